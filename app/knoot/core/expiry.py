@@ -1,0 +1,53 @@
+"""What time ends: leases, waits, silent sessions and old changes. Each end is an event."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from knoot.core import changes, leases, sessions
+from knoot.core.commands import Context
+from knoot.core.events import ClaimAcquired, Event
+from knoot.core.state import State
+
+# Waits, sessions and changes last long enough to need no alarm of their own.
+SWEEP_INTERVAL = timedelta(minutes=1)
+WAIT_LIFETIME = timedelta(minutes=30)
+
+
+def expire(state: State, context: Context) -> list[Event]:
+    lapsed = [
+        lease
+        for on_path in state.leases.values()
+        for lease in on_path
+        if lease.expires <= context.now and (not context.offline or context.owns(lease.session))
+    ]
+    old = [
+        wait
+        for on_path in state.waits.values()
+        for wait in on_path
+        if wait.since + WAIT_LIFETIME <= context.now
+        and (not context.offline or context.owns(wait.session))
+    ]
+    events = leases.abandon(state, old, "lapsed") + leases.let_go(state, lapsed, "lapsed")
+    if context.offline:
+        return events
+    silent = [
+        session
+        for session in state.sessions.values()
+        if session.seen + sessions.IDLE_LIFETIME <= context.now
+        # In this step, not the next: a daemon that is back must learn of it from its welcome.
+        and all(lease.expires <= context.now for lease in state.leases_of(session))
+    ]
+    return events + sessions.ends(silent, "silent") + changes.expire(state, context.now)
+
+
+def next_due(state: State, now: datetime) -> datetime:
+    """When `Expire` should next be decided."""
+    ends = (lease.expires for on_path in state.leases.values() for lease in on_path)
+    return min([now + SWEEP_INTERVAL, *ends])
+
+
+def brought_forward(due: datetime, events: Iterable[Event]) -> datetime:
+    for event in events:
+        if isinstance(event, ClaimAcquired):
+            due = min(due, event.ts + timedelta(seconds=event.seconds))
+    return due

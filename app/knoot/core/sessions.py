@@ -1,0 +1,123 @@
+"""Who is here: sessions starting, moving, saying what they do, and ending."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from knoot.core import handles, leases, mail
+from knoot.core.commands import Announce, Context, End, Evict, Refused, Switch
+from knoot.core.events import (
+    ClaimReleased,
+    Event,
+    IntentDeclared,
+    SessionActive,
+    SessionEnded,
+    SessionEvent,
+    SessionMoved,
+    SessionStarted,
+)
+from knoot.core.state import Person, Session, State
+from knoot.core.text import one_line
+
+# A killed agent sends no SessionEnd. One that was merely idle joins again with its next hook.
+IDLE_LIFETIME = timedelta(hours=8)
+HEARTBEAT = timedelta(minutes=10)
+MAX_SESSIONS = 1_000
+
+
+def announce(state: State, command: Announce, context: Context) -> list[Event]:
+    key = context.key(command.session)
+    session = state.sessions.get(key)
+    events: list[Event] = []
+    if session is None:
+        started = _start(state, command, context)
+        handle, intent = started.handle, ""
+        events.append(started)
+    else:
+        handle, intent = session.handle, session.intent
+        if command.place != session.place:
+            events.append(SessionMoved(session=key, handle=handle, place=command.place))
+        events += leases.renew(state, session, context.now)
+    if command.intent != intent and (declared := one_line(command.intent)) not in ("", intent):
+        events.append(IntentDeclared(session=key, handle=handle, intent=declared))
+    if session and not events and context.now - session.seen >= HEARTBEAT:
+        events.append(SessionActive(session=key, handle=handle))
+    return events
+
+
+def _start(state: State, command: Announce, context: Context) -> SessionStarted:
+    if len(state.sessions) >= MAX_SESSIONS:
+        raise Refused(f"This repository has {MAX_SESSIONS} sessions, the most it can. End some.")
+    person = Person(context.author, handles.tidy_name(command.name))
+    return SessionStarted(
+        session=context.key(command.session),
+        handle=handles.for_session(state, person, context),
+        name=person.name,
+        client=one_line(command.client),
+        place=command.place,
+    )
+
+
+def switch(state: State, command: Switch, context: Context) -> list[Event]:
+    return [
+        SessionMoved(session=session.key, handle=session.handle, place=command.place)
+        for session in state.sessions.values()
+        if context.owns(session.key)
+        and session.place.tree == command.place.tree
+        and session.place != command.place
+    ]
+
+
+def end(state: State, command: End, context: Context) -> list[Event]:
+    session = state.sessions.get(context.key(command.session))
+    return close(state, [session], command.reason) if session else []
+
+
+def evict(state: State, command: Evict) -> list[Event]:
+    sessions = [x for x in state.sessions.values() if x.key.startswith(f"{command.key_id}.")]
+    return close(state, sessions, "revoked")
+
+
+def close(state: State, sessions: Sequence[Session], reason: str) -> list[Event]:
+    held = [lease for session in sessions for lease in state.leases_of(session)]
+    return leases.let_go(state, held, reason) + ends(sessions, reason)
+
+
+def ends(sessions: Sequence[Session], reason: str) -> list[Event]:
+    return [SessionEnded(session=x.key, handle=x.handle, reason=reason) for x in sessions]
+
+
+def apply(state: State, event: Event) -> None:
+    if not isinstance(event, SessionEvent):
+        return
+    if isinstance(event, SessionStarted):
+        _open(state, event)
+    session = state.sessions[event.session]
+    match event:
+        case SessionMoved():
+            session.place = event.place
+        case IntentDeclared():
+            session.intent = event.intent
+        case SessionEnded():
+            for wait in state.waits_of(session):
+                leases.stop_waiting(state, wait)
+            mail.keep_for_return(state, session)
+            del state.sessions[session.key]
+    if not isinstance(event, ClaimReleased):  # which may be a lapse, or someone else's doing
+        session.seen = event.ts
+
+
+def _open(state: State, event: SessionStarted) -> None:
+    session = Session(
+        key=event.session,
+        author=event.author,
+        name=event.name,
+        handle=event.handle,
+        client=event.client,
+        place=event.place,
+        started=event.ts,
+        seen=event.ts,
+        renewal_due=event.ts,
+    )
+    state.sessions[session.key] = session
+    handles.remember(state, session.handle, Person(session.author, session.name))
+    mail.collect_waiting(state, session)

@@ -1,0 +1,217 @@
+"""The live state of one repository. History is not kept here: it is paged from the log."""
+
+import unicodedata
+from datetime import datetime, timedelta
+from typing import Annotated, TypeVar
+
+from msgspec import Meta, Struct, field
+
+from knoot.core.teamwork.model import AWAY, Cause, Teamwork
+
+# Raised whenever a stored State would be misread, so that old checkpoints are rebuilt from the log.
+# Retention may have dropped that log, so raise it only with a migration of the relay's checkpoints.
+STATE_VERSION = 3
+
+BOT = "bot"  # the client of a session that a host keeps, whether or not its agent runs
+PERSON = "person"  # the client of a session that is no agent
+QUIET_AFTER = timedelta(minutes=20)
+
+Label = Annotated[str, Meta(max_length=256)]
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+def fold(path: str) -> str:
+    """The index key shared by every spelling that could be the same file."""
+    return path.lower() if path.isascii() else nfc(nfc(path).casefold())
+
+
+def write_key(session: str, path: str) -> str:
+    return f"{session} {path}"
+
+
+def nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def put_newest(table: dict[K, V], key: K, value: V, *, limit: int) -> None:
+    """Store `value` as the newest entry, dropping the oldest one past `limit`."""
+    table.pop(key, None)
+    table[key] = value
+    if len(table) > limit:
+        del table[next(iter(table))]
+
+
+class Place(Struct, frozen=True, omit_defaults=True):
+    """A working tree, by an opaque id, and what is checked out in it."""
+
+    tree: Label = ""
+    branch: Label = ""
+    caseless: bool = False
+
+
+class Party(Struct, frozen=True, omit_defaults=True):
+    """One side of an encounter, as it was at the time. Outlives its session."""
+
+    session: str
+    handle: str
+    agent: str = ""
+    intent: str = ""
+    place: Place = Place()
+    person: bool = False
+
+
+class Stake(Struct, kw_only=True, omit_defaults=True):
+    """The wish of a session, or of one of its subagents, to write one file."""
+
+    path: str
+    session: str
+    agent: str = ""
+    place: Place
+    strict: bool = False  # holders on other branches refuse it too
+    soft: bool = False  # an `unleased` file: it neither refuses nor is refused
+
+
+class Wait(Stake, kw_only=True, omit_defaults=True):
+    since: datetime  # when it last asked
+
+
+class Lease(Stake, kw_only=True, omit_defaults=True):
+    id: int  # the sequence number of the event that granted it
+    since: datetime
+    seconds: float
+    expires: datetime
+
+
+class Share(Struct, omit_defaults=True):
+    """One session's part in a file's uncommitted changes."""
+
+    by: Party
+    base: str = ""  # the commit that it last wrote on
+
+
+class Change(Struct, omit_defaults=True):
+    """A write that has been neither merged nor discarded."""
+
+    path: str
+    author: str
+    by: Party
+    at: datetime
+    base: str = ""  # the commit it was made on
+    commit: str = ""  # the commit that holds it; empty while it is uncommitted
+    shares: list[Share] = []  # oldest first
+
+
+class Write(Struct, omit_defaults=True):
+    path: str
+    by: Party
+    at: datetime
+    removed: bool = False
+    inferred: bool = False  # all we know is that a command of theirs was running
+
+
+class Session(Struct, omit_defaults=True):
+    key: str  # device and session id
+    author: str
+    name: str
+    handle: str
+    client: str
+    place: Place
+    started: datetime
+    seen: datetime
+    renewal_due: datetime  # saves looking at every lease on every tool call
+    intent: str = ""
+    held: set[str] = set()  # keys of State.leases
+    awaited: set[str] = set()  # keys of State.waits
+    warned: dict[str, None] = {}  # overlaps it has been told of, oldest first
+    is_idle: bool = False  # between turns
+    wakers: list[str] = []  # the members whose messages can wake it then
+
+    def has_gone_quiet(self, now: datetime) -> bool:
+        return not self.held and now - self.seen > QUIET_AFTER
+
+    def party(self, agent: str = "", place: Place | None = None) -> Party:
+        place, is_person = place or self.place, self.client == PERSON
+        return Party(self.key, self.handle, agent, self.intent, place, is_person)
+
+
+class Person(Struct, frozen=True):
+    """A label as one member uses it. The same label from another member is someone else."""
+
+    author: str
+    name: str
+
+    @property
+    def mailbox(self) -> str:
+        """Where their mail waits while they have no session."""
+        return f"{AWAY}{self.author} {self.name}"
+
+
+class Loss(Struct, omit_defaults=True):
+    """What is known of a change that went round the gate."""
+
+    place: Place  # where the file changed
+    running: list[Party] = []  # those who had a tool call open just then
+    held: bool = False  # else it only had uncommitted work in it
+    removed: bool = False
+    after_refusal: bool = False  # the open calls had been refused
+    copy: str = ""  # see `commands.Keeping`
+
+
+class Letter(Struct, omit_defaults=True):
+    """Something a session has yet to be told. Flat, so that old readers can skip new kinds."""
+
+    id: str
+    kind: str
+    at: datetime
+    other: Party
+    agent: str = ""  # the subagent it is for
+    path: str = ""
+    text: str = ""
+    loss: Loss | None = None
+    about: str = ""  # a ticket, a question, an ask or a task
+    thread: str = ""
+    is_new_thread: bool = False  # to its reader, who then needs a recap
+    message: int = 0
+    cause: Cause | None = None
+
+
+class State(Struct):
+    seq: int = 0
+    sessions: dict[str, Session] = {}
+    handles: dict[str, Person] = {}  # kept after a session ends, so that mail can wait
+    mail: dict[str, list[Letter]] = {}
+    # These three are indexed by fold(path), so a claim looks at its own file only.
+    leases: dict[str, list[Lease]] = {}
+    waits: dict[str, list[Wait]] = {}
+    changes: dict[str, list[Change]] = {}
+    writes: dict[str, Write] = {}  # the most recent ones, oldest first
+    memory: int = 0  # the position of the newest entry, which tells a daemon that it is behind
+    teamwork: Teamwork = field(default_factory=Teamwork)
+
+    def leases_of(self, session: Session) -> list[Lease]:
+        return [
+            lease
+            for key in sorted(session.held)
+            for lease in self.leases[key]
+            if lease.session == session.key
+        ]
+
+    def waits_of(self, session: Session) -> list[Wait]:
+        return [
+            wait
+            for key in sorted(session.awaited)
+            for wait in self.waits[key]
+            if wait.session == session.key
+        ]
+
+    def party(self, stake: Stake) -> Party:
+        return self.sessions[stake.session].party(stake.agent, stake.place)
+
+
+def replace_entries(index: dict[str, list[V]], key: str, entries: list[V]) -> None:
+    """Keep an index free of empty lists."""
+    if entries:
+        index[key] = entries
+    else:
+        index.pop(key, None)

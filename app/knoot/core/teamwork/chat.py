@@ -1,0 +1,133 @@
+"""Saying something, and answering what is owed."""
+
+from knoot.core import mail
+from knoot.core.commands import Context, Refused
+from knoot.core.events import Event
+from knoot.core.state import State
+from knoot.core.teamwork import asks, letters, roster, threads, tickets
+from knoot.core.teamwork.commands import Decline, Inquire, Reply, Say
+from knoot.core.teamwork.events import ChainStopped, Posted, TicketPassed
+from knoot.core.teamwork.model import Actor, Ask, Cause, Question, Ticket
+from knoot.core.text import listing, one_line, quote
+
+MAX_HOPS = 4
+
+
+def say(state: State, command: Say, context: Context) -> list[Event]:
+    by, text = roster.acting(state, command, context), mail.checked_text(command.text)
+    thread, parent = threads.place(state, command)
+    if command.reply_to > state.seq:
+        raise Refused(f"There is no message {command.reply_to}. `knoot thread ID` numbers them.")
+    post = Posted(by=by, thread=thread, parent=parent, text=text, reply_to=command.reply_to)
+    # A bot answers with the last words of its turn, whatever it says on the way.
+    for ticket in () if roster.is_bot(state, by.id) else state.teamwork.tickets_of(by.id):
+        if ticket.thread == thread:
+            post.answers, post.reply_to = ticket.id, post.reply_to or ticket.message
+            break
+    return _addressed(state, post, context)
+
+
+def tell(state: State, command: Inquire, context: Context) -> list[Event]:
+    """Messages that each name their reader, and expect no reply."""
+    by = roster.acting(state, command, context)
+    posts, cause = asks.drafts(state, command, by, context), roster.cause_of(state, by, context)
+    events: list[Event] = []
+    for post in posts:
+        post.cause = cause
+        events += _within_limits(state, post, post.to, expects_reply=False)
+    return events
+
+
+def reply(state: State, command: Reply, context: Context) -> list[Event]:
+    by, text = roster.acting(state, command, context), mail.checked_text(command.text)
+    owed = _owed(state, by, command.to.strip())
+    thread, item = (owed.thread, owed) if isinstance(owed, Ticket) else (owed[0].thread, owed[1])
+    post = Posted(by=by, thread=thread, text=text, answers=item.id, reply_to=item.message)
+    # An asker gets the reply itself, and must not be started on a second turn by a tag in it.
+    return _addressed(state, post, context, "" if isinstance(owed, Ticket) else owed[0].by.id)
+
+
+def decline(state: State, command: Decline, context: Context) -> list[Event]:
+    by, reason = roster.acting(state, command, context), one_line(command.reason)
+    free = state.teamwork.tickets.get(command.to)
+    is_offered = free and state.sessions.get(by.id) in tickets.contenders(state, free)
+    owed = free if free and is_offered else _owed(state, by, command.to)
+    if isinstance(owed, Ticket):
+        return [TicketPassed(by=by, thread=owed.thread, ticket=owed.id, reason=reason)]
+    ask, question = owed
+    return [] if ask.outcome or question.outcome else [asks.failed(ask, question, reason)]
+
+
+def _owed(state: State, by: Actor, wanted: str) -> Ticket | tuple[Ask, Question]:
+    named = [x for x in state.teamwork.tickets.values() if x.named == by.id and not x.hold]
+    held = [*state.teamwork.tickets_of(by.id), *(x for x in named if x.expects_reply)]
+    questions = asks.unanswered_by(state, by, is_named=bool(wanted))
+    found: dict[str, Ticket | tuple[Ask, Question]] = {ticket.id: ticket for ticket in held}
+    found |= {x.id: (ask, x) for ask, x in questions if wanted or not ask.outcome}
+    last = state.teamwork.given.get(by.id, "")
+    is_lost = last not in [*found, *(question.id for _, question in questions)]
+    if not wanted and last and is_lost and not _has_heard_of_any(found):
+        wanted = last  # which is what it means, and not something that it has yet to hear of
+    if not found:  # only then is a late reply what they mean
+        found = {question.id: (ask, question) for ask, question in questions[-1:]}
+    fitting = [key for key in found if wanted in ("", key, key.partition(".")[0])]
+    if len(fitting) > 1 and not wanted:
+        raise Refused(f"You owe several replies: {listing(fitting, 16)}. Say which with --ask ID.")
+    if fitting:
+        return found[fitting[0]]
+    if not wanted:
+        raise Refused("Nobody is waiting for a reply from you. To post anyway, use `knoot say`.")
+    raise Refused(
+        f"{quote(wanted, 40)} is not yours to answer: it has been answered, was cancelled, or has "
+        "gone to someone else. Nothing was posted. To add something, use `knoot say --thread`."
+    )
+
+
+def _has_heard_of_any(owed: dict[str, Ticket | tuple[Ask, Question]]) -> bool:
+    return any(x.hold if isinstance(x, Ticket) else x[1].is_seen for x in owed.values())
+
+
+def _addressed(state: State, post: Posted, context: Context, asker: str = "") -> list[Event]:
+    """A person's message that names nobody is for whoever listens. An agent's is for nobody."""
+    if context.offline:
+        return []  # it is queued, and the relay decides who answers
+    post.cause = roster.cause_of(state, post.by, context)
+    named, _ = roster.named_in(state, post.text, context)
+    if not named and post.by.is_person and not post.answers and tickets.listeners(state):
+        tickets.check_room(state)
+        post.owed = "listener"
+    left_out = [post.by.id, asker, *(twin.key for twin in roster.twins(state, post.by.id))]
+    readers = [x for x in named if x.id not in left_out]
+    return _within_limits(state, post, readers, expects_reply=True)
+
+
+def _within_limits(
+    state: State, post: Posted, readers: list[Actor], *, expects_reply: bool
+) -> list[Event]:
+    untold = [x for x in readers if not x.is_person and post.cause.hops > MAX_HOPS]
+    if readers:
+        tickets.check_room(state)
+        post.to = [reader for reader in readers if reader not in untold]
+        post.owed = "named" if expects_reply else "told"
+    stop = ChainStopped(by=post.by, thread=post.thread, untold=[x.handle for x in untold])
+    return [post, stop] if untold else [post]
+
+
+def apply(state: State, event: Posted) -> None:
+    work = state.teamwork
+    threads.add_message(state, event)
+    if event.by.is_person:  # which starts the count of hops again for all in the thread
+        for participant in work.threads[event.thread].notes.keys() & work.causes.keys():
+            work.causes[participant] = Cause(work.causes[participant].senders)
+    if event.answers:
+        work.given.pop(event.by.id, None)
+        threads.note(state, event.thread, event.by, event.ts, outcome="done")
+    for reader in event.to if not event.ask else ():
+        if reader.is_person:
+            letters.send(
+                *(state, event, reader.id, "mention", event.by),
+                text=event.text,
+                thread=event.thread,
+                message=event.seq,
+                cause=event.cause,
+            )

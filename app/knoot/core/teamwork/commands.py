@@ -1,0 +1,169 @@
+"""What participants may ask of the log."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from knoot.core.commands import MAX_LEASE_SECONDS, Command
+from knoot.core.teamwork.model import Cause, Tag, Word, Words
+
+Seconds = Annotated[float, Meta(gt=0, le=MAX_LEASE_SECONDS)]
+Text = Annotated[str, Meta(max_length=100_000)]
+TurnState = Literal["started", "finished", "interrupted", "failed"]
+
+
+class Act(Command, kw_only=True):
+    """By a session or, with none, by the person who uses that name."""
+
+    session: Word = ""
+    name: Word = ""
+
+
+class Introduce(Act, kw_only=True):
+    tag: Tag
+
+
+class Turn(Act, kw_only=True):
+    """Yields events only for what is news."""
+
+    state: TurnState
+    by_person: bool = False  # it started with something that a person typed
+    cause: Cause | None = None  # a bot says which of the messages that wait for it this is for
+    wakers: Words = []  # the members whose messages can wake it now
+
+
+class Progress(Act, kw_only=True):
+    busy_for: Annotated[float, Meta(ge=0, le=MAX_LEASE_SECONDS)] = 0  # an open call's time left
+
+
+class Step(Act, kw_only=True):
+    """What a bot is doing just now."""
+
+    thread: Word
+    kind: Word
+    path: Word = ""
+
+
+class StopTurn(Act, kw_only=True):
+    bot: Word
+
+
+class SetPolicy(Act, kw_only=True):
+    setting: Word
+    value: Word
+
+
+class Speak(Act, kw_only=True):
+    thread: Word = ""
+    where: Literal["thread", "subthread", "new"] = "thread"
+
+
+class Say(Speak, kw_only=True):
+    text: Text
+    reply_to: Annotated[int, Meta(ge=0, lt=2**62)] = 0
+
+
+class Query(Struct, frozen=True):
+    to: Word
+    text: Text
+
+
+class Inquire(Speak, kw_only=True):
+    questions: Annotated[list[Query], Meta(max_length=1_000)]
+    seconds: Seconds = 300
+    expects_reply: bool = True
+
+
+class Reply(Act, kw_only=True):
+    text: Text
+    to: Word = ""  # a ticket, an ask or a question; needed only if several are owed
+
+
+class DeclineTask(Act, kw_only=True):
+    """It will not claim a task that is meant for it."""
+
+    task: Word
+    reason: Word
+
+
+class Decline(Act, kw_only=True):
+    """It will not answer a ticket or a question after all."""
+
+    to: Word
+    reason: Word
+
+
+class CancelAsk(Act, kw_only=True):
+    ask: Word
+
+
+class TakeTicket(Act, kw_only=True):
+    ticket: Word
+    seconds: Seconds
+
+
+class Draft(Struct, omit_defaults=True):
+    title: Text
+    id: Word = ""
+    after: Words = []
+    skills: Words = []
+    assignee: Word = ""
+    status: Literal["waiting", "done", "cancelled"] = "waiting"
+
+
+class AddTasks(Act, kw_only=True):
+    """All or nothing."""
+
+    tasks: Annotated[list[Draft], Meta(max_length=10_000)]
+    thread: Word = ""
+    seconds: Seconds = 600
+    skips_known: bool = False  # one whose id and title are on the board already
+
+
+class ClaimTask(Act, kw_only=True):
+    task: Word = ""  # by default, the first that it may
+    seconds: Seconds = 600
+
+
+class Bid(Act, kw_only=True):
+    task: Word
+    score: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None: the automatic one
+
+
+class Assign(Act, kw_only=True):
+    task: Word
+    to: Word
+
+
+class Conclude(Act, kw_only=True):
+    task: Word
+    outcome: Literal["done", "fail", "cancel", "retry"]
+    note: Text = ""
+
+
+class Settle(Command, kw_only=True):
+    """Issued by the relay: whatever follows from the last events, or from the time."""
+
+    is_resuming: bool = False  # it has been away, and news of progress may still be on its way
+
+
+TeamCommand = (
+    Introduce
+    | Turn
+    | Progress
+    | Step
+    | StopTurn
+    | SetPolicy
+    | Say
+    | Inquire
+    | Reply
+    | Decline
+    | DeclineTask
+    | CancelAsk
+    | TakeTicket
+    | AddTasks
+    | ClaimTask
+    | Bid
+    | Assign
+    | Conclude
+)

@@ -1,0 +1,67 @@
+"""Other people's words, made safe for a terminal or a model's context."""
+
+import json
+import re
+from collections.abc import Sequence
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+# Controls, direction overrides, invisible tag characters, and halves of surrogate pairs.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff"
+    r"\U000e0000-\U000e007f]"
+)
+# Agent CLIs frame their own notes to the model in tags such as <system-reminder>.
+_CLIENT_TAG = re.compile(r"<(?=/?(?:system|user|hook|task|function|tool|developer)[-_a-z]*[ >])")
+_PLAIN = re.compile(r"[\w./@+=,:~-]+")
+
+
+def clean(text: str) -> str:
+    """Remove what a terminal would act on. Newlines and tabs stay."""
+    return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text).split())
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1].rstrip() + "…"
+
+
+def quote(text: str, most: int | None = None) -> str:
+    """One line in double quotes, which the text cannot close."""
+    text = _CLIENT_TAG.sub("\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}", clean(text))
+    return json.dumps(clip(text, most) if most else text, ensure_ascii=False)
+
+
+def size_in_answer(text: str) -> int:
+    """The bytes it takes up in a hook's JSON answer."""
+    return len(json.dumps(text, ensure_ascii=False).encode())
+
+
+def word(text: str, most: int = 300) -> str:
+    """A path or a branch: bare if it is one plain word, else quoted. Too long, it keeps its end."""
+    if len(text) > most:
+        return quote("…" + text[1 - most :])
+    return text if _PLAIN.fullmatch(text) else quote(text)
+
+
+def listing(items: Sequence[str], most: int) -> str:
+    shown = ", ".join(items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
+
+
+def count(number: int, noun: str) -> str:
+    plural = re.sub(r"(?<![aeo])y\Z", "ie", noun) + "s"
+    return f"{number} {noun if number == 1 else plural}"
+
+
+def duration(seconds: float) -> str:
+    seconds = max(0, round(seconds))
+    if seconds < 90:
+        return f"{seconds} s"
+    if seconds < 90 * 60:
+        return f"{round(seconds / 60)} min"
+    if seconds < 36 * 3600:
+        return f"{round(seconds / 3600)} h"
+    return f"{round(seconds / 86400)} days"

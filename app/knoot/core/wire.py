@@ -1,0 +1,156 @@
+"""The frames on a repository's WebSocket: JSON, one to a text message. See docs/protocol.md."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from knoot.core.commands import BaseCommand, Refused
+from knoot.core.events import Event, KnownBaseEvent, snake_case
+from knoot.core.state import State
+from knoot.core.teamwork.commands import TeamCommand
+from knoot.core.teamwork.events import KnownTeamEvent
+
+PROTOCOL_VERSION = 1
+MAX_FRAME_BYTES = 4 * 2**20
+REPO_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+LOCAL_TEAM = "local"
+OVER_QUOTA = 402  # the HTTP status
+
+# WebSocket close codes
+REPLACED = 1000
+DELETED = 1001
+RELAY_FAILED = 1011
+RECONNECT = 1012
+TRY_LATER = 1013
+BAD_FRAME = 4400
+KEY_REFUSED = 4401
+WRONG_TEAM = 4403
+NO_ACCESS = 4404
+TOO_SLOW = 4408
+
+_ROOM_FOR_A_REQUEST = 200
+_TOO_LONG = re.compile(r"Expected `(str|array)` of length <= (\d+) - at `\$\.(.+)`")
+
+ClientCommand = BaseCommand | TeamCommand
+KnownEvent = KnownBaseEvent | KnownTeamEvent
+Id = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
+
+
+class Frame(Struct, tag=snake_case, tag_field="type", omit_defaults=True):
+    pass
+
+
+class Hello(Frame):
+    version: int
+    machine: Id
+    run: Id  # a new connection of the same run replaces the old one
+    team: str = ""  # the team that the repository's settings name
+    label: Annotated[str, Meta(max_length=80)] = ""  # the repository's folder, as a name to show
+    epoch: str = ""
+    after: int = 0
+
+
+class Request(Frame):
+    id: Id
+    command: Raw
+    retry: bool = False  # it may have been carried out already
+
+
+class Ping(Frame):
+    id: Id
+
+
+class Identity(Struct, frozen=True):
+    """Who the relay takes a daemon for."""
+
+    team: str
+    author: str
+    device: str
+
+
+class Welcome(Frame):
+    """Brings a mirror up to date, with either the events it lacks or a whole state."""
+
+    version: int
+    identity: Identity
+    epoch: str
+    now: datetime
+    events: list[Raw] = []
+    snapshot: State | None = None
+
+
+class Events(Frame):
+    events: list[Raw]
+
+
+class Reply(Frame):
+    """Answers a request or a ping. Its events reach the sender in this frame only."""
+
+    id: str
+    now: datetime
+    events: list[Raw] = []
+    error: str = ""
+
+
+class _Envelope(Struct):
+    seq: int
+    ts: datetime
+    author: str
+
+
+class _AboutPaths(msgspec.Struct):
+    paths: list[Raw] | None = None
+
+
+encode = msgspec.json.Encoder().encode
+decode_from_daemon = msgspec.json.Decoder(Hello | Request | Ping).decode
+decode_from_relay = msgspec.json.Decoder(Welcome | Events | Reply).decode
+_decode_event = msgspec.json.Decoder(KnownEvent).decode
+_decode_command = msgspec.json.Decoder(ClientCommand).decode
+_decode_paths = msgspec.json.Decoder(_AboutPaths).decode
+
+
+def decode_events(encoded: Iterable[bytes | Raw]) -> list[Event]:
+    """An event of a type from a later release comes back as a bare Event, to keep its place."""
+    events: list[Event] = []
+    for raw in encoded:
+        try:
+            events.append(_decode_event(raw))
+        except msgspec.ValidationError:
+            envelope = msgspec.json.decode(raw, type=_Envelope)
+            events.append(Event(seq=envelope.seq, ts=envelope.ts, author=envelope.author))
+    return events
+
+
+def decode_command(raw: bytes | Raw) -> ClientCommand:
+    try:
+        command: ClientCommand = _decode_command(raw)
+    except msgspec.DecodeError as error:
+        raise Refused(f"The relay cannot accept this command: {_in_words(error)}.") from None
+    return command
+
+
+def _in_words(error: msgspec.DecodeError) -> str:
+    if (found := _TOO_LONG.fullmatch(str(error))) is None:
+        return str(error)
+    kind, most, name = found.groups()
+    unit, fix = ("characters", "Shorten it") if kind == "str" else ("items", "Send it in parts")
+    return f"`{name}` is over the limit of {int(most):,} {unit}. {fix}"
+
+
+def check_size(command: ClientCommand) -> None:
+    """Raises Refused if no frame could hold it: the relay would hang up each time it was sent."""
+    if len(encode(command)) > MAX_FRAME_BYTES - _ROOM_FOR_A_REQUEST:
+        raise Refused(f"That is over the limit of {MAX_FRAME_BYTES // 2**20} MB. Send it in parts.")
+
+
+def count_paths(frame: Frame) -> int:
+    """How many files it names, which is most of what it will cost."""
+    try:
+        return len(_decode_paths(frame.command).paths or ()) if isinstance(frame, Request) else 0
+    except (msgspec.DecodeError, UnicodeError):
+        return 0  # `decode_command` will say what is wrong
