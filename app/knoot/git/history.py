@@ -1,0 +1,190 @@
+"""Asking git about changes and stashes. These run git, so they stay off the path of most edits."""
+
+import asyncio
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from knoot.core.state import nfc
+from knoot.git.worktree import BRANCH_PREFIX, git_environment
+
+TRUNK_NAMES = ("main", "master", "trunk", "develop")
+TRUNK_REFS = [
+    *(f"{BRANCH_PREFIX}{name}" for name in TRUNK_NAMES),
+    *(
+        f"refs/remotes/{remote}/{name}"
+        for remote in ("origin", "upstream")
+        for name in ("HEAD", *TRUNK_NAMES)
+    ),
+]
+TIMEOUT_SECONDS = 30
+MAX_PATHS = 200  # on one command line
+
+
+class GitFailed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class History:
+    """Paths go in and come out in NFC, whatever form the file system has them in."""
+
+    folder: str
+
+    async def uncommitted(self, paths: Collection[str] = ()) -> dict[str, str]:
+        """With git's two letters for each. With no `paths`, or very many, in the whole tree."""
+        flags = (
+            "--porcelain",
+            "-z",
+            "--untracked-files=all",
+            "--no-renames",
+            "--ignore-submodules",
+        )
+        status = await self._git("status", *flags, "--", *_spellings(paths))
+        return {nfc(entry[3:]): entry[:2] for entry in status.split("\0") if entry}
+
+    async def tracked(self, paths: Collection[str]) -> set[str]:
+        return _names(await self._git("ls-files", "-z", "--", *_spellings(paths)))
+
+    async def committed_here(self, since: str) -> set[str]:
+        """The files of commits made in this tree after HEAD left `since`. Not of any brought in."""
+        moves = await self._git("log", "-g", "-n", "50", "--format=%H %gs", "HEAD", or_empty=True)
+        paths: set[str] = set()
+        for commit, _, reason in (line.partition(" ") for line in moves.splitlines()):
+            if commit == since:
+                break
+            if reason.startswith("commit"):  # of a merge, this lists nothing
+                flags = ("-r", "-z", "--root", "--name-only", "--no-commit-id")
+                paths |= _names(await self._git("diff-tree", *flags, commit))
+        return paths
+
+    async def lately(self, paths: Collection[str]) -> dict[str, set[str]]:
+        """By path: the blobs that HEAD has there, or had in its last few moves."""
+        moves = await self._git("log", "-g", "-n", "5", "--format=%H", "HEAD", or_empty=True)
+        blobs = defaultdict(set)
+        for commit in set(moves.split()) or {"HEAD"}:
+            listing = ("ls-tree", "-r", "-z", commit, "--", *_spellings(paths))
+            for entry in filter(None, (await self._git(*listing, or_empty=True)).split("\0")):
+                about, _, path = entry.partition("\t")
+                blobs[nfc(path)].add(about.split()[2])
+        return blobs
+
+    async def stashes(self) -> list[str]:
+        """Their commits, newest first."""
+        listed = await self._git("log", "-g", "--format=%H", "refs/stash", "--", or_empty=True)
+        return listed.split()
+
+    async def stashed_files(self, stash: str) -> set[str]:
+        listing = ("ls-tree", "-r", "-z", "--name-only", f"{stash}^3")
+        untracked = _names(await self._git(*listing, or_empty=True))
+        return untracked | await self.differing(f"{stash}^..{stash}", ())
+
+    async def alias(self, name: str) -> str:
+        return await self._git("config", "--get", "--", f"alias.{name}", or_empty=True)
+
+    async def commit_of(self, revision: str) -> str:
+        """Empty if it names none. As in `git switch`, a name may be that of a remote's branch."""
+        for name in (revision, f"origin/{revision}"):
+            arguments = ("rev-parse", "-q", "--verify", "--end-of-options", f"{name}^{{commit}}")
+            if commit := await self._git(*arguments, or_empty=True):
+                return commit
+        return ""
+
+    async def differing(self, revisions: str, paths: Collection[str]) -> set[str]:
+        flags = ("--name-only", "-z", "--no-renames", "--no-ext-diff")
+        return _names(await self._git("diff", *flags, revisions, "--", *_spellings(paths)))
+
+    async def tip(self, ref: str) -> str:
+        """Empty if there is no such ref."""
+        return await self._git("rev-parse", "-q", "--verify", ref, or_empty=True)
+
+    async def last_commit_to(self, path: str, tip: str) -> str:
+        return await self._git("rev-list", "-1", tip, "--", *_spellings([path]))
+
+    async def committer_since(self, path: str, moment: float) -> str:
+        """The author of the last commit to a path, if that was made since then."""
+        named = "--", *_spellings([path])
+        last = ("log", "-1", f"--since=@{int(moment)}", "--format=%ct %an", *named)
+        made, _, author = (await self._git(*last, or_empty=True)).partition(" ")
+        # Git keeps whole seconds. One from that second counts if nothing else changed the file.
+        is_doubtful = made == str(int(moment)) and await self._git("status", "--porcelain", *named)
+        return "" if is_doubtful else author
+
+    async def commit_time(self, commit: str) -> int:
+        return int((await self._git("rev-list", "-1", "--timestamp", commit)).split()[0])
+
+    async def head_contains(self, commit: str) -> bool:
+        return await self._git("merge-base", commit, "HEAD", or_empty=True) == commit
+
+    async def branches_with(self, commit: str) -> list[str]:
+        listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"--contains={commit}")
+        return (await self._git(*listing, BRANCH_PREFIX, or_empty=True)).split()
+
+    async def is_stashed(self, path: str, since: int) -> bool:
+        """Whether a stash made since then holds the file, as changed or as untracked."""
+        listed = await self._git("log", "-g", "--format=%ct %H", "refs/stash", "--", or_empty=True)
+        for made, stash in map(str.split, listed.splitlines()):
+            if int(made) >= since and (
+                await self.differing(f"{stash}^..{stash}", [path])
+                or await self.tip(f"{stash}^3:{path}")
+            ):
+                return True
+        return False
+
+    async def trunks_for(self, branch: str) -> list[str]:
+        """The branches that `branch` may be merged into. None, if it is the main line itself."""
+        listed = await self._git("for-each-ref", "--format=%(refname) %(symref)", *TRUNK_REFS)
+        refs = {line.split()[-1] for line in listed.splitlines()}
+        names = {ref: ref.split("/", 2 if ref.startswith(BRANCH_PREFIX) else 3)[-1] for ref in refs}
+        return [] if branch in names.values() else sorted(refs)
+
+    async def is_merged(self, path: str, tip: str, trunk: str) -> bool:
+        """Whether the file as it is at `tip` has reached `trunk`, by merge, rebase or squash."""
+        if not await self._git("merge-base", trunk, tip, or_empty=True):
+            return False
+        for revisions in (f"{trunk}...{tip}", f"{trunk}..{tip}"):
+            if not await self.differing(revisions, [path]):
+                return True
+        # After a squash the trunk has the same bytes in a commit of its own, and may move on.
+        blob = await self.tip(f"{tip}:{path}")
+        search = ("log", "-1", "--format=%H", f"--find-object={blob}", f"{tip}..{trunk}")
+        return bool(blob and await self._git(*search, "--", path))
+
+    async def _git(self, *arguments: str, or_empty: bool = False) -> str:
+        try:
+            git = await asyncio.create_subprocess_exec(
+                *("git", "-C", self.folder, *arguments),
+                env=git_environment(),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.DEVNULL,
+            )
+        except (OSError, ValueError) as error:
+            raise GitFailed(f"cannot run git: {error}") from None
+        try:
+            output, _ = await asyncio.wait_for(git.communicate(), TIMEOUT_SECONDS)
+        except TimeoutError:
+            raise GitFailed(f"git {arguments[0]} took too long") from None
+        finally:
+            if git.returncode is None:
+                git.kill()
+        if git.returncode and not or_empty:
+            raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
+        return "" if git.returncode else os.fsdecode(output).removesuffix("\n")
+
+
+def is_from_git(letters: str) -> bool:
+    """Of a file's status: it is as git put it there, in a checkout or with conflict marks."""
+    return letters[1] == " " or "U" in letters or letters in ("AA", "DD")
+
+
+def _names(listing: str) -> set[str]:
+    return {nfc(name) for name in listing.split("\0") if name}
+
+
+def _spellings(paths: Collection[str]) -> set[str]:
+    if len(paths) > MAX_PATHS:
+        return set()
+    return {*paths, *(unicodedata.normalize("NFD", path) for path in paths)}

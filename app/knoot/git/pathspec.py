@@ -1,0 +1,47 @@
+"""Which files a git command's pathspecs name."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from wcmatch import fnmatch, glob
+
+_MAGIC = re.compile(r":(?:\((?P<long>[^)]*)\)|(?P<short>[/!^]*):?)")
+_SHORT = {"/": "top", "!": "exclude", "^": "exclude"}
+
+
+class Pathspecs:
+    def __init__(self, root: str, folder: str, spelled: Iterable[str]) -> None:
+        """`folder` is where git is run. With no pathspecs, every file matches."""
+        each = [_Pathspec(root, folder, text) for text in spelled]
+        self._wanted = [x for x in each if "exclude" not in x.magic]
+        self._unwanted = [x for x in each if "exclude" in x.magic]
+
+    def match(self, path: str) -> bool:
+        """`path` is relative to the root."""
+        is_wanted = not self._wanted or any(x.match(path) for x in self._wanted)
+        return is_wanted and not any(x.match(path) for x in self._unwanted)
+
+
+class _Pathspec:
+    def __init__(self, root: str, folder: str, text: str) -> None:
+        self.magic: set[str] = set()
+        if found := _MAGIC.match(text):
+            self.magic = {
+                *(found["long"] or "").split(","),
+                *(_SHORT[x] for x in found["short"] or ""),
+            }
+            text = text[found.end() :]
+        whole = os.path.join(root if "top" in self.magic else folder, text)
+        self._pattern = os.path.relpath(os.path.realpath(whole) if text[:1] == "/" else whole, root)
+
+    def match(self, path: str) -> bool:
+        pattern = self._pattern
+        if "icase" in self.magic:
+            path, pattern = path.lower(), pattern.lower()
+        if pattern == "." or f"{path}/".startswith(f"{pattern}/"):
+            return True
+        if "glob" in self.magic:
+            return glob.globmatch(path, pattern, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
+        is_pattern = "literal" not in self.magic and bool(set("*?[\\") & set(pattern))
+        return is_pattern and fnmatch.fnmatch(path, pattern, flags=fnmatch.DOTMATCH | fnmatch.CASE)

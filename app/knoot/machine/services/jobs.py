@@ -1,0 +1,87 @@
+"""What a service manager is asked to run, and what we need of one."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from knoot.core.text import one_line
+from knoot.machine.home import Problem, home
+from knoot.shim.service import MANAGED_VARIABLE, certificate_paths
+
+MANAGER_SECONDS = 60
+# A manager gives its jobs a bare environment. No key is among these.
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_CARRIED = ("PATH", "CODEX_HOME", "CLAUDE_CONFIG_DIR", *_PROXIES, *map(str.upper, _PROXIES))
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    description: str
+    command: list[str]
+    variables: dict[str, str]
+    restart_seconds: int
+
+
+class Manager(Protocol):
+    def check(self) -> None:
+        """Raises Problem unless it is there to be asked."""
+
+    def path(self, job: Job) -> Path: ...
+
+    def definition(self, job: Job) -> bytes: ...
+
+    def start(self, job: Job) -> None:
+        """Now, afresh if it is running, and at each login."""
+
+    def remove(self, job: Job) -> None:
+        """Stop it, and delete its file."""
+
+    def where_to_look(self, job: Job) -> str: ...
+
+
+def daemon() -> Job:
+    return _job("daemon", ["daemon"], {MANAGED_VARIABLE: "1"}, restart_seconds=2)
+
+
+def bots() -> Job:
+    # It exits while knoot is paused, so it may be restarted for hours.
+    return _job("bots", ["bot", "run", "--daemon"], {}, restart_seconds=15)
+
+
+def ask(*command: str) -> str:
+    """Run a manager's command. Returns its complaint, which is empty if it succeeded."""
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=MANAGER_SECONDS
+        )
+    except FileNotFoundError:
+        return f"{command[0]} is not installed"
+    except subprocess.TimeoutExpired:
+        return f"{command[0]} does not answer"
+    if done.returncode == 0:
+        return ""
+    return one_line(done.stderr).removesuffix(".") or f"exit status {done.returncode}"
+
+
+def demand(*command: str) -> None:
+    if complaint := ask(*command):
+        raise Problem(f"`{' '.join(command)}` failed: {complaint}. Mend that, then try again.")
+
+
+def _job(role: str, arguments: list[str], own: dict[str, str], restart_seconds: int) -> Job:
+    name = f"knoot-{role}"
+    if home().resolve() != Path("~/.knoot").expanduser().resolve():  # two homes, two machines
+        name += f"-{hashlib.sha256(os.fsencode(home().resolve())).hexdigest()[:8]}"
+    carried = {x: os.environ[x] for x in _CARRIED if os.environ.get(x)}
+    return Job(
+        name=name,
+        description=f"knoot {role}",
+        command=[sys.executable, "-P", "-m", "knoot", *arguments],
+        variables={"KNOOT_HOME": str(home())} | own | carried | certificate_paths(),
+        restart_seconds=restart_seconds,
+    )
