@@ -1,0 +1,1 @@
+"""What each agent CLI sends, understands and needs installed."""

@@ -1,0 +1,64 @@
+"""Registering `knoot mcp` with the agents, and taking it out again."""
+
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from knoot.agents.clients import CLAUDE, CODEX, GEMINI, Client
+from knoot.agents.settings_file import Json, SettingsFile, read_text, untouched, write
+
+FILES = {CLAUDE.name: ".mcp.json", CODEX.name: ".codex/config.toml", GEMINI.name: GEMINI.hooks_file}
+MAX_CALL_SECONDS = 3_600
+_SERVER: Json = {"command": "knoot", "args": ["mcp"]}
+# Codex gives a server a bare environment, and cancels a call that nobody is there to approve.
+_FOR_CODEX: Json = _SERVER | {
+    "default_tools_approval_mode": "approve",
+    "tool_timeout_sec": MAX_CALL_SECONDS + 60,
+    "env_vars": ["KNOOT_HOME", "KNOOT_USER", "KNOOT_BOT", "KNOOT_TOKEN", "KNOOT_RELAY_URL"],
+}
+_FOR_GEMINI: Json = _SERVER | {"timeout": (MAX_CALL_SECONDS + 60) * 1000}
+
+
+def register(root: Path, client: Client, *, is_wanted: bool) -> bool:
+    """Whether the file had to change. An entry that is there is left as its owner has set it up."""
+    path = root / FILES[client.name]
+    if client is CODEX:
+        return _in_toml(path, is_wanted)
+    file = SettingsFile.read(path)
+    servers = _table(file.settings.setdefault("mcpServers", {}), path)
+    if is_wanted == ("knoot" in servers):
+        return False
+    if is_wanted:
+        servers["knoot"] = _FOR_GEMINI if client is GEMINI else _SERVER
+    elif servers.pop("knoot") is not None and not servers:
+        del file.settings["mcpServers"]
+    file.save()
+    return True
+
+
+def _in_toml(path: Path, is_wanted: bool) -> bool:
+    file = read_text(path)
+    try:
+        document = tomlkit.parse(file.text)
+    except (TOMLKitError, ValueError) as error:
+        raise untouched(path, f"it cannot be read as TOML ({error})") from None
+    if is_wanted == ("knoot" in _table(document.get("mcp_servers", {}), path)):
+        return False
+    servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
+    if is_wanted:
+        servers["knoot"] = _FOR_CODEX
+    else:
+        del servers["knoot"]
+    if (text := document.as_string().rstrip("\n")) or path.is_symlink():
+        ending = file.text[len(file.text.rstrip("\n")) :] if file.text else "\n"
+        write(path, file.encode(text + ending))
+    else:
+        path.unlink()
+    return True
+
+
+def _table(servers: object, path: Path) -> Json:
+    if not isinstance(servers, dict):
+        raise untouched(path, "its MCP servers are not a table of names")
+    return servers

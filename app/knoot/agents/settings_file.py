@@ -1,0 +1,80 @@
+"""An agent's settings file, read and written back without losing anything of its owner's."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from knoot.agents import json_text
+from knoot.agents.clients import GEMINI
+from knoot.machine.home import Problem, write_atomically
+from knoot.machine.textfile import TextFile
+
+Json = dict[str, Any]
+
+
+@dataclass
+class SettingsFile:
+    path: Path
+    original: TextFile
+    settings: Json
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Raises Problem for a file that its agent could not read either."""
+        original = read_text(path)
+        # Only Gemini CLI allows comments. The others would skip the file, with our hooks in it.
+        bare = json_text.without_comments(original.text)
+        text = bare if path.match(GEMINI.hooks_file) else original.text
+        try:
+            settings = json.loads(text.rstrip() or "{}", object_pairs_hook=_object)
+        except json.JSONDecodeError as error:
+            is_comment = text[error.pos : error.pos + 2] in ("//", "/*")
+            what = "this agent allows no comments" if is_comment else error.msg
+            where = f"line {error.lineno}, column {error.colno}"
+            raise untouched(path, f"it is not valid JSON ({what}: {where})") from None
+        except ValueError as error:
+            raise untouched(path, str(error)) from None
+        if not isinstance(settings, dict):
+            raise untouched(path, "it does not hold a JSON object")
+        return cls(path, original, settings)
+
+    def save(self) -> None:
+        """In the file's own layout, line endings and encoding. One left empty is deleted."""
+        before = self.original.text
+        if not json_text.without_comments(before).strip():
+            before = f"{before.strip()}\n{{}}\n".lstrip()
+        text = json_text.rewrite(before, self.settings)
+        if "".join(text.split()) == "{}" and not self.path.is_symlink():
+            self.path.unlink()
+        else:
+            write(self.path, self.original.encode(text))
+
+
+def read_text(path: Path) -> TextFile:
+    """Empty if there is no such file."""
+    try:
+        return TextFile.decode(path.read_bytes() if os.path.lexists(path) else b"")
+    except UnicodeDecodeError:
+        raise untouched(path, "it is not saved as UTF-8") from None
+    except OSError as error:
+        raise untouched(path, f"it cannot be read ({error.strerror})") from None
+
+
+def write(path: Path, content: bytes) -> None:
+    """Write a file of the repository, keeping its mode and any link to it."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(target, content, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+
+
+def untouched(path: Path, why: str) -> Problem:
+    return Problem(f"{path} was left untouched: {why}. Correct it, then run `knoot init` again.")
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    names = [name for name, _ in pairs]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise ValueError(f"it has the key {json.dumps(repeated)} twice")
+    return dict(pairs)

@@ -1,0 +1,85 @@
+"""The result of reading a command. Every path in it is absolute, with links followed."""
+
+import pickle
+from dataclasses import dataclass, field
+from enum import Flag, StrEnum, auto
+
+LENGTH_BYTES = 4
+
+
+class How(StrEnum):
+    REPLACE = auto()  # the new content owes nothing to the old
+    EDIT = auto()
+    REMOVE = auto()
+
+
+class Standing(Flag):
+    """What git would say of a file. One file can be both staged and unstaged."""
+
+    NOTHING = 0
+    CLEAN = auto()
+    UNSTAGED = auto()
+    STAGED = auto()
+    ADDED = auto()  # in the index, and not in HEAD
+    UNTRACKED = auto()
+    BURIED = auto()  # untracked, in a folder that has no tracked file
+    CHANGED = UNSTAGED | STAGED | ADDED
+    TRACKED = CLEAN | CHANGED
+    NEW = UNTRACKED | BURIED
+
+
+class Move(StrEnum):
+    DISCARD = auto()  # rewrites, removes or sets aside the files it reaches
+    SWEEP = auto()  # stages or commits them
+    UNSTASH = auto()
+    DROP_STASH = auto()
+    ALIAS = auto()  # not a command of git's own: `pathspecs` has its arguments
+
+
+@dataclass(frozen=True)
+class GitAction:
+    folder: str
+    name: str  # the subcommand
+    move: Move
+    reach: Standing = Standing.NOTHING
+    pathspecs: tuple[str, ...] = ()  # none: the whole tree
+    narrower: str = ""  # the same for chosen files, which go after it
+    revision: str = ""  # files that differ there are reached too; or, the stash meant
+    only_if_clean: bool = False  # git itself gives up if a file that it reaches has changes
+    only_during: tuple[str, ...] = ()  # it does nothing unless git's folder has one of these
+
+    @property
+    def makes_stash(self) -> bool:
+        return self.name == "stash"
+
+
+@dataclass
+class Effects:
+    writes: dict[str, How] = field(default_factory=dict)
+    # Of the files as they were before it, with whether enough was shown to call them read again.
+    reads: dict[str, bool] = field(default_factory=dict)
+    # Watched files in a folder that a formatter is run on.
+    reformats: dict[str, None] = field(default_factory=dict)
+    git: list[GitAction] = field(default_factory=list)
+    is_partial: bool = False  # it may change files that are not listed
+    # Where it may do so as its own writing, which what git brings in is not.
+    folders: dict[str, None] = field(default_factory=dict)
+    brings_commits: bool = False  # a pull, merge, rebase or checkout
+    outlives_call: bool = False  # it leaves a job in the background
+
+    @classmethod
+    def unknown(cls, cwd: str) -> "Effects":
+        return cls(is_partial=True, folders={cwd: None})
+
+
+@dataclass(frozen=True)
+class Question:
+    command: str
+    cwd: str
+    watched: list[str]  # files that no search may miss, however big the tree is
+
+
+def frame(message: Question | Effects) -> bytes:
+    """For the pipes between the daemon and its worker. A file's name need not be valid UTF-8."""
+    body = pickle.dumps(message)
+    return len(body).to_bytes(LENGTH_BYTES) + body
