@@ -1,0 +1,1 @@
+"""The relay: it orders, stores and fans out each repository's log, for many teams."""

@@ -1,0 +1,109 @@
+"""The limits on connections and rate, which keep one team from crowding out the others."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from knoot.relay import metrics
+from knoot.relay.errors import Busy
+from knoot.relay.pacing import LONGEST_WAIT_SECONDS, Allowance, Company, Share
+from knoot.relay.settings import Settings
+from knoot.relay.teams.caller import Caller
+
+# What counts as one more command, or as one more request, by what each costs the relay.
+EVENTS_IN_A_COMMAND = 4
+BYTES_IN_A_COMMAND = 2_000
+EVENTS_IN_A_REQUEST = 200
+SNAPSHOT_BYTES_IN_A_REQUEST = 100_000
+REQUESTS_IN_A_PAGE = 5
+REQUESTS_IN_A_CONNECTION = 5
+# A request costs about five commands. One caller can go faster, on an otherwise idle relay.
+COMMANDS_IN_A_REQUEST = 5
+CALLER_REQUESTS_PER_COMMAND = 0.5
+# What a quiet team has saved up. Enough to claim, write and release as many files as one claim can.
+COMMANDS_SAVED_SECONDS = 10
+REQUESTS_SAVED_SECONDS = 5
+# A client that asks again at once would otherwise keep the relay busy refusing it.
+REFUSAL_SECONDS = 0.5
+
+
+class Admission:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._open: Counter[str] = Counter()
+        self._open_in_all = 0
+        # Apart, so that a team's consoles and scripts cannot hold up its own claims.
+        self._commands = Share(settings.team_rate, COMMANDS_SAVED_SECONDS, company := Company())
+        self._requests = Share(
+            settings.team_rate / COMMANDS_IN_A_REQUEST, REQUESTS_SAVED_SECONDS, company
+        )
+        self._callers = Allowance(
+            settings.team_rate * CALLER_REQUESTS_PER_COMMAND, REQUESTS_SAVED_SECONDS
+        )
+
+    def check_room(self, team_id: str) -> None:
+        """For one more socket, console stream or wait. Raises Busy."""
+        if self._open[team_id] >= (most := self._settings.team_connections):
+            raise _busy("connections", f"Your team has {most:,} connections open. Close some.")
+        if self._open_in_all >= (most := self._settings.connections):
+            raise _busy("connections", f"The relay has {most:,} connections open. Try again later.")
+
+    @contextmanager
+    def connection(self, team_id: str) -> Iterator[None]:
+        self.check_room(team_id)
+        self._open[team_id] += 1
+        self._open_in_all += 1
+        try:
+            yield
+        finally:
+            self._open[team_id] -= 1
+            self._open_in_all -= 1
+
+    async def frame(self, team_id: str, size: int, paths: int) -> None:
+        """Returns when it is its turn. Raises Busy."""
+        cost = 1 + size // BYTES_IN_A_COMMAND + paths // EVENTS_IN_A_COMMAND
+        await _take_turn(self._commands, team_id, cost)
+
+    def committed(self, team_id: str, events: int, paths: int) -> None:
+        """Its frame paid for one event for each path."""
+        if (cost := (events - paths) // EVENTS_IN_A_COMMAND) > 0:
+            self._commands.charge(team_id, cost, time.monotonic())
+
+    async def request(self, caller: Caller, cost: int = 1) -> None:
+        """Returns when it is its turn. Raises Busy."""
+        name, now = f"{caller.team_id} {caller.key_id or caller.member_id}", time.monotonic()
+        if self._callers.spend(name, 1, now) < 0:
+            self._callers.spend(name, -1, now)
+            await asyncio.sleep(REFUSAL_SECONDS)
+            most = f"{self._callers.per_second:g}"
+            raise _busy("rate", f"You are making over {most} requests a second. Slow down.")
+        await _take_turn(self._requests, caller.team_id, cost)
+
+    async def continuing(self, team_id: str, cost: float) -> None:
+        """For a response that is under way, and so waits as long as it must."""
+        while True:
+            if (wait := self._requests.wait_for(team_id, cost, time.monotonic())) is not None:
+                return await asyncio.sleep(wait)
+            await asyncio.sleep(LONGEST_WAIT_SECONDS)
+
+    def welcomed(self, team_id: str, size: int) -> None:
+        self._requests.charge(team_id, size / SNAPSHOT_BYTES_IN_A_REQUEST, time.monotonic())
+
+    def served(self, team_id: str, events: int) -> None:
+        self._requests.charge(team_id, events / EVENTS_IN_A_REQUEST, time.monotonic())
+
+
+async def _take_turn(share: Share, team_id: str, cost: float) -> None:
+    if (wait := share.wait_for(team_id, cost, time.monotonic())) is None:
+        await asyncio.sleep(REFUSAL_SECONDS)
+        raise _busy("rate", "Your team is sending more than its share of the relay. Slow down.")
+    if wait:
+        metrics.PACED_SECONDS.inc(wait)
+        await asyncio.sleep(wait)
+
+
+def _busy(limit: str, sentence: str) -> Busy:
+    metrics.LIMITED.labels(limit).inc()
+    return Busy(sentence)

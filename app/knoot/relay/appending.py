@@ -1,0 +1,120 @@
+"""Appends from every stream share one thread, and one fsync when they can."""
+
+import asyncio
+import hashlib
+import queue
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from knoot.core.events import Event, handle_of
+from knoot.core.state import fold
+from knoot.relay import metrics
+from knoot.relay.database import Appender, Overtaken
+from knoot.relay.news import News
+from knoot.relay.tables import StreamRow
+
+# PostgreSQL cannot index a value of more than about 2,700 bytes.
+MAX_INDEXED_CHARS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Append:
+    """Events to store after position `after`. If the log is not there, the append fails."""
+
+    stream: StreamRow
+    after: int
+    command: str
+    events: Sequence[tuple[Event, bytes]]  # each with its encoding
+
+    def rows(self) -> list[tuple[object, ...]]:
+        return [
+            (
+                self.stream.id,
+                self.after + number,
+                self.command if number == 1 else None,
+                event.ts.timestamp(),
+                event.type,
+                event.author,
+                handle_of(event).casefold(),
+                path_key(getattr(event, "path", "")) or None,
+                getattr(event, "thread", None) or None,
+                body.decode(),
+            )
+            for number, (event, body) in enumerate(self.events, 1)
+        ]
+
+    def news(self) -> News:
+        return News("log", self.stream.team_id, self.stream.id, self.after + len(self.events))
+
+
+Job = tuple[Append, asyncio.Future[None]]
+
+
+def path_key(path: str) -> str:
+    """What the log's index holds for a path."""
+    folded = fold(path)
+    if len(folded) <= MAX_INDEXED_CHARS:
+        return folded
+    return folded[:MAX_INDEXED_CHARS] + hashlib.sha256(folded.encode()).hexdigest()
+
+
+class Writer:
+    """One batch is with the thread at a time. The next is whatever has come meanwhile."""
+
+    def __init__(self, appender: Appender) -> None:
+        self._appender = appender
+        self._waiting: list[Job] = []
+        self._is_busy = False
+        self._batches: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
+        self._thread = threading.Thread(target=self._work, name="log writer", daemon=True)
+        self._thread.start()
+
+    def append(self, append: Append) -> asyncio.Future[None]:
+        """Resolves once the events would survive a power cut. May raise Overtaken."""
+        loop = asyncio.get_running_loop()
+        self._waiting.append((append, done := loop.create_future()))
+        if not self._is_busy:
+            self._is_busy = True
+            loop.call_soon(self._hand_over)  # after the other frames that came with this one
+        return done
+
+    def close(self) -> None:
+        self._batches.put(None)
+        self._thread.join()
+
+    def _hand_over(self) -> None:
+        # In one order everywhere, or two relays' batches could wait for each other.
+        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0].stream.id), []
+        self._is_busy = bool(jobs)
+        if jobs:
+            self._batches.put(jobs)
+
+    def _work(self) -> None:
+        with closing(self._appender):
+            while jobs := self._batches.get():
+                failures = [self._commit(jobs)] * len(jobs)
+                if isinstance(failures[0], Overtaken) and len(jobs) > 1:
+                    failures = [self._commit([job]) for job in jobs]  # not all are to blame
+                jobs[0][1].get_loop().call_soon_threadsafe(self._settle, jobs, failures)
+
+    def _commit(self, jobs: list[Job]) -> Exception | None:
+        try:
+            rows = [row for append, _ in jobs for row in append.rows()]
+            with metrics.COMMIT_SECONDS.time():
+                self._appender.commit(rows, (append.news() for append, _ in jobs))
+        except Exception as error:  # handed to those who wait
+            return error
+        metrics.EVENTS.inc(len(rows))
+        return None
+
+    def _settle(self, jobs: list[Job], failures: list[Exception | None]) -> None:
+        for (_, done), failure in zip(jobs, failures, strict=True):
+            if done.cancelled():
+                continue
+            if failure:
+                done.set_exception(failure)
+            else:
+                done.set_result(None)
+        self._hand_over()

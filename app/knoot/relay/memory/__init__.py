@@ -1,0 +1,1 @@
+"""Storing memory, and ordering each room's MLS handshakes. Nothing here holds a key."""

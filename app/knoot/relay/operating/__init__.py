@@ -1,0 +1,1 @@
+"""What keeps a relay's data safe, and its operator informed."""

@@ -1,0 +1,156 @@
+"""Running Litestream: the one module that knows its options."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from knoot.core.text import clip, one_line
+from knoot.relay.errors import Trouble
+from knoot.relay.settings import Replica
+
+ANSWER_SECONDS = 8
+PROMPT_SECONDS = 0.7  # a daemon gives up on the relay after one
+KEPT_FOR = "168h"  # how far back `restore --at` can go
+# Its own checkpoints race with our writes, and then leave a replica that cannot be restored.
+_NO_CHECKPOINTS = {
+    "checkpoint-interval": "0s",
+    "min-checkpoint-page-count": 2**30,
+    "truncate-page-n": 2**30,
+}
+
+
+class Litestream:
+    def __init__(self, replica: Replica, database: Path, folder: Path) -> None:
+        self._replica = replica
+        self._database = str(database.resolve())
+        self._socket = str(folder / "socket")
+        self._config = folder / "config.yml"
+        self._environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("KNOOT_")},
+            "AWS_ACCESS_KEY_ID": replica.key_id,
+            "AWS_SECRET_ACCESS_KEY": replica.secret,
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+    def configure(self, logs_json: bool) -> None:
+        replica = self._replica
+        target = {"url": replica.url, "endpoint": replica.endpoint, "region": replica.region}
+        config = {
+            "socket": {"enabled": True, "path": self._socket},
+            "logging": {"level": "warn", "type": "json" if logs_json else "text", "stderr": True},
+            "snapshot": {"interval": "24h", "retention": KEPT_FOR},
+            "shutdown-sync-timeout": "3s",
+            "dbs": [{"path": self._database, "replica": target} | _NO_CHECKPOINTS],
+        }
+        self._config.write_text(json.dumps(config))  # JSON is YAML
+
+    def has_data(self) -> bool:
+        return self._last_sent() > 0
+
+    def is_overtaken(self) -> bool:
+        """Whether the replica has gone on past all that was ever read from this database."""
+        read = [int(path.stem.rpartition("-")[2], 16) for path in self._own_files()]
+        return bool(read) and self._last_sent() > max(read)
+
+    def restore(self, target: Path, at: datetime | None) -> None:
+        when = ["-timestamp", at.isoformat()] if at else []
+        arguments = *self._options(), *when, "-o", str(target), self._database
+        self._run("restore", *arguments, seconds=None)
+
+    def start(self, lifeline: int, lock: int) -> subprocess.Popen[bytes]:
+        """It syncs once more and ends when the pipe `lifeline` closes, however its writer died."""
+        return subprocess.Popen(
+            [_program(), "replicate", *self._options(), "-exec", f"cat /dev/fd/{lifeline}"],
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            pass_fds=(lifeline, lock),
+            start_new_session=True,  # Ctrl-C is for the relay, which still has writes to finish
+        )
+
+    def kill(self, child: subprocess.Popen[bytes]) -> None:
+        """It recovers from this as from a crash. A clean stop would wait for storage."""
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        Path(self._socket).unlink(missing_ok=True)
+
+    @property
+    def is_ready(self) -> bool:
+        return os.path.exists(self._socket)
+
+    def sync(self) -> None:
+        """Returns once storage has all that was committed before the call."""
+        self._run("sync", "-wait", "-socket", self._socket, self._database)
+
+    def read_journal(self, *, promptly: bool = False) -> None:
+        """Returns once it has its own copy of all that was committed, to send when it can."""
+        seconds = PROMPT_SECONDS if promptly else ANSWER_SECONDS
+        self._run("sync", "-socket", self._socket, self._database, seconds=seconds)
+
+    def _last_sent(self) -> int:
+        listing = self._run("ltx", *self._options(), "-level", "all", self._database)
+        return max((int(x, 16) for x in re.findall(r"\b[0-9a-f]{16}\b", listing)), default=0)
+
+    def _own_files(self) -> Iterator[Path]:
+        return _records_of(Path(self._database)).glob("ltx/*/*.ltx")
+
+    def _options(self) -> list[str]:
+        return ["-config", str(self._config), "-no-expand-env"]
+
+    def _run(self, *arguments: str, seconds: float | None = ANSWER_SECONDS) -> str:
+        try:
+            done = subprocess.run(
+                [_program(), *arguments],
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            cause = f"no answer within {seconds} s"
+        else:
+            if done.returncode == 0:
+                return done.stdout
+            cause = _cause(done.stderr or done.stdout).replace(self._replica.secret, "[hidden]")
+        raise Trouble(
+            f"Cannot use the replica at {self._replica.url}: {cause}. "
+            "Check the storage, and the KNOOT_REPLICA_* settings."
+        )
+
+
+@contextmanager
+def configured(replica: Replica, database: Path, logs_json: bool = False) -> Iterator[Litestream]:
+    with TemporaryDirectory(prefix="knoot-") as folder:
+        (litestream := Litestream(replica, database, Path(folder))).configure(logs_json)
+        yield litestream
+
+
+def forget(database: Path) -> None:
+    """Its record of what it has sent, which a replaced database would contradict."""
+    shutil.rmtree(_records_of(database), ignore_errors=True)
+
+
+def _records_of(database: Path) -> Path:
+    real = database.resolve()
+    return real.with_name(f".{real.name}-litestream")
+
+
+def _program() -> str:
+    if found := shutil.which("litestream"):
+        return found
+    raise Trouble("Replication needs Litestream 0.5.10 or later. Put `litestream` on PATH.")
+
+
+def _cause(output: str) -> str:
+    last = output.strip().rpartition("\n")[2]
+    return clip(one_line(last.partition("error=")[2] or last).strip('".'), 400)

@@ -1,0 +1,18 @@
+"""What the relay leaves for `knoot admin`, whose shell lacks its options and variables."""
+
+from typing import Literal
+
+from sqlmodel import Session
+
+from knoot.relay.tables import Note
+
+Name = Literal["address", "backup folder", "backup time", "replica"]
+
+
+def read(db: Session, name: Name) -> str:
+    note = db.get(Note, name)
+    return note.value if note else ""
+
+
+def write(db: Session, name: Name, value: str) -> None:
+    db.merge(Note(name=name, value=value))

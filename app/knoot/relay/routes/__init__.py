@@ -1,0 +1,1 @@
+"""The HTTP and WebSocket routes, one module for each subject."""

@@ -1,0 +1,188 @@
+"""Registration, members, keys, invitations, rooms and the audit list."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel
+from sqlmodel import Session
+
+from knoot.relay.dependencies import Authenticated, Relay
+from knoot.relay.services import Invited
+from knoot.relay.teams import (
+    accounts,
+    invitations,
+    keys,
+    lifecycle,
+    members,
+    overview,
+    repos,
+    rooms,
+)
+from knoot.relay.teams.fields import Email, Name, Role, RoomName
+
+router = APIRouter(prefix="/api")
+
+
+class Registration(BaseModel):
+    team: Name
+    email: Email
+
+
+class KeyRequest(BaseModel):
+    label: Name = "device"
+
+
+class InvitationRequest(BaseModel):
+    email: Email
+    role: Role | None = None  # the one they have or are invited to, or else member
+
+
+class MemberRequest(InvitationRequest, KeyRequest):
+    pass
+
+
+class RoleRequest(BaseModel):
+    role: Role
+
+
+class RevocationRequest(BaseModel):
+    lost: bool = False
+
+
+class RoomRequest(BaseModel):
+    name: RoomName
+
+
+@dataclass(frozen=True)
+class WhoAmI:
+    team: str
+    email: str
+    role: str
+    token_id: str
+    provider: str  # of memory's keys
+
+
+@dataclass(frozen=True)
+class Done:
+    ok: bool = True
+
+
+@router.post("/register")
+async def register(body: Registration, request: Request, relay: Relay) -> keys.NewKey:
+    """Create a team, and return its owner's key. A name that is taken gets a number."""
+    await relay.admit_registration(request)
+    mode = relay.settings.registration
+    return await relay.database.transact(lifecycle.register, mode, body.team, body.email)
+
+
+@router.get("/whoami")
+async def whoami(caller: Authenticated, relay: Relay, repo: str = "") -> WhoAmI:
+    """With `repo`, an error if a daemon with this key would be kept out of that repository."""
+    if repo:
+        await relay.database.query(repos.check_use, caller, repo)
+    return WhoAmI(
+        caller.team, caller.email, caller.role, caller.key_id, relay.settings.key_provider
+    )
+
+
+@router.post("/console-link")
+async def console_link(caller: Authenticated, request: Request, relay: Relay) -> dict[str, str]:
+    """A link that signs in to the console once, within ten minutes, as this key."""
+
+    def issue(db: Session) -> str:
+        return accounts.sign_in_link(db, caller.refreshed(db), relay.settings.operator_token)
+
+    return {"link": f"{relay.base_url(request)}/app/enter/{await relay.database.transact(issue)}"}
+
+
+@router.get("/team")
+async def team(caller: Authenticated, relay: Relay) -> overview.TeamView:
+    return await relay.database.query(overview.team, caller)
+
+
+@router.delete("/team")
+async def delete_team(caller: Authenticated, relay: Relay, confirm: str = "") -> Done:
+    """Erase the team and all that it has. `confirm` is its name."""
+    await relay.delete_team(caller, confirm)
+    return Done()
+
+
+@router.get("/audit")
+async def audit(
+    caller: Authenticated, relay: Relay, before: Annotated[int | None, Query(ge=0, lt=2**63)] = None
+) -> list[overview.AuditView]:
+    """A hundred entries, newest first. `before` is the id of the last one you have."""
+    return await relay.database.query(overview.audit_page, caller, before)
+
+
+@router.post("/members")
+async def add_member(body: MemberRequest, caller: Authenticated, relay: Relay) -> keys.NewKey:
+    """Add a person to the caller's team, and return a key for one of their machines."""
+    return await relay.change(caller, members.add, body.email, body.label, body.role)
+
+
+@router.put("/members/{email}/role")
+async def set_role(email: str, body: RoleRequest, caller: Authenticated, relay: Relay) -> Done:
+    await relay.change(caller, members.set_role, email, body.role)
+    return Done()
+
+
+@router.delete("/members/{email}")
+async def remove_member(email: str, caller: Authenticated, relay: Relay) -> Done:
+    """End their keys and console sessions, and free their leases."""
+    await relay.change(caller, members.remove, email)
+    return Done()
+
+
+@router.post("/invitations")
+async def invite(
+    body: InvitationRequest, caller: Authenticated, request: Request, relay: Relay
+) -> Invited:
+    """The link is mailed if it can be, and otherwise returned."""
+    return await relay.invite(caller, body.email, body.role, relay.base_url(request))
+
+
+@router.delete("/invitations/{invitation_id}")
+async def withdraw_invitation(invitation_id: str, caller: Authenticated, relay: Relay) -> Done:
+    await relay.change(caller, invitations.withdraw, invitation_id)
+    return Done()
+
+
+@router.post("/tokens")
+async def add_key(body: KeyRequest, caller: Authenticated, relay: Relay) -> keys.NewKey:
+    """Mint a key for another of the caller's machines."""
+    return await relay.change(caller, keys.add, body.label)
+
+
+@router.post("/tokens/{token_id}/revoke")
+async def revoke_key(
+    token_id: str, caller: Authenticated, relay: Relay, body: RevocationRequest | None = None
+) -> keys.Revocation:
+    """End a key and free its leases. With `lost`, also end all that was made with it."""
+    return await relay.change(caller, keys.revoke, token_id, bool(body and body.lost))
+
+
+@router.post("/rooms")
+async def add_room(body: RoomRequest, caller: Authenticated, relay: Relay) -> Done:
+    """Make a room, with the caller in it."""
+    await relay.change(caller, rooms.create, body.name)
+    return Done()
+
+
+@router.delete("/rooms/{room}")
+async def remove_room(room: str, caller: Authenticated, relay: Relay) -> Done:
+    await relay.change(caller, rooms.remove, room)
+    return Done()
+
+
+@router.put("/rooms/{room}/members/{email}")
+async def admit(room: str, email: str, caller: Authenticated, relay: Relay) -> Done:
+    await relay.change(caller, rooms.admit, room, email)
+    return Done()
+
+
+@router.delete("/rooms/{room}/members/{email}")
+async def dismiss(room: str, email: str, caller: Authenticated, relay: Relay) -> Done:
+    await relay.change(caller, rooms.dismiss, room, email)
+    return Done()

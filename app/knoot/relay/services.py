@@ -1,0 +1,161 @@
+"""What the API's routes and the console's pages are built from."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlmodel import Session
+from starlette.requests import HTTPConnection
+
+from knoot.core.commands import Command, Refused
+from knoot.core.events import Event
+from knoot.core.state import State
+from knoot.core.text import duration
+from knoot.core.wire import decode_events
+from knoot.relay import bodies, mailer, throttle
+from knoot.relay.admission import Admission
+from knoot.relay.database import Database
+from knoot.relay.errors import Denied
+from knoot.relay.hub import Hub
+from knoot.relay.memory import bell
+from knoot.relay.news import Kind, News
+from knoot.relay.passwords import Passwords
+from knoot.relay.settings import Settings
+from knoot.relay.storage.sqlite import SqliteDatabase
+from knoot.relay.store import Selection, Store
+from knoot.relay.tables import StreamRow, now
+from knoot.relay.teams import invitations, lifecycle, repos
+from knoot.relay.teams.caller import Caller, was_narrowed
+from knoot.relay.throttle import Limit
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+HOUR = timedelta(hours=1)
+MAILS = Limit("mails", 50, HOUR)  # from one team, or at the request of one client
+RESETS = Limit("resets", 3, HOUR)  # to one address
+
+
+@dataclass(frozen=True)
+class Invited:
+    id: str
+    email: str
+    role: str
+    expires: datetime
+    link: str | None  # None if it went by mail, which only its addressee should read
+
+
+class Services:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self.settings = settings
+        self.database = database
+        self.store = Store(database)
+        self.hub = Hub(database, self.store)
+        self.admission = Admission(settings)
+        self.passwords = Passwords(database)
+        self.started = now()
+        # Litestream has to read the journal to its end, and empties it by itself.
+        self.eraser = None
+        if isinstance(database, SqliteDatabase) and not settings.replica:
+            self.eraser = bodies.Eraser(database)
+
+    async def change(
+        self,
+        caller: Caller,
+        action: Callable[Concatenate[Session, Caller, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Change a team, and have open connections feel it before this returns."""
+        return await self._change("team", caller, action, *args, **kwargs)
+
+    async def change_memory(
+        self,
+        caller: Caller,
+        action: Callable[Concatenate[Session, Caller, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Change what a team's memory holds or who may read it, and tell its daemons."""
+        return await self._change("memory", caller, action, *args, **kwargs)
+
+    async def _change(
+        self,
+        kind: Kind,
+        caller: Caller,
+        action: Callable[Concatenate[Session, Caller, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        def run(db: Session) -> tuple[T, News, bool]:
+            result = action(db, caller.refreshed(db), *args, **kwargs)
+            bell.note_change(db, caller.team_id)
+            news = News("narrowed" if was_narrowed(db) else kind, caller.team_id)
+            self.database.tell_peers(db, news)
+            return result, news, bodies.was_erased(db)
+
+        result, news, has_erased = await self.database.transact(run)
+        await self.hub.heed(news)
+        if has_erased and self.eraser:
+            await self.eraser.finish()
+        return result
+
+    async def act(
+        self, caller: Caller, stream: StreamRow, command: Command | Callable[[State], Command]
+    ) -> list[Event]:
+        """Add to a repository's log for a caller who has no connection to it."""
+        members = await self.hub.roster(caller.team_id)
+        try:
+            async with self.hub.use(stream) as sequencer:
+                return await asyncio.shield(sequencer.act(command, caller, members))
+        except Refused as refusal:
+            raise Denied(409, str(refusal)) from None
+
+    async def look(self, stream: StreamRow, view: Callable[[State], T]) -> T:
+        """At the live state, with all that time has ended gone from it."""
+        async with self.hub.use(stream) as sequencer:
+            await asyncio.shield(sequencer.bring_up_to_date())
+            return view(sequencer.state)
+
+    async def events(self, stream: StreamRow, wanted: Selection) -> list[Event]:
+        return await asyncio.to_thread(lambda: decode_events(self.store.events(stream.id, wanted)))
+
+    async def admit_registration(self, connection: HTTPConnection) -> None:
+        """The one gate for the API, the sign-up form, and an account's further teams."""
+        await self.database.query(lifecycle.check_registration, self.settings.registration)
+        limit = Limit("registrations", self.settings.register_per_hour, HOUR)
+        if wait := await self.database.transact(throttle.admit, (limit, client_of(connection))):
+            sentence = f"Too many registrations from your address. Try again in {duration(wait)}."
+            raise Denied(429, sentence, {"Retry-After": str(wait)})
+
+    async def invite(self, caller: Caller, email: str, role: str | None, base_url: str) -> Invited:
+        made = await self.change(caller, invitations.invite, email, role)
+        link = f"{base_url}/app/invite/{made.secret}"
+        text = (
+            f"{caller.email} has invited you to their team on knoot, which keeps coding agents\n"
+            f"from overwriting each other. To accept, open:\n\n{link}\n\n"
+            "The link works once, for 7 days, and only for this address.\n"
+        )
+        subject = f"Join {caller.team} on knoot"
+        may_send = not await self.database.transact(throttle.admit, (MAILS, caller.team_id))
+        is_sent = may_send and await mailer.send(self.settings, email, subject, text)
+        return Invited(made.id, email, made.role, made.expires, None if is_sent else link)
+
+    async def delete_repo(self, caller: Caller, repo: str, confirmation: str) -> None:
+        row = await self.database.query(repos.check_removal, caller, repo, confirmation)
+        async with self.hub.deleting([row]):
+            await self.change(caller, repos.remove, repo, confirmation)
+
+    async def delete_team(self, caller: Caller, confirmation: str) -> None:
+        await self.database.query(lifecycle.check_removal, caller, confirmation)
+        async with self.hub.deleting(await self.database.query(repos.of_team, caller.team_id)):
+            await self.change(caller, lifecycle.remove, confirmation)
+
+    def base_url(self, connection: HTTPConnection) -> str:
+        return self.settings.public_url or str(connection.base_url).rstrip("/")
+
+
+def client_of(connection: HTTPConnection) -> str:
+    return connection.client.host if connection.client else ""

@@ -1,0 +1,1 @@
+"""SQLite and PostgreSQL behind `Database`: opening, migrating, and copying between them."""

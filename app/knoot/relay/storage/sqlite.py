@@ -1,0 +1,128 @@
+"""One file, for one relay at a time."""
+
+import fcntl
+import os
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import chain
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, create_engine, text
+from sqlmodel import Session
+
+from knoot.relay.database import EVENT_COLUMNS, Database, Overtaken, is_writing
+from knoot.relay.news import News
+
+REPLICATION_REPORT = ".replication"
+_PRAGMAS = "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"
+_ROWS_IN_A_STATEMENT = 64
+
+
+class SqliteDatabase(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._run_id = secrets.token_hex(8)
+        engine = create_engine(
+            "sqlite://", creator=self.connect, poolclass=QueuePool, hide_parameters=True
+        )
+        super().__init__(str(path), engine)
+
+    def connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, timeout=5, isolation_level=None, check_same_thread=False
+        )
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+        if self.beside(REPLICATION_REPORT).exists():  # then its supervisor alone checkpoints
+            connection.execute("PRAGMA wal_autocheckpoint = 0")
+        return connection
+
+    def beside(self, suffix: str) -> Path:
+        return Path(f"{self.path.resolve()}{suffix}")
+
+    def create(self) -> None:
+        """Before any connection is open: closing a descriptor drops the process's locks."""
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+
+    def appender(self) -> "_Appender":
+        return _Appender(self)
+
+    def relays(self) -> int:
+        return int(is_held(self.beside(".lock")))
+
+    def run_id(self, db: Session) -> str:
+        return self._run_id
+
+    def tell_peers(self, db: Session, news: News) -> None:
+        """There are none."""
+
+    async def listen(self, hear: Callable[[News], None], on_gap: Callable[[], None]) -> None:
+        """There is nobody to hear."""
+
+    def last_id(self, db: Session, table: str, column: str) -> int:
+        counted = text("SELECT seq FROM sqlite_sequence WHERE name = :table")
+        highest = db.scalar(text(f"SELECT max({column}) FROM {table}"))
+        return max(highest or 0, db.scalar(counted, {"table": table}) or 0)
+
+    def set_last_id(self, db: Session, table: str, column: str, value: int) -> None:
+        connection = db.connection()
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+        connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, value))
+
+    def _begin(self, connection: Connection) -> None:
+        # A writer takes the lock first: one that upgrades a read lock fails instead of waiting.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if is_writing(connection) else "BEGIN")
+
+
+class _Appender:
+    def __init__(self, database: SqliteDatabase) -> None:
+        self._database = database
+        self._connection = database.connect()
+
+    def commit(self, rows: Sequence[tuple[object, ...]], news: Iterable[News]) -> None:
+        try:
+            # Few statements, because after each this thread queues for the interpreter's lock.
+            with self._connection as connection:
+                if len(rows) > _ROWS_IN_A_STATEMENT:
+                    connection.execute("BEGIN IMMEDIATE")
+                for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+                    some = rows[start : start + _ROWS_IN_A_STATEMENT]
+                    connection.execute(_insert(len(some)), [*chain.from_iterable(some)])
+        except sqlite3.IntegrityError as error:
+            raise Overtaken(str(error)) from None
+        except sqlite3.OperationalError as error:
+            raise self._database.outage(error) from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@cache
+def _insert(rows: int) -> str:
+    values = ", ".join(["(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"] * rows)
+    return f"INSERT INTO events ({EVENT_COLUMNS}) VALUES {values}"
+
+
+@contextmanager
+def holding(lock: Path) -> Iterator[int]:
+    """Yields the descriptor. Raises BlockingIOError if another process holds it."""
+    descriptor = os.open(lock, os.O_CREAT | os.O_RDONLY, 0o644)  # root may make it
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_held(lock: Path) -> bool:
+    if not lock.exists():
+        return False
+    try:
+        with holding(lock):
+            return False
+    except BlockingIOError:
+        return True

@@ -1,0 +1,157 @@
+"""The logs and their checkpoints, in either database."""
+
+import secrets
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, or_, select, update
+
+from knoot.core import rules, wire
+from knoot.core.state import STATE_VERSION, State, fold
+from knoot.relay.appending import Writer, path_key
+from knoot.relay.database import Database
+from knoot.relay.subscriber import Subscriber
+from knoot.relay.tables import Checkpoint, EventRow, LatestConnection, StreamRow
+
+PAGE = 2_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    limit: int
+    after: int = 0
+    before: int | None = None
+    newest: bool = False  # of more than `limit`, keep the last and not the first
+    path: str = ""
+    path_part: str = ""
+    person: str = ""  # a handle or an address, in any case
+    types: Collection[str] = ()
+    thread: str | None = None  # if empty, any
+
+    def conditions(self) -> Iterator[ColumnElement[bool]]:
+        yield col(EventRow.seq) > self.after
+        if self.before is not None:
+            yield col(EventRow.seq) < self.before
+        if self.path:
+            yield col(EventRow.path) == path_key(self.path)
+        if self.path_part:
+            yield col(EventRow.path).contains(fold(self.path_part), autoescape=True)
+        if self.person:
+            handle, address = self.person.casefold(), self.person.lower()
+            yield or_(EventRow.handle == handle, EventRow.author == address)
+        if self.thread is not None:
+            yield (
+                col(EventRow.thread) == self.thread
+                if self.thread
+                else col(EventRow.thread).is_not(None)
+            )
+        if self.types:
+            yield col(EventRow.type).in_(self.types)
+
+
+@dataclass
+class Loaded:
+    state: State
+    epoch: str
+    checkpointed: int  # the position of the last checkpoint
+    last: bytes  # the event at the state's position, by which a rewritten log is noticed
+
+
+@dataclass(frozen=True)
+class Tail:
+    """A log from some position on, the event at that position included."""
+
+    epoch: str
+    events: list[bytes]  # a page at most
+    is_replaced: bool  # whoever asked has since connected to another relay
+
+
+class Store:
+    """`writer.append` is awaited on the event loop. Everything else blocks."""
+
+    def __init__(self, database: Database) -> None:
+        self.is_shared = database.is_shared
+        self.writer = Writer(database.appender())
+        self._database = database
+
+    def load(self, stream_id: int) -> Loaded | None:
+        """None if the stream has been deleted."""
+        with self._database.read() as db:
+            if (row := db.get(StreamRow, stream_id)) is None:
+                return None
+            state = State()
+            if (saved := db.get(Checkpoint, stream_id)) and saved.version == STATE_VERSION:
+                state = msgspec.json.decode(saved.state, type=State)
+            checkpointed = state.seq
+            while page := _events(db, stream_id, Selection(after=state.seq, limit=PAGE)):
+                for event in wire.decode_events(page):
+                    if event.seq != state.seq + 1:
+                        raise LookupError(f"the log of {row.repo} lacks event {state.seq + 1}")
+                    rules.apply(state, event)
+            last = _events(db, stream_id, Selection(limit=1, newest=True))
+            return Loaded(state, row.epoch, checkpointed, b"".join(last))
+
+    def tail(self, stream_id: int, seq: int, asker: Subscriber | None) -> Tail | None:
+        """None if the stream has been deleted."""
+        with self._database.read() as db:
+            if (row := db.get(StreamRow, stream_id)) is None:
+                return None
+            is_replaced = False
+            if asker and (latest := db.get(LatestConnection, (stream_id, asker.identity.device))):
+                is_replaced = latest.run == asker.run and latest.connection != asker.id
+            events = _events(db, stream_id, Selection(after=seq - 1, limit=PAGE))
+            return Tail(row.epoch, events, is_replaced)
+
+    def events(self, stream_id: int, wanted: Selection) -> list[bytes]:
+        """Oldest first."""
+        with self._database.read() as db:
+            return _events(db, stream_id, wanted)
+
+    def times(self, stream_id: int, after: int) -> Sequence[float]:
+        """When each event after a position happened, in seconds since 1970."""
+        query = select(EventRow.at).where(EventRow.stream_id == stream_id, EventRow.seq > after)
+        with self._database.read() as db:
+            return db.exec(query).all()
+
+    def has_command(self, stream_id: int, command: str) -> bool:
+        with self._database.read() as db:
+            query = select(EventRow.seq).filter_by(stream_id=stream_id, command=command)
+            return db.exec(query).first() is not None
+
+    def save_checkpoint(self, stream_id: int, seq: int, state: bytes) -> None:
+        """Never over a later one, before which the events may be gone."""
+        with self._database.write() as db:
+            saved = db.get(Checkpoint, stream_id)
+            if db.get(StreamRow, stream_id) and (saved is None or saved.seq <= seq):
+                db.merge(
+                    Checkpoint(stream_id=stream_id, version=STATE_VERSION, state=state, seq=seq)
+                )
+
+    def note_connection(self, subscriber: Subscriber) -> None:
+        stream_id, device = subscriber.row.id, subscriber.identity.device
+        latest = LatestConnection(
+            stream_id=stream_id, device=device, run=subscriber.run, connection=subscriber.id
+        )
+        with self._database.write() as db:
+            if db.get(StreamRow, stream_id):
+                db.merge(latest)
+
+    def end_epoch(self, stream_id: int, epoch: str) -> None:
+        """Unless another relay has ended it already."""
+        with self._database.write() as db:
+            db.exec(
+                update(StreamRow).filter_by(id=stream_id, epoch=epoch).values(epoch=new_epoch())
+            )
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
+def _events(db: Session, stream_id: int, wanted: Selection) -> list[bytes]:
+    seq = col(EventRow.seq)
+    query = select(EventRow.body).where(EventRow.stream_id == stream_id, *wanted.conditions())
+    bodies = db.exec(query.order_by(seq.desc() if wanted.newest else seq).limit(wanted.limit)).all()
+    return [body.encode() for body in (reversed(bodies) if wanted.newest else bodies)]

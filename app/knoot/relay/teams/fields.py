@@ -1,0 +1,43 @@
+"""What people may type, in a form or a request."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, StringConstraints
+
+from knoot.core.text import one_line
+
+MIN_PASSWORD_CHARS = 8
+
+
+def tidy_email(text: str) -> str:
+    return text.strip().lower()
+
+
+def _plain(text: str) -> str:
+    if not one_line(text) or one_line(text) != " ".join(text.split()) or "\n" in text:
+        raise ValueError("it must be one line with no control characters")
+    return one_line(text)
+
+
+def _address(text: str) -> str:
+    # Nothing that would mean something more in a mail header or a URL's path.
+    if not re.fullmatch(r"""[^\s@<>()\[\],;:"\\/]+@[\w.-]+""", text):
+        raise ValueError("it must be an address such as ana@example.com")
+    return tidy_email(text)
+
+
+def _room_name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w .-]*", text):
+        raise ValueError("use letters, digits, spaces, dots and hyphens")
+    return text.lower()
+
+
+def _trimmed(most: int) -> StringConstraints:
+    return StringConstraints(strip_whitespace=True, min_length=1, max_length=most)
+
+
+Name = Annotated[str, _trimmed(80), AfterValidator(_plain)]
+Email = Annotated[str, _trimmed(254), AfterValidator(_plain), AfterValidator(_address)]
+RoomName = Annotated[str, _trimmed(40), AfterValidator(_plain), AfterValidator(_room_name)]
+Role = Literal["member", "admin", "owner"]

@@ -1,0 +1,87 @@
+"""Founding a team, and deleting one."""
+
+import itertools
+
+from sqlmodel import Session, col, delete, func, select
+
+from knoot.core.wire import LOCAL_TEAM
+from knoot.relay.errors import Denied
+from knoot.relay.tables import (
+    AuditEntry,
+    DailyEvents,
+    DeletedRepo,
+    DeviceKey,
+    DeviceRow,
+    Invitation,
+    Member,
+    Quota,
+    Room,
+    Seat,
+    Team,
+)
+from knoot.relay.teams import audit, keys, passes, repos, rooms, roster
+from knoot.relay.teams.caller import Caller
+from knoot.relay.teams.tokens import new_id
+
+
+def registration_is_open(db: Session, mode: str) -> bool:
+    if mode == "first":
+        return db.exec(select(Team).where(Team.id != LOCAL_TEAM)).first() is None
+    return mode == "open"
+
+
+def check_registration(db: Session, mode: str) -> None:
+    if not registration_is_open(db, mode):
+        raise Denied(403, "Registration is closed on this relay. Ask a team's owner to invite you.")
+
+
+def found(db: Session, mode: str, name: str, email: str) -> Member:
+    """A new team, and its owner."""
+    check_registration(db, mode)
+    db.add(team := Team(id=new_id("team"), name=_unused_name(db, name)))
+    db.flush()
+    db.add(Room(id=new_id("room"), team_id=team.id, name=rooms.GENERAL))
+    owner = roster.enrol(db, team.id, email, "owner")
+    audit.record(db, Caller.of(db, owner), "team.add", "created the team")
+    return owner
+
+
+def register(db: Session, mode: str, name: str, email: str) -> keys.NewKey:
+    owner = found(db, mode, name, email)
+    return keys.mint(db, Caller.of(db, owner), owner, "first key")
+
+
+def check_removal(db: Session, caller: Caller, confirmation: str) -> None:
+    caller.must_manage("delete the team", "owner")
+    if caller.team_id == LOCAL_TEAM:
+        raise Denied(409, "The team `local` is built in. Delete its repositories instead.")
+    if confirmation.strip() != caller.team:
+        raise Denied(409, f"Nothing was deleted. To confirm, give the team's name: {caller.team}")
+
+
+def remove(db: Session, caller: Caller, confirmation: str) -> None:
+    """Everything goes but an empty row, so that a relay that took its one team stays closed."""
+    check_removal(db, caller, confirmation)
+    team = db.get_one(Team, caller.team_id)
+    for row in repos.of_team(db, team.id):
+        repos.erase(db, row)
+    for key, _ in keys.of_team(db, team.id):
+        keys.end(db, key)
+    for member in roster.everyone(db, team.id):
+        passes.unlink(db, member)
+    people = select(Member.id).filter_by(team_id=team.id)
+    db.exec(delete(Seat).where(col(Seat.member_id).in_(people)))
+    db.exec(delete(DeviceKey).where(col(DeviceKey.member_id).in_(people)))
+    for table in (Member, DeletedRepo, DeviceRow, Room, Invitation, AuditEntry, Quota, DailyEvents):
+        db.exec(delete(table).filter_by(team_id=team.id))
+    team.name = team.id
+
+
+def named(db: Session, name: str) -> Team | None:
+    return db.exec(select(Team).where(func.lower(Team.name) == func.lower(name.strip()))).first()
+
+
+def _unused_name(db: Session, wanted: str) -> str:
+    """A repository's settings pick a key by team name, so no two teams may share one."""
+    names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if named(db, name) is None)

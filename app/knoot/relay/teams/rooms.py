@@ -1,0 +1,90 @@
+"""Rooms: access groups over repositories. Whoever is outside one cannot see what is in it."""
+
+from collections.abc import Sequence
+
+from sqlmodel import Session, col, delete, select, update
+
+from knoot.core.text import quote
+from knoot.relay.errors import Denied
+from knoot.relay.tables import DeletedRepo, Member, Room, Seat, StreamRow
+from knoot.relay.teams import audit, roster
+from knoot.relay.teams.caller import Caller, note_narrowed
+from knoot.relay.teams.tokens import new_id
+
+GENERAL = "general"
+
+
+def of_team(db: Session, team_id: str) -> list[Room]:
+    rooms = db.exec(select(Room).filter_by(team_id=team_id))
+    return sorted(rooms, key=lambda room: (room.name != GENERAL, room.name))
+
+
+def entered_by(db: Session, caller: Caller) -> list[Room]:
+    """A role opens no room: an admin has to admit themselves, which is on the record."""
+    rooms = of_team(db, caller.team_id)
+    if caller.member_id is None:
+        return rooms
+    seats = set(db.exec(select(Seat.room_id).filter_by(member_id=caller.member_id)))
+    return [room for room in rooms if room.name == GENERAL or room.id in seats]
+
+
+def known_to(db: Session, caller: Caller) -> list[Room]:
+    return of_team(db, caller.team_id) if caller.is_admin else entered_by(db, caller)
+
+
+def people_in(db: Session, room: Room) -> Sequence[Member]:
+    seated = set(db.exec(select(Seat.member_id).filter_by(room_id=room.id)))
+    return [x for x in roster.everyone(db, room.team_id) if room.name == GENERAL or x.id in seated]
+
+
+def get(db: Session, caller: Caller, name: str) -> Room:
+    for room in known_to(db, caller):
+        if room.name == name.strip().lower():
+            return room
+    raise Denied(404, "Your team has no such room. `knoot room ls` lists them.")
+
+
+def create(db: Session, caller: Caller, name: str) -> None:
+    """Whoever makes a room is in it."""
+    caller.must_manage("make rooms")
+    if any(room.name == name for room in of_team(db, caller.team_id)):
+        raise Denied(409, f"There is a room called {quote(name)} already. Choose another name.")
+    db.add(room := Room(id=new_id("room"), team_id=caller.team_id, name=name))
+    db.flush()
+    if caller.member_id:
+        db.add(Seat(room_id=room.id, member_id=caller.member_id))
+    audit.record(db, caller, "room.add", f"made the room {quote(name)}")
+
+
+def remove(db: Session, caller: Caller, name: str) -> None:
+    room = _changeable(db, caller, name)
+    if db.exec(select(StreamRow).where(col(StreamRow.room_id) == room.id)).first():
+        raise Denied(409, "That room still holds a repository. Move it to another room first.")
+    # In no room, they are closed to everyone. In `general` they would be open to everyone.
+    db.exec(update(DeletedRepo).filter_by(room_id=room.id).values(room_id=None))
+    db.exec(delete(Seat).filter_by(room_id=room.id))
+    db.delete(room)
+    audit.record(db, caller, "room.remove", f"deleted the room {quote(room.name)}")
+
+
+def admit(db: Session, caller: Caller, name: str, email: str) -> None:
+    room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
+    if db.get(Seat, (room.id, member.id)) is None:
+        db.add(Seat(room_id=room.id, member_id=member.id))
+        audit.record(db, caller, "room.admit", f"let {member.email} into {quote(room.name)}")
+
+
+def dismiss(db: Session, caller: Caller, name: str, email: str) -> None:
+    room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
+    if seat := db.get(Seat, (room.id, member.id)):
+        db.delete(seat)
+        note_narrowed(db)
+        audit.record(db, caller, "room.dismiss", f"took {member.email} out of {quote(room.name)}")
+
+
+def _changeable(db: Session, caller: Caller, name: str) -> Room:
+    room = get(db, caller, name)
+    caller.must_manage("change rooms")
+    if room.name == GENERAL:
+        raise Denied(409, "The room `general` always holds everyone. Make another room instead.")
+    return room

@@ -1,0 +1,16 @@
+from knoot.core import wire
+from knoot.relay.subscriber import MAX_BACKLOG_BYTES, Subscriber
+
+
+def test_a_subscriber_that_never_reads_is_dropped():
+    subscriber = Subscriber(None, "key", wire.Identity("t", "a", "d"), "run")
+    subscriber.push(bytes(MAX_BACKLOG_BYTES))
+    subscriber.push(b"x")
+    assert subscriber.farewell is None
+    subscriber.push(b"x")
+    assert subscriber.farewell[0] == wire.TOO_SLOW
+
+
+def test_an_event_from_a_later_release_keeps_its_place():
+    later = b'{"type": "task_added", "seq": 7, "ts": "2030-01-01T00:00:00Z", "author": "a", "x": 1}'
+    assert [event.seq for event in wire.decode_events([later])] == [7]
