@@ -1,0 +1,36 @@
+"""A round of keeping an account in step with its relay: first the groups, then the entries."""
+
+from dataclasses import dataclass, field
+
+from knoot.core import memory_api as api
+from knoot.machine.home import Problem
+from knoot.memory.account import Account
+from knoot.memory.transfer import Transfer
+
+MAX_STEPS = 400
+
+
+@dataclass
+class Outlook:
+    """How things stood at the end of a round."""
+
+    overview: api.Overview | None = None
+    holdups: dict[str, str] = field(default_factory=dict)  # by repository: why nothing is sent
+    is_retrying: bool = False
+
+
+def sync(account: Account) -> Outlook:
+    """Raises Problem if the relay cannot be used."""
+    with account.turn:
+        for _ in range(MAX_STEPS):
+            overview = account.look()
+            if any(account.seat(room.id).advance(room) for room in overview.rooms):
+                continue  # a step outdates the overview
+            is_retrying = any(seat.is_retrying for seat in account.seats.values())
+            # Those that are used here, and any whose entries wait for some member to seal them.
+            kept = [x for x in overview.repos if account.has_shelf(x.repo) or x.strays]
+            transfers = [Transfer(account, overview, repo) for repo in kept]
+            if all([transfer.run() for transfer in transfers]):  # noqa: C419 (all must run)
+                holdups = {x.repo.repo: x.holdup for x in transfers if x.holdup}
+                return Outlook(overview, holdups, is_retrying)
+    raise Problem("The relay keeps changing its mind about memory. Check its log.")

@@ -1,0 +1,102 @@
+"""Joins, removals, races and crashes, at random but from a seed."""
+
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from knoot.memory.courier import Courier
+from knoot.memory.seat import Seat
+from tests.support.memory import Device, settle
+
+STEPS = 200
+MAX_MEMBERS = 6
+SEED = int(os.environ.get("TESTS_SEED", "1"))
+STAGES = ("before saving", "before sending", "before the answer", "before settling", "afterwards")
+
+
+class Crash(Exception):
+    pass
+
+
+class Churn:
+    def __init__(self, team):
+        self.team, self.random = team, random.Random(SEED)
+        self.members, self.removed, self.facts = [], [], {}
+        self.seen = Counter()
+        self.doom = self.rival = None
+
+    def reach(self, stage):
+        if stage == self.doom:
+            self.doom = None
+            self.seen[stage] += 1
+            raise Crash
+
+    def commit(self, courier, room, commit, send=Courier.commit):
+        self.reach("before sending")
+        if rival := self.rival:
+            self.rival = None
+            self.run(rival)
+        is_accepted = send(courier, room, commit)
+        self.seen["lost races"] += not is_accepted
+        self.reach("before the answer")
+        return is_accepted
+
+    def save(self, seat, write=Seat.save):
+        self.reach("before saving" if seat.state.pending else "before settling")
+        write(seat)
+        self.reach("afterwards" if not seat.state.pending else "")
+
+    def run(self, device):
+        try:
+            device.sync()
+        except Crash:
+            device.reopen()
+
+    def step(self, number):
+        inside = [x for x in self.members if x.seat.state.membership]
+        if len(inside) > 2 and (len(self.members) == MAX_MEMBERS or self.random.random() < 0.4):
+            self.remove(self.random.choice(inside))
+        elif len(self.members) < MAX_MEMBERS:
+            self.members.append(device := Device(self.team, f"m{number}"))
+            self.run(device)
+            self.seen["joins"] += 1
+
+        writer, *others = self.random.sample(self.members, len(self.members))
+        self.doom = self.random.choice([*STAGES, None, None])
+        self.rival = self.random.choice([*others, None])
+        writer.account.publish(writer.draft(f"fact{number}", str(number)))
+        self.facts[f"fact{number}"] = str(number)
+        self.run(writer)
+        self.doom = self.rival = None
+        for device in others[: self.random.randrange(3)]:
+            self.run(device)
+
+    def remove(self, device):
+        device.sync()
+        if device.shelf.count("is_ours"):
+            return  # what it has queued would go with it
+        device.revoke()
+        self.members.remove(device)
+        self.removed.append(device)
+        self.seen["removals"] += 1
+
+
+@pytest.mark.timeout(400)
+def test_every_member_ends_up_reading_every_fact(sealed, monkeypatch):
+    print(f"TESTS_SEED={SEED}")
+    churn = Churn(sealed)
+    monkeypatch.setattr(Courier, "commit", lambda *arguments: churn.commit(*arguments))
+    monkeypatch.setattr(Seat, "save", lambda seat: churn.save(seat))
+    for number in range(STEPS):
+        churn.step(number)
+    settle(*churn.members)
+
+    for member in churn.members:
+        assert member.facts == churn.facts
+    room = churn.members[0].room
+    assert set(room.members) == {member.account.device for member in churn.members}
+    assert room.generation == 1  # nobody had to start again
+    assert not [x for x in churn.removed if room.key in x.account.seat(room.id).charter.keys]
+    assert min(churn.seen[x] for x in (*STAGES, "lost races", "joins", "removals")) >= 5, churn.seen
