@@ -1,0 +1,202 @@
+"""One turn of a bot: open its session, prompt it, watch it, and answer what it asks to do."""
+
+import asyncio
+import json
+import os
+import time
+from contextlib import suppress
+from typing import Any, Protocol
+
+from knoot.agents.calls import deadline_of
+from knoot.bots import bookmarks, calls, line, prompts, rights
+from knoot.bots.agent import Agent, Json, variables_for
+from knoot.bots.config import Bot
+from knoot.bots.protocol import STAND_IN, Approval, Job, Report
+from knoot.core.text import duration, one_line
+from knoot.machine.home import Problem
+
+START_SECONDS = 90
+WATCH_SECONDS = 0.2
+MAX_REPLY_CHARS = 100_000
+_CHANGES = ("edit", "delete", "move")
+NO_HOOK = "knoot's hook is not known to fire in its agent, so it cannot run a guest's turn"
+
+
+class Failed(Exception):
+    """Its message goes to the thread, so it never holds the agent's own words."""
+
+
+class Stale(Exception):
+    """What was kept from earlier turns has let this one down. A new agent may do better."""
+
+    def __init__(self, *, resumes: bool) -> None:
+        self.resumes = resumes  # whether the bookmark is still worth trying
+
+
+class Seat(Protocol):
+    """What a turn needs of whoever runs it."""
+
+    bot: Bot
+    is_asking: bool
+
+    def show(self, text: str) -> None: ...
+    async def approval(self, approval: Approval) -> bool: ...
+
+
+class Turn:
+    def __init__(self, seat: Seat, job: Job, *, resumes: bool = True) -> None:
+        self._seat, self._job, self._resumes = seat, job, resumes
+        self._is_reopening = False
+        self._reply = self._message = ""
+        self._has_paused = False  # to think, which may be the last thing that it does
+        self._calls: dict[str, Json] = {}
+        self._deadlines: dict[str, float] = {}  # of the calls that are open
+        self._alive_until = time.monotonic() + START_SECONDS
+        self._reports: asyncio.Queue[Json] = asyncio.Queue()
+
+    async def run(self, agent: Agent) -> str:
+        """The final reply. Raises Failed, or Stale."""
+        jobs = [self._converse(agent), self._watch(agent), self._report_steps()]
+        tasks = [asyncio.create_task(job) for job in jobs]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return (tasks[0] if tasks[0] in done else done.pop()).result()
+        except Exception as error:
+            if self._is_reopening:
+                raise Stale(resumes=False) from error
+            raise
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    async def report(self, action: Any, **fields: Any) -> Any:
+        report = Report(bot=self._seat.bot.name, job=self._job.id, action=action, **fields)
+        return await line.ask("bot_report", report)
+
+    async def _converse(self, agent: Agent) -> str:
+        bot, job = self._seat.bot, self._job
+        await self.report("started", process=agent.process.pid)
+        bookmark = bookmarks.find(bot, job) if job.thread and self._resumes else None
+        was_running, self._is_reopening = agent.has_sessions, bookmark is not None
+        session = await agent.open(bookmark.session if bookmark else "")
+        self._is_reopening = False
+        if job.guests and not (await self.report("hooked"))["is_known"]:
+            # A daemon that is newer than the agent did not see its hooks fire.
+            raise Stale(resumes=True) if was_running else Failed(NO_HOOK)
+        heard = bookmark.message if bookmark and bookmark.session == session else 0
+        material = await self.report("material", heard=heard)
+        self._note_progress()
+        reason = await agent.prompt(session, prompts.compose(bot, job, material), self)
+        await self._reports.join()
+        if reason != "end_turn":
+            raise Failed(f"its agent ended the turn early ({reason})")
+        if job.thread:
+            bookmarks.store(bot, job, session, job.message or material["newest"])
+        return self._reply.strip()
+
+    async def _watch(self, agent: Agent) -> str:
+        while agent.process.returncode is None:
+            if self._seat.is_asking:
+                self._note_progress()
+            if time.monotonic() > max([self._alive_until, *self._deadlines.values()]):
+                raise Failed(f"it made no progress for {duration(self._job.stall_seconds)}")
+            await asyncio.sleep(WATCH_SECONDS)
+        await asyncio.sleep(
+            WATCH_SECONDS
+        )  # for the answer of one that exits as soon as it has given it
+        raise Failed("its agent crashed")
+
+    def _note_progress(self) -> None:
+        self._alive_until = time.monotonic() + self._job.stall_seconds
+
+    # What the agent does
+
+    def updated(self, update: Json) -> None:
+        self._note_progress()
+        kind = update["sessionUpdate"]
+        if kind == "agent_message_chunk":
+            self._hear(update.get("messageId", ""), update["content"].get("text", ""))
+        elif kind in ("tool_call", "tool_call_update"):
+            if kind == "tool_call" and update.get("kind") == "think":
+                self._has_paused = True
+            elif kind == "tool_call":
+                self._set_aside()
+            call = self._merged(update)
+            if call.get("status") in ("completed", "failed"):
+                self._deadlines.pop(call["toolCallId"], None)
+                self._seat.show(f"{call.get('kind', 'other')}: {one_line(call.get('title', ''))}")
+            else:
+                seconds = deadline_of(calls.input_of(call))
+                self._deadlines[call["toolCallId"]] = time.monotonic() + seconds
+            self._reports.put_nowait(call)
+
+    async def permits(self, asked: Json) -> bool:
+        bot, call = self._seat.bot, self._merged(asked)
+        verdict = rights.judge(bot, self._job.guests, calls.use_of(call, bot.workspace))
+        if verdict == "ask":
+            approval = Approval(os.urandom(3).hex(), bot.name, prompts.request_in_full(call))
+            self._deadlines[approval.id] = time.monotonic() + bot.approval_seconds + START_SECONDS
+            await self.report("approval", approval=approval)
+            verdict = "allow" if await self._seat.approval(approval) else "deny"
+            del self._deadlines[approval.id]
+            self._note_progress()
+            await self.report("approval", text=approval.id)
+        if verdict == "allow" and not await self._lease(call, "PreToolUse"):
+            return True
+        self._seat.show(f"refused: {one_line(call.get('title', ''))}")
+        return False
+
+    def _hear(self, message: str, text: str) -> None:
+        """An adapter that numbers the model's messages gives no number to its own notices."""
+        if self._message and not message:
+            self._seat.show(text)
+            return
+        if message != self._message or self._has_paused:
+            self._set_aside()
+        self._message, self._reply = message, (self._reply + text)[:MAX_REPLY_CHARS]
+
+    def _set_aside(self) -> None:
+        """What it has said so far was not its last word."""
+        if self._reply:
+            self._seat.show(self._reply)
+        self._reply, self._has_paused = "", False
+
+    def _merged(self, update: Json) -> Json:
+        call = self._calls[update["toolCallId"]] = (
+            self._calls.get(update["toolCallId"], {}) | update
+        )
+        return call
+
+    async def _report_steps(self) -> str:
+        """In order, and only the kind of each tool and its path."""
+        while True:
+            call = await self._reports.get()
+            use = calls.use_of(call, self._seat.bot.workspace)
+            with suppress(OSError, Problem):
+                is_guests = self._job.guests and call.get("status") == "completed"
+                if (
+                    is_guests
+                    and use.kind != "other"
+                    and not (await self.report("hooked"))["has_fired"]
+                ):
+                    raise Failed(NO_HOOK)
+                path = next(iter(calls.paths_of(call)), "") if use.kind != "execute" else ""
+                await self.report("step", text=use.kind, path=path)
+                if call.get("status") == "completed":
+                    await self._lease(call, "PostToolUse")
+            self._reports.task_done()
+
+    async def _lease(self, call: Json, event: str) -> bool:
+        """Stand in for the hook of an agent that has none. Whether a file was refused."""
+        if call.get("kind") not in _CHANGES or (await self.report("hooked"))["has_fired"]:
+            return False
+        bot = self._seat.bot
+        for path in calls.paths_of(call):
+            edit = {"tool_name": "Edit", "tool_input": {"file_path": path}, "tool_use_id": path}
+            payload = {"hook_event_name": event, "session_id": STAND_IN, "cwd": bot.workspace}
+            answer = await line.exchange(
+                "hook", json.dumps(payload | edit).encode(), variables_for(bot)
+            )
+            if b'"permissionDecision":"deny"' in answer:
+                return True
+        return False

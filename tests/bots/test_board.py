@@ -1,0 +1,76 @@
+"""Bots taking tasks when things go wrong."""
+
+import pytest
+
+from tests.support.bots import Farm, notice, say
+from tests.support.world import eventually
+
+
+def test_a_task_that_ends_while_the_relay_is_away_is_done_once(world):
+    team = world.team(world.relay())
+    farm = Farm(world, repo := team.clone("ash"))
+    farm.add("bo")
+    farm.host(bots=1)
+    repo.knoot("task", "add", "[touch busy] [until go] [say FINISHED]")
+    eventually((farm.notes / "busy").exists)
+    team.relay.kill()
+    (farm.notes / "go").touch()
+    eventually(lambda: farm.said.count("| listening") == 2, seconds=30)
+    team.relay.start()
+    eventually(lambda: team.events("task_done"), seconds=25)
+    assert (team.events("task_failed"), len(farm.noted("bo", "prompt"))) == ([], 1)
+
+
+def test_a_bot_that_fails_a_task_leaves_it_for_one_that_is_busy(team, repo, farm):
+    farm.add("frail", "--allow", "execute")
+    farm.add("sound")
+    farm.host(bots=2)
+    say(repo, "@sound [touch busy] [until go]")
+    eventually((farm.notes / "busy").exists)
+    repo.knoot("task", "add", "[frail:crash]")
+    eventually(lambda: team.events("task_failed"))
+    repo.report("ask", "frail", "[run sleep 4]")  # longer than it pauses before trying again
+    repo.report("ask", "frail", "Still there?")
+    (farm.notes / "go").touch()
+    eventually(lambda: team.events("task_done"))
+    assert len(team.events("task_failed")) == 1
+
+
+def test_a_task_waits_for_its_bot_to_start(team, repo, farm):
+    farm.add("bo", "--answers", "mentions")
+    repo.knoot("task", "add", "Not for it", "--id", "other")
+    repo.knoot("task", "add", "For it", "--id", "own", "--assign", "bo")
+    farm.host(bots=1)
+    eventually(lambda: team.events("task_done"))
+    assert [x["task"] for x in team.events("task_claimed")] == ["own"]
+
+
+@pytest.mark.parametrize("title", ["[boss:crash]", "It forgets to assign this"])
+def test_a_task_that_the_lead_leaves_unassigned_opens_to_everyone(team, repo, farm, title):
+    farm.add("boss", "--answers", "mentions")
+    farm.add("bo")
+    farm.host(bots=2)
+    repo.knoot("policy", "allocation", "lead:boss")
+    repo.knoot("task", "add", title)
+    assert [x["by"]["handle"] for x in eventually(lambda: team.events("task_done"))] == ["bo"]
+    assert [x["by"]["handle"] for x in team.events("task_declined")] == ["boss"]
+
+
+def test_a_strangers_task_says_once_why_no_bot_takes_it(team, far, farm):
+    for name in ("bo", "di"):
+        farm.add(name)
+    farm.host(bots=2)
+    far.repo.knoot("task", "add", "Anyone")
+    eventually(lambda: "allowlist" in (far.repo.report("task", "ls")[0]["note"] or ""))
+    far.repo.knoot("task", "claim")
+    assert (len(team.events("task_declined")), list(farm.notes.iterdir())) == (1, [])
+
+
+def test_bots_that_pass_work_back_and_forth_through_tasks_stop(team, repo, farm):
+    """Each answers a message by adding a task, and each task's reply tags the other."""
+    for name in ("ping", "pong"):
+        farm.add(name, "--answers", "mentions")
+    farm.host(bots=2)
+    (farm.notes / "delegates").touch()
+    assert notice(team, say(repo, "@ping start"), "the chain stopped")
+    assert len(team.events("task_added")) == 3
