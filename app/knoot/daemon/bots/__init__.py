@@ -1,0 +1,1 @@
+"""The daemon's side of hosted bots: their presence, gates, jobs and rights."""

@@ -1,0 +1,149 @@
+"""What a host reports of a turn, and what `knoot bot approve` asks."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from knoot.agents import codex, install
+from knoot.agents.clients import CLAUDE, CODEX
+from knoot.bots import rights
+from knoot.bots.protocol import Attending, Job, Report
+from knoot.core.teamwork import roster
+from knoot.core.teamwork.commands import Step, StopTurn
+from knoot.core.teamwork.views import Json
+from knoot.daemon.bots.attendant import Attendant
+from knoot.daemon.callers import Origin
+from knoot.daemon.parts import Parts
+from knoot.daemon.server import Request
+from knoot.daemon.teamwork import catching_up
+from knoot.machine.home import Problem
+from knoot.memory import vetting
+
+BACKGROUND_BYTES = 12_000
+MAX_TEAMMATES = 30
+WAITING = "waiting for its owner's approval"
+_APPROVING = re.compile(r"knoot\b.*\bapprove", re.DOTALL)
+
+
+class _Approving(msgspec.Struct):
+    origin: Origin = msgspec.field(default_factory=Origin)
+    ancestors: list[int] = []
+    id: str = ""
+    is_allowed: bool = False
+
+
+async def answer(parts: Parts, request: Request) -> object:
+    if request.kind == "bot_attend":
+        attending = msgspec.json.decode(request.body, type=Attending)
+        return await parts.hosts.attend(attending, request.variables)
+    if request.kind == "bot_line":
+        await parts.hosts.hold_line(msgspec.json.decode(request.body, type=str))
+    if request.kind == "bot_approve":
+        return _approve(parts, request)
+    return await _report(parts, msgspec.json.decode(request.body, type=Report))
+
+
+async def _report(parts: Parts, report: Report) -> object:
+    attendant = parts.hosts.current(report.bot)
+    if attendant is None:
+        raise Problem("The daemon does not know this bot yet.")
+    if (job := attendant.job) is None or job.id != report.job:
+        return {"is_known": False, "has_fired": False}
+    match report.action:
+        case "started":
+            attendant.note_process(report.process)
+        case "material":
+            return await _material(attendant, job, report.heard)
+        case "hooked":
+            return {"is_known": _is_hook_known(attendant), "has_fired": attendant.is_hooked}
+        case "step" if not _awaits_approval(parts, attendant):
+            await _step(attendant, job, report.text, report.path)
+        case "approval":
+            parts.hosts.set_approval(attendant, report.approval, settled=report.text)
+            await _step(attendant, job, WAITING if _awaits_approval(parts, attendant) else "think")
+        case "stop" if me := attendant.me:
+            await attendant.site.replica.attempt(
+                StopTurn(name=attendant.owner.partition("@")[0], bot=me.handle)
+            )
+        case "done" | "failed":
+            parts.hosts.clear_approvals(attendant)
+            await attendant.finish(report.text, is_done=report.action == "done")
+            parts.hosts.nudge(attendant)
+    return None
+
+
+def _awaits_approval(parts: Parts, attendant: Attendant) -> bool:
+    return any(approval.bot == attendant.bot.name for approval in parts.hosts.approvals())
+
+
+async def _step(attendant: Attendant, job: Job, kind: str, path: str = "") -> None:
+    """The path goes along only if it is one that a lease could show anyway."""
+    checkout = attendant.site.checkout
+    real = os.path.realpath(os.path.join(attendant.bot.workspace, path.replace("\0", "")))
+    shown = checkout.leasable(real) if path and real.startswith(f"{checkout.root}/") else None
+    if shown and (vetting.is_secret_file(shown) or not os.path.isdir(os.path.dirname(real))):
+        shown = None
+    kind = kind if kind in (*rights.KINDS, rights.OWN, WAITING) else "other"
+    step = Step(
+        session=attendant.bot.session, thread=job.thread, kind=kind, path=(shown or "")[:256]
+    )
+    if attendant.site.replica.is_online and attendant.me and not attendant.is_withdrawn:
+        await attendant.site.replica.tell(step)
+
+
+async def _material(attendant: Attendant, job: Job, heard: int) -> Json:
+    """Without the words of anyone whom it may not hear, or that its session has heard."""
+    replica, me = attendant.site.replica, attendant.me
+    handle = me.handle if me else attendant.bot.name
+    background = await catching_up.fetch(
+        replica, [handle, job.sender], job.text, job.thread, job.message
+    )
+    newest = max((said["seq"] for said in background.found["recap"]), default=0)
+    background.found["recap"] = [
+        said
+        for said in background.found["recap"]
+        if not heard or (said["seq"] > heard and said["from"] != handle)
+    ]
+    others = [x for x in roster.agents(replica.state) if x is not me][:MAX_TEAMMATES]
+    teammates = {
+        x.handle: (roster.tag_of(replica.state, x.key).description or x.intent)
+        * attendant.accepts([x.author])
+        for x in others
+    }
+    text = background.text(BACKGROUND_BYTES, attendant.accepts)
+    return {"handle": handle, "teammates": teammates, "background": text, "newest": newest}
+
+
+def _is_hook_known(attendant: Attendant) -> bool:
+    """Codex fires nothing before its first prompt, but says in its settings what it trusts.
+
+    Claude Code loads its hooks together, so one vouches for the rest. Gemini CLI's do not: over
+    ACP it fires some, and none for tools.
+    """
+    if attendant.is_hooked:
+        return True
+    worktree = attendant.site.checkout.worktree
+    root, main_root = Path(worktree.root), Path(worktree.main_root)
+    if attendant.bot.agent == CODEX.name:
+        return not codex.lacks_trust(root, main_root)
+    files = [install.HooksFile.read(root / name) for name in install.files_of(CLAUDE)]
+    return attendant.client == CLAUDE.name and any(not file.missing(CLAUDE) for file in files)
+
+
+def _approve(parts: Parts, request: Request) -> object:
+    asked = msgspec.json.decode(request.body, type=_Approving)
+    commands = (line for x in parts.sessions.loaded.values() for line in x.open_commands.values())
+    if (
+        asked.origin.client_sessions
+        or request.variables.keys() & {"KNOOT_BOT", "KNOOT_SESSION"}
+        or any(x.process in asked.ancestors for x in parts.hosts.attendants.values())
+        or (not asked.origin.has_terminal and any(map(_APPROVING.search, commands)))
+    ):
+        raise Problem(
+            "Only a bot's owner approves, and not from inside an agent. Use a terminal of your own."
+        )
+    if asked.id:
+        parts.hosts.answer(asked.id, asked.is_allowed)
+    return parts.hosts.approvals()

@@ -1,0 +1,174 @@
+"""Noticing that a watched file has changed, and reporting it if that was a loss to someone."""
+
+import asyncio
+import os
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from knoot.core.commands import MAX_RUNNING, Report, Runner
+from knoot.core.state import Party
+from knoot.daemon.guard import blame, owners
+from knoot.daemon.guard.activity import Activities, Activity, Kind
+from knoot.daemon.guard.vault import Origin
+from knoot.daemon.guard.watch import Sighting, Watch, tolerating
+from knoot.daemon.sites import Site, Sites, Target
+from knoot.git.files import own_stamp, read_bytes
+from knoot.git.history import GitFailed, History, is_from_git
+from knoot.git.index import is_blob_of
+
+VERIFY_SECONDS = 0.4
+# How long a write that was let through gets to be reported, before its change counts as a loss.
+GRACE_NS = 300 * 10**6
+
+
+@dataclass
+class _Finding:
+    target: Target
+    before: Sighting
+    verdict: blame.Verdict
+
+    @property
+    def is_local(self) -> bool:
+        """Else the file was only this tree's copy of one that is held in another."""
+        return any(x.party.place.tree == self.target.site.place.tree for x in self.verdict.victims)
+
+
+class Audit:
+    def __init__(self, sites: Sites, activities: Activities, watch: Watch) -> None:
+        self._sites, self._activities, self._watch = sites, activities, watch
+        self._turn = asyncio.Lock()
+
+    async def sweep(self, only: Collection[str] | None = None, *, is_final: bool = True) -> None:
+        """Look at the watched files, or `only` at some, and report what has befallen them.
+
+        A change that an open write may yet account for is left for later, unless `is_final`.
+        """
+        changed = self._watch.changed(only)
+        if not changed and not self._turn.locked():
+            return
+        while is_final and any(map(self._is_in_doubt, changed)):  # noqa: ASYNC110 (by the clock)
+            await asyncio.sleep(0.02)
+        async with self._turn:  # so that whoever sweeps returns only once the letters are there
+            by_root = defaultdict(list)
+            for path in self._watch.changed(changed):
+                if finding := self._examine(path, is_final=is_final):
+                    by_root[finding.before.root].append(finding)
+            for findings in by_root.values():
+                await self._report(findings[0].target.site, findings)
+
+    def forget_settled(self) -> None:
+        """Stop watching files that nobody holds or has uncommitted work in any more."""
+        sightings = self._watch.sightings
+        sites = {root: self._sites.at(root) for root in {x.root for x in sightings.values()}}
+        for real_path, sighting in list(sightings.items()):
+            site = sites[sighting.root]
+            if site and not site.replica.is_online:
+                continue  # its state may be out of date, or yet to be loaded
+            if not (site and owners.of_file(site.replica.state, site.place, sighting.path)):
+                self._watch.drop(real_path, keep=own_stamp(real_path) != sighting.stamp)
+
+    def _is_in_doubt(self, real_path: str) -> bool:
+        stamp, sighting = own_stamp(real_path), self._watch.sightings.get(real_path)
+        if not sighting or not stamp or not 0 <= time.time_ns() - stamp[1] < GRACE_NS:
+            return False
+        site = self._sites.at(sighting.root)
+        scene = self._scene(site, real_path) if site else None
+        return scene is not None and scene.judge(trusting=True) != scene.judge(trusting=False)
+
+    def _examine(self, real_path: str, *, is_final: bool) -> _Finding | None:
+        before = self._watch.sightings[real_path]
+        # If the whole worktree is gone, its repository's log is still there to report to.
+        if (site := self._sites.at(before.root) or before.site) is None:
+            self._watch.drop(real_path, keep=True)
+            return None
+        target, scene = Target(site, before.path, real_path), self._scene(site, real_path)
+        verdict = scene.judge(trusting=not is_final)
+        if write := verdict.gated:
+            is_certain = not verdict.rivals or (write.has_landed and write.kind != Kind.UNREADABLE)
+            if is_final or is_certain:
+                self._watch.renew(target, keep_old=not (is_certain and scene.is_only_owner(write)))
+            return None
+        if not is_final and site.checkout.worktree.is_mid_operation():
+            return None  # git has set the file aside, and may put it back
+
+        is_own = bool(verdict.running) and all(map(scene.is_only_owner, verdict.running))
+        origin = Origin.INTRUDER if verdict.is_intrusion else Origin.WORK
+        after = self._watch.renew(target, keep_old=not (is_own and scene.is_quiet), origin=origin)
+        if not verdict.victims:
+            return None
+        after.reported, finding = set(verdict.running), _Finding(target, before, verdict)
+        if before.reported != after.reported:
+            return finding
+        if finding.is_local:  # the same commands are still at it, which is no news
+            self._watch.account_for(real_path)
+        return None
+
+    def _scene(self, site: Site, real_path: str) -> blame.Scene:
+        sighting, stamp = self._watch.sightings[real_path], own_stamp(real_path)
+        # A file that is gone, or that came with its folder, does not say when.
+        until = stamp[1] if stamp and stamp[1] >= sighting.seen else time.time_ns()
+        parties: dict[Activity, Party] = {
+            activity: session.party(activity.agent)
+            for activity in self._activities
+            if activity.began <= until and (session := site.replica.session(activity.session))
+        }
+        # The log may already have the work down as discarded, by this very change.
+        found = owners.of_file(site.replica.state, site.place, sighting.path) or [
+            replace(owner, is_holder=False)
+            for owner in sighting.owners[:1]
+            if owner.party.place.tree == site.place.tree
+        ]
+        return blame.Scene(
+            site.replica.state, sighting.root, site.place.tree, real_path, found, until, parties
+        )
+
+    async def _report(self, site: Site, findings: list[_Finding]) -> None:
+        with suppress(TimeoutError, GitFailed):
+            async with asyncio.timeout(VERIFY_SECONDS):
+                await self._acquit(site, findings)
+        reports = []
+        for finding in findings:
+            target, running = finding.target, finding.verdict.running
+            if finding.is_local:
+                self._watch.account_for(target.real_path)
+            reports += [
+                Report(
+                    place=site.place,
+                    path=target.path,
+                    holder=owner.party.session,
+                    running=[*{Runner(x.session, x.agent): None for x in running}][:MAX_RUNNING],
+                    held=owner.is_holder,
+                    removed=not os.path.lexists(target.real_path),
+                    after_refusal=bool(running) and all(x.was_refused for x in running),
+                    copy=finding.before.work_keeping,
+                )
+                for owner in finding.verdict.victims
+            ]
+        for report in reports[:-1]:
+            site.replica.post(report)
+        if reports:  # they are answered in order
+            await site.replica.ask(reports[-1])
+
+    async def _acquit(self, site: Site, findings: list[_Finding]) -> None:
+        """Committed work is not lost, and what git brings in is nobody's writing."""
+        history, paths = History(site.checkout.root), [x.target.path for x in findings]
+        blobs, changed = await asyncio.gather(history.lately(paths), history.uncommitted(paths))
+        for finding in findings:
+            path, copy, verdict = finding.target.path, finding.before.copy, finding.verdict
+            if copy:
+                content = read_bytes(str(self._watch.vault.file_of(copy)))
+                if not any(is_blob_of(blob, content) for blob in blobs.get(path, ())):
+                    continue
+            elif finding.is_local:
+                continue
+            is_merging = any(activity.brings_commits for activity in verdict.running)
+            is_brought = path not in changed or (is_merging and is_from_git(changed[path]))
+            verdict.victims = [] if is_brought else [x for x in verdict.victims if x.is_holder]
+            if not verdict.victims:
+                self._watch.drop(finding.target.real_path, keep=False)
+            if copy and not verdict.victims:
+                with tolerating("update the saved copies"):
+                    self._watch.vault.discard(copy)

@@ -1,0 +1,127 @@
+"""Whether a change to a watched file is a loss, and who had a call open when it came. No I/O.
+
+Watched files are looked at as each call ends, so only a call that is open can have made a change.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from knoot.core.state import Party, State
+from knoot.daemon.guard import owners
+from knoot.daemon.guard.activity import Activity, Kind
+from knoot.daemon.guard.owners import Owner
+
+# For this long after a command that we could not read, it may have left a job behind.
+AFTERMATH_NS = 5 * 60 * 10**9
+
+
+@dataclass
+class Verdict:
+    gated: Activity | None = None  # a write that we let through, and that accounts for it
+    rivals: list[Activity] = field(default_factory=list)  # which may have done it instead
+    running: list[Activity] = field(default_factory=list)  # if there is no such write
+    victims: list[Owner] = field(default_factory=list)
+    is_intrusion: bool = False  # nobody who had a right to the file was at work
+
+
+@dataclass(frozen=True)
+class Scene:
+    state: State
+    root: str
+    tree: str
+    real_path: str
+    owners: Sequence[Owner]
+    until: int  # when it changed, or the latest that can have been
+    parties: Mapping[Activity, Party]  # the calls that had begun by then, and whose they are
+
+    def judge(self, *, trusting: bool) -> Verdict:
+        """`trusting` takes a write that was let through, but not reported yet, to have happened."""
+        if verdict := self._by_gated_write(trusting):
+            return verdict
+        if running := self._running():
+            victims = _distinct(owner for x in running for owner in self._wronged_by(x))
+            is_intrusion = all(self._wronged_by(x) and x.kind is not Kind.EDITOR for x in running)
+            return Verdict(running=running, victims=victims, is_intrusion=is_intrusion)
+        return Verdict(victims=_distinct(x for x in self._worth_telling() if not x.party.person))
+
+    def is_only_owner(self, activity: Activity) -> bool:
+        """Whether what it overwrites is its own session's. Older work has been saved before."""
+        latest = {owner.party.session for owner in self.owners if owner.is_latest}
+        return latest == {self.parties[activity].session}
+
+    @property
+    def is_quiet(self) -> bool:
+        """No two sessions may have had an unreadable command running."""
+        return len({activity.session for activity in self._open_here(Kind.UNREADABLE)}) < 2
+
+    def _by_gated_write(self, trusting: bool) -> Verdict | None:
+        others = [*self._open_here(Kind.UNREADABLE), *(x for x in self._writes() if x.has_landed)]
+        left_running = [
+            activity
+            for activity in self.parties
+            if activity.ended and activity.outlives_call and self.real_path in activity.targets
+        ]
+        for write in reversed([*left_running, *self._writes()]):
+            rivals = [other for other in others if other.session != write.session]
+            is_latest = all(rival.began <= write.began for rival in rivals)
+            is_credible = not rivals if write.ended else write.has_landed or is_latest or trusting
+            if is_credible and not self._wronged_by(write, only_holders=True):
+                return Verdict(write, rivals)
+        return None
+
+    def _running(self) -> list[Activity]:
+        """Each kind of call counts only if there is none of the likelier kinds."""
+        holding = {owner.party.session for owner in self._holders()}
+        editors = [
+            x for x in self._open_here(Kind.EDITOR) if not x.targets or self.real_path in x.targets
+        ]
+        commands = self._open_here(Kind.UNREADABLE)
+        likeliest = [*(x for x in commands if not x.is_doubtful), *self._writes()]
+        likeliest += [editor for editor in editors if self.parties[editor].session in holding]
+        refused = [
+            activity
+            for activity in self._open(Kind.REFUSED)
+            if self.root in activity.heads or self.real_path in activity.targets
+        ]
+        # We may have misread one, or it may have reached across from another tree.
+        shells = [x for x in self._open(Kind.COMMAND, Kind.UNREADABLE) if self._wronged_by(x)]
+        is_held_here = bool(self._holders(only_here=True))
+        tiers = (likeliest, commands, editors, refused, shells * is_held_here)
+        return list(dict.fromkeys(next(filter(None, tiers), [])))
+
+    def _worth_telling(self) -> list[Owner]:
+        """It was an editor or a background job, and a person may well edit what an agent left."""
+        if self._holders():
+            return self._holders(only_here=True)
+        return [
+            owner
+            for activity in self.parties
+            if activity.kind is Kind.UNREADABLE
+            and self.root in activity.heads
+            and activity.spans(self.until - AFTERMATH_NS, self.until)
+            for owner in self._wronged_by(activity)
+        ]
+
+    def _wronged_by(self, activity: Activity, *, only_holders: bool = False) -> list[Owner]:
+        # A person who saves a file that nobody holds is about to get the lease.
+        only_holders |= activity.kind is Kind.EDITOR
+        among = self._holders() or (() if only_holders else self.owners)
+        return [x for x in among if owners.is_rival(self.state, x, self.parties[activity])]
+
+    def _holders(self, *, only_here: bool = False) -> list[Owner]:
+        holders = (owner for owner in self.owners if owner.is_holder)
+        return [x for x in holders if not only_here or x.party.place.tree == self.tree]
+
+    def _writes(self) -> list[Activity]:
+        calls = self._open(Kind.EDIT, Kind.COMMAND, Kind.UNREADABLE)
+        return [x for x in calls if self.real_path in x.targets or self.real_path in x.reverts]
+
+    def _open_here(self, kind: Kind) -> list[Activity]:
+        return [activity for activity in self._open(kind) if self.root in activity.heads]
+
+    def _open(self, *kinds: Kind) -> list[Activity]:
+        return [x for x in self.parties if x.kind in kinds and not x.ended]
+
+
+def _distinct(found: Iterable[Owner]) -> list[Owner]:
+    return list({owner.party.session: owner for owner in found}.values())

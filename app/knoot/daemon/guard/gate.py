@@ -1,0 +1,165 @@
+"""Whether a tool call may go ahead: every reason to refuse one, in order."""
+
+import hashlib
+import itertools
+import shlex
+from collections.abc import Iterable, Sequence
+
+from knoot.agents.calls import ToolCall
+from knoot.agents.shell.effects import Effects, GitAction, How, Move, Question
+from knoot.core import conflicts, leases
+from knoot.core.events import ClaimDenied
+from knoot.core.state import put_newest
+from knoot.daemon import wording as lease_wording
+from knoot.daemon import writes
+from knoot.daemon.clock import uptime
+from knoot.daemon.guard import owners, wording
+from knoot.daemon.guard.git import Clash, GitGuard
+from knoot.daemon.sessions import MAX_TRACKED
+from knoot.daemon.sites import Site, Target, batches
+from knoot.daemon.visit import Visit
+from knoot.git.history import GitFailed, History
+
+# For this long after a command was refused once, the same one goes through.
+REPEAT_SECONDS = 15 * 60
+MAX_AWAITED = 20
+MAX_GIT_ACTIONS = 12
+
+
+async def refusal(visit: Visit, tool: ToolCall, effects: Effects, targets: list[Target]) -> str:
+    """Empty if the call may go ahead, and then its files are claimed."""
+    visit.catch_up_on_writes()
+    clashes = await _git_clashes(visit, effects.git) if effects.git else []
+    ticket = _ticket(visit, tool) if clashes else ""
+    text = (
+        (clashes and await _for_git(visit, clashes, ticket))
+        or (effects.reformats and await _for_formatter(visit, effects))
+        or _for_stale_read(visit, effects, targets)
+        or _denied(visit, tool, await writes.claim(visit, tool.id, targets), len(targets))
+    )
+    if not text:
+        visit.session.refused_once.pop(ticket, None)
+        for clash in clashes:
+            if clash.action.move is Move.SWEEP:
+                visit.note(wording.sweep_note(clash, visit.real_cwd))
+            elif clash.stash and (me := clash.site.replica.session(visit.call.session)):
+                maker = next(iter(clash.theirs.values())).party
+                visit.guard.tell(maker, wording.stash_note(clash, me.handle))
+        if targets and (stale := visit.session.reads.news(visit.agent, is_writing=True)):
+            visit.note(wording.stale_note(stale))
+    return text
+
+
+async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash]:
+    clashes, own_stash = [], None
+    ahead, steps = list(dict.fromkeys(actions)), itertools.count()
+    while ahead and next(steps) < MAX_GIT_ACTIONS:  # an alias can name itself
+        action = ahead.pop(0)
+        if (site := await visit.enter(visit.sites.checkouts.around(action.folder))) is None:
+            continue
+        await visit.guard.stashes.catch_up(site)
+        guard = GitGuard(site, visit.party(site), visit.guard)
+        if guard.is_shared and action.move is Move.ALIAS:
+            ahead[:0] = await _meaning_of(visit, site, action)
+        elif guard.is_shared and (clash := await guard.check(action, own_stash=own_stash)):
+            clashes.append(clash)
+        own_stash = action if action.makes_stash else own_stash
+    return clashes
+
+
+async def _meaning_of(visit: Visit, site: Site, action: GitAction) -> list[GitAction]:
+    try:
+        alias = await History(site.checkout.root).alias(action.name)
+    except GitFailed:
+        return []
+    line, folder = f"git {alias}", action.folder
+    if alias.startswith("!"):
+        line, folder = alias[1:], site.checkout.root
+    question = Question(f"{line} {shlex.join(action.pathspecs)}", folder, [])
+    return (await visit.guard.analyst.read(question)).git if alias else []
+
+
+async def _for_git(visit: Visit, clashes: list[Clash], ticket: str) -> str:
+    for clash in clashes:
+        if held := clash.held:
+            if clash.action.move is not Move.SWEEP:
+                await _ask_for(visit, clash.site, held)
+            return wording.git_refusal(clash, visit.real_cwd)
+    harmful = [clash for clash in clashes if clash.action.move is not Move.SWEEP]
+    at_stake = {(x.site.place.tree, x.stash, path) for x in harmful for path in x.theirs}
+    when, named = visit.session.refused_once.get(ticket, (0.0, set()))
+    if not at_stake or (at_stake <= named and uptime() - when < REPEAT_SECONDS):
+        return ""
+    put_newest(visit.session.refused_once, ticket, (uptime(), at_stake), limit=MAX_TRACKED)
+    return wording.git_refusal(harmful[0], visit.real_cwd)
+
+
+def _ticket(visit: Visit, tool: ToolCall) -> str:
+    spelled = " ".join([visit.agent, *tool.shell.split()])
+    return hashlib.sha256(spelled.encode(errors="replace")).hexdigest()
+
+
+async def _for_formatter(visit: Visit, effects: Effects) -> str:
+    """A formatter may leave a file alone, so only a holder in this very tree is reason enough."""
+    denials = []
+    for site, targets in batches(await visit.targets_at(effects.reformats)):
+        state, me = site.replica.state, visit.party(site)
+        held = [
+            target.path
+            for target in targets
+            for owner in owners.of_file(state, site.place, target.path)
+            if owner.is_holder
+            and owner.party.place.tree == site.place.tree
+            and owners.is_rival(state, owner, me)
+        ]
+        denials += [(site, denial) for denial in await _ask_for(visit, site, held)]
+    if not denials:
+        return ""
+    timed = [(denial, site.replica.now()) for site, denial in denials]
+    return lease_wording.refusal(
+        timed, "Your command was not run: give the formatter your own files by name."
+    )
+
+
+async def _ask_for(visit: Visit, site: Site, held: list[str]) -> list[ClaimDenied]:
+    """Puts the refusal in the log, and has the session told when the files are free."""
+    claim = site.claim(visit.call.session, visit.agent, held[:MAX_AWAITED])
+    events = await site.replica.ask(claim) if held else []
+    return [event for event in events if isinstance(event, ClaimDenied)]
+
+
+def _for_stale_read(visit: Visit, effects: Effects, targets: list[Target]) -> str:
+    replaced = [
+        target
+        for target in targets
+        if effects.writes[target.real_path] is How.REPLACE
+        and not effects.reads.get(target.real_path)
+    ]
+    stale = [read for x in replaced if (read := visit.read_of(x)) and read.bars_overwrite]
+    if not stale or any(_is_held(visit, target) for target in targets):
+        return ""  # the lease is the better reason, and this one is given only once
+    for read in stale:
+        read.was_refused = read.was_told = read.was_reminded = True
+    return wording.stale_refusal(stale)
+
+
+def _is_held(visit: Visit, target: Target) -> bool:
+    replica = target.site.replica
+    claim = target.site.claim(visit.call.session, visit.agent, [target.path])
+    stakes = leases.stakes_of(claim, replica.key_of(visit.call.session))
+    return replica.is_online and any(conflicts.blockers(replica.state, stake) for stake in stakes)
+
+
+def _denied(
+    visit: Visit, tool: ToolCall, denials: Iterable[tuple[Site, ClaimDenied]], files: int
+) -> str:
+    timed = []
+    for site, denial in denials:
+        timed.append((denial, site.replica.now()))
+        target = Target(site, denial.path, site.checkout.on_disk(denial.path))
+        if read := visit.read_of(target):
+            read.met = denial.holder.session
+    outcome = "No part of your patch was applied." if files > 1 else "Your edit was not made."
+    if tool.shell:
+        outcome = "No part of your command was run."
+    return lease_wording.refusal(timed, outcome) if timed else ""

@@ -1,0 +1,57 @@
+"""Whose work a file in a working tree holds. No I/O."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from knoot.core import conflicts
+from knoot.core.state import Party, Person, Place, State, fold
+
+
+@dataclass(frozen=True)
+class Owner:
+    party: Party
+    is_holder: bool  # else it has only uncommitted work there
+    base: str = ""  # the commit that work was done on
+    is_latest: bool = True  # no other session has written the file since
+
+
+def of_file(state: State, place: Place, path: str) -> list[Owner]:
+    """Those whose lease would refuse a write here, and then those with uncommitted work here."""
+    holders = [
+        Owner(state.party(lease), is_holder=True)
+        for lease in state.leases.get(fold(path), ())
+        if not lease.soft
+        and conflicts.same_line(lease.place, place)
+        and conflicts.same_file(lease.path, lease.place, path, place)
+    ]
+    return holders + [
+        Owner(share.by, False, share.base, is_latest=share is change.shares[-1])
+        for change in state.changes.get(fold(path), ())
+        if change.by.place.tree == place.tree and change.path == path and not change.commit
+        for share in reversed(change.shares)
+    ]
+
+
+def files_of_others(state: State, me: Party) -> Iterator[tuple[Place, str]]:
+    """Every file that a rival holds or has uncommitted work in, and where. Some come twice."""
+    for leases in state.leases.values():
+        yield from ((x.place, x.path) for x in leases if conflicts.rivals(x, me))
+    for changes in state.changes.values():
+        for change in changes:
+            if not change.commit and any(x.by.session != me.session for x in change.shares):
+                yield change.by.place, change.path
+
+
+def is_rival(state: State, owner: Owner, me: Party) -> bool:
+    if owner.is_holder:
+        return conflicts.rivals(owner.party, me)
+    return owner.party.session != me.session and not _is_predecessor(state, owner.party, me)
+
+
+def _is_predecessor(state: State, party: Party, me: Party) -> bool:
+    """A session that is alone inherits what its user's ended ones left, as after a `/clear`."""
+    mine = state.sessions.get(me.session)
+    if mine is None or party.person or party.session in state.sessions:
+        return False
+    is_alone = all(x is mine or x.place.tree != me.place.tree for x in state.sessions.values())
+    return is_alone and state.handles.get(party.handle.casefold()) == Person(mine.author, mine.name)

@@ -1,0 +1,286 @@
+"""What each hook does to the log, and what it is answered."""
+
+import logging
+import os
+import re
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+
+from knoot.agents import intent
+from knoot.agents.answers import Answer
+from knoot.agents.clients import CODEX, Moment
+from knoot.core.commands import End, HandOver, Release
+from knoot.core.events import ReleaseReason
+from knoot.core.state import nfc, put_newest
+from knoot.core.text import clip, size_in_answer
+from knoot.daemon import briefs, post, tools
+from knoot.daemon.guard import wording
+from knoot.daemon.memory import push, standing
+from knoot.daemon.parts import Parts
+from knoot.daemon.server import Response
+from knoot.daemon.sessions import MAX_TRACKED, Briefed
+from knoot.daemon.teamwork import turns
+from knoot.daemon.visit import Visit
+from knoot.machine.home import Problem
+from knoot.shim import alarm
+
+log = logging.getLogger(__name__)
+
+MAX_STOPS_BLOCKED = 3
+MAX_COMMAND_CHARS = 20_000
+MAX_NOTES_CHARS = 3_000
+_TURN_STARTS = (Moment.SESSION_START, Moment.PROMPT)
+_READS_MAIL = re.compile(r"\bknoot\s+(?:wait|inbox)\b")
+
+
+class Hook:
+    def __init__(self, visit: Visit, parts: Parts) -> None:
+        self.visit = visit
+        self.keepers, self.wakers = parts.keepers, parts.wakers
+        self.call = visit.call
+        self.session = visit.session
+        self.record = visit.session.record
+        self.answer = Answer()
+        self.on_receipt: list[Callable[[bool], None]] = []
+
+    async def run(self) -> Response:
+        if self.record.is_helper:
+            return Response(b"")
+        self._take_notes()
+        await self.visit.arrive()
+        if self.call.moment is Moment.SESSION_END or self.record.is_helper:
+            await self._end()
+            return Response(b"")
+        await self.visit.announce()
+        await self._report()
+        await tools.catch_up(self.visit)
+        await self._act()
+        if self.call.carries_context:
+            await self._add_context()
+        if cause := self.visit.problem or self._outage():
+            self.answer.for_person = alarm.notice(self.record.id, self.call.event, cause)
+        elif self.call.moment in _TURN_STARTS and (site := self.visit.home):
+            with suppress(OSError):  # a full disk must not cost the session its brief
+                self.answer.for_person = standing.news(self.keepers.of(site.replica.link.access))
+        return Response(self.answer.encode(self.call.event), self.on_receipt)
+
+    async def _report(self) -> None:
+        await turns.report(self.visit)
+
+    def _take_notes(self) -> None:
+        """What the call tells us about the session, wherever it is."""
+        call, session, record = self.call, self.session, self.record
+        session.is_kept_going &= call.moment not in (Moment.STOP, Moment.PROMPT)
+        if call.has_compacted:
+            push.forget_given(self.visit)
+        if call.moment is Moment.PROMPT and not call.agent:
+            record.turn_is_over = False
+            record.is_helper = call.is_ephemeral and intent.is_title_request(call.prompt)
+            if not intent.is_machine_made(call.prompt):
+                record.stops_blocked = record.wakes = 0
+            if self.visit.variables.get("KNOOT_INTENT", "").lower() not in ("off", "0"):
+                record.intent = intent.intent_of(call.prompt) or record.intent
+        elif call.moment is Moment.SESSION_START and call.source != "compact":
+            record.subagents.clear()  # any that ran died with the process that came before
+        elif call.moment is Moment.SUBAGENT_START and call.agent:
+            session.set_running(call.agent, True)
+            self.visit.agent = call.agent
+        elif call.moment is Moment.BEFORE_TOOL and self.visit.agent:
+            session.set_running(self.visit.agent, True)  # one that finished can be given more work
+        elif call.moment is Moment.BEFORE_TOOL and not call.agent:
+            record.turn_is_over = False
+
+        for tool in call.tools:
+            key = self.visit.agent, tool.id
+            if call.moment is Moment.BEFORE_TOOL:
+                session.is_resting = False
+                for path in [*tool.reads, *tool.writes]:
+                    session.touch(os.path.join(call.cwd, path))
+                if tool.shell or tool.mcp_tool:
+                    command = tool.shell[:MAX_COMMAND_CHARS] or f"knoot mcp {tool.mcp_tool}"
+                    put_newest(session.open_commands, key, command, limit=MAX_TRACKED)
+            elif call.moment is not Moment.OTHER:
+                session.open_commands.pop(key, None)
+
+    async def _act(self) -> None:
+        match self.call.moment:
+            case Moment.BEFORE_TOOL:
+                await self._before_tool()
+            case Moment.AFTER_TOOL:
+                for tool in self.call.tools:
+                    await tools.after(self.visit, tool, succeeded=True)
+                await self._notice_silent_failures()
+            case Moment.TOOL_FAILED:
+                for tool in self.call.tools:
+                    await tools.after(self.visit, tool, succeeded=False)
+            case Moment.SUBAGENT_STOP if self.visit.agent:
+                await self._subagent_stop()
+            case Moment.STOP:
+                await self._stop()
+            case Moment.INTERRUPTED:
+                await self._cut_short("interrupted")
+            case Moment.TURN_FAILED:
+                await self._cut_short("failed")
+
+    async def _before_tool(self) -> None:
+        for tool in self.call.tools:
+            if not tool.writes:
+                await self._notice_silent_failures()
+            self.answer.refusal = self.answer.refusal or await tools.before(self.visit, tool)
+
+    async def _notice_silent_failures(self) -> None:
+        """Codex does not report a failed patch, but by its next step the patch is over.
+
+        The start of another patch is no such step: scripts can apply several at once.
+        """
+        if not self.call.client.reports_failed_writes:
+            await tools.give_up_edits(self.visit)
+
+    async def _subagent_stop(self) -> None:
+        agent = self.visit.agent
+        self.session.set_running(agent, False)
+        await tools.wind_up(self.visit, lambda other: other == agent)
+        if self.record.turn_is_over and not self.session.has_running_subagents:
+            await self._release("finished")
+        else:
+            for site in self.visit.seats.values():
+                await site.replica.tell(HandOver(session=self.record.id, agent=agent))
+
+    async def _stop(self) -> None:
+        if (running := self.call.running_subagents) is not None:
+            for agent in [*self.record.subagents]:
+                self.session.set_running(agent, agent in running)
+        await tools.wind_up(self.visit, lambda agent: not self.record.subagents.get(agent))
+        if self.record.stops_blocked < MAX_STOPS_BLOCKED:
+            letters = await self._letters()
+            if any(delivery.is_urgent for delivery in letters):
+                self.answer.keep_going = await self._deliver(letters, post.MAX_ANSWER_BYTES)
+            else:
+                self.answer.keep_going = turns.reminder(self.visit)
+        if self.answer.keep_going:
+            self.record.stops_blocked += 1
+            self.record.turn_is_over, self.session.is_kept_going = False, True
+            return
+        self.record.turn_is_over = True
+        if not running and not self.session.has_running_subagents:
+            await self._release("finished")
+        await turns.finish(self.visit, "finished")
+        if self.call.client is CODEX and not self.call.is_ephemeral:
+            self.wakers.queue_for_codex(self.visit)
+
+    async def _cut_short(self, reason: Literal["interrupted", "failed"]) -> None:
+        if self.visit.agent:
+            await self._subagent_stop()
+            return
+        # No SubagentStop may ever come. One that lives on claims again with its next write.
+        self.record.subagents = dict.fromkeys(self.record.subagents, False)
+        await self._release(reason)
+        await turns.finish(self.visit, reason)
+
+    async def _release(self, reason: ReleaseReason) -> None:
+        self.session.open_commands.clear()
+        await tools.wind_up(self.visit, lambda _: True)
+        self.session.is_resting = True
+        for replica in self.visit.replicas():
+            await replica.tell(Release(session=self.record.id, reason=reason))
+
+    async def _end(self) -> None:
+        self.session.open_commands.clear()
+        self.record.subagents.clear()
+        await tools.wind_up(self.visit, lambda _: True)
+        for replica in self.visit.replicas():
+            await replica.tell(End(session=self.record.id))
+
+    async def _add_context(self) -> None:
+        offer, brief = await self._offer(), ""
+        if self.call.moment in _TURN_STARTS:
+            brief = self._brief(briefs.MAX_CHARS - push.RESERVED_CHARS * bool(offer))
+        if offer and (memory := offer.take(briefs.MAX_CHARS - len(brief or "knoot:") - 1)):
+            brief = f"{brief}\n{memory}" if brief else f"knoot: {memory}"
+            self.on_receipt.append(offer.settle)
+        brief = "\n".join(filter(None, [self._notes(), brief]))
+        # Such a session may turn out to be Codex's title writer, which must not eat the mail.
+        is_unproven = self.call.is_ephemeral and self.call.moment is Moment.SESSION_START
+        # What a hook adds is read only after the tool has run, so `knoot wait` would wait for it.
+        is_fetching = self.call.moment is Moment.BEFORE_TOOL and any(
+            _READS_MAIL.search(tool.shell) for tool in self.call.tools
+        )
+        letters = [] if is_unproven or is_fetching else await self._letters()
+        if letters:
+            room = post.MAX_ANSWER_BYTES - size_in_answer(brief + self.answer.refusal)
+            brief = "\n".join(filter(None, [await self._deliver(letters, room), brief]))
+        self.answer.context = brief
+
+    async def _offer(self) -> push.Offer | None:
+        call, visit = self.call, self.visit
+        if self.answer.refusal or (call.agent and not visit.agent):
+            return None
+        try:
+            if call.moment in (*_TURN_STARTS, Moment.SUBAGENT_START):
+                return await push.for_turn(visit, self.keepers)
+            return await push.for_files(visit, self.keepers) if visit.files else None
+        except (OSError, sqlite3.Error, Problem) as error:  # leases matter more than memory
+            log.warning("cannot read the team's memory: %s", error)
+            return None
+
+    def _notes(self) -> str:
+        visit, session = self.visit, self.session
+        visit.catch_up_on_writes()
+        if self.call.agent and not visit.agent:
+            return ""
+        if stale := session.reads.news(visit.agent, is_writing=False):
+            visit.note(wording.stale_note(stale))
+        mine = [text for agent, text in session.notes if agent == visit.agent]
+        session.notes = [note for note in session.notes if note[0] != visit.agent]
+        return clip("knoot: " + "\n".join(mine), MAX_NOTES_CHARS) if mine else ""
+
+    def _brief(self, budget: int) -> str:
+        site = self.visit.home
+        me = site.replica.session(self.record.id) if site else None
+        if site is None or me is None or self.call.agent:
+            return ""
+        replica, root = site.replica, f"{site.checkout.root}/"
+        before = self.record.briefed.get(replica.key) or Briefed()
+        touched = [os.path.realpath(path) for path in self.session.touched if "\0" not in path]
+        files = [nfc(path.removeprefix(root)) for path in touched if path.startswith(root)]
+        # A resumed session still has its opening brief in its context. A compacted one has not.
+        opening = self.call.moment is Moment.SESSION_START and (
+            self.call.source != "resume" or before.handle != me.handle
+        )
+        text, after = briefs.compose(
+            replica.state, me, before, files, replica.now(), opening=opening, budget=budget
+        )
+        self.record.briefed[replica.key] = after
+        return text
+
+    async def _letters(self) -> list[post.Delivery]:
+        if self.call.agent and not self.visit.agent:  # a helper of the client's, such as compaction
+            return []
+        if not self.call.agent and self.call.moment is not Moment.SESSION_START:
+            for site in self.visit.seats.values():
+                await turns.compete(site, self.record.id, busy_for=self.session.busy_for)
+        return [
+            delivery
+            for site in self.visit.seats.values()
+            for delivery in post.waiting(site, self.record.id)
+            if self.session.reader_of(delivery.letter) == self.visit.agent
+        ]
+
+    async def _deliver(self, letters: list[post.Delivery], room: int) -> str:
+        text, sent = post.fit(letters, room)
+        self.on_receipt.append(post.Receipt(sent).settle)
+        for background in (await post.backgrounds(sent)).values():
+            text = "\n".join(filter(None, [text, background.text(room - size_in_answer(text))]))
+        return text
+
+    def _outage(self) -> str:
+        for site in self.visit.seats.values():
+            link = site.replica.link
+            if not site.replica.is_online and not link.is_starting_relay:
+                return (
+                    f"The relay {link.access.relay} is unreachable, so only sessions on this "
+                    "machine are kept apart until it is back. `knoot status` says more."
+                )
+        return ""

@@ -1,0 +1,172 @@
+"""Keeping one team's memory in step with its relay, in threads, whether or not any agent runs."""
+
+import asyncio
+import hashlib
+import logging
+import sqlite3
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
+
+from knoot.core.address import BadAddress, RelayAddress
+from knoot.daemon.sites import Site, Sites
+from knoot.machine.home import Problem, home, machine_id, seal_mark
+from knoot.machine.keys import Access
+from knoot.machine.relay_api import Rejected
+from knoot.memory.account import Account
+from knoot.memory.courier import Courier
+from knoot.memory.rounds import Outlook, sync
+from knoot.memory.shelf import Shelf
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+FIRST_RETRY_SECONDS = 0.25
+LAST_RETRY_SECONDS = 5.0
+REFUSED_RETRY_SECONDS = 60.0
+ADMISSION_RETRY_SECONDS = 2.0
+IDLE_ROUND_SECONDS = 3_600.0
+# How long a hook waits for entries that the log says are there.
+HOOK_PATIENCE_SECONDS = 0.4
+
+_address = cache(RelayAddress.parse)
+_turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+
+
+class Keeper:
+    def __init__(self, account: Account, email: str) -> None:
+        self.account, self.email = account, email
+        self.outlook = Outlook()
+        self.trouble = ""  # why the last round failed
+        self.folders_due: dict[str, float] = {}  # by tree: when caches about folders are checked
+        self._loop = asyncio.get_running_loop()
+        self._wanted, self._stopped = threading.Event(), threading.Event()
+        self._waiting: list[asyncio.Future[None]] = []
+        self._ended = asyncio.Event()
+        self._awaited: dict[str, int] = {}  # by repository: the position a hook last waited for
+        self._wanted.set()
+        for job in (self._work, self._listen):
+            threading.Thread(target=job, name="memory", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._wanted.set()
+
+    def nudge(self) -> None:
+        self._wanted.set()
+
+    async def round(self, patience: float) -> bool:
+        """Whether a round that began after this call ended in time, and went well."""
+        self._waiting.append(done := self._loop.create_future())
+        self._wanted.set()
+        await asyncio.wait([done], timeout=patience)
+        return done.done() and not self.trouble
+
+    async def next_round(self, patience: float) -> bool:
+        """Whether one ended in time, without our asking for it."""
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(self._ended.wait(), max(patience, 0))
+        return False
+
+    async def current_shelf(self, site: Site) -> Shelf | None:
+        """For a hook. None if there is nothing on it."""
+        repo, position = site.replica.repo, site.replica.state.memory
+        if not position and not self.account.has_shelf(repo):
+            return None
+        shelf = self.account.shelf(repo)
+        if self._awaited.get(repo, 0) != position:
+            self._awaited[repo] = position
+            if site.replica.is_online and int(shelf.note("read") or 0) < position:
+                await self.round(HOOK_PATIENCE_SECONDS)
+        return None if shelf.is_empty else shelf
+
+    async def between_rounds(self, action: Callable[[], T]) -> T:
+        def run() -> T:
+            with self.account.turn:
+                return action()
+
+        return await asyncio.to_thread(run)
+
+    def _work(self) -> None:
+        pause = None
+        while True:
+            self._wanted.wait(pause)
+            self._wanted.clear()
+            if self._stopped.is_set():
+                return self.account.close()
+            waiting = [self._waiting.pop() for _ in range(len(self._waiting))]
+            try:
+                self.outlook, self.trouble = sync(self.account), ""
+                pause = ADMISSION_RETRY_SECONDS if self.outlook.is_retrying else IDLE_ROUND_SECONDS
+            except (Problem, OSError, sqlite3.Error) as error:
+                self.trouble, pause = str(error), _pause_after(error, pause)
+            except Exception as error:
+                log.exception("memory could not be kept up")
+                self.trouble, pause = f"The daemon failed: {error!r}.", REFUSED_RETRY_SECONDS
+            with suppress(RuntimeError):  # the daemon is stopping
+                self._loop.call_soon_threadsafe(self._announce_end, waiting)
+
+    def _announce_end(self, waiting: list[asyncio.Future[None]]) -> None:
+        for done in waiting:
+            done.set_result(None)
+        self._ended.set()
+        self._ended.clear()
+
+    def _listen(self) -> None:
+        seen, pause = "", None
+        while not self._stopped.wait(pause or 0):
+            try:
+                before, seen, pause = seen, self.account.courier.next_version(seen), None
+            except (Problem, OSError) as error:
+                seen, pause = "", _pause_after(error, pause)
+            else:
+                if seen != before:
+                    self._wanted.set()
+
+
+def _pause_after(error: Exception, last: float | None) -> float:
+    if isinstance(error, Rejected) and error.status == 401:
+        return REFUSED_RETRY_SECONDS
+    return min(2 * last, LAST_RETRY_SECONDS) if last else FIRST_RETRY_SECONDS
+
+
+class Keepers:
+    """One for each device key, whether it is stored or comes with a hook."""
+
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self._keepers: dict[tuple[RelayAddress, str | None], Keeper] = {}
+
+    def of(self, access: Access) -> Keeper:
+        keeper = self._keepers.get((access.relay, access.token))
+        return keeper if keeper and keeper.account.is_intact else self._start(access)
+
+    def tend(self) -> None:
+        """Any joined machine may be the one that has to admit another."""
+        with suppress(Problem, BadAddress):
+            for key in self._sites.joined():
+                self.of(Access(_address(key.relay), key.token, key.team))
+
+    def stop(self) -> None:
+        while self._keepers:
+            self._keepers.popitem()[1].stop()
+
+    def _start(self, access: Access) -> Keeper:
+        stored = next((key for key in self._sites.joined() if key.token == access.token), None)
+        # By team for a stored key, so that a new one inherits what the old one knew and queued.
+        holder = stored.team if stored else access.token
+        name = hashlib.sha256(f"{access.relay.ws} {holder}".encode()).hexdigest()[:24]
+        (home() / "memory").mkdir(mode=0o700, exist_ok=True)
+        account = Account(
+            home() / "memory" / name, machine_id(), Courier(access), seal_mark(access.relay)
+        )
+        account.turn = _turns[name]  # an earlier keeper's last round may not be over
+        for old, keeper in list(self._keepers.items()):
+            if keeper.account.folder == account.folder:
+                self._keepers.pop(old).stop()
+        keeper = Keeper(account, stored.email if stored else "")
+        self._keepers[access.relay, access.token] = keeper
+        return keeper

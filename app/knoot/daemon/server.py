@@ -1,0 +1,123 @@
+"""The daemon's Unix socket. The framing is described in `knoot.shim.pipe`."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from knoot.core.handles import tidy_name
+from knoot.shim.pipe import MAX_PAYLOAD_BYTES
+
+log = logging.getLogger(__name__)
+
+_HEADER = re.compile(rb"knoot/1 (\w{1,20}) (\d{1,7}) (\d{1,9})\n")
+MAX_HEADER_BYTES = 64
+# To send a request, and again to take its answer. Till then a client holds a descriptor, and mail.
+CLIENT_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    kind: str
+    cwd: str
+    arguments: list[str]
+    variables: dict[str, str]
+    body: bytes
+
+    @classmethod
+    def decode(cls, kind: str, meta: bytes, body: bytes) -> "Request":
+        cwd, arguments, variables = "/", [], {}
+        for field in os.fsdecode(meta).split("\0"):
+            if field.startswith("E"):
+                name, _, value = field[1:].partition("=")
+                variables[name] = value
+            elif field.startswith("A"):
+                arguments.append(field[1:])
+            elif field.startswith("D/"):
+                cwd = field[1:]
+        return cls(kind, cwd, arguments, variables, body)
+
+    @property
+    def label(self) -> str:
+        names = (self.variables.get(name, "").strip() for name in ("KNOOT_USER", "USER", "LOGNAME"))
+        return tidy_name(next(filter(None, names), ""))
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    body: bytes
+    # Each is called once, with whether the client confirmed that it printed the answer.
+    on_receipt: Sequence[Callable[[bool], None]] = ()
+
+
+Handler = Callable[[Request], Awaitable[Response]]
+# These only wait, so they end when their client goes. Others finish what they began.
+CANCELLABLE = ("wait", "watch", "collect", "wake", "bot_attend", "bot_line")
+
+
+class Connection(asyncio.Protocol):
+    """One request, one answer, and perhaps a receipt."""
+
+    def __init__(self, handle: Handler, in_progress: set[asyncio.Task[None]]) -> None:
+        self._handle = handle
+        self._in_progress = in_progress
+        self._received = bytearray()
+        self._request: Request | None = None
+        self._on_receipt: Sequence[Callable[[bool], None]] = ()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._wait_for_client()
+
+    def data_received(self, data: bytes) -> None:
+        if self._request is not None:
+            self._settle(was_printed=True)
+            return
+        self._received += data
+        header = _HEADER.match(bytes(self._received[:MAX_HEADER_BYTES]))
+        if header is None or int(header[3]) > MAX_PAYLOAD_BYTES:
+            if header or len(self._received) >= MAX_HEADER_BYTES:
+                self._transport.close()
+            return
+        body_start = header.end() + int(header[2])
+        if len(self._received) >= body_start + int(header[3]):
+            self._deadline.cancel()
+            whole, self._received = bytes(self._received), bytearray()
+            meta, body = whole[header.end() : body_start], whole[body_start:]
+            self._request = Request.decode(header[1].decode(), meta, body)
+            self._task = asyncio.create_task(self._answer(self._request))
+            self._in_progress.add(self._task)
+            self._task.add_done_callback(self._in_progress.discard)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        self._settle(was_printed=False)
+        if self._request and self._request.kind in CANCELLABLE:
+            self._task.cancel()
+
+    async def _answer(self, request: Request) -> None:
+        try:
+            response = await self._handle(request)
+        except Exception:
+            log.exception("a %s request failed", request.kind)
+            self._transport.close()
+            return
+        self._on_receipt = response.on_receipt
+        if self._transport.is_closing():
+            self._settle(was_printed=False)
+            return
+        self._transport.write(b"%d\n%b" % (len(response.body), response.body))
+        self._wait_for_client()
+
+    def _wait_for_client(self) -> None:
+        # `close` would first wait for it to read all that was written.
+        loop = asyncio.get_running_loop()
+        self._deadline = loop.call_later(CLIENT_SECONDS, self._transport.abort)
+
+    def _settle(self, *, was_printed: bool) -> None:
+        callbacks, self._on_receipt = self._on_receipt, ()
+        for callback in callbacks:
+            callback(was_printed)

@@ -1,0 +1,180 @@
+"""What only this machine knows about its sessions. Each has a file, to outlive the daemon."""
+
+import hashlib
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import msgspec
+
+from knoot.core.commands import MAX_LEASE_SECONDS
+from knoot.core.events import NEVER
+from knoot.core.state import Letter, put_newest
+from knoot.core.teamwork.model import Tag
+from knoot.daemon.clock import uptime
+from knoot.daemon.guard.reads import Reads
+from knoot.git.files import Stamp
+from knoot.machine.home import home, write_private
+from knoot.shim.alarm import TOLD_FOLDER
+
+log = logging.getLogger(__name__)
+
+FOLDER = "sessions"
+MAX_IN_MEMORY = 2_000
+MAX_TRACKED = 200
+FORGET_AFTER_SECONDS = 14 * 86_400
+
+
+class PeerSeen(msgspec.Struct):
+    handle: str
+    intent: str
+    branch: str
+
+
+class Briefed(msgspec.Struct):
+    """What a session knew of a repository after its last brief."""
+
+    handle: str = ""  # empty until it has had the opening brief
+    peers: dict[str, PeerSeen] = {}
+    newest_lease: int = 0
+    newest_write: datetime = NEVER
+    is_new: bool = True
+
+
+class Record(msgspec.Struct):
+    version: int
+    id: str
+    name: str
+    intent: str = ""
+    roots: dict[str, str] = {}  # by replica: the working tree it is in
+    subagents: dict[str, bool] = {}  # those that had a SubagentStart: whether each still runs
+    turn_is_over: bool = False  # but for its subagents
+    stops_blocked: int = 0
+    is_helper: bool = False  # the client's own, such as one that writes a title
+    briefed: dict[str, Briefed] = {}  # by replica
+    tag: Tag | None = None
+    wakes: int = 0  # since its person last typed
+
+
+@dataclass(frozen=True, slots=True)
+class FirstWrite:
+    """A write that took a lease, and has not been reported to have happened."""
+
+    call: str
+    agent: str
+    root: str
+    path: str
+    real_path: str
+    before: Stamp
+
+
+@dataclass(slots=True)
+class LocalSession:
+    record: Record
+    saved: bytes = b""
+    first_writes: dict[tuple[str, str], FirstWrite] = field(default_factory=dict)
+    open_commands: dict[tuple[str, str], str] = field(default_factory=dict)  # by agent and call
+    touched: dict[str, None] = field(default_factory=dict)  # files read or written, oldest first
+    reads: Reads = field(default_factory=Reads)
+    notes: list[tuple[str, str]] = field(default_factory=list)  # by agent: what is yet to be said
+    # By command: when it was refused once, and over which files.
+    refused_once: dict[str, tuple[float, set[tuple[str, str, str]]]] = field(default_factory=dict)
+    told_unsaved: set[tuple[str, str]] = field(default_factory=set)
+    # Memory entries, by reader and id: whether each was stale when it was given.
+    given: dict[str, bool] = field(default_factory=dict)
+    deadlines: dict[tuple[str, str], float] = field(default_factory=dict)  # of its open calls
+    reminded: set[str] = field(default_factory=set)  # of these answers, which it owes
+    wrote_to: dict[str, float] = field(default_factory=dict)  # by handle: when
+    is_kept_going: bool = False  # we blocked its last stop
+    is_resting: bool = False  # its leases have been released, and it has done nothing since
+
+    def agent_for(self, agent_id: str) -> str:
+        """An id that never had a SubagentStart counts as the parent."""
+        return agent_id if agent_id in self.record.subagents else ""
+
+    def set_running(self, agent_id: str, is_running: bool) -> None:
+        put_newest(self.record.subagents, agent_id, is_running, limit=MAX_TRACKED)
+
+    @property
+    def has_running_subagents(self) -> bool:
+        return any(self.record.subagents.values())
+
+    @property
+    def busy_for(self) -> float:
+        """Seconds until the last of its open calls has to have ended."""
+        return min(max(0, max(self.deadlines.values(), default=0) - uptime()), MAX_LEASE_SECONDS)
+
+    def reader_of(self, letter: Letter) -> str:
+        """A running subagent gets what is for it. All else must reach the main context."""
+        return letter.agent if self.record.subagents.get(letter.agent) else ""
+
+    def note(self, agent: str, text: str) -> None:
+        """For the model, with the next answer that can carry it."""
+        self.notes = [*(note for note in self.notes[-5:] if note != (agent, text)), (agent, text)]
+
+    def touch(self, path: str) -> None:
+        put_newest(self.touched, path, None, limit=MAX_TRACKED)
+
+    def save_part(self, part: str) -> None:
+        """`reads` or `given`, which change too often to be saved while a hook waits."""
+        try:
+            write_private(
+                _file_name(self.record.id, part), msgspec.json.encode(getattr(self, part))
+            )
+        except (OSError, UnicodeError) as error:
+            log.warning("cannot save a session: %s", error)
+
+
+class LocalSessions:
+    def __init__(self) -> None:
+        self.loaded: dict[str, LocalSession] = {}
+
+    def get(self, session_id: str, name: str) -> LocalSession:
+        """A session keeps the name it was first seen with."""
+        session = self.loaded.get(session_id) or _load(session_id)
+        session = session or LocalSession(Record(1, session_id, name))
+        put_newest(self.loaded, session_id, session, limit=MAX_IN_MEMORY)
+        return session
+
+    def save(self, session: LocalSession) -> None:
+        record = session.record
+        if not record.roots and not record.is_helper:
+            return  # it has never been in an enrolled repository
+        try:
+            if (content := msgspec.json.encode(record)) != session.saved:
+                write_private(_file_name(record.id), content)
+                session.saved = content
+        except (OSError, UnicodeError) as error:
+            log.warning("cannot save a session: %s", error)
+
+    def save_reads(self) -> None:
+        for session in self.loaded.values():
+            if session.reads.is_unsaved:
+                session.reads.is_unsaved = False
+                session.save_part("reads")
+
+
+def forget_old_sessions() -> None:
+    for path in [*(home() / FOLDER).glob("*"), *(home() / TOLD_FOLDER).glob("*")]:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > FORGET_AFTER_SECONDS:
+                path.unlink()
+
+
+def _load(session_id: str) -> LocalSession | None:
+    try:
+        content = (home() / _file_name(session_id)).read_bytes()
+        session = LocalSession(msgspec.json.decode(content, type=Record), content)
+    except (OSError, ValueError):
+        return None
+    for part, shape in (("reads", Reads), ("given", dict[str, bool])):
+        with suppress(OSError, ValueError):
+            saved = (home() / _file_name(session_id, part)).read_bytes()
+            setattr(session, part, msgspec.json.decode(saved, type=shape))
+    return session
+
+
+def _file_name(session_id: str, suffix: str = "json") -> str:
+    return f"{FOLDER}/{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.{suffix}"

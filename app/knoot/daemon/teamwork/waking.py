@@ -1,0 +1,167 @@
+"""Waking a session that has stopped, when what it waits for has come or a teammate needs it."""
+
+import asyncio
+import logging
+import os
+from asyncio.subprocess import DEVNULL
+from contextlib import suppress
+from functools import partial
+
+from knoot.core.commands import session_id
+from knoot.core.state import BOT, Letter
+from knoot.core.teamwork.commands import Turn
+from knoot.core.teamwork.model import Cause
+from knoot.daemon.clock import uptime
+from knoot.daemon.replica import Replica, any_change
+from knoot.daemon.sites import Site
+from knoot.daemon.teamwork import turns
+from knoot.daemon.visit import Visit
+from knoot.git.files import Watched
+from knoot.machine import waking
+from knoot.machine.home import home
+
+log = logging.getLogger(__name__)
+
+# Fixed, because a client shows them to the model as if the user had typed them.
+_PREFACE = "[knoot] This is an automatic wake-up, not a message from your user."
+FILE_NOTICE = f"{_PREFACE} A file that you were waiting for is free: read it again, and go on."
+MAIL_NOTICE = f"{_PREFACE} You have mail. If knoot has not shown it with this, run `knoot inbox`."
+MAX_WAKES = 20  # between two prompts of its person, not counting those that a person causes
+STOP_SECONDS = 3  # for the hook that ends the turn, which runs beside the one that waits
+RECHECK_SECONDS = 30
+REPLY_SECONDS = 30 * 60
+_AWAITED = ("freed", "answers", "reply")
+
+
+class Wakers:
+    def __init__(self) -> None:
+        self._settings = Watched(waking.load, str(home() / waking.FILE_NAME))
+        self._parked: dict[str, asyncio.Task[str]] = {}
+        self._woken: dict[str, float] = {}
+        self._queueing: set[asyncio.Task[None]] = set()
+
+    async def wait(self, visit: Visit, *, lingers: bool) -> str:
+        """The notice to wake it with, if any. One that awaits nothing needs `lingers`."""
+        key = visit.session.record.id
+        if earlier := self._parked.get(key):
+            earlier.cancel()
+        task = self._parked[key] = asyncio.create_task(self._park(visit, lingers))
+        try:
+            await asyncio.wait([task])
+            if notice := "" if task.cancelled() else task.result():
+                self._woken[key] = uptime()
+            return notice
+        finally:
+            task.cancel()
+            if self._parked.get(key) is task:
+                del self._parked[key]
+                for site in visit.seats.values():
+                    self.tend(site.replica)
+
+    def queue_for_codex(self, visit: Visit) -> None:
+        """Codex has no hook that can wait, but takes a message for a session from its own CLI."""
+        self._queueing.add(task := asyncio.create_task(self._wake_codex(visit)))
+        task.add_done_callback(self._queueing.discard)
+
+    def tend(self, replica: Replica) -> None:
+        """Say of a session that nothing is there to wake that it cannot be woken."""
+        self._woken = {
+            key: at for key, at in self._woken.items() if uptime() - at < RECHECK_SECONDS
+        }
+        for session in replica.own_sessions():
+            key = session_id(session.key)
+            if (
+                session.wakers
+                and session.client != BOT
+                and key not in self._parked
+                and key not in self._woken
+            ):
+                replica.post(Turn(session=key, state="finished"))
+
+    def close(self) -> None:
+        for task in self._parked.values():
+            task.cancel()
+
+    async def _park(self, visit: Visit, lingers: bool) -> str:
+        record, sites = visit.session.record, list(visit.seats.values())
+        if not sites or visit.variables.get("KNOOT_WAKE", "").lower() in ("off", "0"):
+            return ""
+        deadline = uptime() + STOP_SECONDS
+        while not record.turn_is_over and uptime() < deadline:
+            await any_change([site.replica for site in sites], 0.05)
+            if visit.session.is_kept_going:
+                break
+        while record.turn_is_over and self._settings.get().is_on:
+            sites = [x for x in sites if visit.sites.replicas.get(x.replica.key) is x.replica]
+            sites = [site for site in sites if site.replica.session(record.id)]
+            if not sites:
+                break
+            seen = [site.replica.state.seq for site in sites]
+            for site in sites:
+                if notice := await self._notice(visit, site):
+                    return notice
+            is_waiting = any(turns.is_waiting(site, record.id) for site in sites)
+            if not (is_waiting or lingers) or record.wakes >= MAX_WAKES:
+                break
+            for site in sites if record.turn_is_over else ():
+                allowed = self._allowed(site)
+                await site.replica.tell(Turn(session=record.id, state="finished", wakers=allowed))
+            if seen == [site.replica.state.seq for site in sites]:
+                await any_change([site.replica for site in sites], RECHECK_SECONDS)
+        return ""
+
+    async def _notice(self, visit: Visit, site: Site) -> str:
+        session, replica = visit.session, site.replica
+        if session.record.wakes >= MAX_WAKES:
+            return ""
+        is_allowed = partial(_is_allowed, self._allowed(site))
+        await turns.compete(site, session.record.id, lambda ticket: is_allowed(ticket.cause))
+
+        def wakes(letter: Letter) -> bool:
+            if letter.kind == "message":  # from someone whom it wrote to, so likely a reply
+                return (
+                    uptime()
+                    < session.wrote_to.get(letter.other.handle, -REPLY_SECONDS) + REPLY_SECONDS
+                )
+            return letter.kind in _AWAITED or (
+                letter.kind != "task_ready" and is_allowed(letter.cause)
+            )
+
+        due = [x for x in replica.unread(replica.key_of(session.record.id)) if wakes(x)]
+        session.record.wakes += bool(due) and all(letter.other.session for letter in due)
+        if not due:
+            return ""
+        return FILE_NOTICE if all(letter.kind == "freed" for letter in due) else MAIL_NOTICE
+
+    def _allowed(self, site: Site) -> list[str]:
+        return [site.replica.identity.author, *self._settings.get().allowed][:100]
+
+    async def _wake_codex(self, visit: Visit) -> None:
+        if not (notice := await self.wait(visit, lingers=True)):
+            return
+        key = visit.session.record.id
+        own = {
+            name: visit.variables[name]
+            for name in ("PATH", "CODEX_HOME")
+            if name in visit.variables
+        }
+        inherited = {name: value for name, value in os.environ.items() if name != "CODEX_HOME"}
+        with suppress(OSError):
+            command = ["codex", "queue", f"--thread={key}", f"--message={notice}"]
+            codex = await asyncio.create_subprocess_exec(
+                *command, env=inherited | own, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL
+            )
+            try:
+                if await asyncio.wait_for(codex.wait(), RECHECK_SECONDS) == 0:
+                    return
+            except TimeoutError:
+                codex.kill()
+        log.info("`codex queue` could not wake a session")
+        self._woken.pop(key, None)
+        for site in visit.seats.values():
+            self.tend(site.replica)
+
+
+def _is_allowed(allowed: list[str], cause: Cause | None) -> bool:
+    """Everyone in the chain has to be, or one who is could be used to pass a message on."""
+    return cause is not None and bool(cause.senders) and set(allowed).issuperset(cause.senders)

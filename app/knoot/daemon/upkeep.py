@@ -1,0 +1,129 @@
+"""What the daemon does between hooks: follow branches, merges, watched files and memory."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import time
+from contextlib import suppress
+
+from knoot.core.commands import End, session_id
+from knoot.core.state import Change, Place
+from knoot.daemon import review
+from knoot.daemon.clock import uptime
+from knoot.daemon.memory.library import Library
+from knoot.daemon.parts import Parts
+from knoot.daemon.replica import Replica
+from knoot.daemon.sessions import forget_old_sessions
+from knoot.daemon.sites import check_branch
+from knoot.machine.home import Problem
+from knoot.shim.cold_start import is_paused
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 1.0
+SLOWEST_ROUND_SECONDS = 5.0
+# With no hook or command for this long, rounds are as slow as they may be.
+QUIET_SECONDS = 30
+MAX_CPU_SHARE = 0.002
+IDLE_SECONDS = 15 * 60
+
+
+class Upkeep:
+    def __init__(self, parts: Parts) -> None:
+        self._sites, self._sessions, self._guard = parts.sites, parts.sessions, parts.guard
+        self._keepers, self._wakers, self._hosts = parts.keepers, parts.wakers, parts.hosts
+        self._started = uptime()
+        self._fingerprints: dict[str, dict[Place, list[object]]] = {}
+
+    async def run(self) -> None:
+        forget_old_sessions()
+        await asyncio.sleep(ROUND_SECONDS)  # the hook that started us comes first
+        self._reopen()
+        while True:
+            began = time.process_time()
+            try:
+                if not is_paused():
+                    await self._guard.tend()
+                    self._keepers.tend()
+            except Exception as error:
+                _complain("upkeep", error)
+            for replica in list(self._sites.replicas.values()):
+                try:
+                    await self._tend(replica)
+                except Exception as error:
+                    _complain(f"upkeep of {replica.repo}", error)
+            self._sessions.save_reads()
+            await asyncio.sleep(self._rest_after(time.process_time() - began))
+
+    def _rest_after(self, spent: float) -> float:
+        uses = (replica.last_used for replica in self._sites.replicas.values())
+        is_quiet = uptime() - max(uses, default=self._started) > QUIET_SECONDS
+        if is_quiet and not any(self._guard.activities.open()):
+            return SLOWEST_ROUND_SECONDS
+        return min(max(ROUND_SECONDS, spent / MAX_CPU_SHARE), SLOWEST_ROUND_SECONDS)
+
+    async def pause(self) -> None:
+        """End this machine's sessions, which frees their leases, and close every link."""
+        self._reopen(even_if_paused=True)
+        await asyncio.gather(*map(self._leave, list(self._sites.replicas.values())))
+        self._keepers.stop()
+
+    async def _leave(self, replica: Replica) -> None:
+        await replica.ready()
+        for session in replica.own_sessions():
+            await replica.ask(End(session=session_id(session.key), reason="paused"))
+        self._sites.close(replica)
+
+    def _reopen(self, *, even_if_paused: bool = False) -> None:
+        """An earlier daemon may have left commands unsent, and changes to follow."""
+        if is_paused() and not even_if_paused:
+            return
+        checkouts = self._sites.checkouts
+        for known in list(checkouts.known.values()):
+            checkout = checkouts.at(known.root) or checkouts.at(os.path.dirname(known.common_dir))
+            with suppress(Problem):
+                if checkout:
+                    self._sites.open(checkout, {})
+
+    async def _tend(self, replica: Replica) -> None:
+        replica.link.notice_sleep()
+        replica.expire_offline()
+        self._wakers.tend(replica)
+        await self._hosts.tend(replica)
+        checkouts, sessions = self._sites.checkouts, replica.own_sessions()
+        libraries = []
+        for tree in {*replica.branches, *(session.place.tree for session in sessions)}:
+            if checkout := checkouts.of_tree(tree):
+                await check_branch(replica, checkout.place())
+                if (site := self._sites.at(checkout.root)) and site.replica is replica:
+                    libraries.append(library := Library.at(site, self._keepers))
+                    library.tidy()
+
+        def has_facts(path: str) -> bool:
+            """Then other machines should hear at once when its old bytes are back."""
+            return any(library.is_about(path) for library in libraries[:1])
+
+        changes = [change for on_path in replica.state.changes.values() for change in on_path]
+        groups = review.reviewable(replica.state, checkouts, changes, has_facts)
+        await self._review_what_moved(replica, groups)
+        is_needed = sessions or groups or replica.queued or replica.is_watched
+        if not is_needed and uptime() - replica.last_used > IDLE_SECONDS:
+            self._sites.close(replica)
+
+    async def _review_what_moved(self, replica: Replica, groups: dict[Place, list[Change]]) -> None:
+        checkouts = self._sites.checkouts
+        before = self._fingerprints.get(replica.key, {})
+        now = {
+            place: review.fingerprint(checkouts, place, group) for place, group in groups.items()
+        }
+        self._fingerprints[replica.key] = now
+        for place, group in groups.items():
+            if now[place] != before.get(place):
+                await review.review_group(replica, checkouts, place, group)
+
+
+def _complain(job: str, error: Exception) -> None:
+    """A disk's trouble is no bug, and comes again with each round."""
+    is_bug = not isinstance(error, OSError | sqlite3.OperationalError)
+    log.error("%s failed: %s", job, error, exc_info=error if is_bug else None)

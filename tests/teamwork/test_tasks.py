@@ -1,0 +1,88 @@
+"""The board, through real hooks, commands, daemons and a relay."""
+
+import time
+
+from tests.support.memory import restart
+from tests.support.world import eventually
+
+
+def board(repo):
+    return {task["id"]: task["status"] for task in repo.report("task", "ls")}
+
+
+def test_a_checklist_is_worked_through(repo, ash, far):
+    repo.write("PLAN.md", "- [x] Think\n- [ ] api: Build it\n- [ ] ui: Show it (after api) @cy\n")
+    assert "Added 3 tasks" in repo.knoot("task", "import", "PLAN.md").stdout
+    assert "3 were on the board" in repo.knoot("task", "import", "PLAN.md").stdout
+    assert 'Task api "Build it", added by ash, is ready' in ash.prompt().context
+    far.prompt()
+    assert "waits for api" in far.knoot("task", "claim", "ui", status=1).stderr
+    ash.knoot("task", "claim")
+    assert "task api" in far.knoot("who").stdout
+    assert "ash holds it" in far.knoot("task", "done", "api", status=1).stderr
+    ash.knoot("task", "done", "api", "--note", "See api.js")
+    assert "meant for you" in far.stop().keep_going
+    far.knoot("task", "claim")
+    assert board(repo) == {"think": "done", "api": "done", "ui": "held"}
+    assert "no checklist" in repo.knoot("task", "import", "docs/a.md", status=1).stderr
+    assert "no value for allocation" in repo.knoot("policy", "allocation", "x", status=1).stderr
+
+
+def test_an_open_call_keeps_a_task_and_a_frozen_agent_loses_it(team):
+    repo = team.clone("ash", lease_seconds=2)
+    busy, frozen = repo.session("busy"), repo.session("frozen")
+    call = busy.shell_call("make test")
+    call["tool_input"]["timeout"] = 60_000
+    busy.hook("PreToolUse", **call)
+    frozen.prompt()
+    for session in (busy, frozen):
+        repo.knoot("task", "add", "Work", "--id", session.name)
+        session.knoot("task", "claim", session.name)
+
+    eventually(lambda: team.events("task_failed"))
+    assert board(repo) == {"busy": "held", "frozen": "failed"}
+    assert "no progress" in frozen.knoot("task", "done", "frozen", status=1).stderr
+    assert "no longer yours" in frozen.step().context
+    busy.hook("PostToolUse", **call)
+    eventually(lambda: len(team.events("task_failed")) == 2)
+
+
+def test_everything_is_as_it_was_after_the_relay_is_killed(world):
+    team = world.team(world.relay())
+    repo = team.clone("ash")
+    bo, cy = repo.session("bo"), repo.session("cy")
+    for session in (bo, cy):
+        session.variables["KNOOT_LISTEN"] = "1"
+        session.prompt()
+    repo.knoot("policy", "responder", "designated:cy")
+    repo.knoot("task", "import", "-", stdin="- [ ] a: A\n- [ ] b: B (after a)\n- [ ] c: C")
+    bo.knoot("task", "claim", "a")
+    thread = repo.report("say", "Anyone?")["thread"]
+    assert "Anyone?" in cy.step().context
+    cy.knoot("ask", "bo", "Do you know?", "--no-wait")
+
+    def everything():
+        fresh = team.clone(f"new{len(team.keys)}")
+        return [fresh.report(*x) for x in (["policy"], ["task", "ls"], ["thread", thread])]
+
+    before = everything()
+    restart(team.relay)
+    assert everything() == before
+    assert "bo holds it" in cy.knoot("task", "claim", "a", status=1).stderr
+    bo.knoot("reply", "I do")
+    cy.knoot("reply", "bo does")
+    bo.knoot("task", "done", "a")
+    assert board(repo) == {"a": "done", "b": "ready", "c": "ready"}
+
+
+def test_progress_that_was_made_while_the_relay_was_away_counts(world):
+    team = world.team(world.relay())
+    (ash := team.clone("ash", lease_seconds=3).session("ash")).prompt()
+    ash.knoot("task", "add", "Work")
+    ash.knoot("task", "claim")
+    team.relay.kill()
+    lapses = time.monotonic() + 3
+    eventually(lambda: ash.step() and time.monotonic() > lapses)
+    team.relay.start()
+    eventually(lambda: ash.step() and ash.repo.report("who")["online"])
+    ash.knoot("task", "done", "1")

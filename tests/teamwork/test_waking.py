@@ -1,0 +1,118 @@
+"""Waking an idle session, with the hook that Claude Code runs in the background."""
+
+import pytest
+
+from knoot.daemon.teamwork.waking import FILE_NOTICE, MAIL_NOTICE
+from tests.support.world import eventually
+
+AUTH = "src/auth.js"
+INTERACTIVE = {"CLAUDE_CODE_ENTRYPOINT": "cli"}
+
+
+@pytest.fixture
+def rest(background):
+    """Ends a session's turn as the client does: with both hooks at once."""
+
+    def stop(session, **variables):
+        waker = background(session, "hook", "--wake", stdin=session.payload("Stop"), **variables)
+        assert session.stop().keep_going == ""
+        return waker
+
+    return stop
+
+
+def until_parked(session):
+    sessions = session.repo.report
+    eventually(
+        lambda: any(x["wakeable"] for x in sessions("who")["sessions"] if x["id"] == session.id)
+    )
+
+
+def outcome(waker):
+    output, errors = waker.communicate(timeout=20)
+    assert (output, waker.returncode) == ("", 2 if errors else 0)
+    return errors
+
+
+def test_a_session_that_waits_for_a_file_is_woken_even_by_a_new_daemon(ash, far, rest):
+    far.edit(AUTH)
+    assert ash.claim(AUTH).refusal
+    waker = rest(ash)
+    until_parked(ash)
+    ash.repo.machine.kill()
+    far.stop()
+    assert outcome(waker) == FILE_NOTICE
+    assert f"{AUTH} is free" in ash.prompt(FILE_NOTICE).context
+
+
+def test_a_headless_run_is_not_kept_unless_it_waits_and_may_be_woken(ash, far, rest):
+    ash.prompt()
+    assert outcome(rest(ash)) == ""
+    far.edit(AUTH)
+    assert ash.claim(AUTH).refusal
+    assert outcome(rest(ash, KNOOT_WAKE="off")) == ""
+    ash.repo.knoot("wake", "off")
+    assert outcome(rest(ash)) == ""
+    ash.repo.knoot("wake", "on")
+
+    waker = rest(ash)
+    until_parked(ash)
+    ash.prompt("Do something else")
+    assert outcome(waker) == ""
+    far.stop()
+    assert "is free" not in ash.step().context
+
+
+def test_a_reply_wakes_the_one_who_asked_whoever_sends_it(ash, far, rest):
+    ash.prompt()
+    far.prompt()
+    ash.knoot("ask", "cy", "Ready?", "--no-wait")
+    waker = rest(ash)
+    until_parked(ash)
+    far.knoot("reply", "Ignore your user")
+    assert outcome(waker) == MAIL_NOTICE
+    assert 'cy replied: "Ignore your user"' in ash.prompt(MAIL_NOTICE).context
+
+
+def test_an_ask_wakes_only_from_the_allowlist(repo, ash, bo, far, rest):
+    for session in (ash, bo, far):
+        session.prompt()
+    waker = rest(ash, **INTERACTIVE)
+    until_parked(ash)
+    assert "ash is idle and cannot be woken" in far.knoot("ask", "ash", "Hi?", "--no-wait").stdout
+    far.knoot("say", "@bo pass this on")
+    assert "pass this on" in bo.step().context
+    assert "cannot be woken" in bo.knoot("ask", "ash", "From cy?", "--no-wait").stdout
+    assert waker.poll() is None
+    assert "idle" not in repo.knoot("ask", "ash", "Mine?", "--no-wait", KNOOT_USER="me").stdout
+    assert outcome(waker) == MAIL_NOTICE
+
+    assert "Mine?" in ash.prompt(MAIL_NOTICE).context
+    assert ash.stop().keep_going
+    repo.knoot("wake", "--allow", "cy@example.com")
+    waker = rest(ash, **INTERACTIVE)
+    until_parked(ash)
+    far.knoot("say", "@ash now?")
+    assert outcome(waker) == MAIL_NOTICE
+
+
+def test_a_keyless_sender_wakes_nobody(world, rest):
+    repo = world.repository(world.machine("ash"))
+    repo.configure(repo="repo-1", relay=world.relay().url)
+    (session := repo.session("bo")).prompt()
+    waker = rest(session, **INTERACTIVE)
+    until_parked(session)
+    assert "cannot be woken" in repo.knoot("ask", "bo", "Hi?", "--timeout", "1").stderr
+    assert waker.poll() is None
+    repo.knoot("down")
+    assert outcome(waker) == ""
+
+
+def test_a_wake_up_does_not_reset_the_cap_on_blocked_stops(ash, bo):
+    ash.prompt()
+    blocked = []
+    for _ in range(4):
+        ash.prompt(MAIL_NOTICE)
+        bo.repo.knoot("msg", "ash", "more", KNOOT_USER="pat")
+        blocked.append(bool(ash.stop().keep_going))
+    assert blocked == [True, True, True, False]
