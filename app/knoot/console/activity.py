@@ -1,0 +1,165 @@
+"""A repository's state and log, arranged for drawing. No I/O."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from knoot.core import conflicts
+from knoot.core import events as e
+from knoot.core.narrate import narrate
+from knoot.core.state import Lease, Session, State, fold
+from knoot.core.teamwork.events import HoldsRenewed, Posted, TurnFinished, TurnStarted
+from knoot.core.text import word
+
+MAX_SESSIONS = 50
+MAX_FILES = 20
+MAX_CONTENDED = 6
+SPARK_HOURS = 24
+_TONES: dict[type[e.Event], str] = {
+    **dict.fromkeys((e.ClaimDenied, e.DoubleClaim, e.Deadlock), "bad"),
+    **dict.fromkeys((e.Overlap, e.ClaimTaken, e.ClaimAwaited), "warn"),
+    **dict.fromkeys((e.ClaimAcquired, e.PathFreed), "good"),
+    **dict.fromkeys((e.ClaimRenewed, e.SessionActive, e.MailRead), "quiet"),
+    **dict.fromkeys((TurnStarted, TurnFinished, HoldsRenewed), "quiet"),
+    **dict.fromkeys((e.Message, Posted), "mail"),
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """An event's sentence, cut around its path so that the path can be a link."""
+
+    seq: int
+    ts: datetime
+    type: str
+    author: str
+    tone: str
+    path: str
+    before: str
+    shown_path: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    lease: int
+    path: str
+    seconds: float
+    expires: datetime
+    waiters: list[str]
+
+
+@dataclass(frozen=True)
+class Presence:
+    handle: str
+    author: str
+    client: str
+    branch: str
+    intent: str
+    idle_since: datetime | None
+    holds: list[Hold]
+    more_holds: int
+    waits: list[str]
+
+
+@dataclass
+class Glance:
+    sessions: int
+    held: int
+    waiting: int
+    last: datetime | None = None
+    hourly: list[int] = field(default_factory=list)  # percent of the busiest hour, oldest first
+
+
+def line(event: e.Event) -> Line:
+    sentence, path = narrate(event), getattr(event, "path", "")
+    found = path and re.search(rf"(?<!\S){re.escape(word(path))}(?![^\s,;:])", sentence)
+    parts = (
+        (sentence[: found.start()], found[0], sentence[found.end() :])
+        if found
+        else (sentence, "", "")
+    )
+    return Line(
+        event.seq,
+        event.ts,
+        event.type,
+        event.author,
+        _TONES.get(type(event), "plain"),
+        path,
+        *parts,
+    )
+
+
+def presence(state: State, now: datetime, person: str = "", file: str = "") -> list[Presence]:
+    """`person` comes first, with every file; then those who hold or wait for something.
+
+    With `file`, only those who hold or wait for that one.
+    """
+
+    def is_chosen(session: Session) -> bool:
+        return person.casefold() in (session.handle.casefold(), session.author.casefold())
+
+    def is_shown(path: str) -> bool:
+        return not file or fold(path) == fold(file)
+
+    sessions = _sessions_at(state, file) if file else [*state.sessions.values()]
+    sessions.sort(key=lambda x: (not is_chosen(x), not x.held, not x.awaited, x.started))
+    views = []
+    for session in sessions[:MAX_SESSIONS]:
+        most = None if is_chosen(session) else MAX_FILES
+        leases = [x for x in state.leases_of(session) if is_shown(x.path)]
+        leases.sort(key=lambda x: fold(x.path) not in state.waits)
+        holds = [
+            Hold(x.id, x.path, x.seconds, x.expires, _waiters(state, x)) for x in leases[:most]
+        ]
+        views.append(
+            Presence(
+                handle=session.handle,
+                author=session.author,
+                client=session.client,
+                branch=session.place.branch,
+                intent=session.intent,
+                idle_since=session.seen if session.has_gone_quiet(now) else None,
+                holds=holds,
+                more_holds=len(leases) - len(holds),
+                waits=sorted({x.path for x in state.waits_of(session) if is_shown(x.path)})[:most],
+            )
+        )
+    return views
+
+
+def _sessions_at(state: State, file: str) -> list[Session]:
+    stakes = [*state.leases.get(fold(file), ()), *state.waits.get(fold(file), ())]
+    return [state.sessions[key] for key in dict.fromkeys(x.session for x in stakes)]
+
+
+def persons(state: State, members: Iterable[str], chosen: str) -> list[str]:
+    """What the log can be filtered by. A member may be in it without ever having had a handle."""
+    authors = (person.author for person in state.handles.values())
+    return sorted({*state.handles, *authors, *members, chosen} - {""})
+
+
+def _waiters(state: State, lease: Lease) -> list[str]:
+    waits = state.waits.get(fold(lease.path), ())
+    return sorted({state.sessions[x.session].handle for x in waits if conflicts.blocks(lease, x)})
+
+
+def glance(state: State) -> Glance:
+    waiting = sum(bool(session.awaited) for session in state.sessions.values())
+    return Glance(len(state.sessions), len(state.leases), waiting)
+
+
+def hourly(times: Iterable[float], now: datetime) -> list[int]:
+    counts = Counter(int((now.timestamp() - at) // 3600) for at in times)
+    hours = [counts[ago] for ago in reversed(range(SPARK_HOURS))]
+    return [-(-100 * number // max(*hours, 1)) for number in hours]
+
+
+def contended(events: Sequence[e.Event]) -> list[tuple[str, int, int]]:
+    """Paths by how often they were fought over, each with its percentage of the worst."""
+    kinds = (e.ClaimDenied, e.DoubleClaim, e.Overlap)
+    paths = Counter(event.path for event in events if isinstance(event, kinds))
+    ranked = paths.most_common(MAX_CONTENDED)
+    return [(path, number, 100 * number // ranked[0][1]) for path, number in ranked]

@@ -1,0 +1,85 @@
+"""One's own password and teams, and the end of a team."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from knoot.console import render
+from knoot.console.inputs import Typed, prove
+from knoot.console.visitors import Anyone, InTeam, SignedIn, start_session
+from knoot.relay.dependencies import Relay
+from knoot.relay.errors import Denied
+from knoot.relay.news import News
+from knoot.relay.teams import accounts, lifecycle, roster
+from knoot.relay.teams.fields import Name
+
+router = APIRouter()
+
+
+@router.get("/account")
+async def account(
+    request: Request, relay: Relay, login: SignedIn, changed: bool = False
+) -> Response:
+    caller, query = login.caller, relay.database.query
+    member = await query(roster.find, caller.team_id, caller.email) if caller else None
+    is_open = await query(lifecycle.registration_is_open, relay.settings.registration)
+    return render.page(request, "account", member=member, is_open=is_open, has_changed=changed)
+
+
+@router.post("/account/password")
+async def change_password(
+    request: Request,
+    relay: Relay,
+    visitor: Anyone,
+    login: SignedIn,
+    current: Typed = "",
+    password: Typed = "",
+) -> Response:
+    if login.account_id is None:
+        raise Denied(403, "A sign-in from a key cannot change a password. Sign in with it first.")
+    if (proof := await prove(request, relay, login.email, current)) is None:
+        raise Denied(403, "That is not your current password. Type it again.")
+    new_hash = await relay.passwords.hash_new(password)
+    secret = await relay.database.transact(
+        accounts.change_password, visitor.session, proof, new_hash
+    )
+    await relay.hub.announce(News("sessions"))
+    return start_session(request, render.redirect(request, "/app/account?changed=1"), secret)
+
+
+@router.post("/account/first-password")
+async def add_password(
+    request: Request, relay: Relay, caller: InTeam, password: Typed = ""
+) -> Response:
+    if (proof := await prove(request, relay, caller.email, password)) is None:
+        raise Denied(403, "Your address has an account already. Type its password, or reset that.")
+    await relay.change(caller, accounts.add_password, proof)
+    return render.redirect(request, "/app/account")
+
+
+@router.post("/account/switch")
+async def switch_team(
+    request: Request, relay: Relay, visitor: Anyone, _: SignedIn, team: Typed = ""
+) -> Response:
+    await relay.database.transact(accounts.switch_team, visitor.session, team)
+    await relay.hub.announce(News("sessions"))
+    return render.redirect(request, "/app")
+
+
+@router.post("/account/teams")
+async def add_team(
+    request: Request, relay: Relay, visitor: Anyone, _: SignedIn, team: Annotated[Name, Form()]
+) -> Response:
+    await relay.admit_registration(request)
+    mode = relay.settings.registration
+    await relay.database.transact(accounts.add_team, visitor.session, mode, team)
+    await relay.hub.announce(News("sessions"))
+    return render.redirect(request, "/app/start")
+
+
+@router.post("/account/delete-team")
+async def delete_team(
+    request: Request, relay: Relay, caller: InTeam, confirm: Typed = ""
+) -> Response:
+    await relay.delete_team(caller, confirm)
+    return render.redirect(request, "/app/signin")

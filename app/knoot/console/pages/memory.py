@@ -1,0 +1,113 @@
+"""A repository's memory, as far as the relay can read it."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field
+
+from knoot.console import picker, render
+from knoot.console.visitors import InTeam
+from knoot.core import changes, wire
+from knoot.core.entries import Entry
+from knoot.core.events import ChangeSettled, FileWritten
+from knoot.core.state import fold
+from knoot.relay.dependencies import Relay
+from knoot.relay.memory.listing import Item
+from knoot.relay.readings import list_items
+from knoot.relay.services import Services
+from knoot.relay.store import Selection, Store
+from knoot.relay.tables import StreamRow
+
+router = APIRouter(prefix="/memory")
+
+PAGE = 30
+WRITES_OF_A_PATH = 50
+# No index leads from a folder to its files' events, so only this much of the log is searched.
+EVENTS_FOR_A_FOLDER = 20_000
+
+
+class MemoryQuery(picker.RepoQuery):
+    q: Annotated[str, Field(max_length=500)] = ""
+    skip: Annotated[int, Field(ge=0, lt=2**31)] = 0
+
+
+Wanted = Annotated[MemoryQuery, Query()]
+
+
+@dataclass
+class _Listing:
+    """Reads the entries again only when they may have changed."""
+
+    request: Request
+    relay: Services
+    wanted: MemoryQuery
+    _items: list[Item] = field(default_factory=list)
+    _read_at: object = None
+
+    async def draw(self, row: StreamRow) -> dict[str, str]:
+        relay, skip = self.relay, self.wanted.skip
+        head, sessions = await relay.look(row, lambda state: (state.seq, set(state.sessions)))
+        if (version := (await relay.hub.bell.version(row.team_id), sessions)) != self._read_at:
+            words = fold(self.wanted.q).split() if relay.settings.key_provider != "mls" else []
+            self._items = [x for x in await list_items(relay, row) if _has_all(x, words)]
+            self._read_at = version
+        if skip >= len(self._items):
+            skip = self.wanted.skip = 0
+        shown = self._items[skip : skip + PAGE]
+
+        def markup() -> str:
+            writes = {
+                item.id: _write_since(relay.store, row, head, entry)
+                for item in shown
+                for entry in item.versions[:1]
+            }
+            values = {"items": shown, "total": len(self._items), "writes": writes, "size": PAGE}
+            return render.html(self.request, "parts/memory", row=row, wanted=self.wanted, **values)
+
+        return {"region": await asyncio.to_thread(markup)}
+
+
+def _has_all(item: Item, words: list[str]) -> bool:
+    parts = [item.author]
+    for entry in item.versions[:1] if words else ():
+        parts += [entry.name, entry.text, *(anchor.path for anchor in entry.anchors)]
+    text = fold(" ".join(parts))
+    return all(word in text for word in words)
+
+
+def _write_since(store: Store, row: StreamRow, head: int, entry: Entry) -> FileWritten | None:
+    """The relay never sees a file's bytes, so it judges staleness by the log alone."""
+    for anchor in entry.anchors if entry.kind != "plan" else ():
+        wanted = Selection(
+            after=max(0, head - EVENTS_FOR_A_FOLDER) if anchor.is_folder else 0,
+            path="" if anchor.is_folder else anchor.path,
+            path_part=f"{anchor.path}/" if anchor.is_folder else "",
+            types=("file_written", "change_settled"),
+            limit=WRITES_OF_A_PATH,
+            newest=True,
+        )
+        since = (
+            event
+            for event in wire.decode_events(store.events(row.id, wanted))
+            if isinstance(event, FileWritten | ChangeSettled)
+            and event.ts > entry.created
+            and anchor.covers(event.path)
+        )
+        if write := changes.last_standing(since):
+            return write
+    return None
+
+
+@router.get("")
+async def show(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
+    listing = _Listing(request, relay, wanted)
+    return await picker.show(request, relay, caller, "memory", wanted, listing.draw)
+
+
+@router.get("/live")
+async def follow(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
+    return await picker.follow(
+        request, relay, caller, wanted, _Listing(request, relay, wanted).draw
+    )

@@ -1,0 +1,90 @@
+"""Templates, and the responses made from them."""
+
+import shlex
+from pathlib import Path
+from urllib.parse import quote
+
+import jinja2
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+import knoot
+from knoot.console import visitors
+from knoot.core import text
+from knoot.relay.errors import Denied
+from knoot.relay.tables import now
+
+_PACKAGE = Path(knoot.__file__).parent
+# Inside the package in a wheel, and beside `app/` in a checkout.
+WEB = _PACKAGE / "web" if (_PACKAGE / "web").is_dir() else _PACKAGE.parents[1] / "web"
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(WEB / "templates"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    # Escaping stops markup. This stops controls and direction overrides, in every value.
+    finalize=lambda value: text.clean(value) if type(value) is str else value,
+)
+_templates.globals["version"] = knoot.__version__
+_templates.filters |= {
+    "count": text.count,
+    "duration": text.duration,
+    "segment": lambda value: quote(value, safe=""),
+    "shell_word": shlex.quote,
+}
+
+
+def html(request: Request, template: str, **values: object) -> str:
+    visitor: visitors.Visitor | None = getattr(request.state, "visitor", None)
+    common = {
+        "here": request.url.path,
+        "login": visitor.login if visitor else None,
+        "now": now(),
+        "me": visitor.caller if visitor else None,
+        "is_keyless": bool(visitor and visitor.is_keyless),
+        "csrf": visitor.form_token if visitor else "",
+    }
+    return _templates.get_template(f"{template}.html").render(common | values)
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    response = HTMLResponse(html(request, template, **values), status)
+    if visitor := getattr(request.state, "visitor", None):
+        visitors.settle_cookies(request, response, visitor)
+    return response
+
+
+def outcome(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    """What a form did: a part for htmx to put in place, or else a page around it."""
+    if is_htmx(request):
+        return HTMLResponse(html(request, template, **values), status)
+    return page(request, "outcome", status, part=f"{template}.html", **values)
+
+
+def notice(request: Request, sentence: str) -> Response:
+    return outcome(request, "parts/notice", sentence=sentence, is_error=False)
+
+
+def refusal(request: Request, denial: Denied) -> Response:
+    if is_htmx(request):
+        response = outcome(
+            request, "parts/notice", denial.status, sentence=str(denial), is_error=True
+        )
+        response.headers.update({"HX-Retarget": "#notices", "HX-Reswap": "innerHTML"})
+    else:
+        response = page(request, "error", denial.status, code=denial.status, sentence=str(denial))
+    response.headers.update(denial.headers or {})
+    return response
+
+
+def redirect(request: Request, to: str, status_for_htmx: int = 200) -> Response:
+    if is_htmx(request):
+        return Response(status_code=status_for_htmx, headers={"HX-Redirect": to})
+    return RedirectResponse(to, 303)
+
+
+def is_htmx(request: Request) -> bool:
+    return "hx-request" in request.headers

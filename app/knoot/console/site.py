@@ -1,0 +1,57 @@
+"""Adding the console to a relay."""
+
+from fastapi import Depends, FastAPI, Request, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from knoot.console import render, visitors
+from knoot.console.pages import account, board, chat, entry, memory, public, repo, team
+from knoot.relay.app import HANDLED_ERRORS, as_denial, as_json
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",  # links carry their secret in the path
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def install(app: FastAPI) -> None:
+    guard = [Depends(visitors.refuse_forgeries)]
+    app.include_router(public.router, include_in_schema=False)
+    for pages in (entry, account, team, repo, memory, chat, board):
+        app.include_router(pages.router, prefix="/app", dependencies=guard, include_in_schema=False)
+    app.add_middleware(_with_headers)
+    for kind in HANDLED_ERRORS:
+        app.add_exception_handler(kind, _explain)
+    app.add_exception_handler(visitors.Detour, _redirect)
+
+
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        await app(scope, receive, send_with_headers if scope["type"] == "http" else send)
+
+    return serve
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    path = request.url.path
+    wants_page = not path.startswith("/api/") and "text/html" in request.headers.get("accept", "")
+    if wants_page or f"{path}/".startswith("/app/"):
+        return render.refusal(request, as_denial(error))
+    return await as_json(request, error)
+
+
+async def _redirect(request: Request, detour: Exception) -> Response:
+    assert isinstance(detour, visitors.Detour)
+    return render.redirect(request, detour.to, status_for_htmx=401)

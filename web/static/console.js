@@ -1,0 +1,101 @@
+// The little that htmx does not do: clocks, copying, focus, and saying when the page is not live.
+"use strict";
+
+const each = (selector, action) => document.querySelectorAll(selector).forEach(action);
+const say = (node, text) => node.textContent !== text && (node.textContent = text);
+
+// Leases end by the relay's clock, whatever this machine's says.
+const skew = Date.parse(document.documentElement.dataset.now) - Date.now();
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const clock = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+
+function tick() {
+  const now = Date.now() + skew;
+  each("time[data-as=ago]", (node) => {
+    const seconds = (Date.parse(node.dateTime) - now) / 1000;
+    const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? [];
+    say(node, unit ? relative.format(Math.round(seconds / size), unit) : "just now");
+    node.title ||= new Date(node.dateTime).toLocaleString();
+  });
+  each("time[data-as=clock]:not([title])", (node) => {
+    const time = new Date(node.dateTime);
+    const isToday = time.toDateString() === new Date(now).toDateString();
+    const day = { month: "short", day: "numeric", ...clock, second: undefined };
+    say(node, time.toLocaleString("en", isToday ? clock : day));
+    node.title = time.toLocaleString();
+  });
+  each("time[data-as=countdown]", (node) => {
+    const left = Math.max(0, Math.round((Date.parse(node.dateTime) - now) / 1000));
+    say(node, `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`);
+    node.parentElement.querySelector("meter").value = left;
+  });
+}
+tick();
+setInterval(tick, 1000);
+document.addEventListener("htmx:after:swap", tick);
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.matches("[data-dismiss]")) target.parentElement.remove();
+  if (!target.matches("[data-copy]")) return;
+  const code = target.parentElement.querySelector("code");
+  getSelection().selectAllChildren(code); // all that can be done without TLS
+  const copied = await navigator.clipboard?.writeText(code.textContent).then(() => true, () => false);
+  say(target, copied ? "Copied" : "Selected");
+  setTimeout(() => say(target, "Copy"), 2000);
+});
+
+// Not the event's target: that is the document if the stream has removed the form by now.
+document.addEventListener("htmx:after:request", ({ detail: { ctx } }) => {
+  const form = ctx.sourceElement;
+  if (form.matches("form[data-reset]") && ctx.response.status < 300) form.reset();
+});
+
+// When the focused control goes, the focus moves to its row, or to what took that row's place.
+// Never to another button, which a second Enter would press.
+const ROW = "li, section, main";
+let focused = null;
+let rows = [];
+document.addEventListener("pointerdown", () => (focused = null));
+document.addEventListener("focusin", ({ target }) => {
+  focused = target;
+  rows = [];
+  for (let row = target.closest(ROW); row; row = row.parentElement.closest(ROW)) {
+    rows.push({ row, above: row.previousElementSibling });
+  }
+});
+const heirOf = ({ row, above }) => {
+  if (row.isConnected) return row;
+  return above?.isConnected && above.matches(ROW) ? (above.nextElementSibling ?? above) : null;
+};
+new MutationObserver(() => {
+  if (!focused || focused.isConnected || document.activeElement !== document.body) return;
+  const heir = rows.map(heirOf).find(Boolean);
+  heir?.setAttribute("tabindex", "-1");
+  heir?.focus({ preventScroll: true });
+}).observe(document.body, { childList: true, subtree: true });
+htmx.config.morphIgnore.push("tabindex", "open");
+
+const live = document.getElementById("live");
+const setLive = (isLive) => {
+  document.getElementById("offline").hidden = isLive;
+  document.body.dataset.live = isLive;
+};
+live?.addEventListener("htmx:sse:after:connection", () => setLive(true));
+live?.addEventListener("htmx:sse:error", ({ detail }) => {
+  if ([401, 403, 404].includes(detail.status)) location.reload();
+  else setLive(false);
+});
+// Not while a form is being answered: it may be about to say where to go instead.
+live?.addEventListener("reload", () => setTimeout(() => location.reload(), 300));
+
+document.addEventListener("htmx:error", ({ target }) => {
+  if (target === live) {
+    // The extension retries only a stream that has once been open.
+    setLive(false);
+    setTimeout(() => htmx.trigger(live, "retry"), 2000);
+  } else {
+    const notice = document.getElementById("unsent").content.cloneNode(true);
+    document.getElementById("notices").replaceChildren(notice);
+  }
+});
