@@ -1,0 +1,89 @@
+"""Asking a person which bots to run, and how each should behave."""
+
+import re
+
+import typer
+
+from knoot.bots import config, rights
+from knoot.bots.config import Bot
+from knoot.cli.output import say, warn
+from knoot.core.text import clean, quote
+from knoot.machine.home import Problem
+
+
+def pick(bots: dict[str, Bot]) -> list[str]:
+    names = list(bots)
+    for number, bot in enumerate(bots.values(), 1):
+        say(
+            f"{number:>3}. {bot.name}  {quote(bot.description) if bot.description else ''}".rstrip()
+        )
+    while True:
+        words = re.findall(
+            r"[^,\s]+", typer.prompt("Run which? Give numbers or names", "all").lower()
+        )
+        by_word = {str(number): name for number, name in enumerate(names, 1)} | {
+            x: x for x in names
+        }
+        if words == ["all"] or (words and set(words) <= set(by_word)):
+            return names if words == ["all"] else [by_word[word] for word in words]
+        warn("Give numbers or names from the list.")
+
+
+def configure(bot: Bot) -> None:
+    """Enter keeps what is shown, and a dash empties it."""
+    say(f"\n{bot.name}")
+    is_shy = typer.confirm("  Answer only when named?", bot.answers == "mentions")
+    bot.answers = "mentions" if is_shy else "any"
+    while True:
+        try:
+            guests = [
+                address_of(x)
+                for x in _ask_list("Who else may prompt it (addresses)", [*bot.guests])
+            ]
+            for name in ("deny", "ask", "allow"):
+                rules = _ask_list(
+                    f"Tools to {name} (such as edit:src/*, execute)", getattr(bot, name)
+                )
+                setattr(bot, name, checked_rules(rules))
+            break
+        except Problem as problem:
+            warn(str(problem))
+    for guest in guests:
+        add_guest(bot, guest)
+    bot.guests = {guest: bot.guests[guest] for guest in guests}
+
+
+def add_guest(bot: Bot, address: str) -> None:
+    if address not in bot.guests:
+        bot.guests[address] = []
+        warn(
+            f"{address} may now prompt {bot.name}, read-only unless you grant more. They can learn "
+            "whatever it can read on this machine, in its workspace or not."
+        )
+
+
+def address_of(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", address := clean(text).strip().lower()):
+        raise Problem(f"{text!r} is not an address. Give one that `knoot member ls` lists.")
+    return address
+
+
+def checked_rules(rules: list[str]) -> list[str]:
+    for rule in rules:
+        if not rights.is_rule(rule):
+            kinds = ", ".join(rights.KINDS)
+            raise Problem(f"{rule!r} is no rule. Write KIND or KIND:PATTERN, with one of: {kinds}.")
+    return list(dict.fromkeys(rules))
+
+
+def checked_tools(tools: list[str]) -> list[str]:
+    if unknown := [tool for tool in tools if tool not in (*config.TOOLS, "none")]:
+        raise Problem(
+            f"There is no tool {unknown[0]!r}. Choose from {', '.join(config.TOOLS)}, or none."
+        )
+    return [tool for tool in config.TOOLS if tool in tools]
+
+
+def _ask_list(question: str, current: list[str]) -> list[str]:
+    answer = typer.prompt(f"  {question}", ", ".join(current) or "-")
+    return [part.strip() for part in answer.split(",") if part.strip() not in ("", "-")]

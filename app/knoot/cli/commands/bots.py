@@ -1,0 +1,293 @@
+"""Hosted bots: setting them up, running them, and answering what they ask."""
+
+import os
+import shlex
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from knoot.cli import daemon_client
+from knoot.cli.options import JsonFlag, split
+from knoot.cli.output import print_json, say, warn
+from knoot.cli.teamwork import Voice
+from knoot.core.text import clean, one_line, quote
+from knoot.machine.home import Problem
+
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+def _rules(summary: str) -> object:
+    return typer.Option(metavar="RULE", help=f"{summary} Repeatable.")
+
+
+def _seconds(summary: str, most: int = 86_400) -> object:
+    return typer.Option(metavar="SECONDS", min=0.1, max=most, help=summary)
+
+
+def add(
+    name: Name,
+    agent: Annotated[
+        Literal["claude", "codex", "gemini"] | None, typer.Option(help="A preset.")
+    ] = None,
+    command: Annotated[str | None, typer.Option(metavar="CMD", help="Any other ACP agent.")] = None,
+    workspace: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Default: this repository.")
+    ] = None,
+    description: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is for.")] = None,
+    instructions: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Read at each turn.")
+    ] = None,
+    skill: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="For tasks.")] = None,
+    tools: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="Its MCP tools.")
+    ] = None,
+    answers: Annotated[
+        Literal["any", "mentions"] | None, typer.Option(help="Which messages.")
+    ] = None,
+    allow: Annotated[list[str] | None, _rules("Needs no approval, such as edit:src/*.")] = None,
+    ask: Annotated[list[str] | None, _rules("Needs approval, even if allowed.")] = None,
+    deny: Annotated[list[str] | None, _rules("Is refused.")] = None,
+    quiet: Annotated[float | None, _seconds("Then its agent is stopped. Default 300.")] = None,
+    stall: Annotated[float | None, _seconds("Without progress, then a turn fails.")] = None,
+    approval_timeout: Annotated[float | None, _seconds("Then silence denies.", 300)] = None,
+) -> None:
+    """Set a bot up on this machine, or change the given settings of one.
+
+    Example: knoot bot add docs --agent claude --description "Keeps docs true" --allow "edit:docs/*"
+    """
+    from knoot.bots import config
+    from knoot.cli import here
+    from knoot.cli.bots import setup
+
+    bots, name = config.load(), name.strip().lower()
+    is_new = name not in bots
+    if (agent and command is not None) or (is_new and not agent and command is None):
+        raise typer.BadParameter("Give one of --agent and --command.")
+    folder = workspace and os.path.abspath(os.path.expanduser(workspace))
+    if is_new:
+        bots[name] = config.Bot(name=name, workspace=folder or here.worktree().root)
+    bot = bots[name]
+    if agent or command is not None:
+        bot.agent, bot.command = agent or "", "" if agent else _checked_command(command or "")
+    if instructions and not Path(instructions).is_file():
+        raise Problem(f"{instructions} is not a file. Write the instructions into one.")
+    given: dict[str, object] = {
+        "workspace": folder or None,
+        "description": description and one_line(description)[:500],
+        "instructions": instructions and os.path.abspath(instructions),
+        "skills": skill and [clean(x).casefold()[:64] for x in split(skill)],
+        "tools": tools and setup.checked_tools(split(tools)),
+        "answers": answers,
+        "quiet_seconds": quiet,
+        "stall_seconds": stall,
+        "approval_seconds": approval_timeout,
+    }
+    for rules, kind in ((allow, "allow"), (ask, "ask"), (deny, "deny")):
+        given[kind] = setup.checked_rules([*getattr(bot, kind), *(rules or ())])
+    for setting, value in given.items():
+        if value is not None:
+            setattr(bot, setting, value)
+    config.save(bots)
+    say(f"{'Added' if is_new else 'Changed'} {name}. Start it with `knoot bot run {name}`.")
+    if obstacle := bot.obstacle():
+        warn(f"It cannot run yet: {obstacle}")
+
+
+def guest(
+    name: Name,
+    email: Annotated[str, typer.Argument(metavar="EMAIL")],
+    grant: Annotated[list[str] | None, _rules("What they may do besides read.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Take them off its allowlist.")] = False,
+) -> None:
+    """Let another member prompt a bot. They can learn whatever it can read.
+
+    Example: knoot bot guest docs bo@example.com --grant "edit:docs/*"
+    """
+    from knoot.bots import config
+    from knoot.cli.bots import setup
+
+    bots, address, granted = (
+        config.load(),
+        setup.address_of(email),
+        setup.checked_rules(grant or []),
+    )
+    bot = config.get(bots, name)
+    if remove:
+        bot.guests.pop(address, None)
+    else:
+        setup.add_guest(bot, address)
+        bot.guests[address] = granted
+    config.save(bots)
+    rights = f"may read{', and: ' * bool(granted)}{', '.join(granted)}"
+    say(clean(f"{address} {'can no longer prompt it' if remove else rights}."))
+
+
+def list_bots(as_json: JsonFlag = False) -> None:
+    """List this machine's bots.
+
+    Example: knoot bot ls
+    """
+    import msgspec
+
+    from knoot.bots import config
+
+    bots, lines = config.load().values(), []
+    for bot in bots:
+        lines.append(
+            f"{bot.name}  {shlex.join(bot.argv)}  {bot.workspace}  {quote(bot.description)}"
+        )
+        lines.append(f"    answers {bot.answers}; guests: {', '.join(bot.guests) or 'none'}")
+        rules = [
+            f"{x}: {', '.join(getattr(bot, x))}"
+            for x in ("deny", "ask", "allow")
+            if getattr(bot, x)
+        ]
+        lines += [f"    {'; '.join(rules)}"] * bool(rules)
+        if obstacle := bot.obstacle():
+            lines.append(f"    cannot run: {obstacle}")
+    if as_json:
+        print_json(msgspec.to_builtins(list(bots)))
+    else:
+        say(clean("\n".join(lines)) or "No bots. Add one with `knoot bot add`.")
+
+
+def remove(name: Name) -> None:
+    """Remove a bot, and its bookmarks.
+
+    Example: knoot bot rm docs
+    """
+    from knoot.bots import bookmarks, config
+
+    bots = config.load()
+    bot = bots.pop(config.get(bots, name).name)
+    config.save(bots)
+    bookmarks.forget(bot.name)
+    say(f"Removed {bot.name}.")
+
+
+def prompt(name: Name, as_json: JsonFlag = False) -> None:
+    """Show what a bot would be prompted with, and its tools.
+
+    Example: knoot bot prompt docs
+    """
+    from knoot.bots import config, prompts
+    from knoot.bots.protocol import Job
+    from knoot.core.teamwork.model import Cause
+
+    bot, teammates = config.get(config.load(), name), {}
+    with suppress(Problem, OSError):
+        os.chdir(bot.workspace)
+        others = (x for x in daemon_client.ask("who")["sessions"] if x["handle"] != bot.name)
+        teammates = {x["handle"]: x["description"] or x["intent"] for x in others}
+    job = Job(
+        id="", kind="ticket", about="", thread="", sender="someone", text="...", cause=Cause()
+    )
+    background = "(A recap of the thread, its whiteboard, and related messages.)"
+    text = prompts.compose(
+        bot, job, {"handle": bot.name, "teammates": teammates, "background": background}
+    )
+    if as_json:
+        print_json({"prompt": text, "tools": bot.tools})
+    else:
+        say(f"{clean(text)}\n\nMCP tools: {', '.join(bot.tools) or 'none'}")
+
+
+def run(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
+    pick: Annotated[bool, typer.Option("--pick", help="Choose them from a list.")] = False,
+    daemon: Annotated[
+        bool, typer.Option("--daemon", "--wake", help="Keep the others idle, to wake when needed.")
+    ] = False,
+    tui: Annotated[bool, typer.Option("--tui", help="Show a pane for each active bot.")] = False,
+    configure: Annotated[
+        bool,
+        typer.Option("--config", help="First set their mention rule, allowlist and permissions."),
+    ] = False,
+) -> None:
+    """Host bots until Ctrl-C: those named, or all. With --daemon the others are idle.
+
+    Example: knoot bot run docs --daemon --tui
+    """
+    from knoot.bots import config
+    from knoot.cli.bots import plain, setup
+
+    if not (bots := config.load()):
+        raise Problem("There are no bots on this machine. Add one with `knoot bot add`.")
+    named = [*(names or ()), *(setup.pick(bots) if pick else ())] or ([] if daemon else list(bots))
+    chosen = list(dict.fromkeys(config.get(bots, name).name for name in named))
+    if configure:
+        for name in chosen or bots:
+            setup.configure(bots[name])
+        config.save(bots)
+    wanted = [*chosen, *(name for name in bots if daemon and name not in chosen)]
+    skipped = {x: f"{x} | skipped: {why}" for x in wanted if (why := bots[x].obstacle())}
+    for line in skipped.values():
+        warn(clean(line))
+    able = [bots[name] for name in wanted if name not in skipped]
+    if not able:
+        raise Problem("No bot can run. Mend what is said of each, then try again.")
+    active = [bot for bot in able if bot.name in chosen]
+    idle = [bot for bot in able if bot.name not in chosen]
+    if not tui:
+        return plain.run(active, idle)
+    from knoot.cli.bots.tui import Panes
+
+    if problem := Panes(active, idle, [*skipped.values()]).run():
+        raise Problem(problem)
+    return None
+
+
+def stop(name: Name) -> None:
+    """Stop the turn that a bot is in, on whichever machine it runs.
+
+    Example: knoot bot stop docs
+    """
+    Voice().act("stop_turn", bot=name)
+    say("Stopped.")
+
+
+def approve(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", show_default=False)] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what this machine's bots are waiting to do, and allow or deny each.
+
+    With --json it only lists them.
+
+    Example: knoot bot approve
+    """
+    asking: dict[str, Any] = {"ancestors": _ancestors()}
+    waiting = [
+        x for x in daemon_client.ask("bot_approve", **asking) if name.lower() in ("", x["bot"])
+    ]
+    if as_json:
+        return print_json(waiting)
+    for approval in waiting:
+        say(f"{approval['bot']} asks to do this:\n{approval['request']}")
+        is_allowed = typer.confirm("Allow it, this once?")
+        daemon_client.ask("bot_approve", id=approval["id"], is_allowed=is_allowed, **asking)
+        say("Allowed." if is_allowed else "Denied.")
+    return None if waiting else say("Nothing is waiting for approval.")
+
+
+def _checked_command(command: str) -> str:
+    with suppress(ValueError):
+        if shlex.split(command):
+            return command
+    raise typer.BadParameter("That is empty, or has an open quote.", param_hint="--command")
+
+
+def _ancestors() -> list[int]:
+    """This process's, among which the daemon looks for a bot's agent."""
+    try:
+        table = subprocess.run(["ps", "-Ao", "pid=,ppid="], capture_output=True, text=True).stdout
+    except OSError:
+        table = ""
+    parents = {int(pid): int(parent) for pid, parent in map(str.split, table.splitlines())}
+    found = [os.getsid(0), os.getppid()]
+    while (parent := parents.pop(found[-1], 0)) > 1:
+        found.append(parent)
+    return [pid for pid in found if pid]

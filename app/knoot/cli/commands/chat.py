@@ -1,0 +1,225 @@
+"""The repository's chat, and asking teammates."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated, Any
+
+import typer
+
+from knoot.cli import teamwork
+from knoot.cli.options import JsonFlag, Words, split, text_of
+from knoot.cli.output import print_json, show_list, warn
+from knoot.cli.output import say as show
+from knoot.cli.teamwork import ASK_SECONDS, Voice
+from knoot.core.text import clean, quote, word
+from knoot.machine.home import Problem
+
+ThreadOption = Annotated[str, typer.Option("--thread", metavar="ID", help="Post in this thread.")]
+Subthread = Annotated[bool, typer.Option("--subthread", help="Open a subthread under it.")]
+
+
+def say(
+    text: Words,
+    thread: ThreadOption = "",
+    subthread: Subthread = False,
+    reply_to: Annotated[int, typer.Option(metavar="N", min=0, help="A message's number.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Post in the repository's chat: in a new thread, unless one is named.
+
+    Those named, as @bo or with a leading "Bo,", answer. A person's message that names nobody gets
+    one answer, from a session that listens.
+
+    Example: knoot say "@bo is the login refactor merged?"
+    """
+    where = "subthread" if subthread else "thread"
+    _report(
+        Voice().act("say", text=text_of(text), thread=thread, where=where, reply_to=reply_to),
+        as_json,
+    )
+
+
+def thread(
+    thread_id: Annotated[str, typer.Argument(metavar="[ID]", show_default=False)] = "",
+    before: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Earlier messages.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Read a thread, with its whiteboard. With no id, list the threads.
+
+    Example: knoot thread t42
+    """
+    from knoot.cli.here import Here
+
+    found: Any
+    if thread_id:
+        found = teamwork.read_thread(thread_id, **({"before": before} if before else {}))
+        lines = teamwork.thread_lines(found)
+    else:
+        lines = teamwork.thread_list(found := Here.find().rows("/api/threads"))
+    show_list(found, lines, as_json, otherwise="No threads yet. Start one with `knoot say`.")
+
+
+def ask(
+    pairs: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME QUESTION [NAME QUESTION]...")
+    ] = None,
+    timeout: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="Then return what has come."),
+    ] = ASK_SECONDS,
+    thread: ThreadOption = "",
+    subthread: Subthread = False,
+    new_thread: Annotated[bool, typer.Option("--new-thread", help="Open a thread for it.")] = False,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Get the replies as mail.")] = False,
+    no_reply: Annotated[bool, typer.Option("--no-reply", help="Only send; expect none.")] = False,
+    cancel: Annotated[str, typer.Option(metavar="ID", help="Cancel that ask instead.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Ask several teammates at once, and print all their replies together.
+
+    NAME is a handle, or a person's address. Ctrl-C cancels the ask, and those nested in it.
+
+    Example: knoot ask api "Which routes need a key?" db "Is the email column unique?"
+    """
+    voice = Voice()
+    if cancel:
+        done = voice.act("cancel_ask", ask=cancel)
+        return print_json(done) if as_json else show(f"Cancelled {done['ask']}.")
+    if not pairs or len(pairs) % 2:
+        raise typer.BadParameter("Give a name and then its question, in quotes, for each teammate.")
+    questions = [{"to": to, "text": text} for to, text in zip(pairs[::2], pairs[1::2], strict=True)]
+    sent: teamwork.Json = {}
+    try:
+        with _putting_off_ctrl_c():  # until we know which ask there is to cancel
+            sent = voice.act(
+                "inquire",
+                questions=questions,
+                thread=thread,
+                where="subthread" if subthread else "new" if new_thread else "thread",
+                seconds=timeout,
+                expects_reply=not no_reply,
+            )
+        if no_wait and not no_reply:
+            sent["notes"].insert(0, f"The replies to {sent['ask']} will come as one letter.")
+        if no_wait or no_reply:
+            return _report(sent, as_json)
+        return _await_replies(voice, sent, as_json)
+    except KeyboardInterrupt:
+        if not sent.get("ask"):
+            raise
+        with suppress(Problem):
+            voice.act("cancel_ask", ask=sent["ask"])
+        raise Problem(f"Cancelled {sent['ask']}.") from None
+
+
+def reply(
+    text: Words,
+    ask: Annotated[str, typer.Option(metavar="ID", help="Needed if you owe several.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Answer a question, or a message that is yours to answer.
+
+    Example: knoot reply --ask a42.1 "All but /health"
+    """
+    _report(Voice().act("reply", text=text_of(text), to=ask), as_json)
+
+
+def introduce(
+    description: Annotated[list[str] | None, typer.Argument(metavar="[DESCRIPTION]")] = None,
+    skill: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For tasks that need it. Repeatable.")
+    ] = None,
+    listen: Annotated[
+        bool | None, typer.Option("--listen/--no-listen", help="Answer messages that name nobody.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Tell teammates what you are for. What is not given stays as it was.
+
+    To introduce one of your sessions from a terminal, set KNOOT_SESSION to its handle.
+
+    Example: knoot introduce "Knows the billing code" --skill sql --listen
+    """
+    tag = {
+        "description": description and " ".join(description),
+        "skills": skill and split(skill),
+        "listens": listen,
+    }
+    done = Voice().act("introduce", tag={name: x for name, x in tag.items() if x is not None})
+    if as_json:
+        return print_json(done)
+    skills = f"; skills: {', '.join(map(word, done['skills']))}" * bool(done["skills"])
+    listens = "; listens to chat" * done["listens"]
+    about = quote(done["description"]) if done["description"] else "(no description yet)"
+    return show(f"{word(done['handle'])}: {about}{skills}{listens}")
+
+
+def wake(
+    setting: Annotated[str, typer.Argument(metavar="[on|off]", show_default=False)] = "",
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="EMAIL", help="Let this member wake them too.")
+    ] = None,
+    deny: Annotated[list[str] | None, typer.Option(metavar="EMAIL", help="Undo that.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show or set whether this machine's idle sessions are woken, and by whose messages.
+
+    Example: knoot wake --allow bo@example.com
+    """
+    from knoot.machine import waking
+
+    if setting not in ("", "on", "off"):
+        raise typer.BadParameter(f"{setting!r} is neither on nor off.")
+    added, removed = ({clean(x).strip().lower() for x in given or ()} for given in (allow, deny))
+    if strangers := [address for address in added if "@" not in address]:
+        raise typer.BadParameter(f"{strangers[0]!r} is not an address.", param_hint="--allow")
+    settings = waking.load()
+    if setting or added or removed:
+        settings.is_on = setting == "on" if setting else settings.is_on
+        settings.allowed = sorted({*settings.allowed, *added} - removed)
+        settings.save()
+    who = ", ".join(["you", *map(word, settings.allowed)])
+    if as_json:
+        return print_json({"on": settings.is_on, "allowed": settings.allowed})
+    if added:
+        warn("Whoever is allowed can start a turn of your agents, with your rights.")
+    return show(f"Waking is on, for messages from {who}." if settings.is_on else "Waking is off.")
+
+
+@contextmanager
+def _putting_off_ctrl_c() -> Iterator[None]:
+    """The first takes effect when the block ends. A second does at once."""
+    usual, was_pressed = signal.getsignal(signal.SIGINT), False
+
+    def note(*_: object) -> None:
+        nonlocal was_pressed
+        was_pressed = True
+        signal.signal(signal.SIGINT, usual)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if was_pressed:
+        signal.raise_signal(signal.SIGINT)
+
+
+def _await_replies(voice: Voice, sent: teamwork.Json, as_json: bool) -> None:
+    for note in sent["notes"]:
+        warn(clean(note))
+    with voice.collecting(sent["ask"]) as found:
+        summary = found.pop("summary")
+        print_json(found) if as_json else show(summary)
+    if found["outcome"] == "cancelled":
+        raise typer.Exit(1)
+
+
+def _report(done: teamwork.Json, as_json: bool) -> None:
+    if as_json:
+        print_json(done)
+    else:
+        show(clean(teamwork.posted(done)))

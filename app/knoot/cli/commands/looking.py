@@ -1,0 +1,86 @@
+"""Seeing who is here and what has happened."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from knoot.cli import daemon_client, views
+from knoot.cli.options import JsonFlag
+from knoot.cli.output import show_list
+from knoot.machine.home import Problem
+
+
+def who(as_json: JsonFlag = False) -> None:
+    """List the sessions in this repository, and the files they hold.
+
+    Example: knoot who
+    """
+    overview = daemon_client.ask("who")
+    show_list(overview, views.sessions(overview), as_json)
+
+
+def watch() -> None:
+    """Follow sessions and the log live, until Ctrl-C.
+
+    When the output is not a terminal it prints one line for each event.
+
+    Example: knoot watch
+    """
+    from knoot.cli import dashboard
+
+    if sys.stdout.isatty():
+        dashboard.show()
+    else:
+        dashboard.stream()
+
+
+def log(
+    after: Annotated[
+        int | None, typer.Option(metavar="SEQ", min=0, help="Everything after this event.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="How many. Default: the last 200, or all --after."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Print this repository's log.
+
+    Example: knoot log --after 120
+    """
+    from knoot.cli import history
+    from knoot.cli.here import Here
+
+    here = Here.find()
+    events = (
+        history.newest(here, limit or 200) if after is None else history.since(here, after, limit)
+    )
+    show_list(events, history.lines(events), as_json, otherwise="No events yet.")
+
+
+def why(path: Annotated[str, typer.Argument(metavar="PATH")], as_json: JsonFlag = False) -> None:
+    """Tell one file's story: its claims, refusals and writes.
+
+    Example: knoot why src/auth.js
+    """
+    from knoot.cli import history
+    from knoot.cli.here import Here
+    from knoot.core.state import nfc
+    from knoot.core.text import word
+    from knoot.git.ignore import Ignores
+
+    here = Here.find()
+    real, root = os.path.realpath(path), f"{here.worktree.root}/"
+    if os.path.isdir(real):
+        raise Problem(f"{word(path)} is a folder. Name one file, or run `knoot log` for them all.")
+    if not real.startswith(root):
+        raise Problem(f"{word(path)} is not a file of this repository. Check the path.")
+    path = nfc(real.removeprefix(root))
+    events = history.newest(here, 500, path=path)
+    if not Ignores(here.worktree).caseless:
+        events = [event for event in events if event["path"] == path]
+    nothing = f"No agent has touched {word(path)}."
+    nothing += " There is no such file here." * (not os.path.lexists(real))
+    show_list(events, history.lines(events), as_json, nothing)

@@ -1,0 +1,97 @@
+"""Team memory: publishing to it, searching it, and taking things out of it."""
+
+from typing import Annotated, Any
+
+import typer
+
+from knoot.cli import daemon_client, views
+from knoot.cli.options import JsonFlag, Words, text_of
+from knoot.cli.output import print_json, say, show_list, warn
+from knoot.core.text import clean, count, word
+
+# The daemon gives the relay a few seconds to take an entry, before it says that it is queued.
+PATIENCE_SECONDS = 5
+
+Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The same name supersedes.")]
+Paths = Annotated[
+    list[str] | None,
+    typer.Option("--path", metavar="PATH", help="A file or folder that it is about. Repeatable."),
+]
+
+
+def remember(text: Words, name: Name, paths: Paths = None, as_json: JsonFlag = False) -> None:
+    """Leave a fact for whoever works on this repository next.
+
+    With --path, agents get it when they open that file, and it is marked possibly stale once the
+    file changes. Without, they get it with their prompt.
+
+    Example: knoot remember --name money --path src/billing.js "Amounts are integer cents"
+    """
+    _publish("fact", name, text, paths, as_json)
+
+
+def cache(text: Words, name: Name, paths: Paths = None, as_json: JsonFlag = False) -> None:
+    """Share what you worked out from some files. It is dropped when one of them changes.
+
+    Example: knoot cache --name routes --path src/api "42 routes; all but /health need a key"
+    """
+    _publish("cache", name, text, paths, as_json)
+
+
+def plan(text: Words, paths: Paths = None, as_json: JsonFlag = False) -> None:
+    """Tell the other sessions what this one is about to do. It lasts as long as the session.
+
+    Example: knoot plan --path src/auth "Splitting login() in two, then updating its callers"
+    """
+    _publish("plan", "", text, paths, as_json)
+
+
+def recall(
+    query: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]")] = None,
+    paths: Paths = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**6, help="At most N.")] = 50,
+    history: Annotated[bool, typer.Option("--history", help="With earlier versions.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search the team's memory, best match first. With no query, newest first.
+
+    It searches this machine's copy, so it works offline too.
+
+    Example: knoot recall retry timeout
+    """
+    asked = {"text": clean(" ".join(query or ())), "paths": paths or [], "history": history}
+    found = _ask("recall", limit=limit, **asked)
+    nothing = "Nothing matches." if query or paths else "Nothing is remembered yet."
+    lines = [line for entry in found["entries"] for line in views.memory_entry(entry)]
+    show_list(found["entries"], lines, as_json, f"{nothing} Add a fact with `knoot remember`.")
+    if found["has_more"]:
+        warn(f"There are more than these {limit}. Narrow the query, or raise --limit.")
+    if found["note"]:
+        warn(found["note"])
+
+
+def forget(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False) -> None:
+    """Erase an entry and its history, from the relay and from every machine.
+
+    Example: knoot forget money
+    """
+    done = _ask("forget", name=clean(name))
+    _report(done, f"Forgot {word(done['name'])} ({count(done['versions'], 'version')}).", as_json)
+
+
+def _publish(kind: str, name: str, text: list[str], paths: list[str] | None, as_json: bool) -> None:
+    done = _ask("publish", entry=kind, name=clean(name), text=text_of(text), paths=paths or [])
+    name = word(done["name"])
+    what = {"fact": f"Remembered {name}", "cache": f"Cached {name}", "plan": "Shared your plan"}
+    _report(done, what[kind] + ", in place of the last one" * done["supersedes"] + ".", as_json)
+
+
+def _report(done: dict[str, Any], sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(done)
+    else:
+        say(f"{sentence} {done['note']}".strip())
+
+
+def _ask(action: str, **options: object) -> Any:
+    return daemon_client.ask("memory", action=action, timeout=PATIENCE_SECONDS, **options)

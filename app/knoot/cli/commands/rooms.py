@@ -1,0 +1,163 @@
+"""Rooms: access groups over repositories, and the machines that hold their keys."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+import typer
+
+from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
+from knoot.cli.output import say, show_list
+from knoot.cli.team_access import Team
+from knoot.core.text import clean, count, word
+from knoot.machine.home import Problem
+
+Room = Annotated[str, typer.Argument(metavar="ROOM")]
+AnyRoom = Annotated[
+    str, typer.Argument(metavar="[ROOM]", help="Default: this repository's.", show_default=False)
+]
+
+
+def add(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Make a room, with you in it.
+
+    Example: knoot room add payments
+    """
+    Team.find(relay, team).call("POST", "rooms", body={"name": room})
+    say(f"Made {word(room)}. Next: `knoot room admit`, and `knoot room move` in a repository.")
+
+
+def list_rooms(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
+    """List the rooms, with their people and repositories.
+
+    Example: knoot room ls
+    """
+    rooms, lines = Team.find(relay, team).call("GET", "team")["rooms"], []
+    for room in rooms:
+        lines.append(word(room["name"]))
+        lines += [
+            f"    {x}: {', '.join(map(word, room[x])) or 'none'}" for x in ("members", "repos")
+        ]
+    show_list(rooms, lines, as_json, otherwise="No rooms.")
+
+
+def admit(room: Room, email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Let a member into a room.
+
+    Example: knoot room admit payments bo@example.com
+    """
+    Team.find(relay, team).call("PUT", "rooms", room, "members", email)
+    say(f"{word(email)} is in {word(room)}.")
+
+
+def dismiss(room: Room, email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Take a member out of a room. Their leases there end at once.
+
+    Example: knoot room dismiss payments bo@example.com
+    """
+    Team.find(relay, team).call("DELETE", "rooms", room, "members", email)
+    say(f"{word(email)} is out of {word(room)}.")
+
+
+def move(
+    room: Room,
+    repo: Annotated[str, typer.Option(metavar="ID", help="Default: this repository.")] = "",
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """Move a repository into a room.
+
+    Example: knoot room move payments
+    """
+    from knoot.cli import daemon_client
+    from knoot.cli.here import Here
+
+    if not repo:
+        repo = Here.find().project.repo
+        # The relay learns of a repository when a daemon connects. It refuses the daemon of one
+        # that has lost its room, which is what moving it mends.
+        with suppress(Problem):
+            daemon_client.ask("who")
+    Team.find(relay, team).call("PUT", "repos", repo, "room", body={"room": room})
+    say(f"{word(repo)} is now in {word(room)}.")
+
+
+def remove(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Delete a room that holds no repository.
+
+    Example: knoot room rm payments
+    """
+    Team.find(relay, team).call("DELETE", "rooms", room)
+    say(f"Deleted {word(room)}.")
+
+
+def devices(
+    room: AnyRoom = "", relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
+) -> None:
+    """List the machines that can read a room's sealed memory, with fingerprints to compare.
+
+    Example: knoot room devices
+    """
+    found = _ask_daemon("devices", room, relay, team)
+    lines = [
+        f"{x['fingerprint']}  {word(x['email'])}  {word(x['label'] or '-')}  {x['state']}"
+        + "  (this machine)" * x["this_machine"]
+        for x in found
+    ]
+    show_list(found, lines, as_json, otherwise="No devices.")
+
+
+def approve(
+    fingerprint: Annotated[str, typer.Argument(metavar="FINGERPRINT")],
+    room: AnyRoom = "",
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """Let a machine read a room's sealed memory. Get its fingerprint from its owner.
+
+    Example: knoot room approve 3f2a-91c0-77de-0b45-c1e9-52aa-8d30-6f17
+    """
+    done = _ask_daemon("approve", room, relay, team, fingerprint=clean(fingerprint))
+    say(f"Approved {done['fingerprint']} of {word(done['email'])} for {word(done['room'])}.")
+
+
+def approval(
+    setting: Annotated[Literal["on", "off"] | None, typer.Argument(metavar="[on|off]")] = None,
+    room: AnyRoom = "",
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """Show or set whether a new machine needs a member's approval to read sealed memory.
+
+    The members' machines hold this setting, so the relay cannot change it.
+
+    Example: knoot room approval on
+    """
+    done = _ask_daemon("approval", room, relay, team, required=setting and setting == "on")
+    how = "once a member runs `knoot room approve`" if done["required"] else "without approval"
+    say(f"{word(done['room'])} admits a new machine {how}.")
+
+
+def reset(
+    room: Room,
+    confirm: Annotated[str, typer.Option(metavar="ROOM", help="Its name again.")] = "",
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """Start a room's sealed memory afresh, when all of its machines are lost.
+
+    Without --confirm it only says what that would cost.
+
+    Example: knoot room reset payments
+    """
+    done = Team.find(relay, team).call("POST", "rooms", room, "reset", confirm=confirm)
+    erased = count(done["erased"], "entry")
+    say(f"Erased {erased}. The next daemon to run founds a new group for {word(room)}.")
+
+
+def _ask_daemon(action: str, room: str, relay: str | None, team: str, **options: object) -> Any:
+    """A room's keys, and whom it trusts, are known to the daemon and not to the relay."""
+    from knoot.cli import daemon_client, here
+
+    access, project = Team.find(relay, team).access, here.find_project()
+    where = {"relay": access.relay.ws, "team": access.team, "repo": project.repo if project else ""}
+    return daemon_client.ask("room", action=action, room=clean(room), **where, **options)

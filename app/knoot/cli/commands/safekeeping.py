@@ -1,0 +1,152 @@
+"""Backing up, restoring and moving the relay's database."""
+
+import sys
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knoot.cli.commands.admin import as_problems
+from knoot.cli.options import DatabaseOption, JsonFlag, database_location
+from knoot.cli.output import say, show_checks, warn
+from knoot.core.text import one_line
+from knoot.machine.home import Problem, home
+
+DAY = timedelta(days=1)
+LOOK_EVERY_SECONDS = 600
+
+
+def backup(
+    db: DatabaseOption = None,
+    to: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: `backups` beside the database.")
+    ] = None,
+    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many stay.")] = 7,
+    daily: Annotated[
+        bool, typer.Option("--daily", help="Keep running, and take one a day.")
+    ] = False,
+) -> None:
+    """Take a checked, gzipped snapshot, while the relay runs or not.
+
+    It prints the file's path. Older ones are deleted only once it has succeeded.
+
+    Example: knoot admin backup --db /var/lib/knoot/relay.db --to /var/backups/knoot
+    """
+    location = database_location(db)
+    if not daily:
+        return _back_up(location, to, keep)
+    while True:
+        try:
+            _back_up(location, to, keep, unless_within=DAY)
+        except Problem as problem:
+            warn(f"BACKUP FAILED. {problem}")
+        time.sleep(LOOK_EVERY_SECONDS)
+
+
+def restore(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A snapshot.")] = None,
+    replica: Annotated[
+        bool, typer.Option("--replica", help="From the storage in KNOOT_REPLICA_*.")
+    ] = False,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="With --replica: as of 2030-01-31T14:00Z.")
+    ] = None,
+    db: DatabaseOption = None,
+) -> None:
+    """Put a snapshot, or the replica, in the database's place.
+
+    Stop the relay first. What it replaces is kept, and daemons resynchronise by themselves.
+
+    Example: knoot admin restore backups/relay-20300131T030000.000000Z.db.gz --db relay.db
+    """
+    if bool(file) == replica or (at and not replica):
+        raise typer.BadParameter("Name one snapshot, or else pass --replica, with or without --at.")
+    moment = _moment(at) if at else None
+
+    from knoot.relay.operating import restoring
+    from knoot.relay.settings import Settings
+
+    with as_problems():
+        if file:
+            fetch, source = restoring.from_snapshot(file), str(file)
+        elif storage := Settings.from_environment().replica:
+            fetch, source = restoring.from_replica(storage, moment), storage.url
+        else:
+            raise Problem(
+                "No replica is set up. Set KNOOT_REPLICA_URL, KNOOT_REPLICA_KEY_ID and "
+                "KNOOT_REPLICA_SECRET as the relay had them."
+            )
+        done = restoring.restore(database_location(db), fetch, source, home() / "backups")
+    say(f"Restored {source}. Start the relay, and daemons will resynchronise by themselves.")
+    if done.kept:
+        say(f"What it replaced is kept as {done.kept}")
+    warn(
+        "WARNING: keys revoked since that backup work again, as do removed members and old "
+        "passwords. Revoke them again with `knoot key revoke`."
+    )
+    for key in done.revived_keys:
+        warn(f"  works again: {one_line(key)}")
+
+
+def copy(
+    origin: Annotated[str, typer.Option("--from", metavar="PATH|URL")],
+    destination: Annotated[str, typer.Option("--to", metavar="PATH|URL", help="An empty one.")],
+) -> None:
+    """Move a relay to another database, whole. Stop it first.
+
+    The source keeps its data, and a copy that fails leaves none behind.
+
+    Example: knoot admin copy --from relay.db --to postgresql://knoot@db.internal/knoot
+    """
+    from knoot.relay.operating import moving
+
+    with as_problems():
+        rows, name = moving.move(origin, destination, _show_progress)
+    say(f"Copied {rows:,} rows to {name}. Start the relay with that as its --db.")
+
+
+def status(db: DatabaseOption = None, as_json: JsonFlag = False) -> None:
+    """Check that the relay's data is safe, and say how to fix what is not.
+
+    It exits 1 if a backup is overdue, replication is failing or the disk is full.
+
+    Example: knoot admin status --db /var/lib/knoot/relay.db
+    """
+    from knoot.relay.operating import health
+    from knoot.relay.storage.opening import open_existing
+
+    with as_problems(), open_existing(database_location(db)) as database:
+        checks = health.examine(database)
+    raise typer.Exit(0 if show_checks(checks, as_json) else 1)
+
+
+def _back_up(
+    location: str, to: Path | None, keep: int, unless_within: timedelta | None = None
+) -> None:
+    from knoot.relay.operating import backups
+    from knoot.relay.storage.opening import open_existing
+
+    with as_problems(), open_existing(location, may_be_old=True) as database:
+        folder = to or backups.folder_beside(database) or home() / "backups"
+        if not (unless_within and backups.has_one_within(database, folder, unless_within)):
+            say(str(backups.back_up(database, folder, keep)))
+
+
+def _moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("Write it like 2030-01-31T14:00Z.", param_hint="--at") from None
+
+
+def _show_progress(table: str, done: int, total: int) -> None:
+    """In a terminal each table has one line. Elsewhere, one for each tenth of it."""
+    from knoot.relay.storage.copying import BATCH
+
+    line = f"{table:<16}{done:>12,} of {total:,}"
+    if sys.stderr.isatty() and total:
+        print(f"\r{line}", end="\n" if done == total else "", file=sys.stderr, flush=True)
+    elif done and done * 10 // total != (done - BATCH) * 10 // total:
+        warn(line)

@@ -1,0 +1,87 @@
+"""What agents and people do together: mail, waiting and letting go."""
+
+from typing import Annotated, Any
+
+import typer
+
+from knoot.cli import daemon_client
+from knoot.cli.options import JsonFlag, Words, text_of
+from knoot.cli.output import print_json, say, show_list, warn
+from knoot.core.text import clean, listing, word
+from knoot.machine.home import Problem
+
+
+def msg(
+    to: Annotated[str, typer.Argument(metavar="HANDLE|NAME|all")],
+    text: Words,
+    as_json: JsonFlag = False,
+) -> None:
+    """Send mail to one session, to every session of a name, or to all.
+
+    Mail for someone who is away waits for their next session.
+
+    Example: knoot msg ash-2 "I am renaming login(); leave src/auth.js to me"
+    """
+    sent = daemon_client.ask("msg", to=to, text=text_of(text))
+    if as_json:
+        print_json(sent)
+    elif sent["to"]:
+        say(f"Sent to {listing(sent['to'], most=10)}.")
+    else:
+        say(f"{word(to)} is away. The message waits for their next session.")
+    if sent["idle"] and not as_json:
+        say(f"Idle, and will read it at the next prompt: {listing(sent['idle'], most=10)}.")
+    if sent["queued"]:
+        warn("The relay is unreachable: other machines get the message when it is back.")
+
+
+def inbox(as_json: JsonFlag = False) -> None:
+    """Print unread mail and release notices, and mark them read.
+
+    Example: knoot inbox
+    """
+    with daemon_client.asking("inbox") as letters:
+        _print_letters(letters, as_json, otherwise="No unread mail.")
+
+
+def wait(
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", min=0, max=10**7, help="Then exit 1.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Block until there is mail, or a file you wait for is free.
+
+    Example: knoot wait --timeout 90
+    """
+    with daemon_client.asking("wait", timeout=timeout) as letters:
+        _print_letters(letters, as_json)
+    if not letters:
+        raise Problem(f"Timed out: nothing came in {timeout:g} s. Run `knoot wait` again to go on.")
+
+
+def release(
+    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Take it from another holder, who is told.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Let go of files; with no path, of all that you hold.
+
+    Example: knoot release src/auth.js --force
+    """
+    if force and not paths:
+        raise typer.BadParameter("Name the files to take.", param_hint="--force")
+    released = daemon_client.ask("release", paths=paths or [], force=force)
+    if as_json:
+        print_json(released)
+        return
+    for lease in released:
+        say(f"Released {word(lease['path'])}, which {word(lease['holder'])} held.")
+    if not released:
+        say("You hold nothing. To free a session's file: knoot release PATH --force")
+
+
+def _print_letters(letters: list[dict[str, Any]], as_json: bool, otherwise: str = "") -> None:
+    show_list(letters, [clean(letter["summary"]) for letter in letters], as_json, otherwise)

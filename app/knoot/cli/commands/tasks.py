@@ -1,0 +1,203 @@
+"""The task board, and the policies."""
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from knoot.cli import teamwork
+from knoot.cli.options import JsonFlag, Words, split, text_of
+from knoot.cli.output import print_json, say, show_list, warn
+from knoot.cli.teamwork import Json, Voice
+from knoot.cli.views import OFFLINE
+from knoot.core.text import count, word
+from knoot.machine.home import Problem
+
+MAX_FILE_BYTES = 2**20
+
+TaskId = Annotated[str, typer.Argument(metavar="ID")]
+Note = Annotated[str, typer.Option(metavar="TEXT", help="The result, or the reason.")]
+InThread = Annotated[str, typer.Option("--thread", metavar="ID", help="Report progress there.")]
+
+
+def add(
+    title: Words,
+    task_id: Annotated[str, typer.Option("--id", metavar="ID", help="Default: a number.")] = "",
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="ID,...", help="What it waits for.")
+    ] = None,
+    assign: Annotated[str, typer.Option(metavar="NAME", help="Who gets it first.")] = "",
+    skill: Annotated[
+        list[str] | None,
+        typer.Option("--skill", "--skills", metavar="NAME,...", help="What it needs."),
+    ] = None,
+    thread: InThread = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Put a task on the board.
+
+    Example: knoot task add "Write the client" --id client --after api,schema --skill typescript
+    """
+    draft: Json = {"title": text_of(title), "id": task_id, "assignee": assign}
+    draft |= {"after": split(after), "skills": split(skill)}
+    (task,) = Voice().act("add_tasks", tasks=[draft], thread=thread)["tasks"]
+    if as_json:
+        print_json(task)
+    else:
+        say(f"Added task {teamwork.task_lines([task])[0]}")
+
+
+def import_checklist(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Markdown, or - for stdin.")],
+    thread: InThread = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Add the items of a Markdown checklist, all or none. Those on the board already are skipped.
+
+    An item looks like: - [ ] client: Write the client (after api) @bo
+
+    Example: knoot task import PLAN.md
+    """
+    import msgspec
+
+    from knoot.core.teamwork import checklist
+    from knoot.machine.textfile import TextFile
+
+    with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
+        content = source.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES:
+        raise Problem(f"{word(file)} is over 1 MB. Import a shorter list.")
+    try:
+        drafts = checklist.parse(TextFile.decode(content).text)
+    except UnicodeError:
+        raise Problem(f"{word(file)} is not UTF-8 text. Save it as that.") from None
+    if not drafts:
+        raise Problem(f"{word(file)} has no checklist. Write each task as `- [ ] Its title`.")
+    tasks = Voice().act(
+        "add_tasks", tasks=msgspec.to_builtins(drafts), thread=thread, skips_known=True
+    )["tasks"]
+    if as_json:
+        return print_json(tasks)
+    known = f" {len(drafts) - len(tasks)} were on the board already." * (len(drafts) > len(tasks))
+    return say(
+        "\n".join([f"Added {count(len(tasks), 'task')}.{known}", *teamwork.task_lines(tasks)])
+    )
+
+
+def list_tasks(as_json: JsonFlag = False) -> None:
+    """Show the board.
+
+    Example: knoot task ls
+    """
+    board = Voice().ask("board")
+    lines = teamwork.task_lines(board["tasks"])
+    show_list(board["tasks"], lines, as_json, "No tasks. Add one with `knoot task add`.")
+    if not board["online"]:
+        warn(OFFLINE)
+
+
+def claim(
+    task_id: Annotated[str, typer.Argument(metavar="[ID]", show_default=False)] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Take a task that is ready; with no id, the first that you may.
+
+    A session keeps it for as long as it makes progress.
+
+    Example: knoot task claim
+    """
+    _report(Voice().act("claim_task", task=task_id), as_json)
+
+
+def bid(
+    task_id: TaskId,
+    score: Annotated[float | None, typer.Argument(metavar="[SCORE]", min=0, max=10**9)] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bid for a task. Without a score, one from 0 to 1 is worked out for you.
+
+    Example: knoot task bid client 0.9
+    """
+    if score is not None and math.isnan(score):
+        raise typer.BadParameter("That is not a number.", param_hint="SCORE")
+    _report(Voice().act("bid", task=task_id, score=score), as_json)
+
+
+def assign(
+    task_id: TaskId, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False
+) -> None:
+    """Reserve a task for a session, or for a person by their address.
+
+    Example: knoot task assign client bo
+    """
+    _report(Voice().act("assign", task=task_id, to=name), as_json)
+
+
+def done(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
+    """Finish a task that you hold, which frees those that wait for it.
+
+    Example: knoot task done client --note "In src/client.ts"
+    """
+    _report(Voice().act("conclude", task=task_id, outcome="done", note=note), as_json)
+
+
+def fail(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
+    """Give a task up. The third failure parks it for a person.
+
+    Example: knoot task fail client --note "The API has no schema"
+    """
+    _report(Voice().act("conclude", task=task_id, outcome="fail", note=note), as_json)
+
+
+def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
+    """Call a task off. Those that wait for it go on waiting.
+
+    Example: knoot task cancel client
+    """
+    _report(Voice().act("conclude", task=task_id, outcome="cancel", note=note), as_json)
+
+
+def retry(task_id: TaskId, as_json: JsonFlag = False) -> None:
+    """For a person: put a parked or cancelled task back on the board.
+
+    Example: knoot task retry client
+    """
+    _report(Voice().act("conclude", task=task_id, outcome="retry"), as_json)
+
+
+def policy(
+    setting: Annotated[
+        Literal["responder", "allocation", "window"] | None,
+        typer.Argument(metavar="[responder|allocation|window]"),
+    ] = None,
+    value: Annotated[str, typer.Argument(metavar="[VALUE]", show_default=False)] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Show or set who answers chat, and how tasks are handed out.
+
+    responder: race, designated:NAME or seniority. allocation: free, lead:NAME, line or bid.
+    window: the seconds for bids, and for a preferred responder to step in.
+
+    Example: knoot policy allocation lead:ana
+    """
+    voice = Voice()
+    found = (
+        voice.act("set_policy", setting=setting, value=value)
+        if value
+        else voice.ask("board")["policy"]
+    )
+    for note in found.pop("notes", ()):
+        warn(note)
+    if as_json:
+        print_json(found)
+    else:
+        say("responder {responder}\nallocation {allocation}\nwindow {window:g} s".format(**found))
+
+
+def _report(outcome: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(outcome)
+    else:
+        say(teamwork.task_outcome(outcome))

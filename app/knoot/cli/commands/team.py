@@ -1,0 +1,249 @@
+"""A team's members and their device keys, and the way into its console."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption, parse_relay
+from knoot.cli.output import local_time, print_json, say, show_list
+from knoot.cli.team_access import Team, first_call, init_command, show_key
+from knoot.core.text import one_line, word
+from knoot.machine.home import Problem
+
+_WHO_SEES_INVITATIONS = "Only owners and admins see any."
+
+
+class Role(StrEnum):
+    MEMBER = "member"
+    ADMIN = "admin"
+    OWNER = "owner"
+
+
+Label = Annotated[str, typer.Option("--label", metavar="LABEL", help="Which machine it is for.")]
+RoleOption = Annotated[
+    Role | None,
+    typer.Option("--role", help="Default: the one they have or are invited to, or else member."),
+]
+
+
+def register(
+    team: Annotated[str, typer.Argument(metavar="TEAM")], email: Email, relay: RelayOption = None
+) -> None:
+    """Create a team on a relay, and join it as its owner.
+
+    Example: knoot register acme ana@example.com --relay https://relay.example.com
+    """
+    from knoot.core.address import DEFAULT_RELAY
+    from knoot.machine import keys, tls
+
+    address = parse_relay(relay) or DEFAULT_RELAY
+    keys.load()  # the key is shown only once, so find out first that it can be stored
+    tls.warn_if_exposed(address)  # the key comes back the same way
+    founding = {"team": team, "email": email}
+    made = first_call(keys.Access(address), "/api/register", founding, is_guess=relay is None)
+    keys.store(keys.StoredKey(address.ws, made["team"], made["email"], made["token"]))
+    say(f"Created team {word(made['team'])} on {address}, and stored its owner's key.")
+    say(
+        f"Next: run `{init_command(address, made['team'])}` in your repository, or `knoot console`."
+    )
+
+
+def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
+    """Print a link that signs you in to the web console.
+
+    It works once, within ten minutes, and reaches this key's team only.
+
+    Example: knoot console
+    """
+    made = Team.find(relay, team).call("POST", "console-link")
+    if as_json:
+        print_json(made)
+    else:
+        say(one_line(made["link"]))
+
+
+def audit(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
+    """List the last hundred changes to the team.
+
+    Example: knoot audit
+    """
+    entries = Team.find(relay, team).call("GET", "audit")[::-1]
+    lines = [f"{_when(x['ts'])}  {one_line(x['actor'])} {one_line(x['detail'])}" for x in entries]
+    show_list(entries, lines, as_json, otherwise="Nothing has changed yet.")
+
+
+def add_member(
+    email: Email,
+    label: Label = "device",
+    role: RoleOption = None,
+    relay: RelayOption = None,
+    team: TeamOption = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Add a person, and print a key for one of their machines.
+
+    Example: knoot member add bo@example.com --label laptop
+    """
+    found = Team.find(relay, team)
+    key = found.call("POST", "members", body={"email": email, "label": label, "role": role})
+    show_key(key, found.access.relay.http, as_json)
+
+
+def invite(
+    email: Email,
+    role: RoleOption = None,
+    relay: RelayOption = None,
+    team: TeamOption = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Invite a person to the console, where they make their own keys.
+
+    Example: knoot member invite bo@example.com --role admin
+    """
+    made = Team.find(relay, team).call("POST", "invitations", body={"email": email, "role": role})
+    role_given = word(made["role"])
+    if as_json:
+        print_json(made)
+    elif made["link"]:
+        say(f"Send {word(made['email'])} this link, to join as {role_given}.")
+        say("It works once, for 7 days:\n")
+        say(f"    {one_line(made['link'])}")
+    else:
+        say(f"The invitation to join as {role_given} is mailed to {word(made['email'])}.")
+
+
+def list_invitations(
+    relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
+) -> None:
+    """List the open invitations, for an owner or admin.
+
+    Example: knoot member invitations
+    """
+    listed = Team.find(relay, team).call("GET", "team")["invitations"]
+    lines = [f"{word(x['email'])}  {word(x['role'])}  until {_when(x['expires'])}" for x in listed]
+    show_list(listed, lines, as_json, otherwise=f"No open invitations. {_WHO_SEES_INVITATIONS}")
+
+
+def withdraw(email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Withdraw an invitation, so that its link stops working.
+
+    Example: knoot member withdraw bo@example.com
+    """
+    found = Team.find(relay, team)
+    ids = {x["email"]: x["id"] for x in found.call("GET", "team")["invitations"]}
+    if (invitation_id := ids.get(email.strip().lower())) is None:
+        raise Problem(
+            f"No open invitation to {word(email)}. `knoot member invitations` lists them. "
+            + _WHO_SEES_INVITATIONS
+        )
+    found.call("DELETE", "invitations", invitation_id)
+    say(f"Withdrew the invitation to {word(email)}.")
+
+
+def list_members(
+    relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
+) -> None:
+    """List the team's members.
+
+    Example: knoot member ls
+    """
+    members = Team.find(relay, team).call("GET", "team")["members"]
+    lines = [
+        f"{word(x['email'])}  {word(x['role'])}" + "  never connected" * (not x["has_connected"])
+        for x in members
+    ]
+    show_list(
+        members, lines, as_json, otherwise="No members. Add one with `knoot member add EMAIL`."
+    )
+
+
+def set_role(
+    email: Email,
+    role: Annotated[Role, typer.Argument(metavar="member|admin|owner")],
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """Change a member's role.
+
+    Example: knoot member role bo@example.com admin
+    """
+    Team.find(relay, team).call("PUT", "members", email, "role", body={"role": role})
+    say(f"{word(email)} now has the role {role}.")
+
+
+def remove_member(email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
+    """Remove a member: their keys, sign-ins and leases end at once.
+
+    Example: knoot member rm bo@example.com
+    """
+    Team.find(relay, team).call("DELETE", "members", email)
+    say(f"Removed {word(email)}.")
+
+
+def add_key(
+    label: Label = "device",
+    relay: RelayOption = None,
+    team: TeamOption = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Print a key for another of your machines.
+
+    Example: knoot key add --label desktop
+    """
+    found = Team.find(relay, team)
+    show_key(found.call("POST", "tokens", body={"label": label}), found.access.relay.http, as_json)
+
+
+def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
+    """List your keys; for an owner or admin, the whole team's.
+
+    Example: knoot key ls
+    """
+    listed, lines = Team.find(relay, team).call("GET", "team")["keys"], []
+    for key in listed:
+        used = f"last used {_when(key['last_used'])}" if key["last_used"] else "never used"
+        fields = [word(key[name]) for name in ("id", "email", "label")]
+        lines.append("  ".join([*fields, "revoked" if key["revoked"] else used]))
+    show_list(listed, lines, as_json, otherwise="No keys. `knoot member add EMAIL` makes one.")
+
+
+def revoke_key(
+    key_id: Annotated[str, typer.Argument(metavar="ID")],
+    lost: Annotated[
+        bool,
+        typer.Option("--lost", help="Also end the keys, invitations and passwords made with it."),
+    ] = False,
+    relay: RelayOption = None,
+    team: TeamOption = "",
+) -> None:
+    """End a key at once, and free its leases.
+
+    Example: knoot key revoke key_0123456789ab --lost
+    """
+    ended = Team.find(relay, team).call("POST", "tokens", key_id, "revoke", body={"lost": lost})
+    say(f"Revoked {word(key_id)}.")
+    for line in _ways_in(ended):
+        say(f"Also ended {line}")
+    if kept := [x for x in ended["passwords"] if x not in ended["accounts"]]:
+        say(f"These accounts remain, outside this team: {', '.join(map(word, kept))}")
+        say("If someone else chose the password of one, a password reset takes it back.")
+    if ended["left_for"]:
+        for line in _ways_in(ended["left"]):
+            say(f"Your role cannot end {line}")
+        say(f"Ask an {word(ended['left_for'])} to run `knoot key revoke {word(key_id)} --lost`.")
+
+
+def _ways_in(found: dict[str, Any]) -> list[str]:
+    titles = {
+        "keys": "these keys",
+        "invitations": "the invitations to",
+        "passwords": "sign-in to this team by password for",
+        "accounts": "the accounts of",
+    }
+    return [f"{titles[x]}: {', '.join(map(word, found[x]))}" for x in titles if found[x]]
+
+
+def _when(text: str) -> str:
+    return local_time(datetime.fromisoformat(text))

@@ -1,0 +1,111 @@
+"""`knoot watch`."""
+
+import itertools
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.rule import Rule
+from rich.table import Table
+from rich.text import Text
+
+from knoot.cli import daemon_client, history, views
+from knoot.cli.here import Here
+from knoot.cli.output import say
+from knoot.core.text import count, duration, one_line, word
+from knoot.machine.home import Problem
+
+RECENT_EVENTS = 50
+FILES_SHOWN = 4
+_STYLES = {
+    "claim_denied": "red",
+    "double_claim": "red",
+    "deadlock": "red",
+    "overlap": "yellow",
+    "path_freed": "green",
+    "message": "cyan",
+}
+
+Overview = dict[str, Any]
+
+
+def stream() -> None:
+    trouble_before = ""
+    for _, events, trouble in _follow():
+        if trouble != trouble_before:
+            say(trouble or "The relay is back.")
+        trouble_before = trouble
+        for line in history.lines(events):
+            say(line)
+
+
+def show() -> None:
+    console, recent = Console(), deque[Text](maxlen=200)
+    updates = _follow()
+    first = next(updates)  # an error is then printed on the normal screen
+    with Live(console=console, screen=True, auto_refresh=False) as live:
+        for overview, events, trouble in itertools.chain([first], updates):
+            for event, line in zip(events, history.lines(events), strict=True):
+                style = _STYLES.get(event["type"], "")
+                recent.append(Text(line, style, no_wrap=True, overflow="ellipsis"))
+            top = _top(overview, trouble)
+            room = max(1, console.height - len(console.render_lines(top)))
+            live.update(Group(top, *list(recent)[-room:]), refresh=True)
+
+
+def _follow() -> Iterator[tuple[Overview, list[history.Row], str]]:
+    """The overview, new events and any trouble: at each change, and at least once a second."""
+    here, overview = Here.find(), daemon_client.ask("who")
+    seen = max(0, overview["seq"] - RECENT_EVENTS)
+    while True:
+        events, trouble = [], ""
+        try:
+            if not overview["online"]:
+                trouble = views.OFFLINE
+            elif overview["seq"] != seen:
+                events = history.since(here, min(seen, overview["seq"]))
+                seen = events[-1]["seq"] if events else overview["seq"]
+            yield overview, events, trouble
+            overview = daemon_client.ask("watch", after=overview["seq"], timeout=1)
+        except Problem as problem:
+            yield overview, [], str(problem)
+            time.sleep(1)
+            overview = overview | {"seq": seen}
+
+
+def _top(overview: Overview, trouble: str) -> RenderableType:
+    sessions = overview["sessions"]
+    title = Text.assemble(
+        ("knoot ", "bold"),
+        f"{overview['repo']}  {count(len(sessions), 'session')}  ",
+        (trouble, "red"),
+    )
+    table = Table(box=None, expand=True, header_style="dim", pad_edge=False)
+    for heading, ratio in (("session", None), ("branch", None), ("intent", 1), ("files", 1)):
+        table.add_column(heading, ratio=ratio)
+    for session in sessions:
+        table.add_row(
+            Text(word(session["handle"]), "bold"),
+            Text(word(session["branch"], 30)),
+            Text(one_line(session["intent"])),
+            _files(session),
+        )
+    body = table if sessions else Text("No sessions. One appears when an agent starts.", "dim")
+    return Group(title, Text(), body, Rule(style="dim"))
+
+
+def _files(session: dict[str, Any]) -> Text:
+    held = session["held"]
+    lines = [
+        Text.assemble(word(x["path"]), (f"  {duration(x['seconds_left'])}", "dim"))
+        for x in held[:FILES_SHOWN]
+    ]
+    if len(held) > FILES_SHOWN:
+        lines.append(Text(f"and {len(held) - FILES_SHOWN} more", "dim"))
+    lines += [
+        Text(f"waits for {word(path)}", "yellow") for path in session["waiting_for"][:FILES_SHOWN]
+    ]
+    return Text("\n").join(lines)

@@ -1,0 +1,95 @@
+"""`knoot up`: from a plain git repository to a coordinated one."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from knoot.agents import install
+from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS, Client
+from knoot.cli import daemon_client, enrol, here
+from knoot.cli.output import say
+from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
+from knoot.core.text import one_line
+from knoot.core.wire import LOCAL_TEAM
+from knoot.git.worktree import Worktree
+from knoot.machine import home, keys, local_relay, project, relay_api
+from knoot.machine.home import Problem
+from knoot.shim.service import Service
+
+RELAY_START_SECONDS = 30
+
+
+def bring_up() -> bool:
+    """Returns whether every file could be written."""
+    worktree = here.worktree()
+    settings = project.load(worktree)
+    relay = settings.relay if settings else enrol.known_relay()
+    own = local_relay.load()
+    if own is None and (port := _port_for_own_relay(relay, settings)):
+        own = local_relay.create(port)
+        relay = own.address
+    is_complete = enrol.enrol(worktree, _clients_of(worktree), relay, team="")
+    home.resume()
+    if own and own.address == relay:
+        _follow_provider(own)
+        _start(own)
+    daemon_client.connect().close()
+    return is_complete
+
+
+def offer_console() -> None:
+    with suppress(Problem):  # the status that follows says what is wrong
+        link = relay_api.call(here.Here.find().access, "/api/console-link", {}, timeout=3)["link"]
+        say(f"Console, good for one sign-in within 10 minutes: {one_line(link)}")
+
+
+def _port_for_own_relay(relay: RelayAddress | None, settings: project.Project | None) -> int | None:
+    """None if the repository names a relay that is someone else's to run."""
+    if relay is None:
+        return local_relay.free_port(DEFAULT_PORT) or local_relay.free_port(0)
+    is_unclaimed = (
+        relay == RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=relay.port)
+        and settings is not None
+        and settings.team in ("", LOCAL_TEAM)
+        and relay != keys.relay_from(os.environ)
+        and all(key.relay != relay.ws for key in keys.load())
+    )
+    return local_relay.free_port(relay.port) if is_unclaimed else None
+
+
+def _clients_of(worktree: Worktree) -> list[Client]:
+    """Those the repository was set up for; the usual ones, if it never was."""
+
+    def is_set_up(client: Client) -> bool:
+        try:
+            return install.HooksFile.read(Path(worktree.root, client.hooks_file)).has_ours()
+        except Problem:
+            return client in DEFAULT_CLIENTS  # so that enrolling it says what is wrong
+
+    return (project.load(worktree) and [*filter(is_set_up, CLIENTS.values())]) or [*DEFAULT_CLIENTS]
+
+
+def _follow_provider(relay: local_relay.LocalRelay) -> None:
+    provider = os.environ.get("KNOOT_KEY_PROVIDER", "")
+    if provider not in ("", "mls", "plaintext"):
+        raise Problem("KNOOT_KEY_PROVIDER is neither mls nor plaintext. Fix it, or unset it.")
+    if provider and relay.seals != (provider == "mls"):
+        relay.seals = provider == "mls"
+        relay.save()
+        Service("relay").stop()
+
+
+def _start(relay: local_relay.LocalRelay) -> None:
+    service, started = Service("relay"), relay.start()
+    deadline = time.monotonic() + RELAY_START_SECONDS
+    while time.monotonic() < deadline and service.running():
+        try:
+            relay_api.call(keys.Access(relay.address, relay.token), "/api/whoami", timeout=2)
+        except Problem:
+            time.sleep(0.05)
+        else:
+            if started:
+                say(f"\nStarted a relay for this machine at {relay.address.http}.")
+            return
+    raise Problem(f"The local relay did not start. {service.log_path} says why.")

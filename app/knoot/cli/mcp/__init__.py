@@ -1,0 +1,1 @@
+"""`knoot mcp`: the commands that agents use most, as MCP tools."""

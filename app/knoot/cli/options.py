@@ -1,0 +1,54 @@
+"""The arguments and options that several commands share, and reading them."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from knoot.core.text import clean
+from knoot.machine.home import home
+
+if TYPE_CHECKING:
+    from knoot.core.address import RelayAddress
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+RelayOption = Annotated[
+    str | None, typer.Option("--relay", metavar="URL", help="The relay, such as https://host.")
+]
+TeamOption = Annotated[
+    str, typer.Option("--team", metavar="NAME", help="Which of your keys to use.")
+]
+DatabaseOption = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="PATH|URL",
+        help="A SQLite file, or postgresql://... Default: KNOOT_DB, or relay.db in KNOOT_HOME. "
+        "The relay of `knoot up` has local-relay.db there.",
+    ),
+]
+Email = Annotated[str, typer.Argument(metavar="EMAIL")]
+Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="The text, or - for stdin.")]
+
+
+def parse_relay(url: str | None) -> "RelayAddress | None":
+    from knoot.core.address import BadAddress, RelayAddress
+
+    try:
+        return None if url is None else RelayAddress.parse(url)
+    except BadAddress as error:
+        raise typer.BadParameter(str(error), param_hint="--relay") from None
+
+
+def database_location(option: str | None) -> str:
+    return option or os.environ.get("KNOOT_DB") or str(home() / "relay.db")
+
+
+def text_of(words: list[str]) -> str:
+    return clean(sys.stdin.read() if words == ["-"] else " ".join(words))
+
+
+def split(values: list[str] | None) -> list[str]:
+    """An option may be repeated, or hold several values between commas."""
+    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]

@@ -1,0 +1,53 @@
+"""Printing, for a person or as JSON."""
+
+import json
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from knoot.core.text import one_line
+
+if TYPE_CHECKING:
+    from knoot.core.checkup import Check
+
+
+def say(text: str = "") -> None:
+    print(text, flush=True)
+
+
+def warn(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def print_json(document: object) -> None:
+    # ASCII only, so that no terminal acts on a control character in it.
+    say(json.dumps(document, indent=2))
+
+
+def show_list(document: object, lines: list[str], as_json: bool, otherwise: str = "") -> None:
+    if as_json:
+        print_json(document)
+    elif lines or otherwise:
+        say("\n".join(lines) or otherwise)
+
+
+def show_checks(checks: Sequence["Check"], as_json: bool) -> bool:
+    """Returns whether none failed."""
+    is_ok = all(check.level != "FAIL" for check in checks)
+    if as_json:
+        print_json({"ok": is_ok, "checks": [vars(check) for check in checks]})
+        return is_ok
+    width = max(len(check.name) for check in checks)
+    for check in checks:
+        heading = f"[{check.level:4}] {check.name:{width}}  "
+        say(heading + one_line(check.detail))
+        if check.fix:
+            say(" " * len(heading) + one_line(check.fix))
+    return is_ok
+
+
+def local_time(moment: datetime) -> str:
+    moment = moment.astimezone()
+    is_today = moment.date() == datetime.now().date()
+    return moment.strftime("%H:%M:%S" if is_today else "%Y-%m-%d %H:%M")
