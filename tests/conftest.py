@@ -1,0 +1,102 @@
+import os
+import signal
+from functools import cache
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import forking  # noqa: E402
+from tests.support.memory import SEALING  # noqa: E402
+from tests.support.postgres import Postgres  # noqa: E402
+from tests.support.world import World  # noqa: E402
+
+# A shell that starts us in the background ignores Ctrl-C, and our children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every outside program, so there a skip means that something went untested."""
+    report = yield
+    if report.skipped and os.environ.get("TESTS_MUST_NOT_SKIP"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared_world(tmp_path_factory):
+    with World(tmp_path_factory.mktemp("shared"), forking) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def postgres(shared_world):
+    return Postgres(shared_world)
+
+
+@pytest.fixture
+def backend(request):
+    """`on_both` sets it for a test, and TESTS_DATABASE=postgresql for all the others."""
+    return getattr(request, "param", os.environ.get("TESTS_DATABASE", "sqlite"))
+
+
+@pytest.fixture
+def world(tmp_path, backend, request):
+    """Scratch machines, relays and repositories. Whatever runs in it is stopped afterwards."""
+    with World(tmp_path, forking) as made:
+        made.postgres = request.getfixturevalue("postgres") if backend == "postgresql" else None
+        yield made
+
+
+@pytest.fixture(scope="session")
+def shared_relay(shared_world):
+    @cache
+    def on(postgres):
+        database = postgres and postgres.new_database()
+        return shared_world.relay(database, KNOOT_RELAY_TOKEN="operator-secret")
+
+    return on
+
+
+@pytest.fixture(scope="session")
+def sealing_relay(shared_world):
+    return shared_world.relay(**SEALING)
+
+
+@pytest.fixture
+def relay(shared_relay, world):
+    """Shared by the tests that neither stop it nor change its settings. Each makes its own team."""
+    return shared_relay(world.postgres)
+
+
+@pytest.fixture
+def team(world, relay):
+    return world.team(relay)
+
+
+@pytest.fixture
+def repo(team):
+    """A clone on ash's machine."""
+    return team.clone("ash")
+
+
+@pytest.fixture
+def ash(repo):
+    return repo.session("ash")
+
+
+@pytest.fixture
+def bo(repo):
+    """A second session in the same working tree."""
+    return repo.session("bo")
+
+
+@pytest.fixture
+def far(team):
+    """A session of another member, on another machine, on the same branch."""
+    return team.clone("cy").session("cy")

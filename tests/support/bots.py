@@ -1,0 +1,88 @@
+"""Bots whose agent is scripted, and their real hosts."""
+
+import json
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.world import eventually
+
+AGENT = Path(__file__).with_name("acp_agent.py")
+
+
+class Farm:
+    """One machine's bots."""
+
+    def __init__(self, world, repo, notes=None):
+        self.world, self.repo = world, repo
+        self.notes = notes or world.place("notes")
+        self.output = world.place("host") / "output"
+
+    def add(self, name, *options, hooked=False):
+        command = [sys.executable, "-S", str(AGENT), str(self.notes), *["--hooked"] * hooked]
+        return self.repo.knoot("bot", "add", name, "--command", shlex.join(command), *options)
+
+    def host(self, *arguments, bots, **variables):
+        with open(self.output, "w") as output:
+            process = subprocess.Popen(
+                ["knoot", "bot", "run", *arguments],
+                cwd=self.repo.root,
+                env=self.repo.machine.env | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.world.callback(self._end, process)
+
+        def are_ready():
+            assert process.poll() is None, self.said
+            return self.said.count("| listening") + self.said.count("| idle") >= bots
+
+        eventually(are_ready, seconds=60)
+        return process
+
+    @property
+    def said(self):
+        return self.output.read_text()
+
+    def noted(self, name, field):
+        with suppress(FileNotFoundError):
+            lines = (self.notes / f"{name}.jsonl").read_text().splitlines()
+            return [entry[field] for entry in map(json.loads, lines) if field in entry]
+        return []
+
+    def _end(self, process):
+        process.terminate()
+        try:
+            process.wait(20)
+        finally:
+            process.kill()
+        assert "Traceback" not in self.said, self.said
+
+
+def read(team, thread):
+    return team.api("GET", f"threads/{thread}?repo={team.repo_id}")[1]
+
+
+def replies(team, thread, number=1, seconds=30):
+    """Who has answered in a thread, and what, once that many have."""
+
+    def found():
+        said = [x for x in read(team, thread)["messages"] if x["kind"] == "reply"]
+        return len(said) >= number and [(x["from"], x["text"]) for x in said]
+
+    return eventually(found, seconds)
+
+
+def notice(team, thread, words):
+    def found():
+        notices = (x["text"] for x in read(team, thread)["messages"] if x["kind"] == "notice")
+        return next((text for text in notices if words in text), None)
+
+    return eventually(found, seconds=30)
+
+
+def say(repo, text, thread=""):
+    return repo.report("say", text, "--thread", thread)["thread"]

@@ -1,0 +1,121 @@
+"""Looking at memory from outside, and machines whose rounds a test runs one at a time."""
+
+import os
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
+from knoot.core.address import RelayAddress
+from knoot.core.entries import Entry, next_clock, topic_of
+from knoot.machine.keys import Access
+from knoot.memory import rounds
+from knoot.memory.account import Account
+from knoot.memory.courier import Courier
+
+SEALING = {"KNOOT_RELAY_TOKEN": "operator-secret", "KNOOT_KEY_PROVIDER": "mls"}
+
+
+def remember(who, name, text, *paths, command="remember", **options):
+    about = [part for path in paths for part in ("--path", path)]
+    return who.knoot(command, "--name", name, *about, text, **options)
+
+
+def known(repo, *query):
+    """Texts by name, in the order that `recall` gives them."""
+    return {entry["name"]: entry["text"] for entry in repo.report("recall", *query)}
+
+
+def memory_status(repo):
+    return repo.report("status", status=None)["checks"][-1]
+
+
+def stored_bytes(relay):
+    """The database, its write-ahead log, the relay's own log, and any backup beside them."""
+    return b"".join(x.read_bytes() for x in relay.machine.folder.iterdir() if x.is_file())
+
+
+def back_up(relay):
+    copy = relay.database.with_name("backup.db")
+    with closing(sqlite3.connect(relay.database)) as live, closing(sqlite3.connect(copy)) as target:
+        live.backup(target)
+    return copy
+
+
+def restart(relay, restore=None, **variables):
+    relay.kill()
+    if restore:
+        for suffix in ("-wal", "-shm"):
+            relay.database.with_name(relay.database.name + suffix).unlink(missing_ok=True)
+        relay.database.write_bytes(restore.read_bytes())
+    relay.variables |= variables
+    relay.start()
+
+
+class Device:
+    """The daemon's own code for memory, talking to a real relay, but only when told to."""
+
+    def __init__(self, team, name, courier=Courier):
+        self.team, self.name, self.key = team, name, team.add_member(name)
+        self.folder = team.world.place(name)
+        self.courier = courier(Access(RelayAddress.parse(team.relay.url), self.key["token"]))
+        team.api("POST", f"memory?repo={team.repo_id}", {})
+        self.account, self._room_id = None, self.courier.overview().repos[0].room
+        self.reopen()
+        team.world.callback(lambda: self.account.close())
+
+    def reopen(self):
+        """As after a crash: all that it knows is what it had saved."""
+        if self.account:
+            self.account.close()
+        self.account = Account(self.folder, self.name, self.courier)
+        self.shelf = self.account.shelf(self.team.repo_id)
+
+    def sync(self):
+        return rounds.sync(self.account)
+
+    @property
+    def room(self):
+        return self.courier.overview().rooms[0]
+
+    @property
+    def seat(self):
+        return self.account.seat(self._room_id)
+
+    @property
+    def facts(self):
+        return {entry.name: entry.text for entry in self.shelf.search("")}
+
+    def draft(self, name, text):
+        now, topic = datetime.now(UTC), topic_of(name)
+        latest = max((entry.clock for entry in self.shelf.versions(topic)), default=0)
+        return Entry(
+            id=os.urandom(12).hex(),
+            repo=self.team.repo_id,
+            kind="fact",
+            topic=topic,
+            clock=next_clock(latest, now),
+            created=now,
+            author=self.key["email"],
+            name=name,
+            text=text,
+        )
+
+    def remember(self, name, text):
+        self.account.publish(entry := self.draft(name, text))
+        self.sync()
+        return entry
+
+    def revoke(self):
+        assert self.team.api("POST", f"tokens/{self.key['token_id']}/revoke", {})[0] == 200
+
+
+def settle(*devices):
+    for device in devices * 3:
+        device.sync()
+
+
+def group_of(team, *names):
+    devices = [Device(team, name) for name in names]
+    settle(*devices)
+    assert len(devices[0].room.members) == len(names)
+    return devices

@@ -1,0 +1,285 @@
+"""Real relays, daemons, hooks and git repositories, in a scratch folder."""
+
+import http.client
+import json
+import os
+import signal
+import socket
+import subprocess
+import sysconfig
+import time
+import uuid
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from tests.support.session import Session
+
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+FILES = {"src/auth.js": "auth\n", "src/other.js": "other\n", "docs/a.md": "a\n"}
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
+
+
+def eventually(probe, seconds=15):
+    """Poll until `probe` returns something true, and return that.
+
+    Ever less often, because a probe may cost a process, which what it waits for competes with.
+    """
+    start = time.monotonic()
+    while not (result := probe()):
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still {result!r} after {seconds} s"
+        time.sleep(min(0.01 + waited / 5, 0.3))
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_running(pid):
+    if os.path.exists("/proc/self/stat"):  # far cheaper than ps
+        with suppress(FileNotFoundError, ProcessLookupError):
+            status = Path(f"/proc/{pid}/status").read_bytes()
+            # Its locks and ports are held until its last thread has gone.
+            return not (b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status)
+        return False
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return bool(state.strip()) and not state.strip().startswith(b"Z")
+
+
+class World(ExitStack):
+    def __init__(self, folder, launcher=subprocess):
+        super().__init__()
+        self.launcher = launcher  # of its relays and their `knoot admin`
+        self.folder = folder.resolve()
+        self.path = [SCRIPTS, os.environ["PATH"]]
+        self.postgres = None  # where its relays keep their data, if not in SQLite
+
+    def place(self, name):
+        path = self.folder / f"{name}-{uuid.uuid4().hex[:4]}"
+        path.mkdir()
+        return path
+
+    def machine(self, name="machine"):
+        machine = Machine(self.place(name), name, self.path)
+        self.callback(machine.shut_down)
+        return machine
+
+    def relay(self, database=None, **variables):
+        variables = {"KNOOT_REGISTER_PER_HOUR": "100000"} | variables
+        relay = Relay(self.machine("relay"), variables, self.launcher)
+        relay.database = (
+            database or (self.postgres and self.postgres.new_database()) or relay.database
+        )
+        self.callback(relay.kill)
+        relay.start()
+        return relay
+
+    def team(self, relay):
+        return Team(self, relay)
+
+    def repository(self, machine, name="repo"):
+        """Not enrolled."""
+        repo = Repo(self.place(name), machine)
+        repo.git("init", "-q", "-b", "main")
+        for path, text in FILES.items():
+            repo.write(path, text)
+        repo.commit()
+        return repo
+
+
+class Machine:
+    def __init__(self, folder, user, path):
+        self.folder = folder
+        self.home = folder / "knoot"
+        self.env = {
+            "PATH": os.pathsep.join(map(str, path)),
+            "HOME": str(folder),
+            "KNOOT_HOME": str(self.home),
+            "USER": user,
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        (folder / ".gitconfig").write_text(GIT_CONFIG)
+
+    def run(self, *command, cwd=None, stdin="", status=0, launcher=subprocess, **variables):
+        done = launcher.run(
+            [str(part) for part in command],
+            input=stdin,
+            cwd=cwd or self.folder,
+            env=self.env | variables,
+            capture_output=True,
+            text=isinstance(stdin, str),
+            timeout=120,
+        )
+        assert status in (None, done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
+        assert "Traceback" not in str(done.stderr), done.stderr
+        return done
+
+    def knoot(self, *arguments, **options):
+        return self.run("knoot", *arguments, **options)
+
+    def pid(self, service="daemon"):
+        with suppress(FileNotFoundError, IndexError):
+            pid = int((self.home / f"{service}.lock").read_text().split()[0])
+            return pid if is_running(pid) else None
+
+    def kill(self, service="daemon"):
+        if pid := self.pid(service):
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda: not is_running(pid))
+
+    def shut_down(self):
+        self.kill("daemon")
+        self.kill("relay")
+        with suppress(OSError):
+            log = (self.home / "daemon.log").read_text()
+            assert "Traceback" not in log, log
+
+
+class Relay:
+    def __init__(self, machine, variables, launcher=subprocess):
+        self.machine = machine
+        self.launcher = launcher
+        self.variables = variables
+        self.port = free_port()
+        self.url = f"ws://127.0.0.1:{self.port}/ws"
+        self.http = f"http://127.0.0.1:{self.port}"
+        self.database = machine.folder / "relay.db"
+        self.log = machine.folder / "output.log"
+        self.process = None
+
+    def start(self):
+        with open(self.log, "ab") as log:
+            self.process = self.launcher.Popen(
+                ["knoot", "relay", "--listen", f"127.0.0.1:{self.port}", "--db", self.database],
+                env=self.machine.env | self.variables,
+                stdout=log,
+                stderr=log,
+            )
+        eventually(self._is_up, seconds=60)
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.log.read_text()
+        with suppress(OSError):
+            return self.call("/healthz")[0] == 200
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0
+
+    def admin(self, *arguments, **options):
+        command = "admin", *arguments, "--db", self.database
+        return self.machine.knoot(*command, launcher=self.launcher, **options)
+
+    def records(self):
+        """Its log, every line of which is JSON."""
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    def call(self, route, body=None, key=None, headers=None, method=None):
+        """The status and the decoded body."""
+        sent = {"Content-Type": "application/json"} | (headers or {})
+        if key:
+            sent["Authorization"] = f"Bearer {key}"
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request(method or ("GET" if body is None else "POST"), route, content, sent)
+            reply = connection.getresponse()
+            return reply.status, json.load(reply)
+
+
+class Team:
+    """A registered team, and one enrolled repository that its members clone."""
+
+    def __init__(self, world, relay, owner=None):
+        self.world, self.relay = world, relay
+        registration = {"team": f"team-{uuid.uuid4().hex[:8]}", "email": "owner@example.com"}
+        owner = owner or relay.call("/api/register", registration)[1]
+        self.name, self.key = owner["team"], owner["token"]
+        self.key_id = owner.get("token_id")
+        self.repo_id = "repo-0123456789abcdef"  # the same for all teams, which must not matter
+        self.keys = {}
+        self._origin = None
+
+    @property
+    def origin(self):
+        if self._origin is None:
+            self._origin = self.world.repository(self.world.machine("host"), "origin")
+            self._origin.git("config", "receive.denyCurrentBranch", "updateInstead")
+        return self._origin
+
+    def add_member(self, name, role="member"):
+        person = {"email": f"{name}@example.com", "role": role}
+        status, key = self.relay.call("/api/members", person, self.key)
+        assert status == 200, key
+        self.keys[name] = key
+        return key
+
+    def clone(self, name, *, url=None, **settings):
+        """On a new machine of the member `name`. Faster than `init` and `join`, to the same end."""
+        machine, url = self.world.machine(name), url or self.relay.url
+        key = self.add_member(name)
+        stored = {"relay": url, "team": self.name, "email": key["email"], "token": key["token"]}
+        machine.home.mkdir()
+        (machine.home / "keys.json").write_text(json.dumps({"version": 1, "keys": [stored]}))
+        machine.run("git", "clone", "-q", self.origin.root, "repo")
+        repo = Repo(machine.folder / "repo", machine)
+        repo.write(".git/info/exclude", ".knoot.toml\n")
+        repo.configure(repo=self.repo_id, relay=url, **settings)
+        return repo
+
+    def api(self, method, route, body=None, key=None):
+        """As the owner, unless another key is given."""
+        return self.relay.call(f"/api/{route}", body, key or self.key, method=method)
+
+    def events(self, *types):
+        status, events = self.relay.call(
+            f"/api/events?repo={self.repo_id}&limit=10000", key=self.key
+        )
+        return [x for x in events if not types or x["type"] in types] if status == 200 else []
+
+
+class Repo:
+    def __init__(self, root, machine):
+        self.root, self.machine = root, machine
+
+    def git(self, *arguments, **options):
+        return self.machine.run("git", *arguments, cwd=self.root, **options).stdout.strip()
+
+    def commit(self):
+        self.git("add", "-A")
+        self.git("commit", "-q", "-m", "change")
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+
+    def configure(self, **settings):
+        with open(self.root / ".knoot.toml", "a") as file:
+            file.writelines(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+
+    def worktree(self, branch, path=None):
+        root = self.root / path if path else self.root.with_name(branch.replace("/", "-"))
+        self.git("worktree", "add", "-q", "-b", branch, root)
+        return Repo(root, self.machine)
+
+    def knoot(self, *arguments, **options):
+        return self.machine.knoot(*arguments, cwd=self.root, **options)
+
+    def report(self, *arguments, **options):
+        return json.loads(self.knoot(*arguments, "--json", **options).stdout)
+
+    def held(self):
+        """Paths by handle, for every session."""
+        sessions = self.report("who")["sessions"]
+        return {x["handle"]: [lease["path"] for lease in x["held"]] for x in sessions}
+
+    def session(self, name, client="claude"):
+        return Session(self, name, client)

@@ -1,0 +1,164 @@
+"""Each fault lets the write through. Each test also shows the refusal that it suspends."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from knoot import shim
+from tests.support.session import SILENCE, Heard, edit_call
+from tests.support.world import SCRIPTS, eventually, is_running
+
+AUTH = "src/auth.js"
+OFF = "coordination is off"
+
+
+@pytest.fixture(autouse=True, params=["installed", "script"])
+def hook_program(request, world, monkeypatch):
+    """Everything here holds for the compiled hook and for the script that stands in for it."""
+    if request.param == "script":
+        script = world.place("bin") / "knoot-hook"
+        source = Path(shim.__file__).with_name("knoot-hook").read_text()
+        script.write_text(source.replace("#!python", f"#!{sys.executable}"))
+        script.chmod(0o755)
+        world.path = [script.parent, *world.path]
+
+
+@pytest.fixture
+def refused(ash, bo):
+    ash.edit(AUTH)
+    assert bo.claim(AUTH).refusal
+    return bo
+
+
+def goes_ahead_audibly(session, cause):
+    first, second = session.claim(AUTH), session.claim(AUTH)
+    assert not first.refusal
+    assert OFF in first.for_person
+    assert cause in first.for_person
+    assert second == SILENCE
+
+
+def test_a_dead_daemon_is_replaced(refused):
+    refused.repo.machine.kill()
+    assert refused.claim(AUTH).refusal
+
+
+def test_a_frozen_daemon(refused):
+    daemon = refused.repo.machine.pid()
+    os.kill(daemon, signal.SIGSTOP)
+    goes_ahead_audibly(refused, "daemon does not answer")
+    os.kill(daemon, signal.SIGCONT)
+    assert refused.claim(AUTH).refusal
+
+
+def test_a_daemon_that_cannot_start(refused):
+    machine = refused.repo.machine
+    machine.kill()
+    (machine.home / "daemon.sock").unlink()
+    (machine.home / "daemon.sock").mkdir()
+    goes_ahead_audibly(refused, "daemon does not answer")
+
+
+def test_a_home_that_cannot_exist(refused):
+    refused.variables["KNOOT_HOME"] = "/dev/null/knoot"
+    assert OFF in refused.start().for_person
+    assert refused.claim(AUTH) == SILENCE
+
+
+def test_a_home_too_deep_for_a_sockets_address(repo, ash, bo):
+    machine = repo.machine
+    (deep := machine.folder / ("deep" * 40)).mkdir()
+    machine.home = machine.home.rename(deep / "knoot home")
+    machine.env["KNOOT_HOME"] = str(machine.home)
+    ash.edit(AUTH)
+    assert bo.claim(AUTH).refusal
+    assert repo.held()["ash"] == [AUTH]
+
+
+def test_a_revoked_key(team, refused, far):
+    team.relay.call(f"/api/tokens/{team.keys['ash']['token_id']}/revoke", {}, team.key)
+    assert "key refused" in refused.knoot("status", status=1).stdout
+    goes_ahead_audibly(refused, "revoked")
+    assert far.claim(AUTH) == SILENCE  # and its leases went with it
+
+
+@pytest.mark.parametrize("text", ["repo = [", "relay = 7", "\0\0"])
+def test_broken_settings(refused, text):
+    refused.repo.write(".knoot.toml", text)
+    goes_ahead_audibly(refused, ".knoot.toml")
+
+
+@pytest.mark.parametrize("arguments", [["--bogus"], ["--agent"], ["--agent", "hal"], ["-h"]])
+def test_an_unknown_flag(refused, arguments):
+    payload = refused.payload("PreToolUse", **edit_call(AUTH))
+    outputs = [
+        refused.repo.machine.run(*program, *arguments, stdin=payload).stdout
+        for program in (["knoot-hook"], ["knoot", "hook"])
+    ]
+    assert OFF in Heard.parse(outputs[0], "PreToolUse").for_person
+    assert ("deny" in outputs[0], outputs[1]) == (False, "")
+
+
+def test_garbage(refused):
+    odd = [None, 7, [], {"file_path": 7}, "x"]
+    inputs = [b"", b"\xff\0" * 99, b"{", b"[]", b"null", b"{}", b"[" * 200_000, os.urandom(2**20)]
+    inputs += [refused.payload("PreToolUse", tool_name="Edit", tool_input=x).encode() for x in odd]
+    inputs += [refused.payload(x, cwd=x, prompt=x, agent_id=x, tool_calls=x).encode() for x in odd]
+    inputs += [refused.payload("PreToolUse", **edit_call(AUTH), pad="x" * 50 * 2**20).encode()]
+    for stdin in inputs:
+        done = refused.repo.machine.run("knoot-hook", stdin=stdin)
+        assert (done.stdout, done.stderr) == (b"", b"")
+    assert refused.claim(AUTH, pad="x" * 5 * 2**20 + "\ud83d").refusal
+
+
+def test_input_that_never_ends(refused):
+    with subprocess.Popen(
+        ["knoot-hook"], stdin=subprocess.PIPE, env=refused.repo.machine.env
+    ) as hook:
+        assert hook.wait(timeout=10) == 0
+
+
+def test_knoot_off_does_nothing_at_all(refused):
+    refused.repo.machine.kill()
+    refused.variables["KNOOT_OFF"] = "1"
+    assert refused.claim(AUTH) == SILENCE
+    assert refused.repo.machine.pid() is None
+
+
+def test_sixteen_hooks_from_cold_get_one_daemon_and_one_winner(repo):
+    sessions = [repo.session(f"racer{number}") for number in range(16)]
+    with ThreadPoolExecutor(16) as pool:
+        heard = list(pool.map(lambda session: session.claim(AUTH), sessions))
+    assert [x for x in heard if not x.refusal] == [SILENCE]
+    assert (repo.machine.home / "daemon.log").read_text().count("is listening") == 1
+
+
+def test_a_daemon_leaves_when_its_home_is_deleted(refused):
+    daemon = refused.repo.machine.pid()
+    shutil.rmtree(refused.repo.machine.home)
+    eventually(lambda: not is_running(daemon))
+
+
+def test_without_knoot_no_hook_fails(repo, ash):
+    repo.knoot("init")
+    ash.edit(AUTH)
+    stranger = repo.session("stranger")
+    bare = os.pathsep.join(["/usr/bin", "/bin"])
+    assert str(SCRIPTS) not in bare
+    for file in (".claude/settings.json", ".codex/hooks.json"):
+        for event, [group] in json.loads((repo.root / file).read_text())["hooks"].items():
+            command = ["/bin/sh", "-c", group["hooks"][0]["command"]]
+            payload = stranger.payload(event, source="startup", **edit_call(AUTH))
+            done = repo.machine.run(*command, stdin=payload, PATH=bare)
+            heard = Heard.parse(done.stdout, event)
+            assert (done.stderr, heard.refusal) == ("", "")
+            assert (OFF in heard.for_person) == (event == "SessionStart")
+            if event == "PreToolUse":
+                assert "deny" in repo.machine.run(*command, stdin=payload).stdout

@@ -1,0 +1,141 @@
+"""Keys: which one is used, and where it may go."""
+
+import http.server
+import json
+import stat
+import threading
+
+import pytest
+
+from tests.support.session import SILENCE
+
+AUTH = "src/auth.js"
+
+
+@pytest.fixture
+def plain(world):
+    return world.repository(world.machine("bo"))
+
+
+@pytest.fixture
+def stranger(world):
+    """A loopback server that records what it is sent, and redirects it."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.seen.append((self.path, self.headers["Authorization"]))
+            self.send_response(307)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    server = world.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+    server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    world.callback(server.shutdown)
+    return server
+
+
+def test_from_registering_to_a_refusal_with_commands_alone(world, relay, plain):
+    owner = world.repository(world.machine("ana"))
+    owner.knoot("register", "Blue Team", "ana@example.com", "--relay", relay.url)
+    owner.knoot("init")
+    owner.commit()
+    assert 'team = "Blue Team"' in (owner.root / ".knoot.toml").read_text()
+    key = owner.report("member", "add", "Bo@Example.com", "--label", "laptop")
+
+    plain.git("pull", "-q", "--rebase", owner.root)
+    assert "knoot join" in plain.knoot("status", status=1).stdout
+    assert "bo@example.com" in plain.knoot("join", "-", stdin=key["token"] + "\r\n").stdout
+    assert stat.S_IMODE((plain.machine.home / "keys.json").stat().st_mode) == 0o600
+    owner.session("ana").edit(AUTH)
+    assert plain.session("bo").claim(AUTH).refusal
+
+    assert [x["role"] for x in plain.report("member", "ls")] == ["owner", "member"]
+    plain.knoot("key", "add", "--label", "desktop")
+    assert [x["label"] for x in plain.report("key", "ls")] == ["laptop", "desktop"]
+    owner.knoot("key", "revoke", key["token_id"])
+    assert "key refused" in plain.knoot("status", status=1).stdout
+    plain.knoot("join", owner.report("member", "add", "bo@example.com")["token"])
+    assert plain.session("bo").claim(AUTH).refusal
+
+
+def test_the_next_step_after_joining_works_on_a_machine_with_two_teams(world, team, plain):
+    plain.knoot("join", world.team(team.relay).key, "--relay", team.relay.url)
+    said = plain.knoot("join", team.key, "--relay", team.relay.url).stdout
+    assert "--team NAME" in (error := plain.knoot("key", "ls", status=1).stderr)
+    assert ".knoot.toml" not in error
+    plain.machine.run("sh", "-c", said.split("`")[1], cwd=plain.root)
+    assert f"team {team.name} as owner@example.com" in plain.knoot("status").stdout
+
+
+def test_settings_and_keys_as_people_save_them(team, ash, plain):
+    url = f"http://localhost:{team.relay.port}/"
+    token = team.add_member("bo")["token"]
+    text = f'repo = " {team.repo_id} "\r\nrelay = "{url}"\r\nfuture = true\r\n'
+    (plain.root / ".knoot.toml").write_bytes(text.encode("utf-8-sig"))
+    plain.knoot("login", "--relay", f" {url}", "--token", f"  {token[:20]} {token[20:]}\u00a0\n")
+    ash.edit(AUTH)
+    assert plain.session("bo").claim(AUTH).refusal
+
+
+def test_a_wrong_key_is_not_stored(relay, plain):
+    assert "does not know" in plain.knoot("join", "knt_x", "--relay", relay.url, status=1).stderr
+    plain.configure(repo="repo-x", relay=relay.url)
+    assert "add --relay URL" in plain.knoot("join", "knt_x", status=1).stderr
+    assert not (plain.machine.home / "keys.json").exists()
+
+
+def test_the_team_in_the_settings_picks_among_keys(world, team, repo, ash, far):
+    other = world.team(team.relay)
+    far.edit(AUTH)
+    repo.knoot("join", other.key)
+    assert "--team" in ash.claim(AUTH).for_person
+    assert [x["author"] for x in team.events("session_started")] == ["cy@example.com"]
+    assert other.events() == []
+    repo.knoot("init", "--team", team.name)
+    assert ash.claim(AUTH).refusal
+    repo.knoot("init", "--team", "a third")
+    assert "[FAIL] relay" in repo.knoot("status", status=1).stdout
+
+
+def test_a_key_can_come_from_the_environment(team, far, plain):
+    plain.configure(repo=team.repo_id, relay=team.relay.url, team=team.name)
+    far.edit(AUTH)
+    job = plain.session("ci")
+    job.variables |= {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": team.relay.url}
+    assert job.claim(AUTH).refusal
+    assert not plain.session("keyless").claim(AUTH).refusal
+    job.variables["KNOOT_TOKEN"] = team.world.team(team.relay).key
+    assert "not for the team" in job.claim(AUTH).for_person
+
+
+def test_a_clone_cannot_send_a_key_to_a_relay_of_its_choosing(team, repo, ash, stranger):
+    repo.write(".knoot.toml", f'repo = "repo-x"\nrelay = "{stranger.url}"\n')
+    assert not ash.claim(AUTH).refusal
+    repo.knoot("log", status=1)
+    assert {key for _, key in stranger.seen} == {None}
+    ash.variables |= {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": team.relay.url}
+    assert "goes only to" in ash.knoot("who", status=1).stderr
+    assert {key for _, key in stranger.seen} == {None}
+
+
+def test_a_key_follows_no_redirect(repo, ash, stranger):
+    repo.write(".knoot.toml", f'repo = "repo-x"\nrelay = "{stranger.url}"\n')
+    ash.variables |= {"KNOOT_TOKEN": "knt_x", "KNOOT_RELAY_URL": stranger.url}
+    ash.claim(AUTH)
+    ash.knoot("log", status=1)
+    asked = {(x.partition("?")[0], key) for x, key in stranger.seen if "/api/memory/" not in x}
+    # The daemon may also dial with no key, if it sees the new settings before the hook comes.
+    assert asked - {("/ws", None)} == {("/ws", "Bearer knt_x"), ("/api/events", "Bearer knt_x")}
+
+
+def test_a_relay_that_was_not_joined_is_not_dialled(plain):
+    plain.configure(repo="repo-x", relay="wss://relay.invalid/ws")
+    session = plain.session("bo")
+    assert "has not joined wss://relay.invalid/ws" in session.start().for_person
+    assert session.claim(AUTH) == SILENCE
+    assert "relay.invalid" not in (plain.machine.home / "daemon.log").read_text()
+    assert json.loads(plain.knoot("status", "--json", status=1).stdout)["ok"] is False

@@ -1,0 +1,21 @@
+"""A command loads only itself. Its speed rests on that, and no test judges speed."""
+
+import re
+
+
+def loaded(repo, *arguments):
+    report = repo.knoot(*arguments, PYTHONVERBOSE="1").stderr
+    return set(re.findall(r"^import '([\w.]+)'", report, re.MULTILINE))
+
+
+def test_who_imports_no_other_command_and_no_large_library(repo, ash):
+    ash.start()
+    modules = loaded(repo, "who")
+    commands = {x for x in modules if x.startswith("knoot.cli.commands.")}
+    assert commands == {"knoot.cli.commands.looking"}
+    assert not modules & {"msgspec", "pydantic", "rich", "asyncio", "ssl"}
+    assert "knoot.cli.commands.admin" in loaded(repo, "--help")
+
+
+def test_a_mistyped_command_is_guessed(world):
+    assert "Did you mean 'service'" in world.machine().knoot("servise", status=2).stderr
