@@ -1,0 +1,99 @@
+"""A relay: the real sequencer, feed and subscribers, in place of the web server and the hub."""
+
+from contextlib import suppress
+
+from knoot.core import wire
+from knoot.relay.errors import Unavailable
+from knoot.relay.sequencer import Sequencer
+from knoot.relay.subscriber import Subscriber
+from knoot.relay.tables import StreamRow
+from tests.simulation.database import EPOCH
+from tests.simulation.kernel import Process
+
+ROW = StreamRow(id=1, team_id="team", room_id="room", repo="repo", epoch=EPOCH)
+TICK_SECONDS = 0.5
+
+
+class Unmetered:
+    def admit(self, team_id, command):
+        pass
+
+    def count(self, team_id, events):
+        pass
+
+
+class Relay:
+    def __init__(self, kernel, name, database, members):
+        self.kernel, self.name = kernel, name
+        self.clock_error = 0.0
+        self.process = self.sequencer = None
+        self._database, self._members = database, members
+        self._chores = None
+        database.relays.append(self)
+
+    def start(self):
+        if self.process is None or not self.process.is_alive:
+            self.kernel.note(self.name, "starts")
+            self.process, self.sequencer = Process(self.kernel, self.name, self), None
+            self.process.call_soon(self._load, self.process)
+
+    def crash(self):
+        self.kernel.note(self.name, "crashes")
+        self.process.kill()
+        self.sequencer = None
+
+    def now(self):
+        return self.kernel.wall_clock(self.clock_error)
+
+    def accept(self, socket, author):
+        self.process.spawn(self._attend, self.sequencer, socket, author)
+
+    def hear_of(self, head):
+        if self.sequencer:
+            delay = self.kernel.delay()
+            self.process.call_later(delay, self.process.spawn, self.sequencer.follow, head)
+
+    def _load(self, process):
+        if process.is_alive:
+            self.sequencer = Sequencer(self._database, Unmetered(), ROW, lambda: None)
+            self._chores = None
+            process.call_later(TICK_SECONDS, self._tick)
+
+    def _tick(self):
+        if self.sequencer.due <= self.now() and (self._chores is None or self._chores.done()):
+            self._chores = self.process.spawn(self._keep_time, self.sequencer)
+        self.process.call_later(TICK_SECONDS, self._tick)
+
+    async def _keep_time(self, sequencer):
+        with suppress(Unavailable):
+            await sequencer.bring_up_to_date()
+
+    async def _attend(self, sequencer, socket, author):
+        try:
+            hello = wire.decode_from_daemon(await socket.recv())
+        except ConnectionError:
+            return
+        identity = wire.Identity("team", author, f"key.{hello.machine}")
+        subscriber = Subscriber(ROW, "key", identity, hello.run)
+        socket.process.spawn(_send, socket, subscriber)
+        try:
+            await sequencer.subscribe(subscriber, hello)
+            while subscriber.farewell is None:
+                match wire.decode_from_daemon(await socket.recv()):
+                    case wire.Request() as request:
+                        await sequencer.submit(subscriber, request, self._members)
+                    case wire.Ping() as ping:
+                        await sequencer.answer_ping(subscriber, ping)
+                    case _:
+                        break
+        except (ConnectionError, Unavailable):
+            pass
+        finally:
+            sequencer.unsubscribe(subscriber)
+            subscriber.drop(wire.TRY_LATER, "")
+
+
+async def _send(socket, subscriber):
+    while frame := await subscriber.next_frame():
+        socket.send_text(frame)
+    socket.abort()
