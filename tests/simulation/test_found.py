@@ -7,7 +7,7 @@ import pytest
 from knoot.core import wire
 from knoot.core.commands import Announce, Claim, End, Refused, Send, Wrote
 from knoot.core.events import ClaimDenied, FileWritten
-from knoot.core.teamwork.commands import AddTasks, Draft
+from knoot.core.teamwork.commands import AddTasks, Draft, Say
 from knoot.relay import feed
 from tests.simulation.database import Database
 from tests.simulation.kernel import Kernel
@@ -108,6 +108,15 @@ def test_a_queued_message_that_the_relay_refuses_comes_back_to_its_sender(scene)
     [letter] = scene.ana.replica.state.mail["key.ana/a"]
     assert letter.text.startswith("Not delivered to all. Nobody else is here.")
     assert letter.text.endswith("It said: hello")
+
+
+def test_a_refusal_that_its_sender_waited_for_does_not_come_back_as_well(scene):
+    scene.join(scene.ana, "a")
+    scene.ana.route.sockets[1].is_losing = True
+    with pytest.raises(Refused, match="There is no message 99"):
+        scene.ask(scene.ana, Say(session="a", text="hello", reply_to=99), "agree")
+    scene.kernel.run(15)
+    assert not scene.ana.replica.state.mail
 
 
 def test_an_answer_that_a_snapshot_swallowed_is_not_taken_for_an_empty_one(scene, monkeypatch):

@@ -180,3 +180,24 @@ def test_offline_a_message_is_queued_and_no_task_is_granted(world, team, repo):
     cable.mend()
     assert eventually(lambda: repo.report("thread"))[0]["title"] == "Later"
     assert repo.report("task", "ls")[0]["status"] == "ready"
+
+
+def test_a_queued_reply_that_the_relay_refuses_comes_back(world, team, ash):
+    world.callback((cable := Cable(team.relay.port)).close)
+    cy = team.clone("cy", url=cable.url).session("cy")
+    ash.prompt()
+    cy.prompt()
+    asks = [ash.repo.report("ask", "cy", "Why?", "--no-wait", KNOOT_SESSION=ash.id) for _ in "12"]
+    cancelled, standing = (sent["ask"] for sent in asks)
+    assert not cy.repo.report("task", "ls")  # its daemon has caught up
+    cable.cut()
+    eventually(lambda: not cy.repo.report("who")["online"])
+    cy.knoot("reply", "--ask", cancelled, "Hours of findings")
+    cy.knoot("reply", "--ask", standing, "In time")
+    ash.knoot("ask", "--cancel", cancelled)
+    cable.mend()
+
+    [letter] = eventually(lambda: team.events("message"))
+    assert re.fullmatch(r"Not delivered to the chat.* cancelled.*Hours of findings", letter["text"])
+    assert "Hours of findings" in eventually(lambda: cy.step().context)
+    assert [x["text"] for x in team.events("posted")] == ["Why?", "Why?", "In time"]

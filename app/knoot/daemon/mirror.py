@@ -115,11 +115,12 @@ class Mirror(msgspec.Struct):
 
     def returned(self, command: ClientCommand, why: str) -> Send | None:
         """For a refused message whose sender was told that it would be sent."""
-        if not isinstance(command, Send) or command.text.startswith(RETURNED):
+        if not isinstance(command, _Promised) or command.text.startswith(RETURNED):
             return None
         sender = self.state.sessions.get(session_key(self.identity.device, command.session))
         to = sender.handle if sender else self.identity.author
-        text = f"{RETURNED} to {command.to}. {why} It said: {command.text}"
+        meant_for = command.to if isinstance(command, Send) else "the chat"
+        text = f"{RETURNED} to {meant_for}. {why} It said: {command.text}"
         return Send(name=command.name, to=to, text=clip(text, MAX_RETURNED_CHARS))
 
 

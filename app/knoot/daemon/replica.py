@@ -300,7 +300,8 @@ class Replica:
             self._mirror.epoch = ""  # so the next hello gets a snapshot
             raise
         if isinstance(frame, wire.Reply):
-            if asked and frame.error and frame.id not in self._answers:
+            is_awaited = frame.id in self._answers or frame.id in self._verdicts
+            if asked and frame.error and not is_awaited:
                 self._return_to_sender(asked.command, frame.error)
             self._resolve(frame.id, Refused(frame.error) if frame.error else events)
         elif isinstance(frame, wire.Welcome) and frame.snapshot:
