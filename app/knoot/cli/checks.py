@@ -164,8 +164,8 @@ def _relay_report(
 ) -> dict[str, Any]:
     if "health" not in from_daemon:
         return _ask_relay(access, settings)
-    # To the daemon a closed room is a bad key, and a full quota an outage, but their fixes differ.
-    if from_daemon["health"] == "key refused" or "quota" in from_daemon["detail"]:
+    # To the daemon a closed room is a bad key, but their fixes differ.
+    if from_daemon["health"] == "key refused":
         direct = _ask_relay(access, settings)
         return direct if direct["health"] in ("no access", "over quota") else from_daemon
     return from_daemon

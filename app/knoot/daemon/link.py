@@ -38,6 +38,7 @@ class Health(StrEnum):
     ONLINE = "online"
     UNREACHABLE = "unreachable"
     REFUSED = "key refused"
+    OVER_QUOTA = "over quota"
 
 
 class Peer(Protocol):
@@ -232,6 +233,8 @@ def _explain(error: BaseException) -> tuple[Health, str] | None:
         sentence = error_sentence(error.response.body)
         if status in (401, 403, 404) and sentence:
             return Health.REFUSED, NO_ACCESS if status == 404 else sentence
+        if status == wire.OVER_QUOTA and sentence:
+            return Health.OVER_QUOTA, sentence
         return Health.UNREACHABLE, sentence or f"HTTP {status}"
     if isinstance(error, ConnectionClosed):
         if error.rcvd is None or not error.rcvd.reason:
