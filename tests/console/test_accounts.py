@@ -1,17 +1,15 @@
 """Signing up, in and out; invitations and other one-time links."""
 
-import email
 import html
 import re
-from email.policy import default
 
 import pytest
-from aiosmtpd.controller import Controller
 
 from tests.support import databases
 from tests.support.databases import sql
+from tests.support.mail_server import MailServer
 from tests.support.web import PASSWORD, Person, new_address, text_of
-from tests.support.world import eventually, free_port
+from tests.support.world import eventually
 
 
 @pytest.fixture
@@ -332,16 +330,9 @@ def test_the_operators_links_name_the_relay(world):
 
 
 def test_with_smtp_links_go_by_mail_and_only_there(world):
-    class Mailbox(list):
-        async def handle_DATA(self, server, session, envelope):  # noqa: N802
-            self.append(email.message_from_bytes(envelope.content, policy=default))
-            return "250 OK"
-
-    mailbox, port = Mailbox(), free_port()
-    server = Controller(mailbox, hostname="127.0.0.1", port=port, server_hostname="localhost")
-    server.start()
-    world.callback(lambda: server.server and server.stop())
-    relay = world.relay(KNOOT_SMTP_URL=f"smtp://127.0.0.1:{port}", KNOOT_PUBLIC_URL="knoot.example")
+    server = MailServer(world)
+    mailbox, url = server.messages, f"smtp://127.0.0.1:{server.port}"
+    relay = world.relay(KNOOT_SMTP_URL=url, KNOOT_PUBLIC_URL="knoot.example")
 
     def path_in(message):
         return re.search(r"https://knoot\.example(/app/\w+/\w+)", message.get_content())[1]
