@@ -1,1 +1,1 @@
-"""What we need to know from git. Only `history` runs it; the rest reads its files."""
+"""What we need to know from git. Where it can, it reads git's files and does not run it."""

@@ -11,12 +11,9 @@ Stamp = tuple[int, int, int, int] | None
 def stamp(path: str) -> Stamp:
     """Differs whenever the file has changed. None if there is none."""
     try:
-        if not os.access(path, os.F_OK):  # most ignore files do not exist, and raising is slow
-            return None
-        status = os.stat(path)
+        return stamp_of(os.stat(path))
     except (OSError, ValueError):
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def own_stamp(path: str) -> Stamp:
@@ -25,6 +22,10 @@ def own_stamp(path: str) -> Stamp:
         status = os.lstat(path)
     except (OSError, ValueError):
         return None
+    return stamp_of(status)
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
@@ -46,11 +47,14 @@ class Watched(Generic[T]):
 
     def __init__(self, load: Callable[[], T], *paths: str) -> None:
         self._load = load
-        self._paths = paths
-        self._cached: tuple[list[Stamp], T] | None = None
+        self._stamps: dict[str, Stamp] = dict.fromkeys(paths)
+        self._made: tuple[T] | None = None
 
     def get(self) -> T:
-        stamps = [stamp(path) for path in self._paths]
-        if self._cached is None or self._cached[0] != stamps:
-            self._cached = stamps, self._load()
-        return self._cached[1]
+        for path, before in self._stamps.items():
+            # Most ignore files do not exist, and raising is slow.
+            if (before or os.access(path, os.F_OK)) and (now := stamp(path)) != before:
+                self._stamps[path], self._made = now, None
+        if self._made is None:
+            self._made = (self._load(),)
+        return self._made[0]

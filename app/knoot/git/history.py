@@ -4,10 +4,11 @@ import asyncio
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from knoot.core.state import nfc
+from knoot.git.submodules import submodules
 from knoot.git.worktree import BRANCH_PREFIX, git_environment
 
 TRUNK_NAMES = ("main", "master", "trunk", "develop")
@@ -43,10 +44,16 @@ class History:
             "--ignore-submodules",
         )
         status = await self._git("status", *flags, "--", *_spellings(paths))
-        return {nfc(entry[3:]): entry[:2] for entry in status.split("\0") if entry}
+        found = {nfc(entry[3:]): entry[:2] for entry in status.split("\0") if entry}
+        for prefix, inner, some in self._submodules(paths):
+            found |= {prefix + x: y for x, y in (await inner.uncommitted(some)).items()}
+        return found
 
     async def tracked(self, paths: Collection[str]) -> set[str]:
-        return _names(await self._git("ls-files", "-z", "--", *_spellings(paths)))
+        found = _names(await self._git("ls-files", "-z", "--", *_spellings(paths)))
+        for prefix, inner, some in self._submodules(paths):
+            found |= {prefix + path for path in await inner.tracked(some)}
+        return found
 
     async def committed_here(self, since: str) -> set[str]:
         """The files of commits made in this tree after HEAD left `since`. Not of any brought in."""
@@ -60,15 +67,27 @@ class History:
                 paths |= _names(await self._git("diff-tree", *flags, commit))
         return paths
 
-    async def lately(self, paths: Collection[str]) -> dict[str, set[str]]:
+    async def lately(
+        self, paths: Collection[str], *, even_dropped: bool = True
+    ) -> dict[str, set[str]]:
         """By path: the blobs that HEAD has there, or had in its last few moves."""
         moves = await self._git("log", "-g", "-n", "5", "--format=%H", "HEAD", or_empty=True)
+        standing = "--not", "--branches", "--tags", "--remotes", "HEAD", "--"
+        unreachable = "rev-list", *moves.split(), *standing
+        dropped = "" if even_dropped else await self._git(*unreachable, or_empty=True)
         blobs = defaultdict(set)
-        for commit in set(moves.split()) or {"HEAD"}:
+        for commit in set(moves.split()) - set(dropped.split()) or {"HEAD"}:
             listing = ("ls-tree", "-r", "-z", commit, "--", *_spellings(paths))
             for entry in filter(None, (await self._git(*listing, or_empty=True)).split("\0")):
                 about, _, path = entry.partition("\t")
                 blobs[nfc(path)].add(about.split()[2])
+        for prefix, inner, some in self._submodules(paths):
+            blobs.update(
+                {
+                    prefix + x: y
+                    for x, y in (await inner.lately(some, even_dropped=even_dropped)).items()
+                }
+            )
         return blobs
 
     async def stashes(self) -> list[str]:
@@ -152,27 +171,41 @@ class History:
         search = ("log", "-1", "--format=%H", f"--find-object={blob}", f"{tip}..{trunk}")
         return bool(blob and await self._git(*search, "--", path))
 
+    def _submodules(self, paths: Collection[str]) -> Iterator[tuple[str, "History", list[str]]]:
+        """Those that have some of the paths in them, or all of them if there are no paths."""
+        for name in submodules(self.folder):
+            prefix = f"{nfc(name)}/"
+            some = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+            if some or not paths:
+                yield prefix, History(f"{self.folder}/{name}"), some
+
     async def _git(self, *arguments: str, or_empty: bool = False) -> str:
-        try:
-            git = await asyncio.create_subprocess_exec(
-                *("git", "-C", self.folder, *arguments),
-                env=git_environment(),
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.DEVNULL,
-            )
-        except (OSError, ValueError) as error:
-            raise GitFailed(f"cannot run git: {error}") from None
-        try:
-            output, _ = await asyncio.wait_for(git.communicate(), TIMEOUT_SECONDS)
-        except TimeoutError:
-            raise GitFailed(f"git {arguments[0]} took too long") from None
-        finally:
-            if git.returncode is None:
-                git.kill()
-        if git.returncode and not or_empty:
-            raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
-        return "" if git.returncode else os.fsdecode(output).removesuffix("\n")
+        output = await run_git(self.folder, *arguments, or_empty=or_empty)
+        return os.fsdecode(output).removesuffix("\n")
+
+
+async def run_git(folder: str, *arguments: str, or_empty: bool = False) -> bytes:
+    """Raises GitFailed. With `or_empty`, git's own failure is an empty answer."""
+    try:
+        git = await asyncio.create_subprocess_exec(
+            *("git", "-C", folder, *arguments),
+            env=git_environment(),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+        )
+    except (OSError, ValueError) as error:
+        raise GitFailed(f"cannot run git: {error}") from None
+    try:
+        output, _ = await asyncio.wait_for(git.communicate(), TIMEOUT_SECONDS)
+    except TimeoutError:
+        raise GitFailed(f"git {arguments[0]} took too long") from None
+    finally:
+        if git.returncode is None:
+            git.kill()
+    if git.returncode and not or_empty:
+        raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
+    return b"" if git.returncode else output
 
 
 def is_from_git(letters: str) -> bool:

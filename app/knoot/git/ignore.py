@@ -18,7 +18,8 @@ from knoot.git.files import Watched, read_bytes
 from knoot.git.index import Index
 from knoot.git.worktree import Worktree
 
-MAX_CACHED = 4_096
+MAX_CACHED = 16_384
+MAX_DEPTH = 200  # each folder on the way costs a look for its rules
 
 
 class Ignores:
@@ -33,11 +34,11 @@ class Ignores:
         ]
         self._rules: dict[str, Watched[list[Pattern]]] = {}
         self._verdicts: dict[tuple[tuple[str, ...], bool], bool] = {}
-        self._index = Index(worktree)
+        self.index = Index(worktree)
 
     def is_ignored(self, path: str) -> bool:
         """A tracked file is not ignored, whatever the patterns say."""
-        return self._is_excluded(path) and not self._index.has(path)
+        return self._is_excluded(path) and not self.index.has(path)
 
     def is_folder_excluded(self, path: str) -> bool:
         return self._is_excluded(path, is_folder=True)
@@ -50,7 +51,8 @@ class Ignores:
         # Each with the depth of its folder, in the order in which later ones overrule earlier.
         files = [(0, self._rules_in(file)) for file in self._everywhere]
         for depth, part in enumerate(parts):
-            files.append((depth, self._rules_in(f"{folder}/.gitignore")))
+            if rules := self._rules_in(f"{folder}/.gitignore"):
+                files.append((depth, rules))
             entry = parts[: depth + 1], is_folder or depth + 1 < len(parts)
             if entry not in self._verdicts:
                 self._verdicts[entry] = _excludes(files, *entry)

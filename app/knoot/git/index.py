@@ -2,10 +2,12 @@
 
 import hashlib
 import os
-import re
+from collections.abc import Iterator
 
 from knoot.git.files import Watched, read_bytes
 from knoot.git.worktree import Worktree
+
+_LENGTH, _IS_EXTENDED = 0xFFF, 0x4000
 
 
 class Index:
@@ -14,33 +16,44 @@ class Index:
         self._content = Watched(self._read, f"{worktree.git_dir}/index")
 
     def has(self, path: str) -> bool:
-        if self._content.get() is None:
-            return bool(self._worktree.git("ls-files", "--", path))
         return self.blob(path) is not None
 
+    def has_below(self, folder: str) -> bool:
+        return any(self._blobs(os.fsencode(f"{folder}/")))
+
     def blob(self, path: str) -> str | None:
-        """The last 160 bits of the id of what is staged. None also if the format hides names."""
-        index, name = self._content.get() or b"", os.fsencode(path)
+        """The last 160 bits of the id of what is staged."""
+        return next(self._blobs(os.fsencode(f"{path}\0")), None)
+
+    def _blobs(self, prefix: bytes) -> Iterator[str]:
         # An entry ends with the id, two bytes that hold its name's length, two optional ones, the
         # name and NUL. Searching for that takes a thousandth of the time of parsing a big index.
-        for found in re.finditer(re.escape(name + b"\0"), index):
-            for end, flag in ((found.start() - 2, 0), (found.start() - 4, 0x4000)):
-                if int.from_bytes(index[end : end + 2]) & 0x4FFF == flag | len(name):
-                    return index[end - 20 : end].hex()
-        return None
+        index, start = self._content.get(), 0
+        while (start := index.find(prefix, start + 1)) > 0:
+            length = index.find(b"\0", start) - start
+            for end, flag in ((start - 2, 0), (start - 4, _IS_EXTENDED)):
+                if int.from_bytes(index[end : end + 2]) & (_IS_EXTENDED | _LENGTH) == flag | length:
+                    yield index[end - 20 : end].hex()
 
-    def _read(self) -> bytes | None:
-        """None for the formats that do not spell out each name: version 4, and a split index."""
+    def _read(self) -> bytes:
         git_dir = self._worktree.git_dir
         index = read_bytes(f"{git_dir}/index")
-        is_split = any(name.startswith("sharedindex.") for name in os.listdir(git_dir))
-        return None if is_split or int.from_bytes(index[4:8]) > 3 else index
+        is_split = index and any(name.startswith("sharedindex.") for name in os.listdir(git_dir))
+        if not is_split and int.from_bytes(index[4:8]) <= 3:
+            return index
+        # These formats do not spell out each name, so git lists them, and we lay them out alike.
+        listed = self._worktree.git("-c", "core.fsmonitor=", "ls-files", "--stage", "-z")
+        entries = os.fsencode(listed).split(b"\0")[:-1]
+        return b"".join(
+            bytes.fromhex(about.split()[1].decode()) + len(name).to_bytes(2) + name + b"\0"
+            for about, name in (entry.split(b"\t", 1) for entry in entries)
+        )
 
 
 def is_blob_of(blob: str, content: bytes) -> bool:
     """`blob` is an id, or the end of one."""
     return any(
         hashlib.new(algorithm, b"blob %d\0%b" % (len(stored), stored)).hexdigest().endswith(blob)
-        for stored in (content, content.replace(b"\r\n", b"\n"))
+        for stored in dict.fromkeys((content, content.replace(b"\r\n", b"\n")))
         for algorithm in ("sha1", "sha256")
     )

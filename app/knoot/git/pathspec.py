@@ -4,8 +4,6 @@ import os
 import re
 from collections.abc import Iterable
 
-from wcmatch import fnmatch, glob
-
 _MAGIC = re.compile(r":(?:\((?P<long>[^)]*)\)|(?P<short>[/!^]*):?)")
 _SHORT = {"/": "top", "!": "exclude", "^": "exclude"}
 
@@ -13,9 +11,14 @@ _SHORT = {"/": "top", "!": "exclude", "^": "exclude"}
 class Pathspecs:
     def __init__(self, root: str, folder: str, spelled: Iterable[str]) -> None:
         """`folder` is where git is run. With no pathspecs, every file matches."""
+        self._root = root
         each = [_Pathspec(root, folder, text) for text in spelled]
         self._wanted = [x for x in each if "exclude" not in x.magic]
         self._unwanted = [x for x in each if "exclude" in x.magic]
+
+    def reach(self, real_path: str) -> bool:
+        path = real_path.removeprefix(f"{self._root}/")
+        return path != real_path and self.match(path)
 
     def match(self, path: str) -> bool:
         """`path` is relative to the root."""
@@ -41,7 +44,10 @@ class _Pathspec:
             path, pattern = path.lower(), pattern.lower()
         if pattern == "." or f"{path}/".startswith(f"{pattern}/"):
             return True
+        if "literal" in self.magic or not set("*?[\\") & set(pattern):
+            return False
+        from wcmatch import fnmatch, glob  # rarely needed, and it would slow the daemon's start
+
         if "glob" in self.magic:
             return glob.globmatch(path, pattern, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
-        is_pattern = "literal" not in self.magic and bool(set("*?[\\") & set(pattern))
-        return is_pattern and fnmatch.fnmatch(path, pattern, flags=fnmatch.DOTMATCH | fnmatch.CASE)
+        return fnmatch.fnmatch(path, pattern, flags=fnmatch.DOTMATCH | fnmatch.CASE)

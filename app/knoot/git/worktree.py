@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Container
 
 from knoot.git.files import Watched, read_bytes, read_line
 
@@ -10,12 +11,23 @@ BRANCH_PREFIX = "refs/heads/"
 MID_OPERATION = ("rebase-merge", "rebase-apply", "MERGE_AUTOSTASH")
 
 
-def find_root(folder: str) -> str | None:
-    """The top of the innermost working tree around a real path, which need not exist."""
-    while not os.access(f"{folder}/.git", os.F_OK):
+def find_root(folder: str, known: Container[str] = ()) -> str | None:
+    """The top of the innermost working tree around a real path, which need not exist.
+
+    One that is `known` is taken on trust.
+    """
+    while folder not in known and not is_root(folder):
         if folder == (folder := os.path.dirname(folder)):
             return None
     return folder
+
+
+def is_root(folder: str) -> bool:
+    """A sandbox may leave an empty `.git` behind, which git passes over."""
+    dot_git = f"{folder}/.git"
+    return os.access(dot_git, os.F_OK) and (
+        os.access(f"{dot_git}/HEAD", os.F_OK) or os.path.isfile(dot_git)
+    )
 
 
 def git_environment() -> dict[str, str]:

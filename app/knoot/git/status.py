@@ -1,0 +1,59 @@
+"""What git says is not committed in one repository. Names are as the file system has them."""
+
+import asyncio
+import os
+import re
+from dataclasses import dataclass
+
+from knoot.git.history import run_git
+
+_SUBMODULE, _ABSENT = b"160000", b"000000"
+
+
+@dataclass(frozen=True)
+class Staged:
+    blob: str
+    mode: int
+
+
+@dataclass(frozen=True)
+class Status:
+    changed: list[str]  # tracked files first; a nested repository ends with a slash
+    ignored: list[str]  # and so does a folder
+    unchecked: list[str]  # git has been told to assume that these are unchanged
+
+
+async def status(root: str) -> Status:
+    """Raises GitFailed."""
+    flags = ("--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules")
+    listed, tagged = await asyncio.gather(
+        run_git(root, "status", "--porcelain", "-z", *flags), run_git(root, "ls-files", "-z", "-v")
+    )
+    entries = os.fsdecode(listed).split("\0")[:-1]
+    return Status(
+        changed=[entry[3:] for entry in entries if not entry.startswith("!!")],
+        ignored=[entry[3:] for entry in entries if entry.startswith("!!")],
+        unchecked=[*map(os.fsdecode, re.findall(rb"\0[a-zS] ([^\0]+)", b"\0" + tagged))],
+    )
+
+
+async def staged(root: str) -> dict[str, Staged]:
+    """It reads the index and not the tree, so it is many times faster. Raises GitFailed."""
+    listed = await run_git(root, "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames")
+    fields = listed.split(b"\0")
+    entries = (
+        (about.split(), name) for about, name in zip(fields[::2], fields[1::2], strict=False)
+    )
+    return {
+        os.fsdecode(name): Staged(
+            blob.decode(), 0 if mode in (_SUBMODULE, _ABSENT) else int(mode, 8)
+        )
+        for (_, mode, _, blob, _), name in entries
+    }
+
+
+async def blob_content(root: str, blob: str, most: int) -> bytes | None:
+    """None if it has more than `most` bytes. Raises GitFailed."""
+    if int(await run_git(root, "cat-file", "-s", blob)) > most:
+        return None
+    return await run_git(root, "cat-file", "blob", blob)
