@@ -474,6 +474,109 @@ python3 -c 'exit(1)' || git reset --hard
 awk 'BEGIN { system("ln -sf other.js src/auth.js") }'
 """
 
+# Each is read exactly, and most mean something else to Bash.
+ZSH = r"""
+rm **/auth.js
+rm src/**/*.js
+rm docs/**/*.js
+rm **.js
+echo x >! src/auth.js
+echo x >>! src/auth.js
+echo x &>! src/auth.js
+echo x >!src/auth.js
+set -C; echo x >! src/auth.js
+echo x >! docs/a.md src/auth.js
+echo '>!' src/auth.js
+A=(src/auth.js docs/a.md); rm ${A[1]}
+A=(docs/a.md src/auth.js); rm ${A[1]}
+A=(docs/a.md src/auth.js); rm $A[2]
+A=(src/auth.js docs/a.md); rm "${A[0]}"
+A=(docs/a.md src/auth.js); rm $A
+A=(src/auth.js docs/a.md); rm "$A"
+A=(docs/a.md); A+=src/auth.js; rm $A
+F='src/other.js src/auth.js'; rm $F
+setopt sh_word_split; F='src/other.js src/auth.js'; rm $F
+F='src/*.js'; rm $F
+rm $(echo 'src/*.js')
+rm $(echo src/other.js src/auth.js)
+rm src/auth.js *.nope
+rm *.nope; rm src/auth.js
+setopt null_glob; rm src/auth.js *.nope
+cat *.nope > src/auth.js
+echo x >> src/auth.js >> docs/a.md
+echo x > src/*.js
+echo x > {docs,src}/auth.js
+echo src/auth.js | read F; rm $F
+echo | cd docs; rm -f src/auth.js
+rm $(echo 'docs/a.md\nsrc/auth.js')
+set -f; rm src/a*.js
+<<< x >> src/auth.js
+F=src/auth.js; rm $F:h
+F=src/auth.js; rm $F[1]
+bash -c 'A=(src/auth.js docs/a.md); rm ${A[1]}'
+bash -c 'rm **/**/auth.js'
+for path in src/auth.js; do rm $path; done
+"""
+# These need not be read, but may not be misread.
+ZSH_BEYOND = r"""
+rm src/*(.)
+rm src/*.js(N)
+rm src/(auth|x).js
+rm src/auth<1-3>.js
+echo <1-3>src/auth.js
+cp =ls src/auth.js
+F=src/auth.ts; rm $F:r.js
+F=src/auth.ts; rm ${F:r}.js
+F='docs/a.md src/auth.js'; rm ${=F}
+F='src/*.js'; rm $~F
+A=(docs/a.md src/auth.js); rm $A[-1]
+setopt extendedglob; rm src/^other.js
+setopt extendedglob; rm src/*.js~src/auth.js
+setopt ksharrays; A=(src/auth.js x); rm ${A[1]}
+emulate sh; A=(src/auth.js x); rm ${A[1]}
+echo *.nope; rm src/auth.js
+for f in *.nope src/auth.js; do rm $f; done
+for f (src/*.js) rm $f
+repeat 1 rm src/auth.js
+rm ***/auth.js
+echo src/auth.js > /dev/null | xargs rm
+cd docs; cd docs src; rm auth.js
+print -l src/auth.js | xargs rm
+"""
+
+# With whether each changes the held file, as PowerShell 7 on Linux does.
+POWERSHELL = {
+    "Set-Content src/auth.js x": True,
+    r"set-content -Value $env:HOME -Path .\src\auth.js": True,
+    "Set-Content docs/a.md src/auth.js": False,
+    "Set-Content -Value src/auth.js docs/a.md": False,
+    "'x' | Add-Content -LiteralPath 'src/auth.js' -Encoding utf8": True,
+    'Get-Date | Out-File -FilePath "src/auth.js" -Append': True,
+    "'x' > src/auth.js": True,
+    "Write-Output x 2>&1 >> src/auth.js": True,
+    "Get-Content src/auth.js > $null": False,
+    "Clear-Content src/auth.js": True,
+    "Remove-Item docs/a.md, src/auth.js": True,
+    "del 'src/*.js'": True,
+    "Remove-Item -Recurse -Force src -ErrorAction SilentlyContinue": True,
+    "Remove-Item src/auth.js -WhatIf": False,
+    "Remove-Item src/* -Exclude auth.js": False,
+    "Move-Item src/auth.js docs/moved.js": True,
+    "Move-Item docs/a.md src/auth.js": False,
+    "Move-Item -Destination src/auth.js -Path docs/a.md -Force": True,
+    "Rename-Item src/auth.js -NewName login.js": True,
+    "Copy-Item docs/auth.js src": True,
+    "Copy-Item src/auth.js docs": False,
+    "cd src; ri auth.js": True,
+    "Set-Location docs\nRemove-Item auth.js # or src/auth.js": False,
+    "rm src/auth.js": True,
+    "exit; Remove-Item src/auth.js": False,
+    "if ($false) {\nRemove-Item src/auth.js\n}": False,
+    "<#\nRemove-Item src/auth.js\n#>": False,
+    "Write-Output @'\nRemove-Item src/auth.js\n'@": False,
+    "Write-Output 'a; Remove-Item src/auth.js'": False,
+}
+
 
 def each(table):
     return [line.replace("⏎", "\n") for line in table.strip().splitlines()]

@@ -24,6 +24,8 @@ from tests.shell import commands
 from tests.support.world import FILES
 
 SEEDS = [*commands.generated(0), *commands.each(commands.WHOLE + commands.UNREADABLE.lstrip())]
+SEEDS += [*commands.each(commands.ZSH), *commands.each(commands.ZSH_BEYOND), *commands.POWERSHELL]
+DIALECTS = ("bash", "bash", "zsh", "pwsh")
 PIECES = [
     *"\"'`\\$(){}[]<>|&;#!*?~=-+%/,.:@ \t\n\0\ufdd0\ufdd1\udcff²é",
     *[
@@ -68,6 +70,14 @@ def mangled(chance):
     return text[:50_000]
 
 
+def started_worker():
+    """It says that it is ready with an answer to no question."""
+    command = [sys.executable, "-m", "knoot.agents.shell.worker"]
+    worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    worker.stdout.read(int.from_bytes(worker.stdout.read(LENGTH_BYTES)))
+    return worker
+
+
 def fuzz(seed, *, seconds=None, rounds=None):
     """Counts the commands that were read, and those over which the kernel ended the worker."""
     chance, counts, worker = random.Random(seed), Counter(), None
@@ -80,13 +90,10 @@ def fuzz(seed, *, seconds=None, rounds=None):
         for _ in range(rounds) if rounds else itertools.count():
             if time.monotonic() > deadline:
                 break
-            worker = worker or subprocess.Popen(
-                [sys.executable, "-m", "knoot.agents.shell.worker"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-            )
+            worker = worker or started_worker()
             command, began = mangled(chance), time.monotonic()
-            worker.stdin.write(frame(Question(command, folder, [f"{folder}/src/auth.js"])))
+            question = Question(command, folder, [f"{folder}/src/auth.js"], chance.choice(DIALECTS))
+            worker.stdin.write(frame(question))
             worker.stdin.flush()
             if length := int.from_bytes(worker.stdout.read(LENGTH_BYTES)):
                 effects = pickle.loads(worker.stdout.read(length))

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.shell import commands
+from tests.support.programs import program
 
 HELD, WORK = "src/auth.js", "old\nwork\n"
 CASES = [json.loads(x) for x in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
@@ -19,8 +20,8 @@ PARTS = 2
 class Arena:
     """A peer holds one file and has a change in it. The tree is put back after each command."""
 
-    def __init__(self, repo, holder, runner):
-        self.repo, self.holder, self.runner = repo, holder, runner
+    def __init__(self, repo, holder, runner, shell="bash"):
+        self.repo, self.holder, self.runner, self.shell = repo, holder, runner, shell
         repo.git("config", "alias.undo", "reset --hard")
         repo.git("config", "alias.st", "status")
         repo.write(HELD, "old\n")
@@ -57,7 +58,7 @@ class Arena:
 
     def _harms(self, command, root):
         subprocess.run(
-            ["bash", "-c", command],
+            [self.shell, "-c", command],
             cwd=root,
             env=self.repo.machine.env | {"TMPDIR": str(self.repo.machine.folder)},
             stdin=subprocess.DEVNULL,
@@ -111,6 +112,11 @@ def test_generated_commands_are_refused_exactly_when_they_harm(arena, part):
 @pytest.mark.parametrize("part", range(PARTS))
 def test_whole_commands_are_refused_exactly_when_they_harm(arena, part):
     assert wrong(arena, commands.each(commands.WHOLE)[part::PARTS]) == {}
+
+
+def test_under_zsh_commands_are_refused_exactly_when_they_harm(repo, ash, bo):
+    bo.variables["SHELL"] = program("zsh")
+    assert wrong(Arena(repo, ash, bo, program("zsh")), commands.each(commands.ZSH)) == {}
 
 
 def test_what_cannot_be_read_is_reported_and_restored(arena):

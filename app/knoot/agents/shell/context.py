@@ -2,6 +2,7 @@
 
 import copy
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from knoot.agents.shell.text import HOLE, is_known
 from knoot.agents.shell.tree import Statement
 
 MAX_DEPTH = 100
+# Of the processor. It leaves time to answer with what is known, before the worker's limit.
+MAX_SECONDS = 0.12
 
 
 class Status(IntEnum):
@@ -68,28 +71,46 @@ class Stream:
         return text
 
 
+@dataclass(frozen=True)
+class GitSetting:
+    scope: str
+    key: str  # in lower case
+    value: str | None  # None if it is being unset
+
+
 @dataclass
 class Findings:
     """Shared by a shell and all of its subshells."""
 
     effects: Effects
+    deadline: float  # in `time.process_time`
     steps: int = 0
     is_changing: bool = False  # it writes something, or would if a search had found more
     lacked_value: bool = False  # a write went unlisted for want of a name or a test's answer
     new_repositories: list[str] = field(default_factory=list)  # which it makes on its way
     has_unstaged: bool = False  # an earlier git command took changes out of the index
+    origins: dict[str, list[str]] = field(default_factory=dict)  # what was moved to each file
+    has_fetched: bool = False  # so a remote branch may not be where it is now
+    git_settings: list[GitSetting] = field(default_factory=list)  # made by `git config` on its way
+    git_listings: dict[object, list[GitSetting] | None] = field(default_factory=dict)  # a cache
+
+    @property
+    def is_late(self) -> bool:
+        return time.process_time() > self.deadline
 
 
 class Shell(ABC):
     """A method that takes a `word` takes a path as the command spelled it, holes and all."""
 
-    def __init__(self, disk: Disk, cwd: str) -> None:
+    def __init__(self, disk: Disk, cwd: str, deadline: float) -> None:
         self.disk = disk
-        self.findings = Findings(Effects())
+        self.findings = Findings(Effects(), deadline)
         self.cwd = self.first_cwd = cwd
         self.earlier_folders: list[str] = []  # of `pushd`
         self.variables: dict[str, list[str]] = {"@": [], "HOME": [os.path.expanduser("~")]}
         self.exported = {"HOME"}
+        self.arrays = {"@"}  # the variables that are
+        self.dialect = "bash"
         self.functions: dict[str, Statement] = {}
         self.settings: set[str] = set()  # of `set -o` and `shopt`
         self.stdin = Stream(HOLE)
@@ -105,9 +126,22 @@ class Shell(ABC):
     @abstractmethod
     def follow_script(self, script: str) -> Outcome: ...
 
+    @property
+    def is_zsh(self) -> bool:
+        return self.dialect == "zsh"
+
+    def follow_in_sh(self, script: str) -> Outcome:
+        """As a program runs a command line, whichever shell it was started from."""
+        return self.run(["sh", "-c", script])
+
+    def doubt(self) -> Outcome:
+        """The shell may stop here, or go on in a way that we do not follow."""
+        self.is_sure = False
+        return self.unreadable()
+
     def fork(self) -> Self:
         child = copy.copy(self)
-        for name in ("earlier_folders", "variables", "exported", "functions", "settings"):
+        for name in ("earlier_folders", "variables", "exported", "arrays", "functions", "settings"):
             setattr(child, name, copy.copy(getattr(self, name)))
         return child
 
@@ -123,6 +157,8 @@ class Shell(ABC):
     def path(self, word: str, *, follow: bool = True) -> str | None:
         spelled = os.path.join(self.cwd, word)
         if not word or not is_known(spelled) or spelled.count("/") > MAX_DEPTH:
+            return None
+        if self.findings.is_late and os.path.normpath(spelled) not in self.disk.watched_and_around:
             return None
         return self.disk.resolve(spelled, follow=follow)
 
@@ -174,12 +210,30 @@ class Shell(ABC):
         kind = self.disk.kind(path)
         if kind is Kind.MISSING or (kind is Kind.FOLDER and not recursive):
             return PRESUMED if self.kind(word) is None else FAILED
+        if kind is Kind.FOLDER and self.is_sure:
+            self.findings.effects.removed_folders.add(path)
         for file in list(self.disk.files_in(path)) if kind is Kind.FOLDER else ():
             self._note(file, How.REMOVE)
         return self.change(path, Entry(Kind.MISSING), How.REMOVE)
 
+    def move_away(self, word: str, to: str) -> Outcome:
+        """Remove a file or folder whose content has been put at `to`."""
+        path, place = self.path(word, follow=False), self.path(to, follow=False)
+        findings, moves = self.findings, dict[str, list[str]]()
+        if path and place and self.disk.kind(place) in (Kind.FILE, Kind.FOLDER):
+            is_unpacked = self.disk.kind(place) is Kind.FOLDER
+            for file in self.disk.files_in(path):
+                is_intact = file not in findings.effects.writes
+                origins = findings.origins.pop(file, [file] * is_intact)
+                new = place + file.removeprefix(path) * is_unpacked
+                moves.setdefault(new, []).extend(origins)
+        outcome = self.remove(word, recursive=True)
+        for new, origins in moves.items():
+            findings.origins.setdefault(new, []).extend(origins)
+        return outcome
+
     def change(self, path: str, entry: Entry, how: How) -> Outcome:
-        self.findings.is_changing = True
+        self.findings.is_changing = self.findings.effects.has_side_effects = True
         if Kind.FOLDER not in (entry.kind, self.disk.kind(path)):
             self._note(path, how)
         if self.is_sure:
@@ -200,6 +254,11 @@ class Shell(ABC):
         self.findings.effects.folders[self.cwd if is_known(self.cwd) else self.first_cwd] = None
         return PRESUMED
 
+    def side_effect(self) -> Outcome:
+        """Something may change that needs no audit, such as a file's mode."""
+        self.findings.effects.has_side_effects = True
+        return PRESUMED
+
     def unlisted(self) -> Outcome:
         """A change that we could have named, had we known a value."""
         self.findings.lacked_value = True
@@ -211,6 +270,7 @@ class Shell(ABC):
             self.unlisted()
         elif how is not How.EDIT or path not in writes:
             writes[path] = how
+            self.findings.origins.pop(path, None)  # what was moved there is lost after all
 
 
 Program = Callable[[Shell, list[str]], Outcome]

@@ -145,6 +145,10 @@ class Disk:
                 folder, name = os.path.split(folder)
         return ways
 
+    @cached_property
+    def watched_and_around(self) -> frozenset[str]:
+        return self.watched.union(self.ways)
+
     def _is_replaced(self, folder: str) -> bool:
         """Whether the command has removed or made this folder, or one around it."""
         while self._made and folder != "/":

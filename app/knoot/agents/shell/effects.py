@@ -4,6 +4,8 @@ import pickle
 from dataclasses import dataclass, field
 from enum import Flag, StrEnum, auto
 
+from knoot.agents.shell.ref_actions import RefAction
+
 LENGTH_BYTES = 4
 
 
@@ -23,6 +25,7 @@ class Standing(Flag):
     ADDED = auto()  # in the index, and not in HEAD
     UNTRACKED = auto()
     BURIED = auto()  # untracked, in a folder that has no tracked file
+    IGNORED = auto()
     CHANGED = UNSTAGED | STAGED | ADDED
     TRACKED = CLEAN | CHANGED
     NEW = UNTRACKED | BURIED
@@ -47,6 +50,9 @@ class GitAction:
     revision: str = ""  # files that differ there are reached too; or, the stash meant
     only_if_clean: bool = False  # git itself gives up if a file that it reaches has changes
     only_during: tuple[str, ...] = ()  # it does nothing unless git's folder has one of these
+    recurses: bool = False  # into submodules
+    removes_repositories: bool = False  # untracked ones, such as a worktree inside the tree
+    commits: bool = False  # what it sweeps in, it also commits
 
     @property
     def makes_stash(self) -> bool:
@@ -56,20 +62,31 @@ class GitAction:
 @dataclass
 class Effects:
     writes: dict[str, How] = field(default_factory=dict)
+    moved: set[str] = field(default_factory=set)  # removed, but they live on under another name
+    removed_folders: set[str] = field(default_factory=set)  # or moved
     # Of the files as they were before it, with whether enough was shown to call them read again.
     reads: dict[str, bool] = field(default_factory=dict)
     # Watched files in a folder that a formatter is run on.
     reformats: dict[str, None] = field(default_factory=dict)
     git: list[GitAction] = field(default_factory=list)
+    refs: list[RefAction] = field(default_factory=list)  # in order
     is_partial: bool = False  # it may change files that are not listed
     # Where it may do so as its own writing, which what git brings in is not.
     folders: dict[str, None] = field(default_factory=dict)
     brings_commits: bool = False  # a pull, merge, rebase or checkout
     outlives_call: bool = False  # it leaves a job in the background
+    touches_git: bool = False  # it may change the index, refs or worktrees
+    has_side_effects: bool = False  # it may change what needs no audit, such as a file's mode
+    failure: str = ""  # why it was not read at all, as a sentence
+
+    @property
+    def is_read_only(self) -> bool:
+        changes = self.writes or self.removed_folders or self.reformats or self.git or self.refs
+        return not (changes or self.is_partial or self.touches_git or self.has_side_effects)
 
     @classmethod
-    def unknown(cls, cwd: str) -> "Effects":
-        return cls(is_partial=True, folders={cwd: None})
+    def unknown(cls, cwd: str, failure: str = "") -> "Effects":
+        return cls(is_partial=True, folders={cwd: None}, failure=failure)
 
 
 @dataclass(frozen=True)
@@ -77,6 +94,7 @@ class Question:
     command: str
     cwd: str
     watched: list[str]  # files that no search may miss, however big the tree is
+    dialect: str = "bash"  # the shell that will run it
 
 
 def frame(message: Question | Effects) -> bytes:

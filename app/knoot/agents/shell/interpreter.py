@@ -1,18 +1,22 @@
-"""Following a script as Bash would run it.
+"""Following a script as Bash or zsh would run it.
 
 A branch that may or may not be taken is followed too, but what it would write is not listed: it
 only makes the result partial. So a listed write is one that we expect to happen.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from knoot.agents.shell import conditions, syntax, words
+from knoot.agents.shell import bsd, conditions, powershell, syntax, words
 from knoot.agents.shell import tree as t
 from knoot.agents.shell.context import (
     DONE,
     FAILED,
+    MAX_SECONDS,
     UNCLEAR,
     Jump,
     Outcome,
@@ -22,14 +26,21 @@ from knoot.agents.shell.context import (
 )
 from knoot.agents.shell.disk import Disk, Kind
 from knoot.agents.shell.effects import Effects, How, Question
-from knoot.agents.shell.programs import program_called
+from knoot.agents.shell.programs import builtins, program_called
 from knoot.agents.shell.text import HOLE, is_known, matches
+from knoot.agents.tools import TYPED
 
-MAX_STEPS = 4_000
+MAX_STEPS = 4_500
+MAX_LOOP_STEPS = 4_000  # which leaves some for what comes after the loop
 MAX_ROUNDS = 20  # of a `while` that is not reading lines
 MAX_VALUE_CHARS = 2**20
 # More than these are left for the audit to find, apart from watched files.
 MAX_LISTED = 200
+_BUILTINS = {name for names in builtins.TABLE for name in names.split()} | {"print"}
+_DIALECTS = ("bash", "zsh", "pwsh")
+_LIKE_BASH = ("sh", "dash", "ash", "ksh", TYPED)
+# Zsh has a use for these: `path` is PATH, and the others cannot be set.
+_ZSH_VARIABLES = ("path", "status", "argv", "pipestatus", "options", "commands", "history")
 
 
 class TooLong(Exception):
@@ -37,21 +48,30 @@ class TooLong(Exception):
 
 
 def analyse(question: Question) -> Effects:
-    shell = _follow(question, is_thorough=False)
-    if shell.findings.lacked_value and shell.disk.was_skimmed:
-        shell = _follow(question, is_thorough=True)
+    if question.dialect not in (*_DIALECTS, *_LIKE_BASH):
+        return Effects.unknown(question.cwd)
+    deadline = time.process_time() + MAX_SECONDS
+    shell = _follow(question, deadline, is_thorough=False)
+    has_time = time.process_time() < deadline - MAX_SECONDS / 2
+    if shell.findings.lacked_value and shell.disk.was_skimmed and has_time:
+        shell = _follow(question, deadline, is_thorough=True)
     effects, watched = shell.findings.effects, shell.disk.watched
     spare = [path for path in effects.writes if path not in watched][MAX_LISTED:]
     for path in spare:
         del effects.writes[path]
-    if spare or (shell.disk.was_cut_short and shell.findings.is_changing):
+    effects.moved = effects.writes.keys() & {
+        x for xs in shell.findings.origins.values() for x in xs
+    }
+    is_incomplete = shell.disk.was_cut_short and shell.findings.is_changing
+    if spare or is_incomplete or question.dialect == TYPED or shell.findings.is_late:
         shell.unreadable()
     effects.reads = dict(list(effects.reads.items())[:MAX_LISTED])
     return effects
 
 
-def _follow(question: Question, *, is_thorough: bool) -> Shell:
-    shell = Interpreter(Disk(question.watched, is_thorough=is_thorough), question.cwd)
+def _follow(question: Question, deadline: float, *, is_thorough: bool) -> Shell:
+    shell = Interpreter(Disk(question.watched, is_thorough=is_thorough), question.cwd, deadline)
+    shell.dialect = question.dialect
     try:
         shell.apart(lambda child: child.follow_script(question.command))
     except (TooLong, RecursionError):
@@ -67,15 +87,41 @@ class Interpreter(Shell):
         if not is_known(os.path.basename(arguments[0])):
             return self.unlisted()
         program = program_called(arguments[0])
-        return program(self, arguments[1:]) if program else self.unreadable()
+        if program is None:
+            return self.unreadable()
+        if sys.platform == "darwin" and bsd.may_differ(arguments):
+            unsure = self.fork()
+            unsure.is_sure = False
+            program(unsure, arguments[1:])
+            return self.unreadable()
+        return program(self, arguments[1:])
 
     def follow_script(self, script: str) -> Outcome:
         if not is_known(script):
             self.unlisted()
-        return self.follow(syntax.parse(script))
+        if self.dialect == "pwsh":
+            return self.follow(powershell.parse(script))
+        return self.follow(syntax.parse(script, is_zsh=self.is_zsh))
 
     def follow(self, statement: t.Statement) -> Outcome:
         self._step()
+        try:
+            return self._statement(statement)
+        except words.NoMatch:
+            self.unreadable()  # a person's startup files may have told zsh to go on
+            if not self._is_external(statement):  # then the script may end here too
+                self.doubt()
+            return FAILED
+
+    def _is_external(self, statement: t.Statement) -> bool:
+        match statement:
+            case t.Redirected(body):
+                return self._is_external(body)
+            case t.Command(((t.Text(name),), *_)):
+                return name not in self.functions and name not in _BUILTINS
+        return False
+
+    def _statement(self, statement: t.Statement) -> Outcome:
         match statement:
             case t.Command():
                 return self._command(statement)
@@ -133,12 +179,20 @@ class Interpreter(Shell):
 
     def _assign(self, assignment: t.Assignment) -> None:
         before = self.variables.get(assignment.name, []) if assignment.appends else []
-        if assignment.is_array:
+        is_added_to_array = assignment.appends and assignment.name in self.arrays
+        self._declare(assignment.name)
+        if assignment.is_array or (self.is_zsh and is_added_to_array):
+            self.arrays.add(assignment.name)
             values = before + words.fields(self, assignment.values)
         else:
             values = ["".join(before[:1]) + words.value(self, assignment.values[0])]
         is_huge = sum(map(len, values)) > MAX_VALUE_CHARS
         self.variables[assignment.name] = [HOLE] if is_huge else values
+
+    def _declare(self, name: str) -> None:
+        self.arrays.discard(name)
+        if self.is_zsh and name in _ZSH_VARIABLES:
+            self.doubt()
 
     def _call(self, body: t.Statement, arguments: list[str]) -> Outcome:
         with self._restoring(["@"]):
@@ -161,8 +215,10 @@ class Interpreter(Shell):
                 if held is not None:
                     self.variables[name] = held
 
-    def _redirected(self, body: t.Statement, redirects: Iterable[t.Redirect]) -> Outcome:
-        stdin, stdout, appends = self.stdin, None, False
+    def _redirected(self, body: t.Statement, redirects: Sequence[t.Redirect]) -> Outcome:
+        stdin, stdouts = self.stdin, dict[str, bool]()  # each with whether it is appended to
+        if self.is_zsh and isinstance(body, t.Command):  # which matches patterns before it opens
+            words.fields(self, (x for x in body.words if all(isinstance(y, t.Text) for y in x)))
         for redirect in redirects:
             operator, number = redirect.operator, redirect.descriptor
             if operator in ("<<", "<<<"):
@@ -170,30 +226,37 @@ class Interpreter(Shell):
                 stdin = Stream(text) if number in ("", "0") else stdin
                 continue
             targets = words.fields(self, [redirect.target])
+            if self.is_zsh and len(targets) > 1 and ">" in operator:
+                return self._redirected(body, _one_for_each(redirects, redirect, targets))
             if len(targets) != 1:
-                return FAILED  # "ambiguous redirect"
+                return self.unreadable() if self.is_zsh else FAILED  # "ambiguous redirect"
             target = targets[0]
             if operator.endswith("&") and (number or target.isdecimal() or target == "-"):
                 continue  # another descriptor, not a file
             if operator.startswith("<"):
                 if (source := self.read(target)) == FAILED:
                     return FAILED
-                stdin = Stream(source.output) if number in ("", "0") else stdin
+                is_joined = self.is_zsh and stdin is not self.stdin
+                text = stdin.text * is_joined + source.output
+                stdin = Stream(text) if number in ("", "0") else stdin
                 continue
             is_stdout = number in ("", "1")
             if self._open(target, operator, is_stdout=is_stdout) == FAILED:
                 return FAILED
-            if is_stdout:
-                stdout, appends = target, operator.endswith(">>")
+            if is_stdout:  # zsh writes to them all, and Bash to the last
+                stdouts = (stdouts if self.is_zsh else {}) | {target: operator.endswith(">>")}
 
+        if self.is_zsh and body == t.Command():  # it runs `cat`, or whatever NULLCMD names
+            body = t.Command(((t.Text("cat", quoted=True),),)) if is_known(stdin.text) else body
+            self.unreadable()
         outer, self.stdin = self.stdin, stdin
         try:
             outcome = self.follow(body)
         finally:
             self.stdin = outer
-        if stdout is None:
+        if not stdouts:
             return outcome
-        if outcome.output:
+        for stdout, appends in stdouts.items() if outcome.output else ():
             text = self.text(stdout) + outcome.output if appends else outcome.output
             self.write(stdout, How.EDIT, text)
         return Outcome(outcome.status)
@@ -278,12 +341,15 @@ class Interpreter(Shell):
                 return self.follow(body)
         return UNCLEAR if is_open else DONE
 
-    def _pipeline(self, stages: Iterable[t.Statement]) -> Outcome:
+    def _pipeline(self, stages: Sequence[t.Statement]) -> Outcome:
         outer, outcomes = self.stdin, []
         try:
-            for stage in stages:
-                outcomes.append(self.follow(t.Subshell(stage)))
-                self.stdin = Stream(outcomes[-1].output)
+            for number, stage in enumerate(stages, 1):
+                # Zsh runs the last stage itself, and fills a pipe as well as a redirect.
+                is_own = self.is_zsh and number == len(stages)
+                outcomes.append(self.follow(stage if is_own else t.Subshell(stage)))
+                is_teed = self.is_zsh and _redirects_output(stage)
+                self.stdin = Stream(HOLE if is_teed else outcomes[-1].output)
         finally:
             self.stdin = outer
         counted = outcomes if "pipefail" in self.settings else outcomes[-1:]
@@ -292,6 +358,8 @@ class Interpreter(Shell):
     def _loop(self, rounds: Iterable[Status], body: t.Statement) -> Outcome:
         outcome = DONE
         for status in rounds:
+            if self.findings.steps > MAX_LOOP_STEPS or self.findings.is_late:
+                return _then(outcome, self.unlisted())
             was_sure = self.is_sure
             try:
                 outcome = _then(outcome, self._follow_if(status, body, on_success=True) or DONE)
@@ -306,6 +374,7 @@ class Interpreter(Shell):
 
     def _each(self, name: str, values: list[str]) -> Iterator[Status]:
         for value in values:
+            self._declare(name)
             self.variables[name] = [value]
             yield Status.OK
 
@@ -319,6 +388,18 @@ class Interpreter(Shell):
             if status is not Status.OK:
                 break
         self.unlisted()  # there may be more rounds
+
+
+def _one_for_each(
+    redirects: Sequence[t.Redirect], several: t.Redirect, targets: list[str]
+) -> list[t.Redirect]:
+    each = [replace(several, target=(t.Text(target, quoted=True),)) for target in targets]
+    return [one for redirect in redirects for one in (each if redirect is several else [redirect])]
+
+
+def _redirects_output(statement: t.Statement) -> bool:
+    redirects = statement.redirects if isinstance(statement, t.Redirected) else ()
+    return any(">" in x.operator and x.descriptor in ("", "1") for x in redirects)
 
 
 def _then(first: Outcome, second: Outcome) -> Outcome:

@@ -10,6 +10,7 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from knoot.agents.shell import tree as t
+from knoot.agents.shell import zsh
 from knoot.agents.shell.text import decode_escapes
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
@@ -21,10 +22,12 @@ _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
 
 
-def parse(script: str) -> t.Block:
+def parse(script: str, *, is_zsh: bool = False) -> t.Block:
     """Bash runs a script up to its first syntax error, so that is how far this goes."""
     source = script.encode(errors="replace") + b"\n"
     root = _PARSER.parse(source).root_node
+    if is_zsh and (respelled := zsh.respelled(source, root)) != source:
+        return parse(respelled[:-1].decode(errors="replace"))
     if root.has_error:  # it may be valid Bash that the grammar rejects
         repaired = _without_heredocs(script).replace("<<<", f" {_HERE_STRING}<").replace("<>", ">>")
         source = repaired.encode(errors="replace") + b"\n"
@@ -132,7 +135,7 @@ def _statement(node: Node) -> t.Statement:
 
 def _command(nodes: Sequence[Node]) -> t.Statement:
     if subshell := next((x for x in nodes if x.type == "subshell"), None):  # as in `time (...)`
-        return _statement(subshell)
+        return _statement(subshell) if _text(nodes[0]) == "time" else t.Unreadable()
     assignments = tuple(_assignment(x) for x in nodes if x.type == "variable_assignment")
     arguments = [x for x in nodes if x.type not in (*_REDIRECTS, "variable_assignment")]
     command = t.Command(_words(arguments), assignments)

@@ -14,8 +14,16 @@ from knoot.agents.shell.text import HOLE, is_known, matches
 # A word is first spelled as a pattern: what was quoted gets a backslash, and these two are added.
 _BREAK = "\ufdd1"  # ends a field
 _KEEP = "\ufdd2"  # keeps a field that would be empty
-_GLOB = re.compile(r"^(?:\\.|[^\\])*?(?:[*?]|\[.+\])", re.DOTALL)
+_GLOB = re.compile(r"(?:\\.|[^\\*?\[])*+(?:[*?]|\[(?:.+\]|(?:\\.|[^\\*?])*+[*?]))", re.DOTALL)
+# To zsh, as its options may have it: a program's path, a link to follow, or an extended pattern.
+_ZSH_UNSURE = re.compile(r"^=.|\*\*\*|(?:^|/)\^|(?<!\\)[(|]|[*?\]][^/]*(?<!\\)[~^#]")
 MAX_FIELDS = 2_000
+MAX_PATTERN_CHARS = 500
+MAX_BRACED_CHARS = 2_000
+
+
+class NoMatch(Exception):
+    """Zsh does not run a command that has a pattern which matches nothing."""
 
 
 def fields(shell: Shell, words: Iterable[t.Word]) -> list[str]:
@@ -25,7 +33,7 @@ def fields(shell: Shell, words: Iterable[t.Word]) -> list[str]:
         for word in words
         for alternative in _braces(_spell(shell, word, splits=True))
         for field in filter(None, alternative.split(_BREAK))
-        for name in _glob(shell, _tilde(shell, field).replace(_KEEP, ""))
+        for name in _glob(shell, _tilde(shell, field))
     ]
 
 
@@ -61,7 +69,18 @@ def _spell(shell: Shell, word: t.Word, *, splits: bool) -> str:
                 _output(shell, t.Block(nested))
                 spelled.append(HOLE)
             case t.Variable(quoted=True) | t.Output(quoted=True):
-                spelled.append(_BREAK.join(_KEEP + escape(x) for x in _values(shell, part)))
+                values = _values(shell, part)
+                if (
+                    shell.is_zsh
+                    and isinstance(part, t.Variable)
+                    and "@" not in (part.name, part.index)
+                ):
+                    values = [" ".join(values)]
+                spelled.append(_BREAK.join(_KEEP + escape(x) for x in values))
+            case _ if shell.is_zsh:  # to which a value is no pattern, and only output is split
+                text = _BREAK.join(map(escape, _values(shell, part)))
+                is_split = isinstance(part, t.Output) or "shwordsplit" in shell.settings
+                spelled.append(_split(shell, text) if splits and is_split else text)
             case _:
                 text = re.sub(r"[\\{},~]", r"\\\g<0>", " ".join(_values(shell, part)))
                 spelled.append(_split(shell, text) if splits else text)
@@ -92,6 +111,10 @@ def _values(shell: Shell, part: t.Variable | t.Output) -> list[str]:
 
 def _look_up(shell: Shell, variable: t.Variable) -> list[str] | None:
     name, index = variable.name, variable.index or "0"
+    if shell.is_zsh and name in shell.arrays and name in shell.variables:
+        return _elements(shell.variables[name], variable.index)
+    if shell.is_zsh and variable.index not in ("", "@", "*"):  # a part of a string
+        return [HOLE]
     if name in ("@", "*"):
         name, index = "@", name
     elif name.isdecimal() and name != "0":
@@ -102,6 +125,15 @@ def _look_up(shell: Shell, variable: t.Variable) -> list[str] | None:
     if not index.isdecimal() or not is_known(*held[: int(index[:9])]):
         return [HOLE]
     return held[int(index[:9]) :][:1] or [""]
+
+
+def _elements(array: list[str], index: str) -> list[str]:
+    """Zsh counts from 1, and gives them all unless one is asked for."""
+    if index in ("", "@", "*"):
+        return array
+    if not index.isdecimal() or not is_known(*array[: int(index[:9])]):
+        return [HOLE]
+    return ["", *array][int(index[:9]) :][:1] or [""]
 
 
 def _rewrite(text: str, operator: str, wanted: str = "", replacement: str = "") -> str:
@@ -133,8 +165,11 @@ def _pipe(shell: Shell, body: t.Statement) -> str:
 
 
 def _braces(spelled: str) -> list[str]:
-    if not re.search(r"(?<!\\)\{.*(?:,|\.\.)", spelled[:5_000]):
+    opening = re.search(r"(?<!\\)\{", spelled)
+    if not opening or not re.search(r",|\.\.", spelled[opening.end() :]):
         return [spelled]
+    if len(spelled) > MAX_BRACED_CHARS:
+        return [HOLE]
     try:
         return bracex.expand(spelled, keep_escapes=True, limit=MAX_FIELDS)
     except bracex.ExpansionLimitException:
@@ -150,9 +185,13 @@ def _tilde(shell: Shell, spelled: str) -> str:
 
 
 def _glob(shell: Shell, spelled: str) -> list[str]:
-    if "noglob" in shell.settings or not _GLOB.match(spelled):
+    is_odd = (
+        shell.is_zsh and _KEEP not in spelled and _ZSH_UNSURE.search(spelled[:MAX_PATTERN_CHARS])
+    )
+    spelled = spelled.replace(_KEEP, "")
+    if not is_odd and ("noglob" in shell.settings or not _GLOB.match(spelled)):
         return [unescape(spelled)]
-    if not is_known(os.path.join(shell.cwd, spelled)):
+    if is_odd or len(spelled) > MAX_PATTERN_CHARS or not shell.path(spelled):
         return [HOLE]
     *folders, last = spelled.split("/")
     found = [""]
@@ -161,21 +200,30 @@ def _glob(shell: Shell, spelled: str) -> list[str]:
         found = [step if step.endswith("/") or part == "**" else f"{step}/" for step in steps]
     names = [step for start in found for step in _step(shell, start, last, is_last=True)]
     found = sorted(x for x in names if _exists(shell, x))
-    return found if found or "nullglob" in shell.settings else [unescape(spelled)]
+    if found or "nullglob" in shell.settings:
+        return found
+    if shell.is_zsh and "nonomatch" not in shell.settings:
+        if shell.disk.is_murky or shell.disk.was_cut_short:
+            return [HOLE]
+        raise NoMatch
+    return [unescape(spelled)]
 
 
 def _step(shell: Shell, start: str, part: str, *, is_last: bool) -> list[str]:
     """What one part of a glob leads to from `start`, which is empty or ends with a slash."""
     if not _GLOB.match(part):
         return [start + unescape(part)]
-    folder = shell.path(start or ".") or "/"
+    if (folder := shell.path(start or ".")) is None:
+        shell.disk.was_cut_short = True
+        return []
     shows_hidden = "dotglob" in shell.settings or part.startswith(".")
     names = [x for x in shell.disk.names(folder) if shows_hidden or not x.startswith(".")]
     caseless = "nocaseglob" in shell.settings
     matched = [start + name for name in names if matches(name, part, caseless=caseless)]
     if part != "**":
         return matched
-    if "globstar" not in shell.settings:
+    is_recursive = not is_last if shell.is_zsh else "globstar" in shell.settings
+    if not is_recursive:
         return matched if is_last else [f"{path}/" for path in matched]
     below = [f"{x}/" for x in matched if shell.kind(x, follow=False) is Kind.FOLDER]
     deeper = [step for path in below for step in _step(shell, path, part, is_last=is_last)]

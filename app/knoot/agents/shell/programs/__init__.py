@@ -33,9 +33,16 @@ PROGRAMS: dict[str, Program] = {
 }
 
 
+# Where programs are installed. A project's own `bin` is not such a place.
+_INSTALLED = re.compile(
+    r"^@|^/s?bin$|^/(?:usr|opt|nix|snap)/(?:.*/)?(?:s|gnu)?bin$"
+    r"|(?:^|/)(?:\.[^/.][^/]*|[^/]*env[^/]*|vendor|go)/(?:.*/)?bin$|(?:^|/)node_modules/\.bin$"
+)
+
+
 def program_called(spelled: str) -> Program | None:
     folder, name = os.path.split(spelled)
-    if folder and not folder.endswith("bin") and not folder.startswith("@"):
+    if folder and not _INSTALLED.search(folder):
         return None  # the project's own script, whatever it is named after
     program = PROGRAMS.get(name) or PROGRAMS.get(re.sub(r"[-.\d]+$|@.*", "", name))
     if program is None:

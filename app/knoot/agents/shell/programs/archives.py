@@ -40,9 +40,10 @@ class Packer:
         is_in_the_way = shell.kind(result) is Kind.FILE and not options.has("-f --force")
         if is_in_the_way or shell.kind(word) in (Kind.MISSING, Kind.FOLDER):
             return FAILED
+        outcome = shell.write(result := options.value("-o") or result, How.REPLACE)
         if options.has("--rm") or not (self.keeps or options.has("-k --keep")):
-            shell.remove(word)
-        return shell.write(options.value("-o") or result, How.REPLACE)
+            shell.move_away(word, result)
+        return outcome
 
 
 def tar(shell: Shell, arguments: list[str]) -> Outcome:
@@ -61,11 +62,12 @@ def tar(shell: Shell, arguments: list[str]) -> Outcome:
             for word, top in tops.items()
             for path in (shell.disk.files_in(top) if is_listable else ())
         )
+        outcome = Outcome(Status.LIKELY, content)
+        if archive != "-":
+            outcome = shell.write(archive, How.REPLACE, content)
         for word in options.operands if options.has("--remove-files") else ():
-            shell.remove(os.path.join(folder, word), recursive=True)
-        if archive == "-":
-            return Outcome(Status.LIKELY, content)
-        return shell.write(archive, How.REPLACE, content)
+            shell.move_away(os.path.join(folder, word), archive)
+        return outcome
     if options.has("--strip-components --exclude -k --keep-old-files --skip-old-files --transform"):
         return shell.unreadable()
     return _unpack(shell, archive, _tar_members, options.operands, folder)
@@ -74,9 +76,11 @@ def tar(shell: Shell, arguments: list[str]) -> Outcome:
 def zip_(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-x -i -P")
     archive, *sources = options.operands or ["-"]
+    outcome = PRESUMED if archive == "-" else shell.write(archive, How.EDIT)
     for word in sources if options.has("-m --move") else ():
-        shell.remove(word, recursive=options.has("-r"))
-    return PRESUMED if archive == "-" else shell.write(archive, How.EDIT)
+        if options.has("-r") or shell.kind(word) is not Kind.FOLDER:
+            shell.move_away(word, archive)
+    return outcome
 
 
 def unzip(shell: Shell, arguments: list[str]) -> Outcome:

@@ -21,11 +21,17 @@ from knoot.agents.shell.options import Options
 from knoot.agents.shell.text import HOLE, decode_escapes, is_known, lines
 
 _SET_LETTERS = {"e": "errexit", "f": "noglob", "C": "noclobber"}
+# Zsh's options, as the settings that we follow.
+_ZSH_OPTIONS = {"globdots": "dotglob", "nonomatch": "nonomatch", "shwordsplit": "shwordsplit"} | {
+    name: name for name in ("errexit", "noclobber", "noglob", "nullglob", "pipefail")
+}
+_NOT_FOLLOWED = ("xtrace", "verbose", "nounset")
 _CONVERSION = re.compile(r"%[-+ #0-9.]*[a-zA-Z%]")
 
 
 def cd(shell: Shell, arguments: list[str]) -> Outcome:
-    word = next(iter(Options(arguments).operands), shell.variables.get("HOME", [HOLE])[0])
+    word, *others = Options(arguments).operands or shell.variables.get("HOME", [HOLE])
+    word = HOLE if others and shell.is_zsh else word  # it replaces one by the other in the path
     word = shell.variables.get("OLDPWD", [HOLE])[0] if word == "-" else word or "."
     kind = shell.kind(word)
     if kind not in (Kind.FOLDER, None):
@@ -51,16 +57,35 @@ def set_options(shell: Shell, arguments: list[str]) -> Outcome:
     while ahead and re.fullmatch(r"[-+]\w+", ahead[0]):
         sign, *letters = list(ahead.pop(0))
         names = {_SET_LETTERS.get(letter, "") for letter in letters}
+        if shell.is_zsh:  # whose -f is about its startup files
+            names.discard("noglob")
         if ahead and {"o", "O"} & set(letters):
-            names.add(ahead.pop(0))
+            names.add(_zsh_option(shell, ahead.pop(0)) if shell.is_zsh else ahead.pop(0))
         shell.settings = shell.settings | names if sign == "-" else shell.settings - names
     if ahead:
         shell.variables["@"] = ahead[ahead[0] == "--" :]
     return DONE
 
 
+def setopt(sign: str, shell: Shell, arguments: list[str]) -> Outcome:
+    if not shell.is_zsh:
+        return FAILED
+    for name in arguments:
+        set_options(shell, [f"{sign}o", name])
+    return PRESUMED
+
+
+def _zsh_option(shell: Shell, spelled: str) -> str:
+    name = spelled.lower().replace("_", "")
+    if name not in _ZSH_OPTIONS and name not in _NOT_FOLLOWED:
+        shell.doubt()
+    return _ZSH_OPTIONS.get(name, "")
+
+
 def shopt(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments)
+    if shell.is_zsh:
+        return FAILED
     if options.has("-s"):
         shell.settings.update(options.operands)
     elif options.has("-u"):
@@ -88,7 +113,9 @@ def unset(shell: Shell, arguments: list[str]) -> Outcome:
 def read(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-a -d -n -N -p -t -u")
     names = options.operands or [options.value("-a") or "REPLY"]
-    if not is_known(shell.stdin.text[:1]) or options.has("-a -n -N -u"):
+    if not is_known(shell.stdin.text[:1]) or options.has(
+        "-a -A -n -N -u" + " -p -k -q" * shell.is_zsh
+    ):
         rest = shell.stdin.text.partition(_delimiter(options))[2]
         shell.variables |= {name: [HOLE] for name in names}
         shell.stdin.text = rest or HOLE
@@ -103,6 +130,8 @@ def read(shell: Shell, arguments: list[str]) -> Outcome:
 
 
 def mapfile(shell: Shell, arguments: list[str]) -> Outcome:
+    if shell.is_zsh:
+        return FAILED
     options = Options(arguments, "-d -n -O -s -u")
     items = lines(shell.stdin.take(), _delimiter(options))
     is_plain = options.has("-t -d") and not options.has("-n -O -s -u")
@@ -115,12 +144,13 @@ def _delimiter(options: Options) -> str:
     return "\n" if given is None else given[:1] or "\0"
 
 
-def echo(_: Shell, arguments: list[str]) -> Outcome:
+def echo(shell: Shell, arguments: list[str]) -> Outcome:
     flags = ""
     while arguments and re.fullmatch(r"-[neE]+", arguments[0]):
         flags, arguments = flags + arguments[0], arguments[1:]
     text = " ".join(arguments) + "\n" * ("n" not in flags)
-    return Outcome(output=decode_escapes(text) if "e" in flags else text)
+    has_escapes = "E" not in flags if shell.is_zsh else "e" in flags
+    return Outcome(output=decode_escapes(text) if has_escapes else text)
 
 
 def printf(shell: Shell, arguments: list[str]) -> Outcome:
@@ -190,6 +220,9 @@ TABLE: dict[str, Program] = {
     "popd": popd,
     "set": set_options,
     "shopt": shopt,
+    "setopt": partial(setopt, "-"),
+    "unsetopt": partial(setopt, "+"),
+    "emulate": lambda shell, _: shell.doubt(),
     "shift": shift,
     "export": export,
     "unset": unset,

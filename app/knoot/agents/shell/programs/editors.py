@@ -164,9 +164,10 @@ def apply_diff(shell: Shell, source: str, options: Options, folder: str) -> Outc
 def apply_patch(shell: Shell, arguments: list[str]) -> Outcome:
     """Codex's own."""
     text = arguments[0] if arguments else shell.stdin.take()
-    if not is_known(text):
+    paths = codex_patch.paths_in(text)
+    if not is_known(text) or not paths:
         shell.unlisted()
-    return together(shell.write(word, How.EDIT) for word in codex_patch.paths_in(text))
+    return together(shell.write(word, How.EDIT) for word in paths)
 
 
 def rename(shell: Shell, arguments: list[str]) -> Outcome:

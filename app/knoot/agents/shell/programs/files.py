@@ -30,6 +30,7 @@ def rm(shell: Shell, arguments: list[str]) -> Outcome:
 
 
 def rmdir(shell: Shell, arguments: list[str]) -> Outcome:
+    shell.side_effect()
     return together(remove_if_empty(shell, word) for word in Options(arguments).operands)
 
 
@@ -41,6 +42,7 @@ def remove_if_empty(shell: Shell, word: str) -> Outcome:
 
 def mkdir(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-m --mode")
+    shell.side_effect()
     paths = [path for word in options.operands if (path := shell.path(word))]
     is_taken = any(shell.disk.kind(path) is not Kind.MISSING for path in paths)
     for path in paths:
@@ -56,12 +58,15 @@ def _make_folders(shell: Shell, path: str) -> None:
 
 def touch(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-d -r -t --date --reference")
+    shell.side_effect()
     new = [x for x in options.operands if shell.kind(x) in (Kind.MISSING, None)]
     return together(shell.write(x, How.EDIT, "") for x in new if not options.has("-c --no-create"))
 
 
 def mktemp(shell: Shell, arguments: list[str]) -> Outcome:
     options, path = Options(arguments, "-p"), f"/tmp/knoot-mktemp-{shell.findings.steps}"
+    if arguments:  # it may be told to make it in the tree
+        shell.side_effect()
     shell.disk.put(path, Entry(Kind.FOLDER if options.has("-d --directory") else Kind.FILE, ""))
     return Outcome(output=f"{path}\n")
 
@@ -94,7 +99,7 @@ def truncate(shell: Shell, arguments: list[str]) -> Outcome:
 def cp(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, _COPY_OPTIONS)
     if options.has("--attributes-only"):
-        return DONE
+        return shell.side_effect()
     if options.has("-s --symbolic-link -l --link") and not options.has("-f --force"):
         options.given.append(("-n", ""))  # a link is not made over a file
     return _transfer(shell, options, partial(_copy, shell, options))
@@ -119,7 +124,7 @@ def mv(shell: Shell, arguments: list[str]) -> Outcome:
         if _is_spared(shell, options, source, target):
             return DONE
         _copy_tree(shell, source, target, lambda *_: False, follow=False)
-        return shell.remove(source, recursive=True)
+        return shell.move_away(source, target)
 
     return _transfer(shell, options, move)
 
@@ -173,7 +178,7 @@ def rsync(shell: Shell, arguments: list[str]) -> Outcome:
                     shell.remove(f"{target}/{name}")
         _copy_tree(shell, source, target, is_skipped, follow=False)
         for name in _below(shell, source) if options.has("--remove-source-files") else ():
-            shell.remove(os.path.join(source, name) if name else source)
+            shell.move_away(*(os.path.join(x, name) if name else x for x in (source, target)))
     return DONE
 
 

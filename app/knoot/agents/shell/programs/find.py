@@ -41,23 +41,24 @@ def find(shell: Shell, arguments: list[str]) -> Outcome:
     elif not shell.disk.may_look():
         return PRESUMED
     ahead = deque(arguments)
+    is_extended = False
     while ahead and ahead[0] in ("-H", "-L", "-P", "-E"):
-        ahead.popleft()
+        is_extended |= ahead.popleft() == "-E"
     starts = []
     while ahead and not ahead[0].startswith("-") and ahead[0] not in ("(", "!"):
         starts.append(ahead.popleft())
     try:
-        search = _Search(shell, ahead)
+        search = _Search(shell, ahead, is_extended=is_extended)
     except (IndexError, ValueError):
         return shell.unreadable()
     return search.run(starts or ["."])
 
 
 class _Search:
-    def __init__(self, shell: Shell, ahead: deque[str]) -> None:
-        self._shell, self._ahead = shell, ahead
+    def __init__(self, shell: Shell, ahead: deque[str], *, is_extended: bool) -> None:
+        self._shell, self._ahead, self._is_extended = shell, ahead, is_extended
         self._depths = {"-mindepth": 0, "-maxdepth": 1_000}
-        self._is_depth_first = self._is_extended = self._has_action = self._has_quit = False
+        self._is_depth_first = self._has_action = self._has_quit = False
         self._batches: list[tuple[list[str], list[str]]] = []  # of `-exec ... {} +`
         self._output = ""
         test = self._either()

@@ -38,7 +38,7 @@ class Formatter:
         options = Options(arguments, f"{self.valued} {_COMMON_OPTIONS}", clusters=self.clusters)
         is_asked = options.has(self.when) if self.when else not options.has(_LOOKS_ONLY)
         if not is_asked or options.has(f"{self.unless} --help --version"):
-            return PRESUMED
+            return shell.side_effect()  # its configuration may tell it to fix what it finds
         spared = [x for value in options.values(_EXCLUDES) for x in value.split(",")]
         spared += [word[1:] for word in options.operands if word.startswith("!")]
         for word in options.operands or self.default.split():

@@ -1,17 +1,18 @@
 """What each git command would do to uncommitted work. The daemon asks git which files that is."""
 
 import os
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from knoot.agents.shell.context import PRESUMED, Outcome, Program, Shell
+from knoot.agents.shell.context import MAX_DEPTH, PRESUMED, Outcome, Program, Shell, together
 from knoot.agents.shell.disk import Kind
 from knoot.agents.shell.effects import GitAction, Move, Standing
 from knoot.agents.shell.options import Options
-from knoot.agents.shell.programs import editors, files, git_queries
+from knoot.agents.shell.programs import editors, files, git_config, git_queries, git_refs, git_trees
 from knoot.agents.shell.text import HOLE, is_known
-from knoot.git.worktree import find_root
+from knoot.git.worktree import Worktree, find_root
 
 _UNDERWAY = {
     "merge": ("MERGE_HEAD",),
@@ -24,6 +25,8 @@ _UNDERWAY = {
 _COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer"
 _RESTORE = "git restore --staged --worktree --"
 _PATCH = "-p --patch -i --interactive"
+_EVERYTHING = Standing.CHANGED | Standing.NEW | Standing.IGNORED
+_OWN_OPTIONS = "-C -c --config-env --git-dir --work-tree --namespace"
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Call:
     shell: Shell
     name: str
     arguments: list[str]
+    config: git_config.Config
 
     def does(
         self,
@@ -44,7 +48,7 @@ class Call:
             reach |= Standing.STAGED
         if self.shell.findings.has_unstaged and Standing.UNTRACKED in reach:
             reach |= Standing.ADDED
-        known = tuple(filter(is_known, pathspecs))
+        known = tuple(x for x in pathspecs if is_known(x) and x.count("/") <= MAX_DEPTH)
         if len(known) < len(pathspecs):
             self.shell.unlisted()
         if known or not pathspecs:
@@ -64,9 +68,28 @@ class Call:
         self.shell.findings.effects.brings_commits = self.shell.disk.is_murky = True
         return self.audited()
 
+    def switch(self, name: str) -> bool | None:
+        """The last of `--name`, `--name=VALUE` and `--no-name`. None without any."""
+        for option, value in reversed(Options(self.arguments).given):
+            if option in (f"--{name}", f"--no-{name}"):
+                return option == f"--{name}" and git_config.is_true(value or "true")
+        return None
+
+    def recurses(self) -> bool:
+        if (asked := self.switch("recurse-submodules")) is not None:
+            return asked
+        return bool(git_trees.submodules(self.shell)) and self.config.is_on("submodule.recurse")
+
+    def empties(self, submodules: list[str], reach: Standing, **details: Any) -> Outcome:
+        """Discard work in these submodules, and none in the tree around them."""
+        paths = [os.path.relpath(folder, self.shell.cwd) for folder in submodules]
+        if not paths:
+            return self.audited()
+        return self.does(Move.DISCARD, reach, paths, recurses=True, **details)
+
 
 def git(shell: Shell, arguments: list[str]) -> Outcome:
-    options = Options(arguments, "-C -c --git-dir --work-tree --namespace", in_front=True)
+    options = Options(arguments, _OWN_OPTIONS, in_front=True)
     name, *rest = options.operands or ["help"]
 
     def inside(child: Shell) -> Outcome:
@@ -74,7 +97,7 @@ def git(shell: Shell, arguments: list[str]) -> Outcome:
             child.cwd = child.path(folder or ".") or HOLE
         if (tree := options.value("--work-tree")) and child.path(tree) != find_root(child.cwd):
             child.cwd = child.path(tree) or HOLE
-        return _subcommand(Call(child, name, rest))
+        return _subcommand(Call(child, name, rest, git_config.Config(child, options)))
 
     return shell.apart(inside)
 
@@ -82,13 +105,26 @@ def git(shell: Shell, arguments: list[str]) -> Outcome:
 def _subcommand(call: Call) -> Outcome:
     if call.arguments[:1] in (["-h"], ["--help"]):
         return PRESUMED
+    git_refs.note(call.shell, call.name, call.arguments)
+    findings = call.shell.findings
+    if call.name == "config":
+        findings.effects.touches_git |= git_config.note_change(call.shell, call.arguments)
+    elif not git_queries.only_looks(call.name, call.arguments):
+        findings.effects.touches_git = True
+        findings.has_fetched |= call.name in ("fetch", "pull", "remote")
     if outcome := git_queries.answer(call.shell, call.name, call.arguments):
         return outcome
     if call.name in _UNDERWAY:
         return _integrate(call)
     if call.name in _SUBCOMMANDS:
         return _SUBCOMMANDS[call.name](call)
-    call.does(Move.ALIAS, pathspecs=call.arguments)
+    if alias := call.config.set_by_command(f"alias.{call.name}"):
+        line = f"git {alias}"
+        if alias.startswith("!"):
+            line, call.shell.cwd = alias[1:], git_trees.root_of(call.shell) or HOLE
+        call.shell.follow_in_sh(f"{line} {shlex.join(call.arguments)}")
+    else:
+        call.does(Move.ALIAS, pathspecs=call.arguments)
     return call.shell.unreadable()
 
 
@@ -112,7 +148,9 @@ def _stash(call: Call) -> Outcome:
     elif options.has("-S --staged"):
         reach = Standing.STAGED | Standing.ADDED
     narrower = "git stash push --"
-    if options.has("-u --include-untracked -a --all"):
+    if options.has("-a --all"):
+        reach, narrower = reach | Standing.NEW | Standing.IGNORED, "git stash push -a --"
+    elif options.has("-u --include-untracked"):
         reach, narrower = reach | Standing.NEW, "git stash push -u --"
     return call.does(Move.DISCARD, reach, options.operands if verb == "push" else (), narrower)
 
@@ -126,8 +164,8 @@ def _reset(call: Call) -> Outcome:
     call.brings()
     reach = Standing.CHANGED if options.has("--hard") else Standing.NOTHING
     reach |= Standing.STAGED | Standing.ADDED if options.has("--merge") else reach
-    is_careful = options.has("--keep")
-    return call.does(Move.DISCARD, reach, (), _RESTORE, revision=revision, only_if_clean=is_careful)
+    details = {"only_if_clean": options.has("--keep"), "recurses": call.recurses()}
+    return call.does(Move.DISCARD, reach, (), _RESTORE, revision=revision, **details)
 
 
 def _checkout(call: Call) -> Outcome:
@@ -143,7 +181,9 @@ def _checkout(call: Call) -> Outcome:
     reach = Standing.UNSTAGED | Standing.STAGED if revision else Standing.UNSTAGED
     call.shell.findings.effects.brings_commits = True
     narrower = " ".join(filter(None, ["git checkout", revision, "--"]))
-    return call.does(Move.DISCARD, reach, words[split:], narrower, revision=revision)
+    return call.does(
+        Move.DISCARD, reach, words[split:], narrower, revision=revision, recurses=call.recurses()
+    )
 
 
 def _looks_like_path(shell: Shell, word: str) -> bool:
@@ -160,7 +200,8 @@ def _switch_to(call: Call, options: Options, revision: str) -> Outcome:
     is_forced = options.has("-f --force --discard-changes")
     call.brings()
     reach = Standing.CHANGED if is_forced else Standing.NOTHING
-    return call.does(Move.DISCARD, reach, revision="@{-1}" if revision == "-" else revision)
+    revision = "@{-1}" if revision == "-" else revision
+    return call.does(Move.DISCARD, reach, revision=revision, recurses=call.recurses())
 
 
 def _restore(call: Call) -> Outcome:
@@ -176,24 +217,35 @@ def _restore(call: Call) -> Outcome:
     call.shell.findings.effects.brings_commits = True
     flags = [f"--source={source}"] * bool(source) + ["--staged --worktree"] * is_staged
     narrower = " ".join(["git restore", *flags, "--"])
-    return call.does(Move.DISCARD, reach, options.operands, narrower, revision=source)
+    return call.does(
+        Move.DISCARD, reach, options.operands, narrower, revision=source, recurses=call.recurses()
+    )
 
 
 def _clean(call: Call) -> Outcome:
     options = Options(call.arguments, "-e --exclude")
-    if options.has("-n --dry-run") or not options.has("-f --force"):
+    force = len(options.values("-f --force"))
+    if options.has("-n --dry-run"):
         return PRESUMED
-    if options.has("-X -i --interactive"):
+    if options.has("-i --interactive") or (options.has("-X") and options.has("-e --exclude")):
         return call.audited()
-    reach = Standing.NEW if options.has("-d") or options.operands else Standing.UNTRACKED
+    if not force and call.config.is_on("clean.requireForce", default=True):
+        return PRESUMED
+    takes_folders = options.has("-d") or bool(options.operands)
+    reach = Standing.NEW if takes_folders else Standing.UNTRACKED
+    narrower = "git clean -f --"
+    if options.has("-X"):
+        reach, narrower = Standing.IGNORED, "git clean -fX --"
+    elif options.has("-x"):
+        reach, narrower = reach | Standing.IGNORED, "git clean -fx --"
     spared = [
         f":(exclude,glob)**/{pattern.strip('/')}{below}"
         for pattern in options.values("-e --exclude")
         for below in ("", "/**")
     ]
-    return call.does(
-        Move.DISCARD, reach, [*(options.operands or ["."]), *spared], "git clean -f --"
-    )
+    words = [*(options.operands or ["."]), *spared]
+    is_ruthless = force > 1 and takes_folders
+    return call.does(Move.DISCARD, reach, words, narrower, removes_repositories=is_ruthless)
 
 
 def _rm(call: Call) -> Outcome:
@@ -201,9 +253,12 @@ def _rm(call: Call) -> Outcome:
     call.shell.findings.has_unstaged |= options.has("--cached")
     if options.has("--cached -n --dry-run") or not options.operands:
         return PRESUMED
-    if not options.has("-r") and Kind.FOLDER in map(call.shell.kind, options.operands):
-        return PRESUMED  # git gives up
     is_careful, words = not options.has("-f --force"), options.operands
+    submodules = git_trees.submodules(call.shell, words)
+    plain = [word for word in words if call.shell.path(word) not in submodules]
+    if not options.has("-r") and Kind.FOLDER in map(call.shell.kind, plain):
+        return PRESUMED  # git gives up
+    call.empties(submodules, Standing.IGNORED if is_careful else _EVERYTHING)
     return call.does(Move.DISCARD, Standing.TRACKED, words, "git rm --", only_if_clean=is_careful)
 
 
@@ -243,19 +298,45 @@ def _commit(call: Call) -> Outcome:
     is_all = options.has("-a --all") or options.operands
     reach = Standing.CHANGED if is_all else Standing.STAGED | Standing.ADDED
     narrower = f"git commit{' --amend' * options.has('--amend')} -m MESSAGE --"
-    return call.does(Move.SWEEP, reach, options.operands, narrower)
+    if options.has("-i --include"):  # the named files, on top of all that is staged
+        call.does(Move.SWEEP, Standing.STAGED | Standing.ADDED, (), narrower, commits=True)
+    return call.does(Move.SWEEP, reach, options.operands, narrower, commits=True)
 
 
 def _integrate(call: Call) -> Outcome:
     """Git refuses to let these overwrite uncommitted work, except in giving one up."""
     call.brings()
-    options = Options(call.arguments, "-m -s -X --onto")
-    if options.has("--autostash") and call.name != "pull" and options.operands:
-        return call.does(Move.DISCARD, revision=options.operands[0])  # they may not come back clean
+    options = Options(call.arguments, "-m -s -X -x --exec --onto")
+    if options.has("-x --exec") and call.name == "rebase":
+        call.shell.unreadable()
     if not options.has("--abort --skip"):
-        return PRESUMED
+        is_starting = not options.has("--continue --quit --edit-todo --show-current-patch")
+        return _autostash(call, options) if is_starting and _stashes_first(call) else PRESUMED
     reach = Standing.CHANGED if call.name == "rebase" else Standing.STAGED | Standing.ADDED
     return call.does(Move.DISCARD, reach, only_during=_UNDERWAY[call.name] or ("MERGE_HEAD",))
+
+
+def _stashes_first(call: Call) -> bool:
+    if call.name not in ("merge", "rebase", "pull"):
+        return False
+    if (asked := call.switch("autostash")) is not None:
+        return asked
+    if call.name != "pull":
+        return call.config.is_on(f"{call.name}.autoStash")
+    rebases = call.switch("rebase")
+    if rebases is None:
+        branch = Worktree(root).branch() if (root := git_trees.root_of(call.shell)) else ""
+        is_asked = Options(call.arguments).has("-r")
+        rebases = is_asked or call.config.is_on(f"branch.{branch}.rebase", "pull.rebase")
+    return call.config.is_on("pull.autoStash", "rebase.autoStash" if rebases else "merge.autoStash")
+
+
+def _autostash(call: Call, options: Options) -> Outcome:
+    """Changes are set aside, and may not come back clean in a file that the commits change too."""
+    if call.shell.findings.has_fetched:  # which could be any file
+        return call.does(Move.DISCARD, Standing.CHANGED)
+    revision = options.value("--onto") or next(iter(options.operands), "@{upstream}")
+    return call.does(Move.DISCARD, revision="@{-1}" if revision == "-" else revision)
 
 
 def _apply(call: Call) -> Outcome:
@@ -283,20 +364,63 @@ def _read_tree(call: Call) -> Outcome:
     options = Options(call.arguments)
     if not (options.has("-u") and options.has("--reset")):
         return call.brings()
-    return _reset(Call(call.shell, call.name, ["--hard", *options.operands]))
+    return _reset(replace(call, arguments=["--hard", *call.arguments]))
 
 
 def _worktree(call: Call) -> Outcome:
-    options = Options(call.arguments[1:])
-    is_forced = call.arguments[:1] == ["remove"] and options.has("-f --force")
-    if call.arguments[:1] == ["add"]:
-        for word in Options(call.arguments[1:], "-b -B").operands[:1]:
-            _make_repository(call.shell, word)
-    for word in options.operands[:1] if is_forced or call.arguments[:1] == ["move"] else ():
-        call.shell.cwd = call.shell.path(word) or HOLE
-        if find_root(call.shell.cwd) == call.shell.cwd:
-            return call.does(Move.DISCARD, Standing.CHANGED | Standing.NEW)
+    options = Options(call.arguments, "-b -B --reason")
+    verb, word, *_ = [*options.operands, "", ""]
+    if verb == "add":
+        _make_repository(call.shell, word)
+    if verb not in ("remove", "move") or not word:
+        return PRESUMED
+    if not (tree := git_trees.worktree_named(call.shell, word)):
+        return call.shell.unlisted()
+    if find_root(tree) != tree or Worktree(tree).git_dir == Worktree(tree).common_dir:
+        return PRESUMED  # git gives up
+    call.shell.cwd = tree
+    if verb == "remove" and not options.has("-f --force"):  # ignored files do not stop it
+        return call.does(Move.DISCARD, Standing.IGNORED, only_if_clean=True)
+    return call.does(Move.DISCARD, _EVERYTHING, recurses=True)
+
+
+def _submodule(call: Call) -> Outcome:
+    if git_queries.only_looks(call.name, call.arguments):
+        return PRESUMED
+    verb, *rest = Options(call.arguments, in_front=True).operands
+    if verb == "foreach":
+        return _in_each_submodule(call.shell, Options(rest, in_front=True))
+    call.brings()
+    options = Options(rest, "-j --jobs --depth --reference --filter")
+    chosen, is_forced = (
+        git_trees.submodules(call.shell, options.operands),
+        options.has("-f --force"),
+    )
+    if verb == "update" and is_forced:
+        return call.empties(chosen, Standing.CHANGED)
+    if verb == "deinit" and (options.operands or options.has("--all")):
+        reach = _EVERYTHING if is_forced else Standing.IGNORED
+        return call.empties(chosen, reach, only_if_clean=not is_forced)
     return PRESUMED
+
+
+def _in_each_submodule(shell: Shell, options: Options) -> Outcome:
+    script, *arguments = options.operands or [":"]
+    top = git_trees.root_of(shell)
+    if not top or shell.disk.is_murky:  # there may be more of them by then
+        shell.unlisted()
+
+    def visit(folder: str) -> Outcome:
+        child, path = shell.fork(), os.path.relpath(folder, top)
+        child.cwd = folder
+        given = {"toplevel": top or HOLE, "sm_path": path, "path": path, "name": HOLE}
+        child.variables |= {name: [value] for name, value in given.items()}
+        child.exported |= set(given)
+        outcome = child.follow_in_sh(f"{script} {shlex.join(arguments)}")
+        deeper = [_in_each_submodule(child, options)] if options.has("--recursive") else []
+        return together([PRESUMED, outcome, *deeper])
+
+    return together(map(visit, git_trees.submodules(shell)))
 
 
 def _new_repository(call: Call) -> Outcome:
@@ -332,7 +456,8 @@ _SUBCOMMANDS: dict[str, Callable[[Call], Outcome]] = {
     "worktree": _worktree,
     "init": _new_repository,
     "clone": _new_repository,
-    **dict.fromkeys(("bisect", "sparse-checkout", "submodule"), Call.brings),
+    "submodule": _submodule,
+    **dict.fromkeys(("bisect", "sparse-checkout"), Call.brings),
 }
 
 TABLE: dict[str, Program] = {"git": git}

@@ -14,17 +14,46 @@ from knoot.git.pathspec import Pathspecs
 from knoot.git.worktree import Worktree, find_root
 
 _QUERIES = """
-    archive blame branch cat-file check-attr check-ignore cherry config count-objects describe diff
-    diff-files diff-index diff-tree fetch for-each-ref fsck gc grep hash-object help log ls-files
-    ls-remote ls-tree merge-base name-rev notes push range-diff reflog remote rev-list rev-parse
-    shortlog show show-branch show-ref status symbolic-ref tag update-index update-ref var version
-    whatchanged
+    archive blame cat-file check-attr check-ignore cherry count-objects describe diff diff-files
+    diff-index diff-tree for-each-ref fsck grep hash-object help log ls-files ls-remote ls-tree
+    merge-base name-rev range-diff rev-list rev-parse shortlog show show-branch show-ref status var
+    version whatchanged
 """
+_BOOKKEEPING = """
+    branch config fetch gc notes push reflog remote symbolic-ref tag update-index update-ref
+"""
+_LOOKING_VERBS = {
+    "notes": ("", "list", "show"),
+    "reflog": ("", "show", "list", "exists"),
+    "remote": ("", "show", "get-url"),
+    "stash": ("list", "show"),
+    "submodule": ("", "status", "summary"),
+    "worktree": ("list",),
+}
+_REF_FILTERS = "--contains --no-contains --merged --no-merged --points-at --sort --format"
+_REF_LISTING = f"{_REF_FILTERS} -l --list -a --all -r --remotes -v --verbose -n --show-current"
+
+
+def only_looks(name: str, arguments: list[str]) -> bool:
+    """Whether it is sure to leave the index, the refs and the worktrees as they are."""
+    if name in _QUERIES.split():
+        return True
+    options = Options(arguments, f"{_REF_FILTERS} -m --message -n")
+    if not is_known(*arguments):
+        return False
+    if name in ("branch", "tag"):
+        is_listing = options.has("-l --list") or not options.operands
+        return is_listing and all(x in _REF_LISTING.split() for x, _ in options.given)
+    if name == "symbolic-ref":
+        return len(options.operands) == 1 and not options.has("-d --delete")
+    if name == "stash":  # whose verb comes first, or else it is `push`
+        return "".join(arguments[:1]) in _LOOKING_VERBS[name]
+    return "".join(options.operands[:1]) in _LOOKING_VERBS.get(name, ())
 
 
 def answer(shell: Shell, name: str, arguments: list[str]) -> Outcome | None:
     """None if it is no such command."""
-    if name not in _QUERIES.split():
+    if name not in (_QUERIES + _BOOKKEEPING).split():
         return None
     options = Options(arguments, "--output" + " -o" * (name == "archive"))
     for target in options.values("--output -o" if name == "archive" else "--output"):

@@ -13,7 +13,7 @@ from knoot.agents.shell.context import (
 )
 from knoot.agents.shell.effects import How
 from knoot.agents.shell.options import Options
-from knoot.agents.shell.text import HOLE
+from knoot.agents.shell.text import HOLE, is_known
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,27 @@ class Saver:
         return shell.unreadable() if may_choose else PRESUMED
 
 
+def knoot(shell: Shell, arguments: list[str]) -> Outcome:
+    options = Options(arguments)
+    name = "".join(options.operands[:1])
+    if not is_known(name) or name in ("init", "edit"):
+        return shell.unreadable()
+    if name == "rescue":  # which saves what it replaces, and may make a branch
+        shell.findings.effects.touches_git |= options.has("--restore") or not is_known(*arguments)
+    return PRESUMED
+
+
 _HARMLESS = """
-    arch cal chgrp chmod chown cksum clear date df du expr file free getconf hostname id jobs kill
-    knoot locale logname lsof man md5sum nproc pkill printenv ps sha1sum sha256sum sha512sum shasum
-    sleep stat sync tput tr tree tty uname uptime wc whereis whoami
+    arch cal cksum clear date df du expr file free getconf hostname id jobs kill
+    locale logname lsof man md5sum nproc pkill printenv ps sha1sum sha256sum sha512sum shasum
+    sleep stat sync tput tr tty uname uptime wc whereis whoami
 """
 
 TABLE: dict[str, Program] = {
     _HARMLESS: lambda *_: PRESUMED,
+    "chgrp chmod chown": lambda shell, _: shell.side_effect(),
+    "tree": Saver("-o", "-L -I -P", chooses_with="-R"),
+    "knoot": knoot,
     "pgrep let getopts": lambda *_: UNCLEAR,
     "bat batcat less more tac rev strings zcat bzcat xzcat hexdump expand unexpand": Reader(),
     "nl": Reader("-b -n -s -v -w -i"),

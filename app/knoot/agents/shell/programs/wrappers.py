@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from dataclasses import dataclass
+from functools import partial
 
 from knoot.agents.shell.context import (
     FAILED,
@@ -54,11 +55,11 @@ class Wrapper:
             shell.variables[name] = [value]
             shell.exported.add(name)
         if line := options.value(self.line):
-            return shell.follow_script(f"{line} {shlex.join(command)}")
+            return shell.follow_in_sh(f"{line} {shlex.join(command)}")
         return shell.run(command) if command else PRESUMED
 
 
-def nested_shell(shell: Shell, arguments: list[str]) -> Outcome:
+def nested_shell(shell: Shell, arguments: list[str], *, dialect: str = "bash") -> Outcome:
     options = Options(arguments, "-o -O --rcfile --init-file", in_front=True)
     if options.has("-n"):
         return PRESUMED
@@ -75,10 +76,22 @@ def nested_shell(shell: Shell, arguments: list[str]) -> Outcome:
         child.variables = {
             k: v for k, v in child.variables.items() if k in child.exported - {"IFS"}
         }
-        child.settings = set()
+        child.dialect, child.settings, child.arrays = dialect, set(), {"@"}
         builtins.set_options(child, arguments[: len(arguments) - len(options.operands)])
         child.variables |= {"0": given[:1] or [HOLE], "@": given[1:]}
         return child.follow_script(script)
+
+    return shell.apart(start)
+
+
+def powershell(shell: Shell, arguments: list[str]) -> Outcome:
+    ahead = [x for x in arguments if x.lower() not in ("-noprofile", "-nologo", "-noninteractive")]
+    if not ahead or ahead[0].lower() not in ("-c", "-command"):
+        return shell.unreadable()
+
+    def start(child: Shell) -> Outcome:
+        child.dialect, child.settings = "pwsh", set()
+        return child.follow_script(" ".join(ahead[1:]))
 
     return shell.apart(start)
 
@@ -125,7 +138,7 @@ def package_script(shell: Shell, arguments: list[str]) -> Outcome:
         script = None
     if isinstance(script, str) and is_known(*rest):
         extra = shlex.join(word for word in rest if word != "--")
-        shell.apart(lambda child: child.follow_script(f"{script} {extra}"))
+        shell.follow_in_sh(f"{script} {extra}")
     return shell.unreadable()
 
 
@@ -143,7 +156,9 @@ _NPX = Wrapper("-p --package", line="-c --call")
 _UV = Wrapper("--with --from --python -p --project --extra --group", folder="--directory")
 
 TABLE: dict[str, Program] = {
-    "sh bash dash zsh ksh ash": nested_shell,
+    "sh bash dash ksh ash": nested_shell,
+    "zsh": partial(nested_shell, dialect="zsh"),
+    "pwsh powershell": powershell,
     "xargs": xargs,
     "python pypy": python,
     "env": Wrapper("-u --unset", folder="-C --chdir", line="-S --split-string"),
