@@ -38,6 +38,7 @@ def pytest_pyfunc_call(pyfuncitem):
         "PATH": f"{agents}:{os.environ['PATH']}:/usr/sbin:/sbin",
         "LANG": "C.UTF-8",
         INSIDE: "1",
+        "TESTS_PROJECT": os.environ.get("TESTS_PROJECT", ""),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # most of its start, for plugins it does not use
     }
     if (

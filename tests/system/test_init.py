@@ -4,11 +4,14 @@ import tomllib
 
 import pytest
 
+from knoot.agents import switches
+from knoot.agents.clients import CLAUDE, CODEX
 from knoot.cli.enrol import repo_id
 from tests.support.world import SCRIPTS
 
 THEIRS = {
-    "permissions": {"allow": ["Bash(ls)"]},
+    "permissions": {"allow": ["Bash(knoot wait *)", "Bash(ls)"]},
+    "sandbox": {"enabled": True},
     "hooks": {
         "PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "lint é"}]}]
     },
@@ -26,10 +29,10 @@ def snapshot(repo):
     return {str(x.relative_to(repo.root)): x.is_file() and x.read_bytes() for x in files}
 
 
-def status(repo):
+def status(repo, **variables):
     """With no agent on PATH, whose trust would be looked for."""
     return repo.machine.run(
-        SCRIPTS / "knoot", "status", cwd=repo.root, status=None, PATH=str(SCRIPTS)
+        SCRIPTS / "knoot", "status", cwd=repo.root, status=None, PATH=str(SCRIPTS), **variables
     ).stdout
 
 
@@ -76,7 +79,7 @@ def test_it_merges_changes_nothing_twice_and_is_undone(plain, saved):
         merged = json.loads(after[name])
         assert "knoot-hook" in merged["hooks"]["PreToolUse"][-1]["hooks"][0]["command"]
         if saved:
-            assert merged["permissions"] == THEIRS["permissions"]
+            assert merged["permissions"]["allow"][:2] == THEIRS["permissions"]["allow"]
             assert merged["hooks"]["PreToolUse"][:1] == THEIRS["hooks"]["PreToolUse"]
     assert "nothing changed" in plain.knoot("init").stdout
     assert snapshot(plain) == after
@@ -102,6 +105,53 @@ def test_comments_and_layout_outlive_init_and_its_undoing(plain):
 def test_status_warns_of_a_mistyped_key(plain):
     plain.configure(repo="repo-x", relay="relay.invalid", **{"other-branch": "refuse"})
     assert re.search(r"\[warn] repo .* ignoring other-branch .*\n.* other_branch", status(plain))
+
+
+OFF, ON = '{"disableAllHooks": true}', '{"disableAllHooks": false}'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "variable"),
+    [
+        (".claude/settings.json", OFF, None),
+        ("other/settings.json", OFF, "CLAUDE_CONFIG_DIR"),
+        (".codex/config.toml", "[features]\nhooks = false", None),
+        ("other/config.toml", "features.codex_hooks = false", "CODEX_HOME"),
+        (".gemini/settings.json", '{"hooksConfig": {"enabled": false}} // for now', None),
+    ],
+)
+def test_status_fails_naming_the_users_file_that_turns_hooks_off(plain, name, text, variable):
+    plain.knoot(
+        "init", "--relay", "relay.invalid", "--agent=claude", "--agent=codex", "--agent=gemini"
+    )
+    path = plain.machine.folder / name
+    path.parent.mkdir()
+    path.write_text(text)
+    variables = {variable: str(path.parent)} if variable else {}
+    assert re.search(rf"\[FAIL] hooks .* {re.escape(str(path))}", status(plain, **variables))
+
+
+def test_the_setting_that_overrules_the_others_decides_whether_hooks_are_off(tmp_path, monkeypatch):
+    monkeypatch.setattr(switches, "CLAUDE_MANAGED", tmp_path / "managed")
+    monkeypatch.setattr(switches, "CODEX_MANAGED", tmp_path / "managed")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "own"))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "own"))
+    for client, name, text, is_off in [
+        (CLAUDE, "own/settings.json", '{"allowManagedHooksOnly": true}', False),
+        (CLAUDE, ".claude/settings.json", ON, False),
+        (CLAUDE, "own/settings.json", OFF, True),
+        (CLAUDE, ".claude/settings.local.json", ON, False),
+        (CLAUDE, ".claude/settings.local.json", OFF, True),
+        (CLAUDE, "managed/managed-settings.json", ON, False),
+        (CLAUDE, "managed/managed-settings.d/10.json", '{"allowManagedHooksOnly": true}', True),
+        (CODEX, "own/config.toml", "features.hooks = false", True),
+        (CODEX, ".codex/config.toml", "features.hooks = true", False),
+        (CODEX, "managed/requirements.toml", "allow_managed_hooks_only = true", True),
+    ]:
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        off = switches.turned_off(client, tmp_path, tmp_path)
+        assert (off and off.path) == (path if is_off else None), name
 
 
 def test_an_older_hook_of_ours_is_replaced_and_its_neighbours_kept(plain):

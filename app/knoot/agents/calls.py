@@ -2,28 +2,34 @@
 
 import json
 import os
+import pwd
 import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 
-from knoot.agents import patch
+from knoot.agents import gemini_paths, patch, tools
 from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, GEMINI, OTHER, Client, Moment
 from knoot.core.state import PERSON
 
 Json = dict[str, Any]
 
-_EDITS = ("Edit", "MultiEdit", "NotebookEdit", "replace")
-_OVERWRITES = ("Write", "write_file")
-_READS = ("Read", "read_file", "read_many_files")
-_SHELLS = ("Bash", "run_shell_command")
+_WRITES = tools.EDITS | tools.OVERWRITES
 # Headless Gemini CLI puts what a SessionStart hook said in front of the person's prompt.
 _HOOK_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 OWN_TOOL = re.compile(r"mcp_+knoot_+(\w+)")
 USUAL_CALL_SECONDS = 120
 MAX_ID_CHARS = 200
 MAX_READS = 200
+MAX_PATH_CHARS = 4_096  # no system takes a longer one
+MAX_WORDS = 10_000
+MAX_BATCH = 1_000
 
 
 class BadArguments(Exception):
@@ -36,12 +42,19 @@ class ToolCall:
     writes: dict[str, bool]  # as the agent spelled them, and whether each is replaced whole
     reads: list[str]
     shell: str = ""
+    dialect: str = ""  # the shell that runs it, if the call itself says
     folder: str = ""  # where the shell command runs, from the payload's `cwd`
     in_background: bool = False
     seconds: float = 0  # how long its client will wait for it, if that may be long
     name: str = ""
     url: str = ""
     mcp_tool: str = ""  # if it is one of knoot's own
+    is_read_only: bool = False  # it is known to change no file
+
+    @property
+    def is_command(self) -> bool:
+        """A tool that we do not know is a command that we cannot read."""
+        return bool(self.shell) or not (self.writes or self.is_read_only)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +69,7 @@ class HookCall:
     prompt: str = ""
     source: str = ""  # why a session started
     running_subagents: set[str] | None = None  # None if the client does not say
+    background_commands: int | None = None  # how many are still running, if the client says
     is_ephemeral: bool = False
     has_compacted: bool = False  # so the model may have lost what it was told
 
@@ -86,23 +100,26 @@ def decode(payload: bytes) -> Json | None:
 
 def parse(fields: Json, arguments: list[str], cwd: str) -> HookCall:
     """Raises BadArguments."""
-    client = _named_client(arguments) or _inferred_client(fields)
+    client = _named_client(" ".join(arguments)) or _inferred_client(fields)
     event = fields["hook_event_name"]
     moment = client.moments.get(event, Moment.OTHER)
     if moment is Moment.AFTER_TOOL and _reports_failure(fields):
         moment = Moment.TOOL_FAILED
-    tools = _objects(fields, "tool_calls") or ([fields] if "tool_name" in fields else [])
+    batch = _objects(fields, "tool_calls")[:MAX_BATCH] if client is not GEMINI else []
+    called = batch or ([fields] if "tool_name" in fields else [])
+    cwd = os.path.join(cwd, _text(fields, "cwd"))
     return HookCall(
         client=client,
         event=event,
         moment=moment,
         session=_id(fields, "session_id"),
         agent=_id(fields, "agent_id"),
-        cwd=os.path.join(cwd, _text(fields, "cwd")),
-        tools=[_tool_call(tool) for tool in tools],
+        cwd=cwd,
+        tools=[_tool_call(tool, client, cwd) for tool in called],
         prompt=_HOOK_CONTEXT.sub("", _text(fields, "prompt")),
         source=_text(fields, "source"),
         running_subagents=_running_subagents(fields),
+        background_commands=_background_commands(fields),
         is_ephemeral=client is CODEX and fields.get("transcript_path", "") is None,
         has_compacted=_has_compacted(fields),
     )
@@ -117,10 +134,11 @@ def _has_compacted(fields: Json) -> bool:
     ) or fields["hook_event_name"] == "PostCompact"
 
 
-def _named_client(arguments: list[str]) -> Client | None:
+@lru_cache(maxsize=8)
+def _named_client(arguments: str) -> Client | None:
     if not arguments:
         return None
-    named = re.fullmatch(r"--agent[ =](\S+)", " ".join(arguments))
+    named = re.fullmatch(r"--agent[ =](\S+)", arguments)
     if named and (client := (CLIENTS | {OTHER.name: OTHER}).get(named[1])):
         return client
     raise BadArguments
@@ -139,25 +157,75 @@ def _inferred_client(fields: Json) -> Client:
     return CODEX if is_codex else CLAUDE
 
 
-def _tool_call(fields: Json) -> ToolCall:
-    name, given = _text(fields, "tool_name"), fields.get("tool_input")
+def _tool_call(fields: Json, client: Client, cwd: str) -> ToolCall:
+    name, given = _id(fields, "tool_name"), fields.get("tool_input")
     given = given if isinstance(given, dict) else {"command": given}
-    path = _text(given, "notebook_path") or _text(given, "file_path")
-    writes = {path: name in _OVERWRITES} if path and name in (*_EDITS, *_OVERWRITES) else {}
+    spelled = _text(given, "notebook_path") or _text(given, "file_path")
+    path = _geminis_path(name, given, spelled, cwd) if client is GEMINI else spelled
+    writes = {path: name in tools.OVERWRITES} if path and name in _WRITES else {}
     if name == "apply_patch" and fields.get("tool_target_is_remote") is not True:
         writes = patch.paths_in(_text(given, "command"))
+    command = _command(given) if name in tools.SHELLS else ""
+    own = found[1] if (found := OWN_TOOL.fullmatch(name)) else ""
+    # Monitor can listen to a socket instead, and to type nothing is to wait for output.
+    only_listens = not command and name in ("Monitor", "write_stdin")
+    is_background = True in (given.get("run_in_background"), given.get("is_background"))
     return ToolCall(
         id=_id(fields, "tool_use_id"),
         writes=writes,
-        reads=_read_paths(given, path) if name in _READS else [],
-        shell=_text(given, "command") if name in _SHELLS else "",
-        folder=_text(given, "dir_path"),
-        in_background=True in (given.get("run_in_background"), given.get("is_background")),
-        seconds=deadline_of(given) if name in _SHELLS or name.startswith("mcp_") else 0,
+        reads=_read_paths(given, path) if name in tools.READS else [],
+        shell=command,
+        dialect=(tools.SHELLS[name] or os.path.basename(_id(given, "shell"))) if command else "",
+        folder=_text(given, "dir_path") or (_text(given, "workdir") if name != "Bash" else ""),
+        in_background=is_background or name == "Monitor",
+        seconds=deadline_of(given) if command or name.startswith("mcp_") else 0,
         name=name,
         url=_text(given, "url"),
-        mcp_tool=found[1] if (found := OWN_TOOL.fullmatch(name)) else "",
+        mcp_tool=own,
+        is_read_only=name in tools.READ_ONLY or own in tools.OWN or only_listens,
     )
+
+
+def _geminis_path(name: str, given: Json, spelled: str, cwd: str) -> str:
+    """Empty if we cannot tell, which makes an edit a command that we cannot read."""
+    if not spelled or len(spelled) + len(cwd) > MAX_PATH_CHARS:
+        return ""
+    searches = name in tools.EDITS and given.get("old_string") != ""
+    return gemini_paths.corrected(cwd, spelled, searches=searches) or ""
+
+
+def _command(given: Json) -> str:
+    command = given.get("command") or given.get("cmd") or given.get("chars")
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        return shlex.join(command) if len(command) <= MAX_WORDS else ""
+    return command if isinstance(command, str) else ""
+
+
+def dialect_of(call: HookCall, tool: ToolCall, variables: Mapping[str, str]) -> str:
+    """The shell that will run a tool's command. Gemini CLI always runs Bash."""
+    if tool.dialect or call.client not in (CLAUDE, CODEX):
+        return tool.dialect or "bash"
+    named = [variables.get(name, "") for name in ("CLAUDE_CODE_SHELL", "SHELL")]
+    for program in map(os.path.basename, [_login_shell()] if call.client is CODEX else named):
+        if known := re.search(r"bash|zsh", program):
+            return known[0]
+    # Neither runs another shell, such as fish. Claude Code then tries zsh first.
+    prefers_zsh = call.client is CLAUDE and any(named) and _has_zsh()
+    return "zsh" if prefers_zsh or sys.platform == "darwin" else "bash"
+
+
+@cache
+def _login_shell() -> str:
+    """Codex goes by this, and not by SHELL."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_shell
+    except KeyError:
+        return ""
+
+
+@cache
+def _has_zsh() -> bool:
+    return shutil.which("zsh") is not None
 
 
 def deadline_of(given: Json) -> float:
@@ -181,11 +249,21 @@ def _reports_failure(fields: Json) -> bool:
 def _running_subagents(fields: Json) -> set[str] | None:
     if "background_tasks" not in fields:
         return None
-    return {
-        _id(task, "id")
+    return {_id(task, "id") for task in _running_tasks(fields, "subagent")}
+
+
+def _background_commands(fields: Json) -> int | None:
+    if "background_tasks" not in fields:
+        return None
+    return len(_running_tasks(fields, "shell", "monitor"))
+
+
+def _running_tasks(fields: Json, *kinds: str) -> list[Json]:
+    return [
+        task
         for task in _objects(fields, "background_tasks")
-        if task.get("type") == "subagent" and task.get("status") in ("running", "pending")
-    }
+        if task.get("type") in kinds and task.get("status") in ("running", "pending")
+    ]
 
 
 def _text(fields: Json, name: str) -> str:

@@ -2,15 +2,13 @@
 
 import hashlib
 import json
-import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from knoot.agents import switches
 from knoot.agents.clients import CODEX
 from knoot.agents.install import HooksFile, definition
 from knoot.core.events import snake_case
-from knoot.machine.textfile import TextFile
 
 RULES_FILE = ".codex/rules/knoot.rules"
 # Only commands that talk to knoot: a rule for all of `knoot` would be a hole in the sandbox.
@@ -32,7 +30,7 @@ TRUST_STEP = (
 
 def lacks_trust(root: Path, main_root: Path) -> str:
     """What this user's Codex does not trust yet, if anything. Worktrees share their trust."""
-    config = _user_config()
+    config = switches.read(switches.codex_config())
     projects = _table(config, "projects")
     if all(_table(projects, str(x)).get("trust_level") != "trusted" for x in (root, main_root)):
         return "this folder"
@@ -54,14 +52,6 @@ def _hash(event: str) -> str:
     }
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
-
-
-def _user_config() -> dict[str, Any]:
-    folder = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-    try:
-        return tomllib.loads(TextFile.decode((folder / "config.toml").read_bytes()).text)
-    except (OSError, ValueError):
-        return {}
 
 
 def _table(parent: dict[str, Any], name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from knoot.agents import claude
 from knoot.agents.clients import CLAUDE, Client
 from knoot.agents.settings_file import Json, SettingsFile, untouched
 
@@ -93,19 +94,21 @@ class HooksFile(SettingsFile):
             # Last, since Codex's trust in other people's hooks goes by their position.
             groups = self.settings.setdefault("hooks", {}).setdefault(event, [])
             groups.append({"hooks": definitions(client, event)})
-        if missing:
+        has_changed = (client is CLAUDE and claude.grant(self)) or bool(missing)
+        if has_changed:
             self.save()
-        return bool(missing)
+        return has_changed
 
-    def remove(self) -> bool:
-        if not self.has_ours():
-            return False
+    def remove(self, client: Client) -> bool:
+        had_hooks = self.has_ours()
         for event in _events(self.settings):
             self._strip(event)
-        if not self.settings["hooks"]:
+        if had_hooks and not self.settings["hooks"]:
             del self.settings["hooks"]
-        self.save()
-        return True
+        has_changed = (client is CLAUDE and claude.revoke(self)) or had_hooks
+        if has_changed:
+            self.save()
+        return has_changed
 
     def _strip(self, event: str) -> None:
         groups = self.settings.get("hooks", {}).get(event, [])

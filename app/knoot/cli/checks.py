@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from knoot import __version__
-from knoot.agents import codex, install
+from knoot.agents import codex, install, switches
 from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, Client
 from knoot.cli import daemon_client, here
 from knoot.cli.output import local_time
@@ -128,8 +128,9 @@ def _hooks_of(worktree: Worktree, client: Client) -> Check | None:
     def check(level: Level, detail: str = "", fix: str = "") -> Check:
         return Check(client.name, level, f"{client.title} {detail}".strip(), fix)
 
-    if any(file.settings.get("disableAllHooks") is True for file in files):
-        return check("FAIL", "has disableAllHooks set", "Remove it from the settings in .claude.")
+    if off := switches.turned_off(client, root, main_root):
+        detail = f"has its hooks turned off by {off.name} in {word(str(off.path))}"
+        return check("FAIL", detail, f"Remove {off.name} there, or ask whoever manages that file.")
     if all(file.missing(client) for file in files):
         return check("FAIL", "lacks some hooks, or has old ones", "Run `knoot init`.")
     if local and all(file.missing(client) for file in local):

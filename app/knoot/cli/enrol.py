@@ -55,7 +55,7 @@ def enrol(
 def withdraw(worktree: Worktree, clients: Sequence[Client], *, wholly: bool) -> bool:
     root = Path(worktree.root)
     steps: dict[str, Step] = {
-        name: partial(_remove_hooks, root / name)
+        name: partial(_remove_hooks, root / name, client)
         for client in clients
         for name in install.files_of(client)
     }
@@ -174,8 +174,8 @@ def _add_hooks(path: Path, client: Client) -> bool:
     return install.HooksFile.read(path).add(client)
 
 
-def _remove_hooks(path: Path) -> bool:
-    return install.HooksFile.read(path).remove()
+def _remove_hooks(path: Path, client: Client) -> bool:
+    return install.HooksFile.read(path).remove(client)
 
 
 def _write(path: Path, content: bytes) -> bool:
@@ -209,6 +209,11 @@ def _explain(worktree: Worktree, clients: Sequence[Client], changed: list[str]) 
         notes.append(
             f"Claude Code started in a subdirectory reads only {install.CLAUDE_LOCAL_FILE}, which "
             "stays out of git. Teammates get theirs by running `knoot init` in their clone."
+        )
+    if set(install.files_of(CLAUDE)) & set(changed):
+        notes.append(
+            "Claude Code may now use knoot's MCP tools, and the commands that only coordinate, "
+            "such as `knoot wait`, without asking and from its sandbox."
         )
     if CODEX in clients:
         notes.append(f"Codex needs your trust: {codex.TRUST_STEP}")
