@@ -24,9 +24,12 @@ def main() -> None:
 
         hook.main(arguments[1:])
     elif arguments == ["daemon"]:
+        from knoot.daemon.guard.worker_process import WorkerProcess
+
+        worker = WorkerProcess.start()
         from knoot.daemon.main import serve
 
-        sys.exit(serve())
+        sys.exit(serve(worker))
     else:
         from knoot.cli import app, plain_values
 

@@ -38,11 +38,26 @@ def refused(ash, bo):
 
 
 def goes_ahead_audibly(session, cause):
-    first, second = session.claim(AUTH), session.claim(AUTH)
-    assert not first.refusal
-    assert OFF in first.for_person
-    assert cause in first.for_person
-    assert second == SILENCE
+    for heard in (session.claim(AUTH), session.ask(f"echo x > {AUTH}")):
+        is_unchecked(heard, cause)
+
+
+def is_unchecked(heard, cause):
+    assert not heard.refusal
+    for told in (heard.for_person, heard.context):
+        assert [x for x in (OFF, cause, "not checked", "saved") if x not in told] == []
+
+
+def slow_to_start(world, machine):
+    """Each Python that would start a daemon waits until the file that is returned exists."""
+    gate = (site := world.place("site")) / "open"
+    (site / "sitecustomize.py").write_text(
+        "import os, sys, time\n"
+        "for _ in range(3000 if sys.orig_argv[-1] in ('daemon', '--start') else 0):\n"
+        f"    os.path.exists({str(gate)!r}) or time.sleep(0.01)\n"
+    )
+    machine.env["PYTHONPATH"] = str(site)
+    return gate
 
 
 def test_a_dead_daemon_is_replaced(refused):
@@ -58,6 +73,63 @@ def test_a_frozen_daemon(refused):
     assert refused.claim(AUTH).refusal
 
 
+def test_a_slow_start_is_said_and_goes_on_after_the_hook_has_given_up(world, refused):
+    machine = refused.repo.machine
+    machine.kill()
+    gate = slow_to_start(world, machine)
+    is_unchecked(refused.claim(AUTH), "daemon does not answer")
+    gate.touch()
+    eventually(lambda: (machine.home / "daemon.log").read_text().count("is listening") == 2)
+    assert refused.claim(AUTH).refusal
+
+
+def test_each_real_change_is_told_once(refused):
+    machine, settings = refused.repo.machine, refused.repo.root / ".knoot.toml"
+    machine.kill()
+    (socket := machine.home / "daemon.sock").unlink()
+    socket.mkdir()
+    assert "daemon does not answer" in refused.prompt().for_person
+    assert refused.step() == SILENCE
+    socket.rmdir()
+    assert refused.step().for_person == "knoot: coordination is back on."
+    assert refused.step() == SILENCE
+    settings.write_text("repo = [")
+    assert ".knoot.toml" in refused.step().for_person
+    assert refused.step() == SILENCE
+    settings.write_text("relay = 7")
+    assert "`repo` is missing" in refused.step().for_person
+
+
+def test_without_a_daemon_only_enrolled_trees_hear_of_it(world, refused):
+    repo, machine = refused.repo, refused.repo.machine
+    beside, plain = repo.worktree("feature").session("cy"), world.repository(machine).session("di")
+    machine.kill()
+    (machine.home / "daemon.sock").unlink()
+    (machine.home / "daemon.sock").mkdir()
+    assert plain.claim(AUTH) == SILENCE
+    is_unchecked(plain.claim(repo.root / AUTH), "daemon does not answer")
+    is_unchecked(beside.claim(AUTH), "daemon does not answer")
+    gemini = repo.session("gemini", "gemini")
+    assert "not checked" in gemini.hook("BeforeTool", **gemini.shell_call("make")).for_person
+    (machine.home / "paused").write_text("inf")
+    assert refused.claim(AUTH) == SILENCE
+    refused.variables["KNOOT_BOT"] = "bot"
+    assert "cannot check this bot's rights" in refused.claim(AUTH).refusal
+
+
+def test_a_huge_request_is_checked_as_far_as_it_can_be(refused):
+    def write(path):
+        given = {"content": 'é"\n\\' * 3 * 2**20, "file_path": path}
+        return refused.hook("PreToolUse", tool_name="Write", tool_input=given)
+
+    assert "held by ash" in write(AUTH).refusal
+    for heard in (write("new.txt"), refused.ask(f"true {'x' * 2**25}; rm {AUTH}")):
+        assert not heard.refusal
+        assert "32 MB" in heard.for_person
+        assert "saved" in heard.context
+    is_unchecked(refused.claim(AUTH, pad=["x" * 2**16] * 520), "32 MB")
+
+
 def test_a_daemon_that_cannot_start(refused):
     machine = refused.repo.machine
     machine.kill()
@@ -69,7 +141,8 @@ def test_a_daemon_that_cannot_start(refused):
 def test_a_home_that_cannot_exist(refused):
     refused.variables["KNOOT_HOME"] = "/dev/null/knoot"
     assert OFF in refused.start().for_person
-    assert refused.claim(AUTH) == SILENCE
+    assert refused.step() == SILENCE
+    is_unchecked(refused.claim(AUTH), "daemon does not answer")
 
 
 def test_a_home_too_deep_for_a_sockets_address(repo, ash, bo):
@@ -102,8 +175,8 @@ def test_an_unknown_flag(refused, arguments):
         refused.repo.machine.run(*program, *arguments, stdin=payload).stdout
         for program in (["knoot-hook"], ["knoot", "hook"])
     ]
-    assert OFF in Heard.parse(outputs[0], "PreToolUse").for_person
-    assert ("deny" in outputs[0], outputs[1]) == (False, "")
+    for output in outputs:
+        is_unchecked(Heard.parse(output, "PreToolUse"), "an argument")
 
 
 def test_garbage(refused):
@@ -111,11 +184,14 @@ def test_garbage(refused):
     inputs = [b"", b"\xff\0" * 99, b"{", b"[]", b"null", b"{}", b"[" * 200_000, os.urandom(2**20)]
     inputs += [refused.payload("PreToolUse", tool_name="Edit", tool_input=x).encode() for x in odd]
     inputs += [refused.payload(x, cwd=x, prompt=x, agent_id=x, tool_calls=x).encode() for x in odd]
-    inputs += [refused.payload("PreToolUse", **edit_call(AUTH), pad="x" * 50 * 2**20).encode()]
+    inputs += [b"x" * 50 * 2**20]
     for stdin in inputs:
         done = refused.repo.machine.run("knoot-hook", stdin=stdin)
         assert (done.stdout, done.stderr) == (b"", b"")
     assert refused.claim(AUTH, pad="x" * 5 * 2**20 + "\ud83d").refusal
+    cut_short = refused.payload("PreToolUse", **edit_call(AUTH))[:-1]
+    output = refused.repo.machine.run("knoot-hook", stdin=cut_short).stdout
+    is_unchecked(Heard.parse(output, "PreToolUse"), "not valid JSON")
 
 
 def test_input_that_never_ends(refused):

@@ -13,12 +13,12 @@ import uvloop
 
 import knoot
 from knoot.daemon import hook_requests, requests
+from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Connection, Request, Response
-from knoot.daemon.upkeep import Upkeep
+from knoot.daemon.upkeep import QUIET_ROUND_SECONDS, Upkeep
 from knoot.git.files import Stamp, own_stamp, stamp
 from knoot.machine import local_relay
-from knoot.shim import alarm
 from knoot.shim.cold_start import paused_until
 from knoot.shim.pipe import SOCKET_NAME, home_folder
 from knoot.shim.service import Service, certificate_paths, mend_lock
@@ -29,7 +29,7 @@ WATCH_SECONDS = 2.0
 _FOR_HOOKS = {"hook": hook_requests.answer_hook, "wake": hook_requests.answer_waker}
 
 
-def serve() -> int:
+def serve(worker: WorkerProcess | None = None) -> int:
     """Run until stopped. Returns the exit status."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.raiseExceptions = False  # on a full disk, the complaint has nowhere to go either
@@ -40,7 +40,7 @@ def serve() -> int:
             return 1
         os.environ.update(certificate_paths(), KNOOT_HOME=home_folder())
         os.chdir(home_folder())  # the socket's address is then short, wherever the home is
-        was_upgraded = uvloop.run(Daemon().run())
+        was_upgraded = uvloop.run(Daemon().run(worker))
     except OSError as error:
         print(f"The daemon cannot use {home_folder()}: {error}. Set KNOOT_HOME.", file=sys.stderr)
         return 1
@@ -56,11 +56,12 @@ class Daemon:
         self._upkeep = Upkeep(self._parts)
         self._stop = asyncio.Event()
 
-    async def run(self) -> bool:
+    async def run(self, worker: WorkerProcess | None) -> bool:
         """Returns whether it stopped because the package was upgraded."""
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop.set)
+        self._parts.guard.analyst.hire(worker)
         in_progress: set[asyncio.Task[None]] = set()
         with suppress(FileNotFoundError):
             os.unlink(SOCKET_NAME)
@@ -93,15 +94,16 @@ class Daemon:
         if paused_until(self._home):
             paused = "knoot is paused on this machine. Run `knoot on`."
             if request.kind == "hook" and "KNOOT_BOT" in request.variables:
-                return Response(alarm.no_daemon(request.body, is_bot=True))
+                return hook_requests.unanswered(request, paused)
             return Response(b"") if request.kind in _FOR_HOOKS else requests.failure(paused)
         return await _FOR_HOOKS.get(request.kind, requests.answer_request)(self._parts, request)
 
     async def _watch_own_files(self) -> bool:
         installed = latest = _installation()
         while True:
+            is_settled = latest == installed and self._upkeep.is_quiet
             with suppress(TimeoutError):
-                async with asyncio.timeout(WATCH_SECONDS):
+                async with asyncio.timeout(QUIET_ROUND_SECONDS if is_settled else WATCH_SECONDS):
                     await self._stop.wait()
             # With its socket gone no hook can reach this daemon, and its lock would bar another.
             if self._stop.is_set() or not os.path.exists(f"{self._home}/{SOCKET_NAME}"):

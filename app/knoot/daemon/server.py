@@ -4,6 +4,9 @@ import asyncio
 import logging
 import os
 import re
+import socket
+import struct
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -17,6 +20,7 @@ _HEADER = re.compile(rb"knoot/1 (\w{1,20}) (\d{1,7}) (\d{1,9})\n")
 MAX_HEADER_BYTES = 64
 # To send a request, and again to take its answer. Till then a client holds a descriptor, and mail.
 CLIENT_SECONDS = 10
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # on macOS
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +30,10 @@ class Request:
     arguments: list[str]
     variables: dict[str, str]
     body: bytes
+    connection: "Connection"
 
     @classmethod
-    def decode(cls, kind: str, meta: bytes, body: bytes) -> "Request":
+    def decode(cls, kind: str, meta: bytes, body: bytes, connection: "Connection") -> "Request":
         cwd, arguments, variables = "/", [], {}
         for field in os.fsdecode(meta).split("\0"):
             if field.startswith("E"):
@@ -38,7 +43,7 @@ class Request:
                 arguments.append(field[1:])
             elif field.startswith("D/"):
                 cwd = field[1:]
-        return cls(kind, cwd, arguments, variables, body)
+        return cls(kind, cwd, arguments, variables, body, connection)
 
     @property
     def label(self) -> str:
@@ -66,7 +71,33 @@ class Connection(asyncio.Protocol):
         self._in_progress = in_progress
         self._received = bytearray()
         self._request: Request | None = None
+        self._has_answered = False
         self._on_receipt: Sequence[Callable[[bool], None]] = ()
+
+    def peer_pid(self) -> int:
+        """0 if the client has gone, or is in a namespace that we cannot see into."""
+        if self._transport.is_closing():
+            return 0
+        is_linux = sys.platform == "linux"
+        option = (
+            (socket.SOL_SOCKET, socket.SO_PEERCRED) if is_linux else (_SOL_LOCAL, _LOCAL_PEERPID)
+        )
+        try:
+            credentials = self._transport.get_extra_info("socket").getsockopt(*option, 12)
+        except OSError:
+            return 0
+        return int(struct.unpack_from("i", credentials)[0])
+
+    def answer_within(self, seconds: float, stopgap: Callable[[], Response]) -> None:
+        """By then, send this instead. The handler still finishes, and its answer goes unprinted."""
+        loop = asyncio.get_running_loop()
+        due = loop.time() + seconds
+
+        def set_timer() -> None:
+            if not self._has_answered:
+                self._deadline = loop.call_at(due, lambda: self._send(stopgap()))
+
+        loop.call_soon(set_timer)  # most are answered by then, and a timer is dear
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -87,7 +118,7 @@ class Connection(asyncio.Protocol):
             self._deadline.cancel()
             whole, self._received = bytes(self._received), bytearray()
             meta, body = whole[header.end() : body_start], whole[body_start:]
-            self._request = Request.decode(header[1].decode(), meta, body)
+            self._request = Request.decode(header[1].decode(), meta, body, self)
             self._task = asyncio.create_task(self._answer(self._request))
             self._in_progress.add(self._task)
             self._task.add_done_callback(self._in_progress.discard)
@@ -105,10 +136,15 @@ class Connection(asyncio.Protocol):
             log.exception("a %s request failed", request.kind)
             self._transport.close()
             return
-        self._on_receipt = response.on_receipt
-        if self._transport.is_closing():
-            self._settle(was_printed=False)
+        self._send(response)
+
+    def _send(self, response: Response) -> None:
+        if self._has_answered or self._transport.is_closing():
+            for callback in response.on_receipt:
+                callback(False)
             return
+        self._deadline.cancel()
+        self._has_answered, self._on_receipt = True, response.on_receipt
         self._transport.write(b"%d\n%b" % (len(response.body), response.body))
         self._wait_for_client()
 

@@ -5,15 +5,26 @@ each cost more than all the rest.
 """
 
 import _signal  # type: ignore[import-not-found]
+import _socket
 import os
 import sys
 import time
 
-from knoot.shim.pipe import DAEMON_SECONDS, MAX_PAYLOAD_BYTES, confirm, connect, exchange
+from knoot.shim.pipe import ABRIDGED, DAEMON_SECONDS, MAX_PAYLOAD_BYTES, confirm, connect, exchange
 
-DEADLINE_SECONDS = 2.7
-# Kept back from the deadline, to tell the person that coordination is off.
-RESERVE_SECONDS = 0.2
+DEADLINE_SECONDS = 2.2
+# To print an answer, or to load the module that says there is none.
+LAST_WORDS_SECONDS = 0.7
+# Parsing more than this could run past the deadline, in C, where no alarm is heard.
+MAX_ABRIDGED_BYTES = 4 * MAX_PAYLOAD_BYTES
+
+
+class _TooBig(Exception):
+    pass
+
+
+class _OutOfTime(BaseException):
+    """No handler on the way up may take it for a fault that it can deal with."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -22,48 +33,78 @@ def main(arguments: list[str] | None = None) -> None:
         arguments = sys.argv[1:] if arguments is None else arguments
         if "--help" in arguments:
             os.execv(sys.executable, [sys.executable, "-P", "-m", "knoot", "hook", "--help"])
-        left = float(os.environ.pop("KNOOT_HOOK_MS_LEFT", DEADLINE_SECONDS * 1000)) / 1000
-        _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-        _signal.setitimer(_signal.ITIMER_REAL, max(left, 0.001))
-        deadline = time.monotonic() + left - RESERVE_SECONDS
-        payload = _read_payload()
-        if payload and os.environ.get("KNOOT_OFF") != "1":
-            _pass_on(arguments, payload, deadline)
+        if arguments == ["--start"]:  # for the compiled hook, which waits by itself
+            _connect()
+        else:
+            _answer(arguments)
     finally:
         os._exit(0)
 
 
-def _read_payload() -> bytes:
-    payload = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES)
-    if len(payload) < MAX_PAYLOAD_BYTES:
-        return payload
-    while sys.stdin.buffer.read(2**20):  # the agent must not get a broken pipe
-        pass
-    return b""
-
-
-def _pass_on(arguments: list[str], payload: bytes, deadline: float) -> None:
+def _answer(arguments: list[str]) -> None:
+    payload, is_on = bytearray(), os.environ.get("KNOOT_OFF") != "1"
     try:
-        if deadline - time.monotonic() < DEADLINE_SECONDS - DAEMON_SECONDS:
-            raise TimeoutError  # the compiled hook has waited for the daemon already
-        try:
-            connection = connect(DAEMON_SECONDS)
-        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
-            from knoot.shim import cold_start
+        _signal.signal(_signal.SIGALRM, _run_out_of_time)
+        _signal.setitimer(_signal.ITIMER_REAL, DEADLINE_SECONDS)
+        while piece := os.read(0, 2**16):  # to the end: the agent must not get a broken pipe
+            payload += piece if len(payload) < MAX_ABRIDGED_BYTES else b""
+        if not (payload and is_on):
+            return
+        request = _fitted(bytes(payload))
+        connection = _connect()
+        answer = exchange(connection, "hook", arguments, request)
+        _begin_ending()
+    except (OSError, _TooBig, _OutOfTime) as error:
+        _begin_ending()
+        if is_on:
+            _print(_no_answer(bytes(payload), is_too_big=isinstance(error, _TooBig)))
+        return
+    if answer:
+        _print(answer)
+        confirm(connection)
 
-            if cold_start.is_paused() and "KNOOT_BOT" in os.environ:
-                raise
-            if cold_start.is_paused():
-                return
-            connection = cold_start.start_daemon(deadline)
-        connection.settimeout(max(0.001, min(DAEMON_SECONDS, deadline - time.monotonic())))
-        if answer := exchange(connection, "hook", arguments, payload):
-            _print(answer)
-            confirm(connection)
+
+def _run_out_of_time(*_: object) -> None:
+    _begin_ending()
+    raise _OutOfTime
+
+
+def _begin_ending() -> None:
+    """From here on the deadline cannot cut an answer short, nor add a second one."""
+    _signal.setitimer(_signal.ITIMER_REAL, LAST_WORDS_SECONDS)
+    _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
+
+
+def _fitted(payload: bytes) -> bytes:
+    if len(payload) >= MAX_PAYLOAD_BYTES:
+        from knoot.shim.abridge import abridged
+
+        payload, os.environ[ABRIDGED] = abridged(payload), "1"
+    if len(payload) >= MAX_PAYLOAD_BYTES:
+        raise _TooBig
+    return payload
+
+
+def _connect() -> _socket.socket:
+    try:
+        return connect(DAEMON_SECONDS)
+    except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
+        from knoot.shim import cold_start
+
+        if cold_start.is_paused():
+            raise
+        return cold_start.start_daemon(time.monotonic() + DEADLINE_SECONDS)
+
+
+def _no_answer(payload: bytes, *, is_too_big: bool) -> bytes:
+    from knoot.shim import alarm
+
+    cause = alarm.TOO_BIG if is_too_big else alarm.NO_ANSWER
+    try:
+        cwd = os.getcwd()
     except OSError:
-        from knoot.shim import alarm
-
-        _print(alarm.no_daemon(payload, is_bot="KNOOT_BOT" in os.environ))
+        cwd = "/"
+    return alarm.unanswered(payload, cause, cwd, is_bot="KNOOT_BOT" in os.environ)
 
 
 def _print(answer: bytes) -> None:

@@ -15,12 +15,15 @@ import os
 
 SOCKET_NAME = "daemon.sock"
 MAX_PAYLOAD_BYTES = 32 * 2**20
+ABRIDGED = "KNOOT_ABRIDGED"  # set when the payload was bigger, and its long strings have been cut
 DAEMON_SECONDS = 2.0
 FORWARDED = (
     "KNOOT_",
     "USER=",
     "LOGNAME=",
     "PATH=",
+    "SHELL=",
+    "CLAUDE_CODE_SHELL=",
     "CLAUDE_PROJECT_DIR=",
     "CLAUDE_CODE_ENTRYPOINT=",
     "CODEX_HOME=",
