@@ -1,0 +1,87 @@
+"""Accounting for the commits that a step made: whose they are, and whom they concern."""
+
+from dataclasses import dataclass
+
+from knoot.core.state import Party, fold
+from knoot.daemon.commits import authorship, reverts, suspects, wording
+from knoot.daemon.commits.authorship import Birth
+from knoot.daemon.commits.ledger import Ledger
+from knoot.daemon.commits.messenger import Messenger
+from knoot.daemon.commits.ownership import Ownership
+from knoot.daemon.commits.records import Making, Origin
+from knoot.daemon.commits.step import Step
+from knoot.git.graph import Commit
+
+# In HEAD's reflog: the commands that move the files along with it.
+_CHECKING_OUT = ("am", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "revert")
+
+
+@dataclass
+class Gains:
+    ledger: Ledger
+    ownership: Ownership
+    messenger: Messenger
+    step: Step
+
+    async def settle(self, new: list[Commit]) -> None:
+        """Raises GitFailed."""
+        book, store = self.ledger.book, self.ledger.store
+        authorship.record_stashes(book.origins, self.step)
+        unknown = [x for x in new if x.id not in book.origins and x.id not in book.losses]
+        births = await authorship.births(store, self.step, unknown) if unknown else []
+        files = await store.graph.files([birth.commit.id for birth in births])
+        for birth in births:
+            paths = files[birth.commit.id]
+            origin = authorship.record(book.origins, birth, paths, self.step)
+            if birth.root and origin.making is not Making.REPLAY:
+                await self._tell_sharers(birth, origin, paths)
+            if birth.reset_from and birth.commit.parents and origin.making is Making.COMMIT:
+                await self._tell_of_reverts(birth, origin)
+        await self._note_old_bases({birth.commit.id for birth in births})
+
+    async def _tell_sharers(self, birth: Birth, origin: Origin, paths: list[str]) -> None:
+        """Those whose uncommitted work went into another's commit."""
+        commit, ownership = birth.commit, self.ownership
+        makers = suspects.of_commit(self.step.calls, birth.root, commit.subject)
+        parent = birth.amended or "".join(commit.parents[:1])
+        for (party, base), written in self._uncommitted(birth, paths).items():
+            if not all(ownership.is_rival(party, maker) for maker in makers):
+                continue
+            is_behind = base and parent and base != parent  # then it may be in an earlier commit
+            earlier = await self.ledger.store.graph.changed(base, parent) if is_behind else ()
+            if taken := [path for path in written if path not in earlier]:
+                origin.sharers = [*origin.sharers, party]
+                self.messenger.tell(party, wording.swept_note(commit, taken, makers))
+
+    def _uncommitted(self, birth: Birth, paths: list[str]) -> dict[tuple[Party, str], list[str]]:
+        """Of `paths`, by who wrote them and on top of which commit."""
+        tree = self.messenger.trees.get(birth.root)
+        found: dict[tuple[Party, str], list[str]] = {}
+        for path in paths:
+            for change in self.ownership.state.changes.get(fold(path), ()):
+                if change.by.place.tree == tree and change.commit in ("", birth.commit.id):
+                    for share in change.shares:
+                        writer = self.ownership.as_now(share.by)
+                        found.setdefault((writer, share.base), []).append(path)
+        return found
+
+    async def _tell_of_reverts(self, birth: Birth, origin: Origin) -> None:
+        graph, ownership = self.ledger.store.graph, self.ownership
+        for maker in origin.makers[:1]:
+            found = await reverts.made(graph, birth.commit, birth.reset_from, ownership, maker)
+            owners = {party for x in found for party in ownership.makers(x.commit.id)}
+            for party in (maker, *owners) if found else ():
+                self.messenger.tell(party, wording.revert_note(birth.commit, found, origin.makers))
+
+    async def _note_old_bases(self, made: set[str]) -> None:
+        """A reset moves HEAD and may leave the files, and so does a branch moved from elsewhere."""
+        old_bases = self.ledger.book.old_bases
+        for root, head in self.step.after.heads.items():
+            if (old := self.step.before.heads.get(root, head)) == head:
+                continue
+            base = old_bases.pop(root, old.commit)
+            if base and old.branch == head.branch and head.commit not in made:
+                moves = await self.ledger.store.graph_in(root).moves("HEAD", most=1)
+                reason = "".join(move.reason for move in moves if move.commit == head.commit)
+                if not reason.startswith(_CHECKING_OUT):
+                    old_bases[root] = base

@@ -1,0 +1,261 @@
+"""The journal of refs, worktrees and stashes around each call."""
+
+import asyncio
+import os
+import shlex
+import time
+from collections import ChainMap
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from knoot.agents.clients import Moment
+from knoot.agents.shell import ref_actions as ref
+from knoot.agents.shell.effects import Effects, GitAction, Move, Question
+from knoot.core.state import Party
+from knoot.daemon.checkouts import Checkout, as_text
+from knoot.daemon.clock import uptime
+from knoot.daemon.commits import ledger, rescue
+from knoot.daemon.commits.objections import Inquiry, Objection
+from knoot.daemon.commits.records import Call, Origin
+from knoot.daemon.commits.repository import Repository
+from knoot.daemon.commits.rescue import Row
+from knoot.daemon.guard.activity import Activities, Activity, Kind
+from knoot.daemon.sessions import LocalSessions
+from knoot.daemon.sites import Site, Sites
+from knoot.git.history import GitFailed, History
+from knoot.git.submodules import submodules
+from knoot.git.worktree import find_root
+from knoot.machine.home import Problem
+
+if TYPE_CHECKING:
+    from knoot.daemon.visit import Visit
+
+PATIENCE_SECONDS = 0.8  # for all that one hook asks of git here
+TIDY_SECONDS = 3_600
+MAX_FOLDERS = 40
+MAX_SUBMODULES = 20
+MAX_ALIASES = 4
+NOT_CHECKED = "Git did not say in time whose commits it would drop."
+NOT_COPIED = "Git was too slow to copy the newest commits first."
+
+
+@dataclass
+class _Hook:
+    """What is carried from one part of a hook to the next."""
+
+    patience: float = PATIENCE_SECONDS
+    actions: list[ref.RefAction] = field(default_factory=list)  # with aliases followed
+    overwrites: dict[Repository, dict[str, str]] = field(default_factory=dict)
+
+
+class RefJournal:
+    def __init__(self, sites: Sites, sessions: LocalSessions, activities: Activities) -> None:
+        self._sites, self._sessions, self._activities = sites, sessions, activities
+        self._repositories: dict[str, Repository] = {}  # by git's folder
+        self._hooks: WeakKeyDictionary[Visit, _Hook] = WeakKeyDictionary()
+        self._tidied = uptime() - TIDY_SECONDS
+
+    async def catch_up(self, visit: "Visit") -> None:
+        """At every hook."""
+        call, home = visit.call, visit.home
+        has_command = any(tool.is_command for tool in call.tools)
+        # Around an edit or a read, a glance will do, unless the session's worktree may have gone.
+        is_light = bool(call.tools) and not has_command and os.access(visit.real_cwd, os.F_OK)
+        for site in filter(None, [home, *(x for x in visit.seats.values() if x is not home)]):
+            repository = self._of(site.checkout)
+            if is_light and repository.is_quiet(site):
+                continue
+            if has_command and call.moment in (Moment.AFTER_TOOL, Moment.TOOL_FAILED):
+                self._look_after_command(visit, repository, site)
+            else:
+                repository.look(site)
+            repository.end_inherited(visit.party(site))
+            if call.moment in (Moment.PROMPT, Moment.STOP) and not repository.ledger.has_copies():
+                repository.keep_copies()  # the first can take long, so start before it is needed
+            await self._hear(visit, repository)
+            for inner in map(self._of, self._submodules(site.checkout)):
+                inner.look(site)
+                inner.end_inherited(visit.party(site))
+                await self._hear(visit, inner)
+
+    async def objections(self, visit: "Visit", effects: Effects) -> list[Objection]:
+        cleans = [action.folder for action in effects.git if action.removes_repositories]
+        aliases = [action for action in effects.git if action.move is Move.ALIAS]
+        if not (effects.refs or effects.removed_folders or cleans or aliases):
+            return []
+        hook, found = self._hook(visit), []
+        hook.actions = list(effects.refs)
+        async with self._patiently(visit, NOT_CHECKED):
+            hook.actions += await self._meanings(visit, aliases)
+        folders = [*(action.folder for action in hook.actions), *cleans, *effects.removed_folders]
+        for repository, site in (await self._around(visit, folders)).items():
+            repository.look(site)
+            me = self._party(visit, site)
+            inquiry = Inquiry(self._sites, repository.ledger, repository.ownership(site), me)
+            found += inquiry.about_worktrees(effects, hook.actions)
+            answer = None
+            async with self._patiently(visit, NOT_CHECKED):
+                if repository.accounting:
+                    await asyncio.shield(repository.accounting)
+                answer = await inquiry.about_commits(hook.actions)
+            found += inquiry.presume(hook.actions) if answer is None else answer
+            hook.overwrites[repository] = inquiry.overwrites.tips
+        return found
+
+    async def before(self, visit: "Visit", command: Activity, effects: Effects) -> None:
+        """A command that was let through is about to run."""
+        if not (effects.is_partial or effects.touches_git or effects.removed_folders):
+            return
+        hook = self._hook(visit)
+        actions = hook.actions or effects.refs
+        folders = [*command.heads, *(action.folder for action in actions)]
+        roots = list(filter(None, map(find_root, set(folders))))
+        if effects.is_partial and visit.home:  # what cannot be read may go into them
+            folders += [inner.root for inner in self._submodules(visit.home.checkout)]
+        for repository, site in (await self._around(visit, folders)).items():
+            repository.look(site)
+            call = Call(
+                replace(self._party(visit, site), intent=""),
+                command.began,
+                roots,
+                steps={type(action).__name__ for action in actions},
+                subjects=[x.subject for x in actions if isinstance(x, ref.Commit)],
+                pops=any(isinstance(x, ref.DropStash) and x.is_applied for x in actions),
+                overwrites=hook.overwrites.get(repository, {}),
+            )
+            repository.begin(call, command)
+            if not repository.ledger.has_copies():
+                copying = repository.keep_copies()
+                async with self._patiently(visit, NOT_COPIED):
+                    visit.doubts += filter(None, [await asyncio.shield(copying)])
+
+    async def after(self, visit: "Visit", command: Activity) -> None:
+        """It is over."""
+        for repository in list(self._repositories.values()):
+            if repository.site and repository.is_running(command):
+                repository.look(repository.site, just_ended=command)
+                repository.end(command)
+                await self._hear(visit, repository)
+
+    async def tend(self) -> None:
+        """Between hooks. Refs that change with no command running can wait for the next."""
+        for repository in self._repositories.values():
+            if repository.ledger.calls and repository.site:
+                repository.look(repository.site)
+                repository.end_forgotten()
+        if uptime() - self._tidied > TIDY_SECONDS:
+            self._tidied = uptime()
+            ledger.forget_unused(in_use=set(self._repositories))
+            for repository in self._repositories.values():
+                repository.tidy()
+
+    async def rescue(self, checkout: Checkout, spelled: str | None, *, restore: bool) -> list[Row]:
+        """Raises Problem."""
+        site, rows = self._sites.at(checkout.root), []
+        for each in (checkout, *self._submodules(checkout)):
+            path = as_text(each.root[len(checkout.root) + 1 :])
+            found = await self._rescue_in(self._of(each), site, spelled, restore=restore)
+            rows += [row | {"submodule": path or None} for row in found]
+        return rows
+
+    async def _rescue_in(
+        self, repository: Repository, site: Site | None, spelled: str | None, *, restore: bool
+    ) -> list[Row]:
+        if site:
+            repository.look(site)
+        if repository.accounting:
+            await asyncio.shield(repository.accounting)
+        await repository.ledger.tidy()
+        losses = rescue.choose(repository.ledger, spelled)
+        if not restore:
+            return [rescue.row(loss) for loss in losses]
+        try:
+            return [await rescue.restore(repository.ledger, loss) for loss in losses]
+        except (GitFailed, OSError) as error:
+            raise Problem(f"Cannot restore the commit: {error}.") from None
+
+    def _look_after_command(self, visit: "Visit", repository: Repository, site: Site) -> None:
+        me, calls = visit.party(site), self._activities.open_of(visit.call.session)
+        if repository.has_call_of(me):
+            repository.look(site, reporter=self._party(visit, site))
+        elif visit.call.moment is Moment.AFTER_TOOL and all(x.kind is Kind.REFUSED for x in calls):
+            # It began while no daemon was listening, or ran though it was refused.
+            began = time.time_ns()
+            call = Call(replace(self._party(visit, site), intent=""), began, [site.checkout.root])
+            repository.look(site, unannounced=call)
+        else:
+            repository.look(site)
+
+    async def _hear(self, visit: "Visit", repository: Repository) -> None:
+        """Wait for what there is to tell. If git is slow, it comes with a later hook."""
+        if repository.accounting:
+            async with self._patiently(visit, share=0.75):
+                await asyncio.shield(repository.accounting)
+        while repository.for_person and visit.home:
+            visit.guard.tell_person(visit.home.checkout.root, repository.for_person.pop(0))
+
+    async def _meanings(self, visit: "Visit", aliases: list[GitAction]) -> list[ref.RefAction]:
+        actions, ahead = [], list(aliases)
+        for _ in range(MAX_ALIASES):  # one can name itself
+            if ahead and (checkout := self._sites.checkouts.around((use := ahead.pop(0)).folder)):
+                alias = await History(checkout.root).alias(use.name)
+                line, folder = f"git {alias}", use.folder
+                if alias.startswith("!"):
+                    line, folder = alias[1:], checkout.root
+                if alias:
+                    question = Question(f"{line} {shlex.join(use.pathspecs)}", folder, [])
+                    effects = await visit.guard.analyst.read(question)
+                    actions += effects.refs
+                    ahead += [action for action in effects.git if action.move is Move.ALIAS]
+        return actions
+
+    @asynccontextmanager
+    async def _patiently(
+        self, visit: "Visit", doubt: str = "", share: float = 1
+    ) -> AsyncIterator[None]:
+        hook, began = self._hook(visit), time.monotonic()
+        try:
+            async with asyncio.timeout(visit.patience(hook.patience * share)):
+                yield
+        except (TimeoutError, GitFailed, OSError):
+            if doubt and doubt not in visit.doubts:
+                visit.doubts.append(doubt)
+        finally:
+            hook.patience = max(0, hook.patience - (time.monotonic() - began))
+
+    async def _around(self, visit: "Visit", folders: list[str]) -> dict[Repository, Site]:
+        """The enrolled repositories that these folders are in, and the session's own."""
+        found, checkouts = {}, self._sites.checkouts
+        for folder in list(dict.fromkeys(folders))[:MAX_FOLDERS]:
+            if site := await visit.enter(checkouts.around(folder)):  # of a submodule, the outer one
+                found[self._of(checkouts.at(find_root(folder) or "") or site.checkout)] = site
+        return found | ({self._of(visit.home.checkout): visit.home} if visit.home else {})
+
+    def _submodules(self, checkout: Checkout) -> list[Checkout]:
+        roots = (f"{checkout.root}/{path}" for path in submodules(checkout.root))
+        return list(filter(None, map(self._sites.checkouts.at, roots)))[:MAX_SUBMODULES]
+
+    def _hook(self, visit: "Visit") -> _Hook:
+        return self._hooks.setdefault(visit, _Hook())
+
+    def _of(self, checkout: Checkout) -> Repository:
+        worktree = checkout.worktree
+        if worktree.common_dir not in self._repositories:
+            repository = Repository(worktree, self._sites, self._sessions, self._all_origins)
+            self._repositories[worktree.common_dir] = repository
+        return self._repositories[worktree.common_dir]
+
+    def _all_origins(self) -> Mapping[str, Origin]:
+        """A commit that is fetched may have been made in another clone on this machine."""
+        return ChainMap(*(x.ledger.book.origins for x in self._repositories.values()))
+
+    @staticmethod
+    def _party(visit: "Visit", site: Site) -> Party:
+        session = site.replica.session(visit.call.session)
+        handle = session.handle if session else visit.session.record.name
+        return replace(visit.party(site), handle=handle)

@@ -1,0 +1,209 @@
+"""The reasons to refuse a command for what it would do to commits and worktrees."""
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from knoot.agents.shell import ref_actions as ref
+from knoot.agents.shell.effects import Effects, GitAction, Standing
+from knoot.core.state import Party
+from knoot.daemon.commits import drops, pushes, reverts, wording
+from knoot.daemon.commits.drops import Drop, Dropped
+from knoot.daemon.commits.forecast import Forecast
+from knoot.daemon.commits.ledger import Ledger
+from knoot.daemon.commits.ownership import Harm, Ownership
+from knoot.daemon.commits.pushes import Overwrites
+from knoot.daemon.sites import Sites
+from knoot.git.graph import Commit
+from knoot.git.pathspec import Pathspecs
+from knoot.git.refs import branch_of
+from knoot.git.worktree import BRANCH_PREFIX, find_root
+
+MAX_ACTIONS = 40
+ANY_FILE = "file"
+_GOING_BACK = re.compile(r"(HEAD|@)[~^](?!0)")
+
+
+@dataclass(frozen=True)
+class Objection:
+    """A reason to refuse a command once."""
+
+    text: str  # what it would do, to whose work, and what to do instead
+    stakes: frozenset[str]  # a repeat passes unless it has stakes that the refusal had not
+
+
+@dataclass
+class Inquiry:
+    """Into one command's effect on one repository."""
+
+    sites: Sites
+    ledger: Ledger
+    ownership: Ownership
+    me: Party
+    overwrites: Overwrites = field(default_factory=Overwrites)
+
+    def __post_init__(self) -> None:
+        ledger = self.ledger
+        self._forecast = Forecast(ledger.store, ledger.latest, ledger.book.old_bases)
+
+    def about_worktrees(
+        self, effects: Effects, actions: Sequence[ref.RefAction]
+    ) -> list[Objection]:
+        """These need no answer from git."""
+        forecast, removed = self._forecast, self._removed_with_folders(effects)
+        for root in removed:
+            forecast.remove_worktree(root, is_moved=_is_moved(root, effects))
+        common = self.ledger.book.common_dir
+        if any(
+            _is_within(common, x) and not _is_moved(x, effects) for x in effects.removed_folders
+        ):
+            forecast.forget_repository()
+        named = {x.root: x.is_moved for x in actions if isinstance(x, ref.RemoveWorktree)}
+        return [
+            Objection(
+                wording.worktree_refusal(root, parties, self.me.place, is_moved=is_moved),
+                frozenset(f"{root} {party.session}" for party in parties),
+            )
+            for root, is_moved in (forecast.removed | named).items()
+            if root in self.ledger.latest.heads and (parties := self._working_in(root))
+        ]
+
+    async def about_commits(self, actions: Sequence[ref.RefAction]) -> list[Objection]:
+        forecast = self._forecast
+        for action in actions[:MAX_ACTIONS]:
+            root = find_root(action.folder) or ""
+            if root not in forecast.trees or forecast.is_unclear:
+                continue
+            if isinstance(action, ref.Push):
+                await pushes.follow(forecast, root, action, self.overwrites)
+            else:
+                await forecast.follow(root, action)
+        found = await asyncio.gather(
+            self._about_drops(), self._about_reverts(), self._about_unseen()
+        )
+        return [objection for each in found for objection in each]
+
+    def presume(self, actions: Sequence[ref.RefAction]) -> list[Objection]:
+        """Git is too slow to ask, so go by the tip of the branch that the first step is on."""
+        latest, harms = self.ledger.latest, []
+        for action in [x for x in actions if not isinstance(x, ref.StageAll | ref.Fetch)][:1]:
+            head = latest.heads.get(find_root(action.folder) or "")
+            match action:
+                case ref.DeleteRef():
+                    name = action.ref
+                case ref.Commit(amends=True) if head:
+                    name = BRANCH_PREFIX + head.branch
+                case ref.Reset() if head and _GOING_BACK.match(action.revision):
+                    name = BRANCH_PREFIX + head.branch
+                case _:
+                    continue
+            tip = latest.refs.get(name, "")
+            if (makers := self.ownership.makers(tip)) and not self.ownership.is_own(tip, self.me):
+                commit = Commit(tip, (), "", 0, 0, self.ownership.origins[tip].subject)
+                dropped = Dropped(commit, is_gone=True)
+                remains = () if isinstance(action, ref.DeleteRef) else [""]
+                harms.append(Harm(Drop(name, [dropped], remains), dropped, makers))
+        return self._against(harms)
+
+    def _removed_with_folders(self, effects: Effects) -> list[str]:
+        cleans = [action for action in effects.git if action.removes_repositories]
+        return [
+            root
+            for root in self.ledger.latest.heads
+            if any(_is_within(root, folder) for folder in effects.removed_folders)
+            or any(self._is_cleaned(root, action) for action in cleans)
+        ]
+
+    def _is_cleaned(self, root: str, clean: GitAction) -> bool:
+        around = self.sites.checkouts.around(clean.folder)
+        if around is None or root == around.root or not _is_within(root, around.root):
+            return False
+        inside = f"{os.path.relpath(root, around.root)}/{ANY_FILE}"
+        standing = Standing.IGNORED if around.ignores.get().is_ignored(inside) else Standing.BURIED
+        wanted = Pathspecs(around.root, clean.folder, clean.pathspecs)
+        return standing in clean.reach and wanted.match(inside)
+
+    def _working_in(self, root: str) -> list[Party]:
+        checkout, state = self.sites.checkouts.at(root), self.ownership.state
+        tree = checkout.tree if checkout else None
+        # A subagent's worktree shows only in its leases.
+        keys = {x.session for each in state.leases.values() for x in each if x.place.tree == tree}
+        return [
+            session.party()
+            for key, session in state.sessions.items()
+            if key != self.me.session and (session.place.tree == tree or key in keys)
+        ]
+
+    async def _about_drops(self) -> list[Objection]:
+        forecast, graph = self._forecast, self.ledger.store.graph
+        before = {ref: forecast.before[ref] for ref in forecast.changed if ref in forecast.before}
+        after = forecast.after() if forecast.changed else {}
+        # A stash of a session's is the git guard's to refuse, which also knows its files.
+        stashes = set(self.ledger.latest.stashes) - {*forecast.stashes, *forecast.applied}
+        found = await drops.find(graph, before | self.overwrites.tips, after)
+        found += await drops.of_stashes(graph, [x for x in stashes if not self.ownership.makers(x)])
+        for commit in await graph.describe(forecast.skipped):
+            found.append(Drop(forecast.skipped[commit.id], [Dropped(commit, True)], commit.parents))
+
+        each = await asyncio.gather(*(self._harms(x, after) for x in found[: drops.MAX_REFS]))
+        return self._against([harm for harms in each for harm in harms])
+
+    def _against(self, harms: list[Harm]) -> list[Objection]:
+        stakes = frozenset(f"{harm.drop.ref} {harm.dropped.commit.id}" for harm in harms)
+        return [Objection(wording.drop_refusal(harms, self.me.place), stakes)] if harms else []
+
+    async def _harms(self, drop: Drop, after: drops.Tips) -> list[Harm]:
+        ownership, tip = self.ownership, self._forecast.tip(drop.ref)
+        replayed = {x for each in self._forecast.changed.values() if each for x in each.replayed}
+        theirs = [
+            dropped
+            for dropped in drop.commits
+            if not ownership.is_own(dropped.commit.id, self.me)
+            and dropped.commit.id not in (tip.replayed if tip else replayed)
+        ]
+        if theirs and drop.ref != drops.STASH:
+            await drops.trace_copies(self.ledger.store.graph, drop, after, ownership.origins)
+        return [
+            Harm(drop, x, ownership.owners(drop, x)) for x in theirs if ownership.is_missed(drop, x)
+        ]
+
+    async def _about_reverts(self) -> list[Objection]:
+        for stale in self._forecast.stale_commits[:2]:
+            graph = self.ledger.store.graph_in(stale.root)
+            if found := await reverts.foreseen(graph, stale, self.ownership, self.me):
+                owners = {x.commit.id: self.ownership.makers(x.commit.id) for x in found}
+                text = wording.revert_refusal(found, owners, self.me.place)
+                return [Objection(text, frozenset(f"revert {commit}" for commit in owners))]
+        return []
+
+    async def _about_unseen(self) -> list[Objection]:
+        """The log may know of commits on a branch that have not been fetched."""
+        branches = {branch_of(name): name for name in self.overwrites.unseen}
+        changes = {
+            change.commit: change
+            for each in (self.ownership.state.changes.values() if branches else ())
+            for change in each
+            if change.commit
+            and change.by.place.branch in branches
+            and self.ownership.is_rival(change.by, self.me)
+        }
+        known = {commit.id for commit in await self.ledger.store.graph.describe(changes)}
+        return [
+            Objection(
+                wording.unseen_refusal(branches[x.by.place.branch], x.by, commit, self.me.place),
+                frozenset(changes.keys() - known),
+            )
+            for commit, x in [(commit, x) for commit, x in changes.items() if commit not in known][
+                :1
+            ]
+        ]
+
+
+def _is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _is_moved(folder: str, effects: Effects) -> bool:
+    return any(_is_within(path, folder) for path in effects.moved)

@@ -1,0 +1,96 @@
+"""What a push would do to a remote's branches, as far as can be told without the network."""
+
+from dataclasses import dataclass, field
+
+from knoot.agents.shell.ref_actions import Push
+from knoot.daemon.commits.forecast import Forecast, Tip
+from knoot.git.refs import REMOTE_PREFIX, TAG_PREFIX, branch_of
+from knoot.git.worktree import BRANCH_PREFIX
+
+MAX_ASKED = 3
+
+
+@dataclass
+class Overwrites:
+    """Remote branches that a forced push replaces, though they may have moved since a fetch."""
+
+    tips: dict[str, str] = field(default_factory=dict)  # where they are, if we can tell
+    unseen: list[str] = field(default_factory=list)  # the rest
+
+
+@dataclass(frozen=True)
+class _Update:
+    source: str  # a revision; empty to delete
+    branch: str
+    is_forced: bool
+
+
+async def follow(forecast: Forecast, root: str, push: Push, overwrites: Overwrites) -> None:
+    settings = await forecast.store.graph_in(root).settings(r"^(branch|remote|push)\.")
+    here = branch_of(forecast.trees[root].ref)
+    remote = _remote(push, settings, here)
+    prefix = f"{REMOTE_PREFIX}{remote}/"
+    if f"remote.{remote}.url" not in settings:
+        return
+
+    blind = []
+    for update in _updates(forecast, root, push, settings, prefix):
+        name = prefix + update.branch
+        tip = await forecast.resolve(root, update.source) if update.source else None
+        if update.source and tip is None:
+            continue
+        if tip and not update.is_forced:  # git takes nothing off the remote
+            forecast.changed[name] = tip.merging(forecast.tip(name) or Tip(""))
+            continue
+        forecast.changed[name] = tip
+        if tip is None and name in forecast.before:
+            overwrites.tips[name] = forecast.before[name]
+        is_checked = push.has_lease and not forecast.has_fetched
+        if not is_checked and not (tip and name in tip.fetched):
+            blind.append(name)
+
+    for name in blind[:MAX_ASKED]:
+        if (actual := await forecast.ask_remote(root, name)) is None:
+            overwrites.unseen.append(name)
+        elif actual:
+            overwrites.tips[name] = actual
+
+
+def _remote(push: Push, settings: dict[str, str], branch: str) -> str:
+    keys = f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"
+    name = push.remote or next(filter(None, map(settings.get, keys)), "origin")
+    by_url = {
+        url: key[len("remote.") : -len(".url")]
+        for key, url in settings.items()
+        if key.endswith(".url")
+    }
+    return name if f"remote.{name}.url" in settings else by_url.get(name, name)
+
+
+def _updates(
+    forecast: Forecast, root: str, push: Push, settings: dict[str, str], prefix: str
+) -> list[_Update]:
+    local = [branch_of(name) for name in forecast.names(BRANCH_PREFIX)]
+    there = [name.removeprefix(prefix) for name in forecast.names(prefix)]
+    mode, here = settings.get("push.default"), branch_of(forecast.trees[root].ref)
+    refspecs = list(push.refspecs)
+    if push.takes_all:
+        refspecs = [BRANCH_PREFIX + branch for branch in local]
+        refspecs += [f":{branch}" for branch in there if push.prunes and branch not in local]
+    elif not refspecs and mode == "matching":
+        refspecs = [BRANCH_PREFIX + branch for branch in local if branch in there]
+    elif not refspecs and here:
+        upstream = settings.get(f"branch.{here}.merge") if mode == "upstream" else None
+        refspecs = [f"HEAD:{upstream or here}"]
+
+    updates = []
+    for refspec in refspecs:
+        source, _, target = refspec.removeprefix("+").partition(":")
+        named = forecast.ref_called(root, source)
+        target = target or named
+        if target.startswith(BRANCH_PREFIX) or not (
+            target.startswith("refs/") or named.startswith(TAG_PREFIX) or not target
+        ):
+            is_forced = push.is_forced or refspec.startswith("+")
+            updates.append(_Update(source, target.removeprefix(BRANCH_PREFIX), is_forced))
+    return updates

@@ -1,0 +1,187 @@
+"""Following one repository's refs. A hook only takes a snapshot; git is asked about it behind."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping
+
+from msgspec.structs import replace
+
+from knoot.core.state import Party
+from knoot.daemon.commits.gains import Gains
+from knoot.daemon.commits.ledger import Ledger
+from knoot.daemon.commits.losses import Losses
+from knoot.daemon.commits.messenger import Messenger
+from knoot.daemon.commits.ownership import Ownership
+from knoot.daemon.commits.records import Call, Origin
+from knoot.daemon.commits.step import Step
+from knoot.daemon.guard.activity import MAX_OPEN, MAX_OPEN_NS, Activity
+from knoot.daemon.sessions import LocalSessions
+from knoot.daemon.sites import Site, Sites
+from knoot.git.history import GitFailed
+from knoot.git.refs import RefReader
+from knoot.git.worktree import Worktree
+
+log = logging.getLogger(__name__)
+
+# A job that a command leaves in the background is a suspect for this long.
+LINGER_NS = 600 * 10**9
+WIND_UP_NS = 5 * 10**9  # between the end of a command and our hearing of it
+MAX_FOR_PERSON = 3
+
+
+class Repository:
+    def __init__(
+        self,
+        worktree: Worktree,
+        sites: Sites,
+        sessions: LocalSessions,
+        all_origins: Callable[[], Mapping[str, Origin]],
+    ) -> None:
+        self._sites, self._sessions, self._all_origins = sites, sessions, all_origins
+        self._reader = RefReader(worktree)
+        self.ledger = Ledger(worktree.common_dir)
+        self.site: Site | None = None  # where it was last seen from
+        self.for_person: list[str] = []
+        self.accounting: asyncio.Task[None] | None = None  # up to the latest snapshot
+        self._branches: dict[str, str] = {}  # by root, at the last look from there
+        self._chores: set[asyncio.Task[str]] = set()
+        # Beside each of the ledger's calls. One that began under an earlier daemon has none.
+        self._commands: list[Activity | None] = [None] * len(self.ledger.calls)
+
+    def ownership(self, site: Site) -> Ownership:
+        return Ownership(site.replica.state, self._all_origins(), site.replica.context().owns)
+
+    def is_quiet(self, site: Site) -> bool:
+        """At a glance: no command is running, no branch has moved, and there is nothing to tell."""
+        if self._branches.get(site.checkout.root) != site.place.branch:
+            return False
+        is_busy = self.ledger.calls or self.accounting or self.for_person
+        return not (is_busy or self._reader.have_branches_moved())
+
+    def look(
+        self,
+        site: Site,
+        *,
+        reporter: Party | None = None,
+        unannounced: Call | None = None,
+        just_ended: Activity | None = None,
+    ) -> None:
+        """`reporter` has just said that a command is over, which may be an `unannounced` one."""
+        self.site, ledger = site, self.ledger
+        snapshot = self._reader.read_if_changed()
+        if snapshot:
+            self._branches.clear()
+        self._branches[site.checkout.root] = site.place.branch
+        if snapshot is None or snapshot == ledger.latest:
+            return
+        before, ledger.latest = ledger.latest, snapshot
+        if ledger.is_new:
+            ledger.book.snapshot, ledger.is_new = snapshot, False
+            ledger.save()
+            return
+        calls = [*self._suspects(site, reporter, just_ended), *filter(None, [unannounced])]
+        step = Step(before, snapshot, calls, reporter)
+        trees = {known.root: tree for tree, known in self._sites.checkouts.known.items()}
+        messenger = Messenger(site.replica, self._sessions, trees, self._tell_person)
+        messenger.tell_of_trees(step)
+        self.accounting = asyncio.create_task(self._account(site, step, messenger, self.accounting))
+
+    def keep_copies(self) -> "asyncio.Task[str]":
+        """Its result is why they were not kept, if they were not."""
+        return self._start(self.ledger.keep_copies)
+
+    def tidy(self) -> None:
+        self._start(self._tidy)
+
+    def begin(self, call: Call, command: Activity) -> None:
+        self._keep_calls(lambda *_: True, (call, command))
+
+    def end(self, command: Activity) -> None:
+        if not command.outlives_call:
+            self._keep_calls(lambda _, other: other is not command)
+
+    def end_inherited(self, party: Party) -> None:
+        """An agent that has spoken to this daemon is done with what it began under the last."""
+        if None in self._commands:
+            agent = party.session, party.agent
+            self._keep_calls(lambda call, x: bool(x) or (call.by.session, call.by.agent) != agent)
+
+    def is_running(self, command: Activity) -> bool:
+        return command in self._commands
+
+    def has_call_of(self, party: Party) -> bool:
+        return any(call.by.session == party.session for call in self.ledger.calls)
+
+    def end_forgotten(self) -> None:
+        self._keep_calls(_may_be_running)
+
+    def _suspects(
+        self, site: Site, reporter: Party | None, just_ended: Activity | None
+    ) -> list[Call]:
+        def is_doubtful(call: Call, command: Activity | None) -> bool:
+            if command is None or command is just_ended:
+                return False
+            if reporter and reporter.session == call.by.session:
+                return command.ended is not None
+            has_died = call.by.session not in site.replica.state.sessions
+            return command.is_doubtful or command.ended is not None or has_died
+
+        return [
+            replace(call, is_doubtful=is_doubtful(call, command))
+            for call, command in zip(self.ledger.calls, self._commands, strict=True)
+            if _may_be_running(call, command)
+        ]
+
+    def _keep_calls(
+        self, is_kept: Callable[[Call, Activity | None], bool], *more: tuple[Call, Activity]
+    ) -> None:
+        pairs = [x for x in zip(self.ledger.calls, self._commands, strict=True) if is_kept(*x)]
+        if more or len(pairs) < len(self._commands):
+            pairs = [*pairs, *more][-MAX_OPEN:]
+            self.ledger.calls, self._commands = [x for x, _ in pairs], [x for _, x in pairs]
+            self.ledger.save_calls()
+
+    async def _account(
+        self, site: Site, step: Step, messenger: Messenger, earlier: "asyncio.Task[None] | None"
+    ) -> None:
+        if earlier:
+            await earlier
+        ledger, ownership = self.ledger, self.ownership(site)
+        try:
+            new = await ledger.store.graph.commits(
+                step.after.tips().values(), step.before.tips().values()
+            )
+            await Gains(ledger, ownership, messenger, step).settle(new)
+            await Losses(ledger, ownership, messenger, step).settle(new)
+        except GitFailed as error:
+            log.warning("cannot follow the refs of %s: %s", ledger.book.common_dir, error)
+        except Exception:  # the steps that follow still have to be accounted for
+            log.exception("following the refs failed")
+        ledger.book.snapshot = step.after
+        ledger.save()
+        if self.accounting is asyncio.current_task():
+            self.accounting = None
+            self.tidy()
+
+    async def _tidy(self) -> str:
+        trouble = await self.ledger.keep_copies()
+        if self.accounting is None:  # else it may need commits that are in no ref and no loss yet
+            await self.ledger.tidy()
+        return trouble
+
+    def _start(self, chore: Callable[[], Awaitable[str]]) -> "asyncio.Task[str]":
+        task = asyncio.ensure_future(chore())
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+        return task
+
+    def _tell_person(self, text: str) -> None:
+        self.for_person = [*self.for_person, text][-MAX_FOR_PERSON:]
+
+
+def _may_be_running(call: Call, command: Activity | None) -> bool:
+    if command and command.ended:
+        patience = LINGER_NS if command.outlives_call else WIND_UP_NS
+        return time.time_ns() - command.ended < patience
+    return time.time_ns() - call.began < MAX_OPEN_NS

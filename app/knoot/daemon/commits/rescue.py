@@ -1,0 +1,59 @@
+"""Listing lost commits, and putting them on branches."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from knoot.daemon.checkouts import as_text
+from knoot.daemon.commits.ledger import Ledger
+from knoot.daemon.commits.records import Loss
+from knoot.daemon.commits.wording import SHORT_ID
+from knoot.git.refs import branch_of, short_name
+from knoot.git.worktree import BRANCH_PREFIX
+from knoot.machine.home import Problem
+
+Row = dict[str, Any]
+EVERYTHING = "."
+MIN_ID_CHARS = 4
+
+
+def choose(ledger: Ledger, spelled: str | None) -> list[Loss]:
+    """Newest first. One whose changes live on elsewhere is only found by name."""
+    losses = list(reversed(ledger.book.losses.values()))
+    missed = [loss for loss in losses if not loss.is_redundant]
+    if spelled is None or spelled == EVERYTHING:
+        return missed
+    by_id = [loss for loss in losses if loss.commit.startswith(spelled.lower())]
+    if by_id and len(spelled) >= MIN_ID_CHARS:
+        return by_id
+    on_ref = [x for x in losses if spelled in (short_name(x.ref), branch_of(x.ref) or None)]
+    return [loss for loss in on_ref if not loss.is_redundant] or on_ref
+
+
+def row(loss: Loss) -> Row:
+    return {
+        "kind": "commit",
+        "id": None,
+        "path": None,
+        "commit": loss.commit,
+        "ts": datetime.fromtimestamp(loss.at, UTC).isoformat(),
+        "owner": loss.owner,
+        "subject": loss.subject,
+        "branch": as_text(short_name(loss.ref)),
+    }
+
+
+async def restore(ledger: Ledger, loss: Loss) -> Row:
+    """Raises GitFailed, OSError or Problem."""
+    store, short = ledger.store, loss.commit[:SHORT_ID]
+    if not await store.graph.describe([loss.commit]):
+        raise Problem(f"Commit {short} is no longer in the repository, and no copy of it was kept.")
+    if branches := await store.graph.branches_with(loss.commit):
+        return row(loss) | {"restored": False, "restored_to": as_text(branches[0])}
+    await store.give_back([loss.commit], ledger.latest.tips().values(), pin=False)
+    own = [branch_of(loss.ref)] if loss.was_deleted and branch_of(loss.ref) else []
+    for name in [*own, f"rescued/{short}", f"rescued-{loss.commit}"]:
+        if BRANCH_PREFIX + name not in ledger.latest.refs and await store.make_branch(
+            name, loss.commit
+        ):
+            return row(loss) | {"restored": True, "restored_to": as_text(name)}
+    raise Problem(f"Git would not make a branch for {short}. Try `git branch NAME {short}`.")
