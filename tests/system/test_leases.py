@@ -246,10 +246,10 @@ class TestSubagents:
         ash.hook("SubagentStop", agent_id="one")
         assert repo.held()["ash"] == []
 
-    def test_a_background_shell_does_not_keep_the_turn_open(self, ash):
+    def test_one_that_its_client_no_longer_lists_does_not_keep_the_turn_open(self, ash):
         ash.hook("SubagentStart", agent_id="died-unreported")
         ash.edit(AUTH)
-        ash.stop(background_tasks=[{"id": "b", "type": "shell", "status": "running"}])
+        ash.stop(background_tasks=[{"id": "b", "type": "shell", "status": "completed"}])
         assert ash.repo.held()["ash"] == []
 
     def test_those_of_a_killed_process_do_not_keep_a_resumed_turn_open(self, repo):

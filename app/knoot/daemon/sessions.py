@@ -3,18 +3,21 @@
 import hashlib
 import logging
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
 
-from knoot.core.commands import MAX_LEASE_SECONDS
+from knoot.core.commands import MAX_LEASE_SECONDS, session_id
 from knoot.core.events import NEVER
-from knoot.core.state import Letter, put_newest
+from knoot.core.state import Letter, Party, put_newest
 from knoot.core.teamwork.model import Tag
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard.reads import Reads
+from knoot.daemon.processes import Process
+from knoot.daemon.work import Work
 from knoot.git.files import Stamp
 from knoot.machine.home import home, write_private
 from knoot.shim.alarm import TOLD_FOLDER
@@ -24,7 +27,11 @@ log = logging.getLogger(__name__)
 FOLDER = "sessions"
 MAX_IN_MEMORY = 2_000
 MAX_TRACKED = 200
+MAX_NOTES = 50
 FORGET_AFTER_SECONDS = 14 * 86_400
+
+# By command: when it was refused once, and over which files.
+RefusedOnce = dict[str, tuple[float, set[tuple[str, str, str]]]]
 
 
 class PeerSeen(msgspec.Struct):
@@ -56,6 +63,8 @@ class Record(msgspec.Struct):
     briefed: dict[str, Briefed] = {}  # by replica
     tag: Tag | None = None
     wakes: int = 0  # since its person last typed
+    notes: list[tuple[str, str]] = []  # by agent: what is yet to be said
+    client: Process | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,16 +84,21 @@ class LocalSession:
     record: Record
     saved: bytes = b""
     first_writes: dict[tuple[str, str], FirstWrite] = field(default_factory=dict)
+    # Those of jobs in the background, which may land long after their call has ended.
+    writes_aside: list[FirstWrite] = field(default_factory=list)
+    work: Work = field(default_factory=Work)
+    saved_work: bytes = msgspec.json.encode(Work())
+    heard: float = field(default_factory=uptime)  # its latest hook
+    variables: Mapping[str, str] = field(default_factory=dict)  # that hook's
     open_commands: dict[tuple[str, str], str] = field(default_factory=dict)  # by agent and call
     touched: dict[str, None] = field(default_factory=dict)  # files read or written, oldest first
     reads: Reads = field(default_factory=Reads)
-    notes: list[tuple[str, str]] = field(default_factory=list)  # by agent: what is yet to be said
-    # By command: when it was refused once, and over which files.
-    refused_once: dict[str, tuple[float, set[tuple[str, str, str]]]] = field(default_factory=dict)
+    refused_once: RefusedOnce = field(default_factory=dict)
     told_unsaved: set[tuple[str, str]] = field(default_factory=set)
     # Memory entries, by reader and id: whether each was stale when it was given.
     given: dict[str, bool] = field(default_factory=dict)
     deadlines: dict[tuple[str, str], float] = field(default_factory=dict)  # of its open calls
+    saying: set[tuple[str, str]] = field(default_factory=set)  # notes that await a receipt
     reminded: set[str] = field(default_factory=set)  # of these answers, which it owes
     wrote_to: dict[str, float] = field(default_factory=dict)  # by handle: when
     is_kept_going: bool = False  # we blocked its last stop
@@ -112,13 +126,29 @@ class LocalSession:
 
     def note(self, agent: str, text: str) -> None:
         """For the model, with the next answer that can carry it."""
-        self.notes = [*(note for note in self.notes[-5:] if note != (agent, text)), (agent, text)]
+        earlier = [note for note in self.record.notes if note != (agent, text)]
+        self.record.notes = [*earlier, (agent, text)][-MAX_NOTES:]
 
     def touch(self, path: str) -> None:
         put_newest(self.touched, path, None, limit=MAX_TRACKED)
 
+    def set_writes_aside(self, agent: str, call: str) -> None:
+        keys = [key for key, x in self.first_writes.items() if (x.agent, x.call) == (agent, call)]
+        self.writes_aside += map(self.first_writes.pop, keys)
+
+    def recall_writes(self) -> list[FirstWrite]:
+        recalled, self.writes_aside = self.writes_aside, []
+        for write in recalled:
+            self.first_writes.setdefault((write.agent, write.real_path), write)
+        return recalled
+
+    def save_work(self) -> None:
+        if (content := msgspec.json.encode(self.work)) != self.saved_work:
+            self.saved_work = content
+            self.save_part("work")
+
     def save_part(self, part: str) -> None:
-        """`reads` or `given`, which change too often to be saved while a hook waits."""
+        """`reads`, `given` or `work`, which change too often to be saved while a hook waits."""
         try:
             write_private(
                 _file_name(self.record.id, part), msgspec.json.encode(getattr(self, part))
@@ -149,6 +179,12 @@ class LocalSessions:
         except (OSError, UnicodeError) as error:
             log.warning("cannot save a session: %s", error)
 
+    def tell(self, party: Party, text: str) -> None:
+        """For a session of this machine, at its next hook."""
+        session = self.get(session_id(party.session), party.handle)
+        session.note("", text)
+        self.save(session)
+
     def save_reads(self) -> None:
         for session in self.loaded.values():
             if session.reads.is_unsaved:
@@ -169,10 +205,11 @@ def _load(session_id: str) -> LocalSession | None:
         session = LocalSession(msgspec.json.decode(content, type=Record), content)
     except (OSError, ValueError):
         return None
-    for part, shape in (("reads", Reads), ("given", dict[str, bool])):
+    for part, shape in (("reads", Reads), ("given", dict[str, bool]), ("work", Work)):
         with suppress(OSError, ValueError):
             saved = (home() / _file_name(session_id, part)).read_bytes()
             setattr(session, part, msgspec.json.decode(saved, type=shape))
+    session.saved_work = msgspec.json.encode(session.work)
     return session
 
 

@@ -1,4 +1,4 @@
-"""What the daemon does between hooks: follow branches, merges, watched files and memory."""
+"""What the daemon does between hooks: follow clients, branches, merges, files and memory."""
 
 import asyncio
 import logging
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 1.0
 SLOWEST_ROUND_SECONDS = 5.0
+# A dead client's leases have to be free within ten seconds.
+QUIET_ROUND_SECONDS = 6.5
 # With no hook or command for this long, rounds are as slow as they may be.
 QUIET_SECONDS = 30
 MAX_CPU_SHARE = 0.002
@@ -33,34 +35,78 @@ class Upkeep:
     def __init__(self, parts: Parts) -> None:
         self._sites, self._sessions, self._guard = parts.sites, parts.sessions, parts.guard
         self._keepers, self._wakers, self._hosts = parts.keepers, parts.wakers, parts.hosts
+        self._parts = parts
         self._started = uptime()
+        self._taken_over: set[str] = set()  # replicas
         self._fingerprints: dict[str, dict[Place, list[object]]] = {}
 
     async def run(self) -> None:
         forget_old_sessions()
         await asyncio.sleep(ROUND_SECONDS)  # the hook that started us comes first
         self._reopen()
-        while True:
-            began = time.process_time()
+        chores: asyncio.Task[None] | None = None
+        try:
+            while True:
+                began = time.process_time()
+                await self._end_bereft()
+                if chores is None or chores.done():
+                    chores = asyncio.create_task(self._do_chores())
+                # A slow git must not keep a dead client's leases from being freed.
+                await asyncio.wait([chores], timeout=ROUND_SECONDS)
+                await asyncio.sleep(self._rest_after(time.process_time() - began))
+        finally:
+            if chores:
+                chores.cancel()
+
+    async def _end_bereft(self) -> None:
+        try:
+            self._take_over_sessions()
+            if (bereft := self._parts.clients.bereft()) and not is_paused():
+                await asyncio.gather(*map(self._parts.end_bereft, bereft))
+        except Exception as error:
+            _complain("following the clients", error)
+
+    def _take_over_sessions(self) -> None:
+        """Those that an earlier daemon was following."""
+        for key in self._sites.replicas.keys() - self._taken_over:
+            self._taken_over.add(key)
+            for logged in self._sites.replicas[key].own_sessions():
+                session = self._sessions.get(session_id(logged.key), logged.name)
+                if session.record.roots:
+                    self._parts.clients.follow(session)
+                    self._parts.work.keep(session)
+
+    async def _do_chores(self) -> None:
+        try:
+            if not is_paused():
+                await self._guard.tend()
+                self._keepers.tend()
+            self._tend_analyst()
+        except Exception as error:
+            _complain("upkeep", error)
+        for replica in list(self._sites.replicas.values()):
             try:
-                if not is_paused():
-                    await self._guard.tend()
-                    self._keepers.tend()
+                await self._tend(replica)
             except Exception as error:
-                _complain("upkeep", error)
-            for replica in list(self._sites.replicas.values()):
-                try:
-                    await self._tend(replica)
-                except Exception as error:
-                    _complain(f"upkeep of {replica.repo}", error)
-            self._sessions.save_reads()
-            await asyncio.sleep(self._rest_after(time.process_time() - began))
+                _complain(f"upkeep of {replica.repo}", error)
+        self._sessions.save_reads()
+
+    def _tend_analyst(self) -> None:
+        analyst = self._guard.analyst
+        analyst.retire_spares()
+        if not self._sites.replicas and uptime() - analyst.last_used > IDLE_SECONDS:
+            analyst.close()
+
+    @property
+    def is_quiet(self) -> bool:
+        uses = (replica.last_used for replica in self._sites.replicas.values())
+        return uptime() - max(uses, default=self._started) > QUIET_SECONDS
 
     def _rest_after(self, spent: float) -> float:
-        uses = (replica.last_used for replica in self._sites.replicas.values())
-        is_quiet = uptime() - max(uses, default=self._started) > QUIET_SECONDS
-        if is_quiet and not any(self._guard.activities.open()):
-            return SLOWEST_ROUND_SECONDS
+        if self._parts.clients.is_any_in_grace:
+            return ROUND_SECONDS
+        if self.is_quiet and not any(self._guard.activities.open()):
+            return QUIET_ROUND_SECONDS
         return min(max(ROUND_SECONDS, spent / MAX_CPU_SHARE), SLOWEST_ROUND_SECONDS)
 
     async def pause(self) -> None:
