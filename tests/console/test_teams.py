@@ -7,7 +7,6 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support import databases
-from tests.support.session import SILENCE
 from tests.support.web import PASSWORD, Person, new_address, text_of
 
 AUTH = "src/auth.js"
@@ -199,7 +198,7 @@ def test_members_keys_and_rooms_from_the_command_line(team, repo, far):
     assert "[ok  ] relay" in far.knoot("status", status=None).stdout
     assert far.claim(AUTH).refusal
     repo.knoot("room", "dismiss", "pay roll", "cy@example.com")
-    assert far.claim(AUTH) == SILENCE
+    assert "was not checked" in far.claim(AUTH).for_person
     repo.knoot("room", "move", "general")
     repo.knoot("room", "rm", "pay roll")
     repo.knoot("member", "add", "dee@example.com")

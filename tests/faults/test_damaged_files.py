@@ -12,10 +12,14 @@ AUTH, OTHER = "src/auth.js", "src/other.js"
 # A new kind of file belongs here, or among those that follow.
 KEPT = """
     machine checkouts.json stashes.json waking.json daemon.lock paused repos/* sealed/*
-    sessions/*.json sessions/*.reads sessions/*.given rescue/index.db rescue/objects/*
+    sessions/*.json sessions/*.reads sessions/*.given sessions/*.work
+    rescue/index.db rescue/objects/* commits/*/*.json commits/*/objects/tips
     memory/*/pins.json memory/*/room-* memory/*/repo-*.db memory/*/device-*
 """
-UNREAD = "daemon.log daemon.sock told/* **/*.db-wal **/*.db-shm **/.*.tmp memory/*/scratch/**/*"
+UNREAD = """
+    daemon.log daemon.sock told/* **/*.db-wal **/*.db-shm **/.*.tmp memory/*/scratch/**/*
+    commits/*/objects/pack/*
+"""
 SPARED = "keys.json machine.spare"
 
 
@@ -44,9 +48,10 @@ def test_a_daemon_rebuilds_what_it_kept(world, sealing_relay):
     eventually(lambda: known(repo) == {"first": "one"}, SECONDS)
     repo.knoot("wake", "--allow", "cy@example.com")
     holds(team, ash, AUTH), holds(team, bo, OTHER)
-    repo.write("docs/a.md", "stashed\n")
+    ash.edit("docs/a.md", "stashed\n")
     ash.run("git stash push docs/a.md")
     ash.read(AUTH), ash.edit(AUTH)
+    bo.ask("make")
     repo.knoot("down")
     (home / "paused").write_text("1.0")  # a pause that is over
 

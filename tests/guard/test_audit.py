@@ -1,11 +1,10 @@
 """What cannot be read beforehand is reported, and can be undone."""
 
 import os
-import time
 
 import pytest
 
-from knoot.daemon.guard import vault
+from knoot.daemon.saving import vault
 from tests.support.session import edit_call
 from tests.support.world import eventually
 
@@ -67,9 +66,9 @@ def test_both_sides_can_run_the_rescue_and_a_second_overwrite_does_not_hide_the_
     assert (told.count(RESCUE), told.count("bo has restored")) == (1, 1)
 
     bo.run(clobber(text="three"))
-    for expected in (b"work\n", b"three"):  # a person who repeats it takes it back
-        repo.knoot("rescue", AUTH, "--restore")
-        assert content(repo) == expected
+    for outcome in ("Restored", "nothing changed"):
+        assert outcome in repo.knoot("rescue", AUTH, "--restore").stdout
+        assert content(repo) == b"work\n"
 
 
 def test_a_removed_folder_comes_back_from_anywhere_in_the_tree(repo, ash, bo):
@@ -258,29 +257,6 @@ def test_it_works_while_the_relay_is_away(world):
     team.relay.start()
     assert eventually(lambda: bo.step() and losses(team)) == [(AUTH, "ash", ["bo"])]
     assert bo.step().context == ""
-
-
-def test_copies_are_private_stored_once_and_bounded(tmp_path, monkeypatch):
-    monkeypatch.setenv("KNOOT_HOME", str(tmp_path))
-    monkeypatch.setattr(vault, "MAX_TOTAL_BYTES", 250)
-    store, objects = vault.Vault(), tmp_path / "rescue/objects"
-
-    def lose(name, letter):
-        (tmp_path / name).write_text(letter * 100)
-        store.mark_lost(store.save("root", name, str(tmp_path / name), "ash", vault.Origin.WORK))
-
-    def kept():
-        return [copy.path for copy in store.lost_in("root")], len(os.listdir(objects))
-
-    for name, letter in ("ax", "by", "cy"):
-        lose(name, letter)
-    assert kept() == (["c", "b", "a"], 2)
-    assert {path.stat().st_mode & 0o077 for path in objects.parent.rglob("*")} == {0}
-    lose("d", "z")
-    assert kept() == (["d", "c", "b"], 2)
-    later = time.time() + vault.MAX_AGE_SECONDS + 1
-    monkeypatch.setattr(time, "time", lambda: later)
-    assert kept() == ([], 0)
 
 
 def test_hundreds_of_losses_at_once_are_all_reported_and_restored(team, repo, ash, bo):

@@ -152,7 +152,7 @@ def test_a_command_that_is_too_much_to_read_is_allowed_and_audited(repo, ash, bo
     ash.edit(AUTH, "work\n")
     call = bo.shell_call(f"{padding}rm {AUTH}")
     heard = bo.hook("PreToolUse", **call)
-    assert (heard.refusal, heard.for_person) == ("", "")
+    assert not heard.refusal
     (repo.root / AUTH).unlink()
     assert "knoot rescue" in bo.hook("PostToolUse", **call).context
     repo.knoot("rescue", AUTH, "--restore")

@@ -31,7 +31,8 @@ def test_a_refusal_names_a_narrower_command_that_passes(
         assert all(x in refusal for x in ("ash", AUTH, "Add token refresh"))
     bo.run(f"cd {repo.root / folder} && {narrower(refusal)}")
     assert text(repo, AUTH) == "work\n"
-    assert repo.git("diff", "--name-only") == AUTH
+    is_spared = not has_own_work and command != "git add -A"  # a person's change is not bo's
+    assert repo.git("diff", "--name-only").split() == [AUTH] + [OTHER] * is_spared
 
 
 def test_only_what_would_reach_an_untracked_file_is_refused(ash, bo):
@@ -104,10 +105,33 @@ def test_adding_everything_names_what_a_peer_no_longer_holds(repo, ash, bo):
     ash.edit(AUTH)
     assert "would sweep in" in bo.ask("git commit -am all").refusal
     ash.stop()
-    for command in ("git add -A", "git commit -am all"):
-        heard = bo.ask(command)
-        assert not heard.refusal
-        assert f"ash (this checkout, branch main) has uncommitted work in {AUTH}" in heard.context
+    named = f"ash (this checkout, branch main) has uncommitted work in {AUTH}"
+    heard = bo.ask("git add -A")
+    assert (heard.refusal, named in heard.context) == ("", True)
+    ash.end()
+    heard = bo.ask("git commit -am all")
+    assert (heard.refusal, named in heard.context) == ("", True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -qm x",
+        "git commit -qam x",
+        f"git commit -qim x {OTHER}",
+        "git add . && git commit -qm x",
+    ],
+)
+def test_committing_an_idle_sessions_work_is_refused_once(repo, ash, bo, command):
+    ash.edit(AUTH)
+    if "add" not in command:
+        ash.run(f"git add {AUTH}")
+    ash.stop()
+    bo.edit(OTHER)
+    assert f"has uncommitted work in {AUTH}" in bo.ask(command).refusal
+    assert not bo.ask(f"git commit -m x -- {OTHER}").refusal
+    bo.run(command)
+    assert AUTH in repo.git("show", "--name-only")
 
 
 def test_a_session_alone_is_never_refused(repo, ash):
@@ -127,7 +151,7 @@ def test_leases_in_other_checkouts_never_block_git(repo, ash, far):
     far.edit(AUTH)
     beside = repo.worktree("feature")
     beside.session("di").edit(AUTH)
-    repo.write(AUTH, "by hand\n")
+    ash.run(f"python3 -c \"open('{AUTH}', 'w')\"")
     for command in ("git stash", f"git checkout {AUTH}", f"git rm -f {AUTH}", "git commit -am x"):
         assert not ash.ask(command).refusal, command
     assert "held by cy" in ash.ask(f"rm {AUTH}").refusal

@@ -3,7 +3,6 @@
 Nothing here depends on speed: an answer that was slow, or came with a warning, promised nothing.
 """
 
-import hashlib
 import itertools
 import json
 import os
@@ -102,9 +101,8 @@ class Crowd:
         heard = session.hook(event, **fields)
         self.hooks += 1
         is_late = time.monotonic() - began >= PATIENCE_SECONDS
-        # A daemon can die between noting that it warned a session and doing so.
-        note = f"told/{hashlib.sha256(session.id.encode()).hexdigest()[:32]}"
-        is_warned = heard.for_person or (session.repo.machine.home / note).exists()
+        # A session hears of an outage once, however long it lasts.
+        is_warned = heard.for_person or (session.repo.machine.home / "told" / session.id).exists()
         return None if is_late or is_warned else heard
 
     def _mail(self, number):

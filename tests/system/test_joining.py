@@ -7,8 +7,6 @@ import threading
 
 import pytest
 
-from tests.support.session import SILENCE
-
 AUTH = "src/auth.js"
 
 
@@ -136,6 +134,7 @@ def test_a_relay_that_was_not_joined_is_not_dialled(plain):
     plain.configure(repo="repo-x", relay="wss://relay.invalid/ws")
     session = plain.session("bo")
     assert "has not joined wss://relay.invalid/ws" in session.start().for_person
-    assert session.claim(AUTH) == SILENCE
+    heard = session.claim(AUTH)
+    assert (heard.refusal, "This call was not checked" in heard.for_person) == ("", True)
     assert "relay.invalid" not in (plain.machine.home / "daemon.log").read_text()
     assert json.loads(plain.knoot("status", "--json", status=1).stdout)["ok"] is False

@@ -98,13 +98,15 @@ def test_what_is_outside_or_ignored_is_not_claimed(world, team, repo, ash, bo):
     assert [event["path"] for event in team.events("claim_acquired")] == ["kept.log"]
 
 
-def test_an_edit_runs_no_git(repo, ash, bo):
+def test_an_edit_runs_no_git_once_the_tree_has_been_seen(repo, ash, bo):
     spy = repo.machine.folder / "bin/git"
     spy.parent.mkdir()
-    spy.write_text(f'#!/bin/sh\ntouch "{spy}.ran"\n')
+    spy.write_text(f'#!/bin/sh\ntouch "{spy}.ran"\nexec {shutil.which("git")} "$@"\n')
     spy.chmod(0o755)
     repo.write(".gitignore", "*.log\n")
     repo.machine.env["PATH"] = f"{spy.parent}:{repo.machine.env['PATH']}"
+    ash.run("touch first")
+    spy.with_suffix(".ran").unlink()
     for path in (AUTH, AUTH, "debug.log"):
         ash.edit(path)
     assert bo.claim(AUTH).refusal

@@ -20,7 +20,7 @@ from knoot.machine.home import Problem, home
 SANDBOX = (
     "The agent's sandbox is the cause: it keeps this command from knoot's socket and files. "
     "Run it as a plain `knoot ...`, with no pipe, redirect, variable or `cd`. In that form "
-    "`knoot init` lets the commands for agents out of Codex's sandbox, and knoot's MCP tools "
+    "`knoot init` lets the commands for agents out of the sandbox, and knoot's MCP tools "
     "work there too. For other commands, ask your user to run them in a terminal."
 )
 

@@ -4,22 +4,25 @@ import hashlib
 import json
 import logging
 import os
+import re
 import stat
 import sys
 import time
 import unicodedata
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from pathlib import Path
 
 import msgspec
 
 from knoot.core.commands import MAX_PATH_CHARS
 from knoot.core.state import Place, nfc, put_newest
-from knoot.git.files import Watched
-from knoot.git.ignore import Globs, Ignores
+from knoot.git.files import Watched, read_line
+from knoot.git.ignore import MAX_DEPTH, Globs, Ignores
+from knoot.git.submodules import submodules
 from knoot.git.worktree import Worktree, find_root
 from knoot.machine import project
-from knoot.machine.home import CHECKOUTS_FILE, home, write_private
+from knoot.machine.home import CHECKOUTS_FILE, home, write_atomically, write_private
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +42,25 @@ class Checkout:
         self.project = Watched(lambda: project.load(worktree), *project.settings_paths(worktree))
         self._caseless = self.ignores.get().caseless
         spelling = nfc(root).casefold() if self._caseless else root
-        self.tree = hashlib.sha256(os.fsencode(f"{machine} {spelling}")).hexdigest()[:16]
+        self._machine = machine
+        self._own_id = hashlib.sha256(os.fsencode(f"{machine} {spelling}")).hexdigest()[:16]
+        self.outer = _superproject(root)
+
+    @cached_property
+    def tree(self) -> str:
+        """A folder that two daemons see, as a host's and a container's do, gets the first one's id.
+
+        It is kept in git's folder, under that folder's inode: a copy of a clone is another tree.
+        """
+        with suppress(OSError):
+            git_dir = self.worktree.git_dir
+            file = Path(git_dir, f"knoot-tree-{os.stat(git_dir).st_ino}")
+            found = re.fullmatch(r"([0-9a-f]{12}) ([0-9a-f]{16})", read_line(str(file)))
+            if found and found[1] != self._machine:
+                return found[2]
+            if not found or found[2] != self._own_id:
+                write_atomically(file, f"{self._machine} {self._own_id}\n".encode(), 0o644)
+        return self._own_id
 
     def place(self) -> Place:
         branch = self.worktree.branch() or f"{DETACHED}{self.tree[:8]}"
@@ -48,7 +69,7 @@ class Checkout:
     def leasable(self, real_path: str) -> str | None:
         """The path within this tree, unless it is git's own or git ignores it."""
         path = real_path[len(self.root) :].lstrip("/")
-        is_gits = path.partition("/")[0].lower() == ".git"
+        is_gits = "/.git/" in f"/{path.lower()}/"
         if not path or is_gits or self.ignores.get().is_ignored(path):
             return None
         path = nfc(as_text(path))
@@ -85,8 +106,15 @@ class Checkouts:
             self.known = {tree: x for tree, x in stored.trees.items() if x.used > oldest}
 
     def around(self, real_folder: str) -> Checkout | None:
-        root = find_root(real_folder)
-        return self.at(root) if root else None
+        """A submodule's files are its superproject's, unless it is enrolled itself."""
+        root = None if is_too_deep(real_folder) else find_root(real_folder, self._by_root)
+        checkout = self.at(root) if root else None
+        if root and not checkout:  # it has been removed
+            self._by_root.pop(root, None)
+            return self.around(os.path.dirname(root)) if root != "/" else None
+        if checkout and checkout.outer and not os.path.lexists(f"{root}/{project.FILE_NAME}"):
+            return self.around(checkout.outer)
+        return checkout
 
     def at(self, root: str) -> Checkout | None:
         try:
@@ -101,13 +129,17 @@ class Checkouts:
             put_newest(self._by_root, root, cached, limit=MAX_CACHED)
         return cached[1]
 
+    def is_in_use(self, root: str) -> bool:
+        """Whether a session has been there. Only then may its settings be acted on."""
+        return any(known.root == root for known in self.known.values())
+
     def of_tree(self, tree: str) -> Checkout | None:
         known = self.known.get(tree)
         return self.at(known.root) if known else None
 
     def note_use(self, checkout: Checkout) -> None:
         known = self.known.get(checkout.tree)
-        if known and time.time() - known.used < 3600:
+        if known and known.root == checkout.root and time.time() - known.used < 3600:
             return
         common_dir = checkout.worktree.common_dir
         self.known[checkout.tree] = KnownTree(checkout.root, common_dir, time.time())
@@ -119,10 +151,31 @@ class Checkouts:
             log.warning("cannot write %s: %s", CHECKOUTS_FILE, error)
 
 
+def _superproject(root: str) -> str | None:
+    outer = find_root(os.path.dirname(root)) if root != "/" else None
+    return outer if outer and os.path.relpath(root, outer) in submodules(outer) else None
+
+
+def is_jujutsu_workspace(real_folder: str) -> bool:
+    """One that has knoot's settings, and no `.git` for us to go by."""
+    folders = [] if is_too_deep(real_folder) else [Path(real_folder), *Path(real_folder).parents]
+    top = next((folder for folder in folders if os.path.isdir(folder / ".jj")), None)
+    return bool(
+        top and os.path.exists(top / project.FILE_NAME) and not os.path.exists(top / ".git")
+    )
+
+
+def is_too_deep(path: str) -> bool:
+    """Resolving a path takes the square of its depth, and other hooks would wait for that."""
+    return path.count("/") > MAX_DEPTH
+
+
 def real_path(cwd: str, spelled: str) -> str | None:
     """One spelling for each file: absolute, with every link followed. None if it can name none."""
     path = spelled if spelled.startswith("/") else f"{cwd}/{spelled}"
     folder, _, name = path.rpartition("/")
+    if is_too_deep(path):
+        return None
     try:
         if real := _resolved_by_kernel(path):
             return real

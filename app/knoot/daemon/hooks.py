@@ -2,29 +2,32 @@
 
 import logging
 import os
-import re
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from knoot.agents import intent
 from knoot.agents.answers import Answer
 from knoot.agents.clients import CODEX, Moment
-from knoot.core.commands import End, HandOver, Release
+from knoot.core.commands import HandOver
 from knoot.core.events import ReleaseReason
 from knoot.core.state import nfc, put_newest
 from knoot.core.text import clip, size_in_answer
-from knoot.daemon import briefs, post, tools
+from knoot.daemon import briefs, endings, lapses, post, tools
+from knoot.daemon.clock import uptime
 from knoot.daemon.guard import wording
 from knoot.daemon.memory import push, standing
+from knoot.daemon.notices import Notices
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
-from knoot.daemon.sessions import MAX_TRACKED, Briefed
+from knoot.daemon.sessions import MAX_TRACKED, Briefed, RefusedOnce
 from knoot.daemon.teamwork import turns
 from knoot.daemon.visit import Visit
+from knoot.daemon.work_keeper import READS_MAIL
 from knoot.machine.home import Problem
-from knoot.shim import alarm
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,6 @@ MAX_STOPS_BLOCKED = 3
 MAX_COMMAND_CHARS = 20_000
 MAX_NOTES_CHARS = 3_000
 _TURN_STARTS = (Moment.SESSION_START, Moment.PROMPT)
-_READS_MAIL = re.compile(r"\bknoot\s+(?:wait|inbox)\b")
 
 
 class Hook:
@@ -44,6 +46,9 @@ class Hook:
         self.record = visit.session.record
         self.answer = Answer()
         self.on_receipt: list[Callable[[bool], None]] = []
+        self._sessions, self._work = parts.sessions, parts.work
+        self._notices = Notices(visit, parts.home)
+        self._is_late = self._is_refusal_heard = False
 
     async def run(self) -> Response:
         if self.record.is_helper:
@@ -53,18 +58,42 @@ class Hook:
         if self.call.moment is Moment.SESSION_END or self.record.is_helper:
             await self._end()
             return Response(b"")
+        if self.visit.seats:
+            self.visit.guard.analyst.warm()
         await self.visit.announce()
         await self._report()
         await tools.catch_up(self.visit)
         await self._act()
+        self._work.keep(self.session)
         if self.call.carries_context:
             await self._add_context()
-        if cause := self.visit.problem or self._outage():
-            self.answer.for_person = alarm.notice(self.record.id, self.call.event, cause)
-        elif self.call.moment in _TURN_STARTS and (site := self.visit.home):
-            with suppress(OSError):  # a full disk must not cost the session its brief
-                self.answer.for_person = standing.news(self.keepers.of(site.replica.link.access))
+        if self.call.moment in _TURN_STARTS:
+            self.answer.for_person = self._memory_news()
+        return self.respond()
+
+    def respond(self) -> Response:
+        """With what is known by now, and what is not."""
+        if not self._is_late:
+            self.on_receipt += self._notices.add_to(self.answer)
         return Response(self.answer.encode(self.call.event), self.on_receipt)
+
+    def answer_so_far(self) -> Response:
+        """For a hook that will not finish in time. Mail and notes are left for the next."""
+        self._is_late = True
+        self.visit.doubts.append(lapses.LATE)
+        answer = Answer(refusal=self.answer.refusal)
+        on_receipt = self._notices.add_to(answer)
+        if answer.refusal:
+            on_receipt.append(self._note_refusal_heard)
+        return Response(answer.encode(self.call.event), on_receipt)
+
+    def _memory_news(self) -> str:
+        site = self.visit.home
+        if site is None or self._notices.cause():
+            return ""
+        with suppress(OSError):  # a full disk must not cost the session its brief
+            return standing.news(self.keepers.of(site.replica.link.access))
+        return ""
 
     async def _report(self) -> None:
         await turns.report(self.visit)
@@ -72,11 +101,13 @@ class Hook:
     def _take_notes(self) -> None:
         """What the call tells us about the session, wherever it is."""
         call, session, record = self.call, self.session, self.record
+        session.heard, session.variables = uptime(), self.visit.variables
         session.is_kept_going &= call.moment not in (Moment.STOP, Moment.PROMPT)
         if call.has_compacted:
             push.forget_given(self.visit)
         if call.moment is Moment.PROMPT and not call.agent:
-            record.turn_is_over = False
+            record.turn_is_over, session.work.due_release = False, None
+            session.work.take_calls("")
             record.is_helper = call.is_ephemeral and intent.is_title_request(call.prompt)
             if not intent.is_machine_made(call.prompt):
                 record.stops_blocked = record.wakes = 0
@@ -95,7 +126,7 @@ class Hook:
         for tool in call.tools:
             key = self.visit.agent, tool.id
             if call.moment is Moment.BEFORE_TOOL:
-                session.is_resting = False
+                session.is_resting, session.work.due_release = False, None
                 for path in [*tool.reads, *tool.writes]:
                     session.touch(os.path.join(call.cwd, path))
                 if tool.shell or tool.mcp_tool:
@@ -110,11 +141,15 @@ class Hook:
                 await self._before_tool()
             case Moment.AFTER_TOOL:
                 for tool in self.call.tools:
+                    await self._work.finish(self.visit, tool)
                     await tools.after(self.visit, tool, succeeded=True)
                 await self._notice_silent_failures()
             case Moment.TOOL_FAILED:
                 for tool in self.call.tools:
+                    await self._work.finish(self.visit, tool)
                     await tools.after(self.visit, tool, succeeded=False)
+            case Moment.OTHER if self.call.event == "PermissionRequest":
+                self._work.await_approval(self.visit)
             case Moment.SUBAGENT_STOP if self.visit.agent:
                 await self._subagent_stop()
             case Moment.STOP:
@@ -125,10 +160,23 @@ class Hook:
                 await self._cut_short("failed")
 
     async def _before_tool(self) -> None:
+        refused_before = dict(self.session.refused_once)
         for tool in self.call.tools:
             if not tool.writes:
                 await self._notice_silent_failures()
             self.answer.refusal = self.answer.refusal or await tools.before(self.visit, tool)
+            if not self.answer.refusal:
+                self._work.begin(self.visit, tool)
+        if self.answer.refusal:
+            self.on_receipt.append(partial(self._settle_refusal, refused_before))
+
+    def _note_refusal_heard(self, was_printed: bool) -> None:
+        self._is_refusal_heard = was_printed
+
+    def _settle_refusal(self, refused_before: RefusedOnce, was_printed: bool) -> None:
+        """One that nobody heard does not count as the once."""
+        if not (was_printed or self._is_refusal_heard):
+            self.session.refused_once = refused_before
 
     async def _notice_silent_failures(self) -> None:
         """Codex does not report a failed patch, but by its next step the patch is over.
@@ -141,10 +189,11 @@ class Hook:
     async def _subagent_stop(self) -> None:
         agent = self.visit.agent
         self.session.set_running(agent, False)
+        self.session.work.take_calls(agent)
         await tools.wind_up(self.visit, lambda other: other == agent)
         if self.record.turn_is_over and not self.session.has_running_subagents:
             await self._release("finished")
-        else:
+        if not self.session.is_resting:
             for site in self.visit.seats.values():
                 await site.replica.tell(HandOver(session=self.record.id, agent=agent))
 
@@ -152,6 +201,7 @@ class Hook:
         if (running := self.call.running_subagents) is not None:
             for agent in [*self.record.subagents]:
                 self.session.set_running(agent, agent in running)
+        await self._work.stop(self.visit)
         await tools.wind_up(self.visit, lambda agent: not self.record.subagents.get(agent))
         if self.record.stops_blocked < MAX_STOPS_BLOCKED:
             letters = await self._letters()
@@ -164,7 +214,7 @@ class Hook:
             self.record.turn_is_over, self.session.is_kept_going = False, True
             return
         self.record.turn_is_over = True
-        if not running and not self.session.has_running_subagents:
+        if not self.session.has_running_subagents:
             await self._release("finished")
         await turns.finish(self.visit, "finished")
         if self.call.client is CODEX and not self.call.is_ephemeral:
@@ -176,22 +226,24 @@ class Hook:
             return
         # No SubagentStop may ever come. One that lives on claims again with its next write.
         self.record.subagents = dict.fromkeys(self.record.subagents, False)
+        self._work.cut_short(self.session)
         await self._release(reason)
         await turns.finish(self.visit, reason)
 
     async def _release(self, reason: ReleaseReason) -> None:
-        self.session.open_commands.clear()
+        """Or, while a job runs in the background, once that has ended."""
+        session = self.session
+        session.open_commands.clear()
+        if is_put_off := session.work.is_in_background(time.time()):
+            session.work.due_release = reason
+        else:
+            session.recall_writes()
         await tools.wind_up(self.visit, lambda _: True)
-        self.session.is_resting = True
-        for replica in self.visit.replicas():
-            await replica.tell(Release(session=self.record.id, reason=reason))
+        if not is_put_off:
+            await endings.release(self.visit, reason)
 
     async def _end(self) -> None:
-        self.session.open_commands.clear()
-        self.record.subagents.clear()
-        await tools.wind_up(self.visit, lambda _: True)
-        for replica in self.visit.replicas():
-            await replica.tell(End(session=self.record.id))
+        await endings.end(self.visit)
 
     async def _add_context(self) -> None:
         offer, brief = await self._offer(), ""
@@ -205,11 +257,12 @@ class Hook:
         is_unproven = self.call.is_ephemeral and self.call.moment is Moment.SESSION_START
         # What a hook adds is read only after the tool has run, so `knoot wait` would wait for it.
         is_fetching = self.call.moment is Moment.BEFORE_TOOL and any(
-            _READS_MAIL.search(tool.shell) for tool in self.call.tools
+            READS_MAIL.search(tool.shell) for tool in self.call.tools
         )
         letters = [] if is_unproven or is_fetching else await self._letters()
         if letters:
             room = post.MAX_ANSWER_BYTES - size_in_answer(brief + self.answer.refusal)
+            room -= self._notices.size()
             brief = "\n".join(filter(None, [await self._deliver(letters, room), brief]))
         self.answer.context = brief
 
@@ -232,9 +285,25 @@ class Hook:
             return ""
         if stale := session.reads.news(visit.agent, is_writing=False):
             visit.note(wording.stale_note(stale))
-        mine = [text for agent, text in session.notes if agent == visit.agent]
-        session.notes = [note for note in session.notes if note[0] != visit.agent]
-        return clip("knoot: " + "\n".join(mine), MAX_NOTES_CHARS) if mine else ""
+        said: list[str] = []
+        for agent, text in self.record.notes:
+            if agent != visit.agent or (agent, text) in session.saying:
+                continue
+            if said and sum(map(len, said)) + len(text) > MAX_NOTES_CHARS:
+                break  # the rest come with the next hook
+            said.append(text)
+        if not said:
+            return ""
+        notes = {(visit.agent, text) for text in said}
+        session.saying |= notes
+        self.on_receipt.append(partial(self._settle_notes, notes))
+        return clip("knoot: " + "\n".join(said), MAX_NOTES_CHARS)
+
+    def _settle_notes(self, notes: set[tuple[str, str]], was_printed: bool) -> None:
+        self.session.saying -= notes
+        if was_printed:
+            self.record.notes = [note for note in self.record.notes if note not in notes]
+            self._sessions.save(self.session)
 
     def _brief(self, budget: int) -> str:
         site = self.visit.home
@@ -253,7 +322,13 @@ class Hook:
             replica.state, me, before, files, replica.now(), opening=opening, budget=budget
         )
         self.record.briefed[replica.key] = after
+        if text:
+            self.on_receipt.append(partial(self._settle_brief, replica.key, before))
         return text
+
+    def _settle_brief(self, replica: str, before: Briefed, was_printed: bool) -> None:
+        if not was_printed:
+            self.record.briefed[replica] = before
 
     async def _letters(self) -> list[post.Delivery]:
         if self.call.agent and not self.visit.agent:  # a helper of the client's, such as compaction
@@ -274,13 +349,3 @@ class Hook:
         for background in (await post.backgrounds(sent)).values():
             text = "\n".join(filter(None, [text, background.text(room - size_in_answer(text))]))
         return text
-
-    def _outage(self) -> str:
-        for site in self.visit.seats.values():
-            link = site.replica.link
-            if not site.replica.is_online and not link.is_starting_relay:
-                return (
-                    f"The relay {link.access.relay} is unreachable, so only sessions on this "
-                    "machine are kept apart until it is back. `knoot status` says more."
-                )
-        return ""

@@ -46,9 +46,9 @@ async def edit(visit: Visit, spelled: Sequence[str]) -> list[Save]:
 async def present(visit: Visit, site: Site, changed: Sequence[str]) -> list[Save]:
     """Of the files that have changed in the person's tree, claim those that they saved."""
     root = site.checkout.root
-    _editor(visit).heads[root] = ""
     if changed or not site.replica.session(visit.call.session):
         await visit.announce()  # which renews leases, as merely being there should not
+    _editor(visit).heads[root] = ""
     targets = [x for x in await visit.targets(changed) if x.site.checkout.root == root]
     if not targets:
         return []
@@ -81,7 +81,7 @@ def _editor(visit: Visit) -> Activity:
     if editors := activities.open_of(session):
         editors[0].heard = file_time()
         return editors[0]
-    return activities.begin(Activity(session, "", Kind.EDITOR, began=file_time()))
+    return activities.begin(Activity(session, "", Kind.EDITOR, file_time(), visit.author()))
 
 
 async def _record_saves(visit: Visit, editor: Activity) -> None:

@@ -143,14 +143,22 @@ class _Command:
                 session = site.replica.session((await self._caller(site)).session)
         caller = session.handle if session else f"{self.request.label} (a person)"
         cwd, options = os.path.realpath(self.request.cwd), self.options
-        rescue = Rescue(self.guard, checkout.root, cwd, caller, is_agent=session is not None)
-        spelled = next(iter(options.paths), None)
-        copies = await rescue.run(spelled, restore=options.restore, copy_id=options.copy)
+        spelled, restore = next(iter(options.paths), None), options.restore
+        rescue = Rescue(self.guard, checkout.root, cwd, caller)
+        copies = await rescue.run(spelled, restore=restore, copy_id=options.copy)
+        # A name that means a file does not also mean a branch.
+        is_done = options.copy or (copies and spelled not in (None, "."))
+        commits = (
+            [] if is_done else await self.guard.refs.rescue(checkout, spelled, restore=restore)
+        )
+        if restore and not (copies or commits or rescue.has_copies):
+            what = f"numbered {options.copy}" if options.copy else f"of {word(spelled or '.')}"
+            raise Problem(f"There is no saved copy {what} here. `knoot rescue` lists them.")
         if site:
             self._spare_second_rescue(
                 site, {x["path"] for x in copies if x.get("restored")}, caller
             )
-        return copies
+        return copies + commits
 
     def _spare_second_rescue(self, site: Site, restored: set[str], caller: str) -> None:
         """For the sessions whose letter, still unread, will tell them to run one."""

@@ -11,6 +11,7 @@ from knoot.daemon.checkouts import DETACHED, Checkout, Checkouts
 from knoot.daemon.replica import Replica
 from knoot.git.files import stamp
 from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, GitFailed, History
+from knoot.git.submodules import submodules
 from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION
 
 log = logging.getLogger(__name__)
@@ -103,12 +104,20 @@ async def _examine(checkouts: Checkouts, place: Place, changes: Sequence[Change]
         tip = await history.tip(BRANCH_PREFIX + place.branch)
     else:
         tip = await history.tip("HEAD") if branch == place.branch else ""
+    inner = tuple(f"{name}/" for name in submodules(known.root))
     for change in rest:
-        if tip and await _survives(history, change, tip):
+        if change.path.startswith(inner):  # the log follows no submodule's branches
+            findings.append(await _in_submodule(history, change))
+        elif tip and await _survives(history, change, tip):
             findings.append(await _committed(history, change, tip))
         elif not await history.is_stashed(change.path, since=int(change.at.timestamp())):
             findings.append(await _gone_from_its_branch(history, change, branch))
     return findings
+
+
+async def _in_submodule(history: History, change: Change) -> Finding:
+    blobs = (await history.lately([change.path])).get(change.path, ())
+    return _finding(change, "merged" if len(blobs) > 1 else "discarded")
 
 
 async def _survives(history: History, change: Change, tip: str) -> bool:

@@ -1,39 +1,50 @@
 """A tool call from start to end: read, let through or refused, watched, and accounted for."""
 
+import asyncio
 import os
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from knoot.agents.calls import ToolCall
+from knoot.agents.calls import ToolCall, dialect_of
+from knoot.agents.clients import Moment
 from knoot.agents.shell.effects import Effects, How, Move, Question
 from knoot.core import conflicts
 from knoot.daemon import writes
-from knoot.daemon.checkouts import real_path
-from knoot.daemon.guard import gate, owners, wording
+from knoot.daemon.checkouts import is_too_deep, real_path
+from knoot.daemon.guard import gate, owners, precautions
 from knoot.daemon.guard.activity import Activity, Kind, after_tick, file_time
+from knoot.daemon.pacing import Pace
 from knoot.daemon.sessions import FirstWrite
 from knoot.daemon.sites import Site, Target
 from knoot.daemon.visit import Visit
 from knoot.git.files import stamp
+from knoot.git.ignore import MAX_DEPTH
 from knoot.git.pathspec import Pathspecs
+from knoot.git.worktree import find_root
 
 MAX_FOLDERS = 20
+TOO_DEEP = f"A path more than {MAX_DEPTH} folders deep is neither leased nor saved."
 _COMMANDS = (Kind.COMMAND, Kind.UNREADABLE)
 
 
 async def catch_up(visit: Visit) -> None:
     """At every hook, since the end of an earlier command may never be reported."""
     guard, is_tool = visit.guard, bool(visit.call.tools)
+    is_command = any(tool.is_command for tool in visit.call.tools)
+    if not (is_command and visit.call.moment is Moment.BEFORE_TOOL):  # which first looks at leases
+        await guard.refs.catch_up(visit)
     if not is_tool or guard.activities.loose:
-        await guard.audit.sweep(is_final=not is_tool)
+        await guard.settle(is_final=not is_tool)
+    if visit.call.moment in (Moment.SESSION_START, Moment.PROMPT):
+        guard.saver.start(visit.trees)  # so that the first command finds it done
 
 
 async def before(visit: Visit, tool: ToolCall) -> str:
     """Returns why it may not go ahead, if it may not."""
     if visit.guard.activities.loose:
         await _look_back(visit)
-    if tool.shell:
+    if tool.is_command:
         return await _before_command(visit, tool)
     if tool.writes:
         return await _before_edit(visit, tool)
@@ -42,19 +53,23 @@ async def before(visit: Visit, tool: ToolCall) -> str:
 
 
 async def after(visit: Visit, tool: ToolCall, *, succeeded: bool) -> None:
-    if not tool.shell and not tool.writes:
+    if not tool.is_command and not tool.writes:
         visit.note_reads(_real_paths(visit, tool.reads) if succeeded else {})
         return
     activities = visit.guard.activities
     activity = activities.find(visit.call.session, tool.id, _signature(tool))
     if activity is None and succeeded:  # it began under an earlier daemon, or under none
         activity = activities.begin(Activity(visit.call.session, visit.agent, Kind.REFUSED, 0))
-        activity.heads = {site.checkout.root: "" for site in visit.seats.values() if tool.shell}
+        activity.party, activity.saved = visit.author(), set(visit.trees)
+        activity.heads = {
+            site.checkout.root: "" for site in visit.seats.values() if tool.is_command
+        }
     if activity and activity.kind is Kind.REFUSED:
         if not succeeded:
             return  # as it should be; its files stay under watch all the same
-        activity.kind = Kind.UNREADABLE if tool.shell else Kind.EDIT  # it ran after all
-    if tool.shell:
+        activity.kind = Kind.UNREADABLE if tool.is_command else Kind.EDIT  # it ran after all
+        activity.saved.update(visit.trees)
+    if tool.is_command:
         await _finish(visit, [activity] if activity else [])
     elif activity and succeeded:
         await _after_edit(visit, tool, activity)
@@ -92,16 +107,24 @@ async def give_up_edits(visit: Visit) -> None:
 
 
 async def _before_edit(visit: Visit, tool: ToolCall) -> str:
-    effects = Effects()
+    effects, pace = Effects(), Pace()
     for spelled, is_whole in tool.writes.items():
+        if pace.is_due:
+            await pace.rest()
         if real := real_path(visit.call.cwd, spelled):
             effects.writes[real] = How.REPLACE if is_whole else How.EDIT
+        elif is_too_deep(spelled) and TOO_DEEP not in visit.doubts:
+            visit.doubts.append(TOO_DEEP)
     targets = await visit.targets_at(effects.writes)
     await visit.guard.audit.sweep(effects.writes)
+    # While the relay is asked. A tree's first saving is dearer, and a refusal need not wait for it.
+    saving = visit.guard.saver.start(filter(visit.guard.saver.is_warm, visit.trees))
     refusal = await gate.refusal(visit, tool, effects, targets)
-    if shared := [target for target in targets if _has_other_owner(visit, target)]:
-        visit.guard.watch.secure(shared)
-    visit.guard.activities.begin(_activity(visit, tool, Kind.EDIT, targets, bool(refusal)))
+    if refusal:  # it may land all the same
+        visit.guard.watch.secure(x for x in targets if _has_other_owner(visit, x))
+    else:
+        await precautions.before_edit(visit, effects, targets, saving)
+    visit.guard.activities.begin(_activity(visit, tool, Kind.EDIT, effects, targets, bool(refusal)))
     return refusal
 
 
@@ -109,9 +132,12 @@ async def _after_edit(visit: Visit, tool: ToolCall, edit: Activity) -> None:
     targets = await visit.targets(tool.writes)
     edit.has_landed = True
     edit.targets |= dict.fromkeys(target.real_path for target in targets)
+    edit.touches = dict.fromkeys(_real_paths(visit, tool.writes), How.EDIT) | edit.touches
     await visit.guard.audit.sweep(edit.targets)
     visit.guard.activities.end(edit)
+    precautions.after_edit(visit, edit, targets)
     await writes.record(visit, targets)
+    await visit.guard.losses.tell()
     visit.note_reads(_real_paths(visit, (path for path, whole in tool.writes.items() if whole)))
 
 
@@ -127,28 +153,41 @@ def _has_other_owner(visit: Visit, target: Target) -> bool:
 async def _before_command(visit: Visit, tool: ToolCall) -> str:
     guard, arrival = visit.guard, time.time_ns()
     await guard.log_unreported(only_lapsed=True)
+    guard.saver.start(filter(guard.saver.is_warm, visit.trees))  # while the command is read
     at_risk = _files_of_others(visit)
     folder = real_path(visit.call.cwd, tool.folder) or visit.real_cwd
-    effects = await guard.analyst.read(Question(tool.shell, folder, [*at_risk]))
+    question = Question(
+        tool.shell, folder, [*at_risk], dialect_of(visit.call, tool, visit.variables)
+    )
+    effects = await guard.analyst.read(question) if tool.shell else Effects.unknown(folder)
+    visit.doubts += filter(None, [effects.failure])
     targets = await visit.targets_at(effects.writes)
     await guard.audit.sweep()
-    refusal = await gate.refusal(visit, tool, effects, targets)
-
-    # Whatever we make of the command: we may have misread it.
-    unsaved = guard.watch.secure(_files_of_others(visit).values()).items()
-    told = set() if effects.git else visit.session.told_unsaved  # git may be about to discard it
-    if effects.is_partial and (news := dict(unsaved - told)):
-        visit.session.told_unsaved.update(news.items())
-        visit.note(wording.not_saved(news))
+    for folder in _folders_of(effects):
+        await visit.enter(visit.sites.checkouts.around(folder))
+    saved: set[str] = set()
+    if not (refusal := await gate.for_held_files(visit, tool, effects, targets)):
+        # Before the rest is judged, so that this much is done even if judging takes too long.
+        saved, _ = await asyncio.gather(
+            precautions.before_command(visit, effects), guard.refs.catch_up(visit)
+        )
+        refusal = await gate.refusal(visit, tool, effects, targets)
+    guard.watch.secure(_files_of_others(visit).values())  # we may have misread it
 
     kind = Kind.UNREADABLE if effects.is_partial else Kind.COMMAND
-    command = _activity(visit, tool, kind, targets, bool(refusal))
+    command = _activity(visit, tool, kind, effects, targets, bool(refusal))
+    command.saved = saved
     await _locate(visit, command, effects, [target.site for target in targets])
     replaced = {path: True for path, how in effects.writes.items() if how is How.REPLACE}
     command.reads = effects.reads | replaced
     command.brings_commits = effects.brings_commits
     command.runs_git = effects.brings_commits or bool(effects.git)
-    command.reverts = set() if refusal else _own_files_in_reach(visit, effects)
+    command.discards = [
+        Pathspecs(find_root(action.folder) or action.folder, action.folder, action.pathspecs)
+        for action in effects.git[:MAX_FOLDERS]
+        if action.move is Move.DISCARD and action.reach
+    ]
+    command.reverts = set() if refusal else _own_files_in_reach(visit, command.discards)
     command.stashes = any(action.makes_stash for action in effects.git)
     command.outlives_call = not refusal and (effects.outlives_call or tool.in_background)
     if effects.is_partial:  # its changes will be told from earlier ones by their dates
@@ -156,6 +195,7 @@ async def _before_command(visit: Visit, tool: ToolCall) -> str:
         await after_tick(arrival)
     guard.activities.begin(command)
     if not refusal:
+        await guard.refs.before(visit, command, effects)
         visit.note_reads(effects.reads)
     return refusal
 
@@ -163,7 +203,7 @@ async def _before_command(visit: Visit, tool: ToolCall) -> str:
 async def _locate(visit: Visit, command: Activity, effects: Effects, sites: list[Site]) -> None:
     """Note the working trees that a command runs in."""
     sites = [*sites, *filter(None, [visit.home])]
-    for folder in [*effects.folders, *(action.folder for action in effects.git)][:MAX_FOLDERS]:
+    for folder in _folders_of(effects):
         if site := await visit.enter(visit.sites.checkouts.around(folder)):
             sites.append(site)
             if folder in effects.folders and site.replica.key in visit.seats:
@@ -176,17 +216,19 @@ async def _locate(visit: Visit, command: Activity, effects: Effects, sites: list
             await visit.guard.stashes.catch_up(site)
 
 
-def _own_files_in_reach(visit: Visit, effects: Effects) -> set[str]:
+def _folders_of(effects: Effects) -> list[str]:
+    return [*effects.folders, *(action.folder for action in effects.git)][:MAX_FOLDERS]
+
+
+def _own_files_in_reach(visit: Visit, discards: list[Pathspecs]) -> set[str]:
     """The session's own watched files that its git commands may put back, as is its right."""
-    discards = [action for action in effects.git if action.move is Move.DISCARD and action.reach]
     return {
         real_path
-        for action in discards
+        for wanted in discards
         for real_path, seen in visit.guard.watch.sightings.items()
         if seen.site
         and {owner.party.session for owner in seen.owners} == {visit.party(seen.site).session}
-        and f"{action.folder}/".startswith(f"{seen.root}/")
-        and Pathspecs(seen.root, action.folder, action.pathspecs).match(seen.path)
+        and wanted.reach(real_path)
     }
 
 
@@ -211,6 +253,7 @@ async def _look_back(visit: Visit) -> None:
     guard = visit.guard
     if earlier := [x for x in guard.activities.loose if x.session == visit.call.session]:
         await guard.audit.sweep()
+        await precautions.after_commands(visit, earlier)
         await guard.survey.after(earlier)
     for activity in earlier:
         if activity.agent == visit.agent:
@@ -227,6 +270,8 @@ async def _finish(visit: Visit, calls: list[Activity]) -> None:
         await guard.audit.sweep()
     for call in calls:
         guard.activities.end(call)
+    if commands:
+        await precautions.after_commands(visit, commands)
     for command in commands:
         changed = [path for path, old in command.targets.items() if stamp(path) != old]
         await writes.record(visit, await visit.targets_at(changed), command)
@@ -237,6 +282,7 @@ async def _finish(visit: Visit, calls: list[Activity]) -> None:
                 await guard.stashes.catch_up(site)
                 if command.runs_git:
                     guard.check_reads(site, command)
+        await guard.refs.after(visit, command)
         visit.note_reads(command.reads, command.agent)
     await guard.survey.after(commands)
 
@@ -249,7 +295,12 @@ def _is_part_of(command: Activity, write: FirstWrite) -> bool:
 
 
 def _activity(
-    visit: Visit, tool: ToolCall, kind: Kind, targets: list[Target], is_refused: bool
+    visit: Visit,
+    tool: ToolCall,
+    kind: Kind,
+    effects: Effects,
+    targets: list[Target],
+    is_refused: bool,
 ) -> Activity:
     stamps = {target.real_path: stamp(target.real_path) for target in targets}
     return Activity(
@@ -257,10 +308,12 @@ def _activity(
         visit.agent,
         Kind.REFUSED if is_refused else kind,
         began=file_time(),
+        party=visit.author(),
         call=tool.id,
         signature=_signature(tool),
         was_refused=is_refused,
         targets=stamps,
+        touches=dict(effects.writes),
         unlogged={} if is_refused else dict(stamps),
     )
 
@@ -272,4 +325,4 @@ def _real_paths(visit: Visit, spelled: Iterable[str]) -> dict[str, bool]:
 
 def _signature(tool: ToolCall) -> int:
     """Claude Code reports a path as absolute, whatever it was called with."""
-    return hash((tool.shell, *map(os.path.basename, tool.writes)))
+    return hash((tool.shell or tool.name, *map(os.path.basename, tool.writes)))

@@ -4,17 +4,31 @@ import os
 from collections.abc import Iterable, Mapping
 
 from knoot.agents.calls import HookCall
-from knoot.core.commands import Announce
+from knoot.core.commands import Announce, session_key
 from knoot.core.state import Party, nfc
-from knoot.daemon.checkouts import Checkout, as_text, real_path
+from knoot.daemon.checkouts import Checkout, as_text, is_jujutsu_workspace, real_path
+from knoot.daemon.clock import uptime
 from knoot.daemon.guard.parts import Guard
 from knoot.daemon.guard.reads import Read
 from knoot.daemon.link import Health
+from knoot.daemon.pacing import Pace
 from knoot.daemon.replica import Replica
 from knoot.daemon.sessions import LocalSession
 from knoot.daemon.sites import Site, Sites, Target
 from knoot.git.files import stamp
 from knoot.machine.home import Problem
+
+# The hook waits for two seconds, and an answer that it does not get is no use.
+CHECK_SECONDS = 1.6
+LEAST_SECONDS = 0.05
+SETTINGS_GONE = (
+    "This repository's .knoot.toml is gone. `knoot rescue .knoot.toml --restore` or `knoot init` "
+    "brings it back; if it was removed on purpose, restart this session."
+)
+JUJUTSU = (
+    "This Jujutsu workspace has no git repository of its own, so its files are neither leased nor "
+    "saved. Work in the colocated one, or in a `git worktree`."
+)
 
 
 class Visit:
@@ -36,6 +50,10 @@ class Visit:
         self.seats: dict[str, Site] = {}  # by replica: where it is in each repository
         self.files: list[tuple[Site, str]] = []  # those that the call reads or writes
         self.problem = ""
+        self.doubts: list[str] = []  # why a tool call was not wholly checked, as sentences
+        self.is_saved: bool | None = None  # whether all its work has a copy; None if none is due
+        self.trees: list[str] = []  # the enrolled ones that it concerns, usable or not
+        self._deadline = uptime() + CHECK_SECONDS
         self.real_cwd = real_path(call.cwd, "") or "/"
         self._entered: dict[str, Site | None] = {}
 
@@ -43,6 +61,8 @@ class Visit:
         """Find the repository the call comes from, and those the session has been in before."""
         roots = self.session.record.roots
         self.home = await self.enter(self.sites.checkouts.around(self.real_cwd))
+        if self.home is None and is_jujutsu_workspace(self.real_cwd):
+            self.problem = JUJUTSU
         # A subagent may have a worktree of its own, which does not move the session.
         if self.home and (not self.call.agent or self.home.replica.key not in roots):
             self._seat(self.home)
@@ -67,8 +87,10 @@ class Visit:
 
     async def targets_at(self, real_paths: Iterable[str]) -> list[Target]:
         """The repository comes from each file's own path, not from where the session is."""
-        targets = []
+        targets, pace = [], Pace()
         for real in real_paths:
+            if pace.is_due:
+                await pace.rest()
             site = await self.enter(self.sites.checkouts.around(os.path.dirname(real)))
             if site and (path := site.checkout.leasable(real)):
                 if site.replica.key not in self.seats:
@@ -81,8 +103,27 @@ class Visit:
     def party(self, site: Site) -> Party:
         return Party(site.replica.key_of(self.call.session), "", self.agent, place=site.place)
 
+    def author(self) -> Party:
+        """The session, as the record of who wrote a file names it."""
+        site, record = self.home, self.session.record
+        if site and (session := site.replica.session(self.call.session)):
+            return session.party(self.agent, site.place)
+        return Party(session_key("", record.id), record.name, self.agent)
+
+    def root_of(self, real_path: str) -> str:
+        """The root of the innermost of `trees` that has the file. Empty if none has."""
+        return max((x for x in self.trees if real_path.startswith(f"{x}/")), key=len, default="")
+
+    def patience(self, most: float) -> float:
+        """How many seconds a step of the check may take."""
+        return max(LEAST_SECONDS, min(most, self._deadline - uptime()))
+
     def note(self, text: str) -> None:
         self.session.note(self.agent, text)
+
+    def news_for_person(self) -> list[str]:
+        waiting = self.guard.for_people
+        return [text for root in self.trees for text in waiting.pop(root, ())] if waiting else []
 
     def catch_up_on_writes(self) -> None:
         for key, site in self.seats.items():
@@ -114,10 +155,16 @@ class Visit:
         if checkout is None:
             return None
         if checkout.root not in self._entered:
+            site, problem = None, ""
             try:
-                self._entered[checkout.root] = await self.sites.enter(checkout, self.variables)
-            except Problem as problem:
-                self._entered[checkout.root], self.problem = None, str(problem)
+                site = await self.sites.enter(checkout, self.variables)
+            except Problem as error:
+                problem = str(error)
+            if not (site or problem) and checkout.root in self.session.record.roots.values():
+                problem = SETTINGS_GONE
+            self._entered[checkout.root], self.problem = site, problem or self.problem
+            if site or problem:
+                self.trees.append(checkout.root)
         return self._entered[checkout.root]
 
     async def _revisit(self, root: str) -> Site | None:

@@ -5,13 +5,19 @@ from typing import Annotated, Any
 
 import typer
 
-from knoot.cli import daemon_client
+from knoot.cli import daemon_client, lost_commits
 from knoot.cli.options import JsonFlag
 from knoot.cli.output import local_time, print_json, say
 from knoot.core.text import word
 
 Doing = Annotated[str, typer.Option(metavar="TEXT", help="What agents are told you are doing.")]
 
+RESCUE_SECONDS = 300
+
+_HINTS = {
+    "file": "To put a file back: knoot rescue PATH --restore. For another version, add --copy N.",
+    "commit": "To put a commit on a branch: knoot rescue ID --restore.",
+}
 _ORIGINS = {
     "work": "the work of {}",
     "intruder": "left by an earlier overwrite",
@@ -42,7 +48,10 @@ def present(doing: Doing = "") -> None:
 
 
 def rescue(
-    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help="A file or folder.")] = None,
+    path: Annotated[
+        str | None,
+        typer.Argument(metavar="[PATH]", help="A file or folder, or a lost commit or branch."),
+    ] = None,
     restore: Annotated[
         bool, typer.Option("--restore", help="Put the newest back, and save what it replaces.")
     ] = False,
@@ -51,7 +60,7 @@ def rescue(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List saved copies of overwritten work, or put one back.
+    """List lost work and lost commits, or put them back.
 
     Example: knoot rescue src/auth.js --restore
     """
@@ -59,26 +68,31 @@ def rescue(
         raise typer.BadParameter("Name the file, or . for all of them.", param_hint="--restore")
     if copy and not restore:
         raise typer.BadParameter("Add --restore to put that copy back.", param_hint="--copy")
-    copies = daemon_client.ask("rescue", paths=[path] if path else [], restore=restore, copy=copy)
+    copies = daemon_client.ask(
+        "rescue", paths=[path] if path else [], restore=restore, copy=copy, timeout=RESCUE_SECONDS
+    )
     if as_json:
         print_json(copies)
     elif restore:
-        say("\n".join(map(_outcome, copies)))
+        say("\n".join(map(_outcome, copies)) or "Nothing is missing there; nothing changed.")
     elif copies:
         say("\n".join(map(_line, copies)))
-        say(
-            "\nTo put back a file's newest: knoot rescue PATH --restore. For another, add --copy N."
-        )
+        kinds = {row["kind"] for row in copies}
+        say("\n" + "\n".join(hint for kind, hint in _HINTS.items() if kind in kinds))
     else:
         say(f"No overwritten work is saved for {word(path) if path else 'this working tree'}.")
 
 
 def _line(copy: dict[str, Any]) -> str:
+    if copy["kind"] == "commit":
+        return lost_commits.line(copy)
     when = local_time(datetime.fromisoformat(copy["ts"]))
     return f"{copy['id']:>5}  {when}  {_name(copy)}  {copy['size']:,} bytes, {_origin(copy)}"
 
 
 def _outcome(copy: dict[str, Any]) -> str:
+    if copy["kind"] == "commit":
+        return lost_commits.outcome(copy)
     path = _name(copy)
     if not copy["restored"]:
         return f"{path} is as in copy {copy['id']} already; nothing changed."
@@ -94,4 +108,6 @@ def _name(copy: dict[str, Any]) -> str:
 
 
 def _origin(copy: dict[str, Any]) -> str:
-    return _ORIGINS.get(copy["origin"], "").format(copy["owner"] or "a session")
+    text = _ORIGINS[copy["origin"]].format(copy["owner"]) if copy["owner"] else "left by a program"
+    is_earlier = copy["fate"] not in ("lost", "discarded") and copy["origin"] == "work"
+    return text + ", as it was staged" * bool(copy["staged"]) + ", an earlier version" * is_earlier

@@ -1,5 +1,6 @@
 """The hooks of a bot's agent: they act as the bot, and hold it to the rights of its turn."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from knoot.daemon.hooks import Hook
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
 from knoot.daemon.visit import Visit
+from knoot.daemon.work import Work
 from knoot.shim import alarm
 
 _KINDS = {
@@ -29,7 +31,7 @@ _ENDINGS = (Moment.STOP, Moment.INTERRUPTED, Moment.TURN_FAILED, Moment.SESSION_
 
 
 def unchecked(event: str) -> Response:
-    return Response(alarm.unchecked(event))
+    return Response(alarm.refuse_bot(event))
 
 
 async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> Response:
@@ -71,8 +73,10 @@ async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> 
 def _use_of(tool: ToolCall, cwd: str, workspace: str) -> Use:
     if tool.mcp_tool:
         return Use(rights.OWN, (tool.mcp_tool,))
+    if tool.dialect:  # not the usual shell, so `cat` and `ls` may mean more than a read
+        return Use("execute", (tool.shell.strip().replace("\r", "\n"),))
     if tool.shell:
-        return Use.of_command(tool.shell, cwd, workspace)
+        return Use.of_command(tool.shell, os.path.join(cwd, tool.folder), workspace)
     if tool.writes or tool.reads:
         return Use.of_files(
             "edit" if tool.writes else "read", [*tool.writes] or tool.reads, cwd, workspace
@@ -100,6 +104,8 @@ class _BotHook(Hook):
 
     async def _end(self) -> None:
         self.session.open_commands.clear()
+        self.session.work = Work()
+        self.session.recall_writes()
         await tools.wind_up(self.visit, lambda _: True)
 
     async def _letters(self) -> list[post.Delivery]:

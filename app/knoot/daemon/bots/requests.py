@@ -6,7 +6,6 @@ from pathlib import Path
 
 import msgspec
 
-from knoot.agents import codex, install
 from knoot.agents.clients import CLAUDE, CODEX
 from knoot.bots import rights
 from knoot.bots.protocol import Attending, Job, Report
@@ -124,6 +123,8 @@ def _is_hook_known(attendant: Attendant) -> bool:
     """
     if attendant.is_hooked:
         return True
+    from knoot.agents import codex, install  # which would slow every daemon's start
+
     worktree = attendant.site.checkout.worktree
     root, main_root = Path(worktree.root), Path(worktree.main_root)
     if attendant.bot.agent == CODEX.name:

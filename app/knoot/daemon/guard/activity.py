@@ -7,11 +7,17 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import takewhile
 
+from knoot.agents.shell.effects import How
+from knoot.core.state import Party
 from knoot.git.files import Stamp
+from knoot.git.pathspec import Pathspecs
 
+NOBODY = Party("", "")
 MAX_OPEN = 200  # of one session
 MAX_ENDED = 500
+MAX_JOBS = 20
 # A client that is killed never says that its call is over.
 MAX_OPEN_NS = 3_600 * 10**9
 MAX_SILENCE_NS = 30 * 10**9
@@ -33,6 +39,7 @@ class Activity:
     agent: str
     kind: Kind
     began: int  # nanoseconds, as files are dated
+    party: Party = NOBODY
     call: str = ""
     signature: int = 0  # finds the call again if its client gives it no id
     ended: int | None = None
@@ -41,11 +48,14 @@ class Activity:
     is_doubtful: bool = False  # its agent has gone on to other calls, so it may well be over
     has_landed: bool = False  # its client has said that it ran
     targets: dict[str, Stamp] = field(default_factory=dict)  # as they were before it
+    touches: dict[str, How] = field(default_factory=dict)  # those, and ignored files too
     unlogged: dict[str, Stamp] = field(default_factory=dict)  # those with no write on record yet
     reverts: set[str] = field(default_factory=set)  # its session's own files that git may put back
+    discards: list[Pathspecs] = field(default_factory=list)  # whatever git may put back or remove
     reads: dict[str, bool] = field(default_factory=dict)
     heads: dict[str, str] = field(default_factory=dict)  # by each tree it runs in: HEAD before it
     surveyed: set[str] = field(default_factory=set)  # the trees where it may write of its own
+    saved: set[str] = field(default_factory=set)  # the trees that were saved before it
     runs_git: bool = False
     brings_commits: bool = False
     stashes: bool = False
@@ -60,6 +70,7 @@ class Activities:
     def __init__(self) -> None:
         self._open: dict[str, list[Activity]] = {}
         self._ended: deque[Activity] = deque(maxlen=MAX_ENDED)
+        self.jobs: deque[Activity] = deque(maxlen=MAX_JOBS)  # ended, but may have left one running
         # While one of these is open, a file can change at any moment.
         self.loose: set[Activity] = set()
 
@@ -81,6 +92,8 @@ class Activities:
         if activity.ended is None:
             activity.ended = time.time_ns()
             self._ended.append(activity)
+            if activity.outlives_call:
+                self.jobs.append(activity)
             self.loose.discard(activity)
             self._open[activity.session].remove(activity)
             if not self._open[activity.session]:
@@ -92,6 +105,11 @@ class Activities:
             patience = MAX_SILENCE_NS if activity.kind is Kind.EDITOR else MAX_OPEN_NS
             if now - max(activity.began, activity.heard) > patience:
                 self.end(activity)
+
+    def since(self, moment: int) -> list[Activity]:
+        """Those that were still open then, or have begun since."""
+        ended = takewhile(lambda x: (x.ended or 0) >= moment, reversed(self._ended))
+        return [*ended, *self.open()]
 
     def open_of(self, session: str) -> list[Activity]:
         return list(self._open.get(session, ()))

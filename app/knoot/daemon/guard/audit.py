@@ -9,13 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from knoot.core.commands import MAX_RUNNING, Report, Runner
-from knoot.core.state import Party
+from knoot.core.state import Party, write_key
 from knoot.daemon.guard import blame, owners
 from knoot.daemon.guard.activity import Activities, Activity, Kind
-from knoot.daemon.guard.vault import Origin
-from knoot.daemon.guard.watch import Sighting, Watch, tolerating
+from knoot.daemon.guard.watch import Sighting, Watch
 from knoot.daemon.sites import Site, Sites, Target
-from knoot.git.files import own_stamp, read_bytes
+from knoot.git.files import own_stamp
 from knoot.git.history import GitFailed, History, is_from_git
 from knoot.git.index import is_blob_of
 
@@ -68,7 +67,7 @@ class Audit:
             if site and not site.replica.is_online:
                 continue  # its state may be out of date, or yet to be loaded
             if not (site and owners.of_file(site.replica.state, site.place, sighting.path)):
-                self._watch.drop(real_path, keep=own_stamp(real_path) != sighting.stamp)
+                del sightings[real_path]
 
     def _is_in_doubt(self, real_path: str) -> bool:
         stamp, sighting = own_stamp(real_path), self._watch.sightings.get(real_path)
@@ -82,29 +81,45 @@ class Audit:
         before = self._watch.sightings[real_path]
         # If the whole worktree is gone, its repository's log is still there to report to.
         if (site := self._sites.at(before.root) or before.site) is None:
-            self._watch.drop(real_path, keep=True)
+            del self._watch.sightings[real_path]
             return None
         target, scene = Target(site, before.path, real_path), self._scene(site, real_path)
         verdict = scene.judge(trusting=not is_final)
         if write := verdict.gated:
             is_certain = not verdict.rivals or (write.has_landed and write.kind != Kind.UNREADABLE)
             if is_final or is_certain:
-                self._watch.renew(target, keep_old=not (is_certain and scene.is_only_owner(write)))
+                self._watch.renew(target)
             return None
         if not is_final and site.checkout.worktree.is_mid_operation():
             return None  # git has set the file aside, and may put it back
 
-        is_own = bool(verdict.running) and all(map(scene.is_only_owner, verdict.running))
-        origin = Origin.INTRUDER if verdict.is_intrusion else Origin.WORK
-        after = self._watch.renew(target, keep_old=not (is_own and scene.is_quiet), origin=origin)
+        if self._is_another_daemons(site, before, verdict):
+            self._watch.account_for(real_path)
+            verdict = blame.Verdict()
+        after = self._watch.renew(target, is_intrusion=verdict.is_intrusion)
         if not verdict.victims:
             return None
         after.reported, finding = set(verdict.running), _Finding(target, before, verdict)
         if before.reported != after.reported:
             return finding
-        if finding.is_local:  # the same commands are still at it, which is no news
+        self._mark_lost(finding)  # the same commands are still at it, which is no news
+        if finding.is_local:
             self._watch.account_for(real_path)
         return None
+
+    def _is_another_daemons(self, site: Site, before: Sighting, verdict: blame.Verdict) -> bool:
+        """A tree can be under two, as in a container. Each sees the calls of its own sessions."""
+        replica, age = site.replica, (time.time_ns() - before.seen) / 10**9
+        victims = [x.party for x in verdict.victims if x.party.place.tree == site.place.tree]
+        if not victims or any(replica.context().owns(victim.session) for victim in victims):
+            return False
+        keys = (write_key(victim.session, before.path) for victim in victims)
+        times = [write.at for key in keys if (write := replica.state.writes.get(key))]
+        return not verdict.running or any((replica.now() - x).total_seconds() < age for x in times)
+
+    def _mark_lost(self, finding: _Finding) -> None:
+        if finding.before.copy and finding.verdict.victims:
+            self._watch.mark_lost(finding.before.copy, finding.verdict.victims)
 
     def _scene(self, site: Site, real_path: str) -> blame.Scene:
         sighting, stamp = self._watch.sightings[real_path], own_stamp(real_path)
@@ -132,6 +147,7 @@ class Audit:
         reports = []
         for finding in findings:
             target, running = finding.target, finding.verdict.running
+            self._mark_lost(finding)
             if finding.is_local:
                 self._watch.account_for(target.real_path)
             reports += [
@@ -158,8 +174,7 @@ class Audit:
         blobs, changed = await asyncio.gather(history.lately(paths), history.uncommitted(paths))
         for finding in findings:
             path, copy, verdict = finding.target.path, finding.before.copy, finding.verdict
-            if copy:
-                content = read_bytes(str(self._watch.vault.file_of(copy)))
+            if copy and (content := self._watch.vault.content_of(copy)) is not None:
                 if not any(is_blob_of(blob, content) for blob in blobs.get(path, ())):
                     continue
             elif finding.is_local:
@@ -168,7 +183,4 @@ class Audit:
             is_brought = path not in changed or (is_merging and is_from_git(changed[path]))
             verdict.victims = [] if is_brought else [x for x in verdict.victims if x.is_holder]
             if not verdict.victims:
-                self._watch.drop(finding.target.real_path, keep=False)
-            if copy and not verdict.victims:
-                with tolerating("update the saved copies"):
-                    self._watch.vault.discard(copy)
+                self._watch.sightings.pop(finding.target.real_path, None)

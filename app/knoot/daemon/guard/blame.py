@@ -44,16 +44,6 @@ class Scene:
             return Verdict(running=running, victims=victims, is_intrusion=is_intrusion)
         return Verdict(victims=_distinct(x for x in self._worth_telling() if not x.party.person))
 
-    def is_only_owner(self, activity: Activity) -> bool:
-        """Whether what it overwrites is its own session's. Older work has been saved before."""
-        latest = {owner.party.session for owner in self.owners if owner.is_latest}
-        return latest == {self.parties[activity].session}
-
-    @property
-    def is_quiet(self) -> bool:
-        """No two sessions may have had an unreadable command running."""
-        return len({activity.session for activity in self._open_here(Kind.UNREADABLE)}) < 2
-
     def _by_gated_write(self, trusting: bool) -> Verdict | None:
         others = [*self._open_here(Kind.UNREADABLE), *(x for x in self._writes() if x.has_landed)]
         left_running = [

@@ -1,38 +1,68 @@
 """Whether a tool call may go ahead: every reason to refuse one, in order."""
 
+import asyncio
 import hashlib
 import itertools
+import os
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from knoot.agents.calls import ToolCall
-from knoot.agents.shell.effects import Effects, GitAction, How, Move, Question
+from knoot.agents.shell.effects import Effects, GitAction, How, Move, Question, Standing
 from knoot.core import conflicts, leases
 from knoot.core.events import ClaimDenied
 from knoot.core.state import put_newest
 from knoot.daemon import wording as lease_wording
 from knoot.daemon import writes
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard import owners, wording
-from knoot.daemon.guard.git import Clash, GitGuard
+from knoot.daemon.commits.objections import Objection
+from knoot.daemon.guard import authors, owners, wording
+from knoot.daemon.guard.clash import Clash
+from knoot.daemon.guard.git import PATIENCE_SECONDS, GitGuard
 from knoot.daemon.sessions import MAX_TRACKED
 from knoot.daemon.sites import Site, Target, batches
 from knoot.daemon.visit import Visit
 from knoot.git.history import GitFailed, History
+from knoot.git.pathspec import Pathspecs
 
 # For this long after a command was refused once, the same one goes through.
 REPEAT_SECONDS = 15 * 60
 MAX_AWAITED = 20
-MAX_GIT_ACTIONS = 12
+MAX_GIT_ACTIONS = 24
+SLOW_GIT = "Git did not answer in time, so whose work this reaches could only be guessed."
+
+
+async def for_held_files(
+    visit: Visit, tool: ToolCall, effects: Effects, targets: list[Target]
+) -> str:
+    """The refusal that matters most, found without waiting for saving or the journal of refs."""
+    if not effects.git and any(_is_held(visit, target) for target in targets):
+        return _denied(visit, tool, await writes.claim(visit, tool.id, targets), len(targets))
+    for action in effects.git[:1]:  # a later one depends on what those before it do
+        site = await visit.enter(visit.sites.checkouts.around(action.folder))
+        guard = GitGuard(site, visit.party(site), visit.guard) if site else None
+        if guard and action.move is Move.DISCARD and guard.may_reach_held(action):
+            seconds = visit.patience(PATIENCE_SECONDS / 2)
+            if (clash := await guard.check(action, own_stash=None, seconds=seconds)) and clash.held:
+                return await _for_git(visit, [clash], [], "")
+    return ""
 
 
 async def refusal(visit: Visit, tool: ToolCall, effects: Effects, targets: list[Target]) -> str:
     """Empty if the call may go ahead, and then its files are claimed."""
     visit.catch_up_on_writes()
-    clashes = await _git_clashes(visit, effects.git) if effects.git else []
-    ticket = _ticket(visit, tool) if clashes else ""
+    clashes: list[Clash] = []
+    objections: list[Objection] = []
+    if tool.shell and not effects.is_read_only:
+        clashes, objections = await asyncio.gather(
+            _git_clashes(visit, effects.git), visit.guard.refs.objections(visit, effects)
+        )
+        clashes += await _removal_clashes(visit, tool, effects)
+    ticket = _ticket(visit, tool) if clashes or objections else ""
     text = (
-        (clashes and await _for_git(visit, clashes, ticket))
+        (ticket and await _for_git(visit, clashes, objections, ticket))
         or (effects.reformats and await _for_formatter(visit, effects))
         or _for_stale_read(visit, effects, targets)
         or _denied(visit, tool, await writes.claim(visit, tool.id, targets), len(targets))
@@ -44,14 +74,14 @@ async def refusal(visit: Visit, tool: ToolCall, effects: Effects, targets: list[
                 visit.note(wording.sweep_note(clash, visit.real_cwd))
             elif clash.stash and (me := clash.site.replica.session(visit.call.session)):
                 maker = next(iter(clash.theirs.values())).party
-                visit.guard.tell(maker, wording.stash_note(clash, me.handle))
+                visit.guard.sessions.tell(maker, wording.stash_note(clash, me.handle))
         if targets and (stale := visit.session.reads.news(visit.agent, is_writing=True)):
             visit.note(wording.stale_note(stale))
     return text
 
 
 async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash]:
-    clashes, own_stash = [], None
+    clashes, own_stash, commits = [], None, False
     ahead, steps = list(dict.fromkeys(actions)), itertools.count()
     while ahead and next(steps) < MAX_GIT_ACTIONS:  # an alias can name itself
         action = ahead.pop(0)
@@ -59,12 +89,57 @@ async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash
             continue
         await visit.guard.stashes.catch_up(site)
         guard = GitGuard(site, visit.party(site), visit.guard)
-        if guard.is_shared and action.move is Move.ALIAS:
+        seconds = visit.patience(PATIENCE_SECONDS)
+        if action.removes_repositories:
+            ahead += _emptying_of_nested(visit, site, action)
+        if not guard.is_shared:
+            pass
+        elif action.move is Move.ALIAS:
             ahead[:0] = await _meaning_of(visit, site, action)
-        elif guard.is_shared and (clash := await guard.check(action, own_stash=own_stash)):
+        elif clash := await guard.check(action, own_stash=own_stash, seconds=seconds):
             clashes.append(clash)
+        if guard.is_unsure and SLOW_GIT not in visit.doubts:
+            visit.doubts.append(SLOW_GIT)
         own_stash = action if action.makes_stash else own_stash
+        commits |= action.commits
+    if commits:  # what an earlier step stages is committed too
+        for clash in (x for x in clashes if x.action.move is Move.SWEEP):
+            clash.action = replace(clash.action, commits=True)
     return clashes
+
+
+def _emptying_of_nested(visit: Visit, site: Site, action: GitAction) -> list[GitAction]:
+    """A worktree inside this one goes whole, if the command reaches it."""
+    checkout = site.checkout
+    wanted, ignores = (
+        Pathspecs(checkout.root, action.folder, action.pathspecs),
+        checkout.ignores.get(),
+    )
+    everything = Standing.CHANGED | Standing.NEW | Standing.IGNORED
+    return [
+        GitAction(root, action.name, Move.DISCARD, everything, recurses=True)
+        for root in visit.guard.saver.tree(checkout.root).layout.nested
+        if wanted.match(path := os.path.relpath(root, checkout.root))
+        and not ignores.index.has(path)
+        if (Standing.IGNORED if ignores.is_folder_excluded(path) else Standing.BURIED)
+        in action.reach
+    ]
+
+
+async def _removal_clashes(visit: Visit, tool: ToolCall, effects: Effects) -> list[Clash]:
+    """Removing a file by name is an edit. With its folder, the agent may not know that it goes."""
+    by_root, me = defaultdict(list), visit.author()
+    for real_path, how in effects.writes.items():
+        copy = None if how is How.EDIT else visit.guard.saver.current(real_path)
+        if copy and authors.others(copy.authors, [me]) and real_path not in effects.moved:
+            is_unawares = how is How.REMOVE and os.path.basename(real_path) not in tool.shell
+            if is_unawares or not copy.digest:
+                by_root[visit.root_of(real_path)].append(real_path)
+    sites = [
+        (await visit.enter(visit.sites.checkouts.at(x)), paths) for x, paths in by_root.items()
+    ]
+    guards = [(GitGuard(x, visit.party(x), visit.guard), paths) for x, paths in sites if x]
+    return [clash for guard, paths in guards if (clash := guard.check_removal(paths))]
 
 
 async def _meaning_of(visit: Visit, site: Site, action: GitAction) -> list[GitAction]:
@@ -79,19 +154,23 @@ async def _meaning_of(visit: Visit, site: Site, action: GitAction) -> list[GitAc
     return (await visit.guard.analyst.read(question)).git if alias else []
 
 
-async def _for_git(visit: Visit, clashes: list[Clash], ticket: str) -> str:
+async def _for_git(
+    visit: Visit, clashes: list[Clash], objections: list[Objection], ticket: str
+) -> str:
     for clash in clashes:
         if held := clash.held:
             if clash.action.move is not Move.SWEEP:
                 await _ask_for(visit, clash.site, held)
             return wording.git_refusal(clash, visit.real_cwd)
-    harmful = [clash for clash in clashes if clash.action.move is not Move.SWEEP]
+    harmful = [clash for clash in clashes if clash.is_harmful]
     at_stake = {(x.site.place.tree, x.stash, path) for x in harmful for path in x.theirs}
+    at_stake |= {("", "", stake) for x in objections for stake in x.stakes}
     when, named = visit.session.refused_once.get(ticket, (0.0, set()))
     if not at_stake or (at_stake <= named and uptime() - when < REPEAT_SECONDS):
         return ""
     put_newest(visit.session.refused_once, ticket, (uptime(), at_stake), limit=MAX_TRACKED)
-    return wording.git_refusal(harmful[0], visit.real_cwd)
+    texts = [objection.text for objection in objections]
+    return wording.refused_once(harmful, texts, visit.real_cwd)
 
 
 def _ticket(visit: Visit, tool: ToolCall) -> str:

@@ -1,35 +1,29 @@
-"""Whether a git command would discard, move or commit another session's work in this tree."""
+"""Whether a git command would discard, move or commit someone else's work in this tree."""
 
 import asyncio
 import os
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from knoot.agents.shell.effects import GitAction, Move, Standing
-from knoot.core.state import Party, fold
-from knoot.daemon.checkouts import globs
-from knoot.daemon.guard import owners
+from knoot.core import conflicts
+from knoot.core.state import Party, fold, nfc
+from knoot.daemon.checkouts import as_text, globs
+from knoot.daemon.guard import authors, owners
+from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.owners import Owner
 from knoot.daemon.guard.parts import Guard
+from knoot.daemon.saving.copies import Copy
+from knoot.daemon.saving.layout import Layout
 from knoot.daemon.sites import Site
 from knoot.git.history import GitFailed, History
-from knoot.git.index import Index
 from knoot.git.pathspec import Pathspecs
+from knoot.git.submodules import submodules
+from knoot.git.worktree import Worktree, find_root
 
 PATIENCE_SECONDS = 0.8
-
-
-@dataclass
-class Clash:
-    site: Site
-    action: GitAction
-    theirs: dict[str, Owner] = field(default_factory=dict)  # by path
-    mine: list[str] = field(default_factory=list)  # the session's own files that it reaches
-    stash: str = ""  # the commit, if it is their stash that is at stake
-
-    @property
-    def held(self) -> list[str]:
-        return [path for path, owner in self.theirs.items() if owner.is_holder]
+MAX_PRESUMED = 50
 
 
 @dataclass
@@ -37,78 +31,162 @@ class GitGuard:
     site: Site
     me: Party
     guard: Guard
+    is_unsure: bool = False  # git did not answer in time
 
     def __post_init__(self) -> None:
         self._history = History(self.site.checkout.root)
+
+    @cached_property
+    def _theirs(self) -> dict[str, list[Owner]]:
+        """By path: the log's owners, and then those that only this machine knows of."""
         state, place = self.site.replica.state, self.site.place
-        unleased = globs(self.site.project.unleased)
         paths = {x for at, x in owners.files_of_others(state, self.me) if at.tree == place.tree}
         found = {
             path: [
-                owner
-                for owner in owners.of_file(state, place, path)
-                if owner.party.place.tree == place.tree and owners.is_rival(state, owner, self.me)
+                x for x in owners.of_file(state, place, path) if x.party.place.tree == place.tree
             ]
-            for path in sorted(paths)
-            if not unleased.match(path)
+            for path in paths
         }
-        self._theirs = {path: each for path, each in found.items() if each}
+        for path, copy in self._copies.items():
+            local = reversed(authors.others(copy.authors, [self.me]))
+            found.setdefault(path, []).extend(Owner(x, False, is_local=True) for x in local)
+        unleased = globs(self.site.project.unleased)
+        rivals = {
+            path: [owner for owner in found[path] if owners.is_rival(state, owner, self.me)]
+            for path in sorted(found)
+        }
+        return {path: each for path, each in rivals.items() if each and not unleased.match(path)}
+
+    @cached_property
+    def _copies(self) -> dict[str, Copy]:
+        root = self.site.checkout.root
+        trees = self.guard.saver.within([root])
+        return {
+            nfc(as_text(copy.real_path[len(root) + 1 :])): copy
+            for tree in trees
+            if tree.root == root or self.guard.checkouts.around(tree.root) is self.site.checkout
+            for copy in tree.versions.files.values()
+        }
 
     @property
     def is_shared(self) -> bool:
         return bool(self._theirs) or any(self.guard.stashes.makers.values())
 
-    async def check(self, action: GitAction, *, own_stash: GitAction | None) -> Clash | None:
+    async def check(
+        self, action: GitAction, *, own_stash: GitAction | None, seconds: float
+    ) -> Clash | None:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                if action.move in (Move.UNSTASH, Move.DROP_STASH):
-                    return await self._check_stash(action, own_stash)
-                return await self._check_files(action)
+            async with asyncio.timeout(seconds):
+                if action.move not in (Move.UNSTASH, Move.DROP_STASH):
+                    return self._with_unsaved(await self._check_files(action))
+                is_here = find_root(action.folder) == self.site.checkout.root
+                return await self._check_stash(action, own_stash) if is_here else None
         except (TimeoutError, GitFailed):
-            return self._presume(action)
+            self.is_unsure = True
+            return self._with_unsaved(self._presume(action))
+
+    def may_reach_held(self, action: GitAction) -> bool:
+        state, tree = self.site.replica.state, self.site.place.tree
+        leases = (lease for on_path in state.leases.values() for lease in on_path)
+        held = [x.path for x in leases if x.place.tree == tree and conflicts.rivals(x, self.me)]
+        return bool(self._matching(action, held))
+
+    def check_removal(self, real_paths: Iterable[str]) -> Clash | None:
+        """For files that a command other than git would remove. Leases are not its concern."""
+        checkout = self.site.checkout
+        clash = Clash(self.site, GitAction(checkout.root, "", Move.DISCARD, Standing.TRACKED))
+        for real_path in real_paths:
+            path = nfc(as_text(real_path[len(checkout.root) + 1 :]))
+            found = [x for x in self._theirs.get(path, ()) if x.is_local]
+            if not checkout.leasable(real_path):
+                found = [owner for owner in found if owner.party.session]
+            if found and not self._theirs[path][0].is_holder:
+                clash.theirs[path] = found[0]
+        return self._with_unsaved(clash) if clash.theirs else None
+
+    def _with_unsaved(self, clash: Clash | None) -> Clash | None:
+        if clash:
+            copies = {path: self._copies.get(path) for path in clash.theirs}
+            clash.unsaved = [path for path, copy in copies.items() if copy and not copy.digest]
+        return clash
 
     async def _check_files(self, action: GitAction) -> Clash | None:
-        git_dir = self.site.checkout.worktree.git_dir
+        repository = find_root(action.folder) or self.site.checkout.root
+        history, prefix = History(repository), self._prefix(repository)
+        git_dir = Worktree(repository).git_dir
         underway = [os.path.exists(f"{git_dir}/{name}") for name in action.only_during]
-        if not self._theirs or (underway and not any(underway)):
+        at_stake = self._at_stake(action)
+        if not at_stake or (underway and not any(underway)):
             return None
-        commit = await self._history.commit_of(action.revision) if action.revision else ""
+        commit = await history.commit_of(action.revision) if action.revision else ""
         if action.revision and not commit:
             if action.name != "checkout" or action.pathspecs:
                 return None  # git will say that there is no such revision
             # It names a file that is not there now.
             action = replace(action, reach=Standing.UNSTAGED, pathspecs=(action.revision,))
-        theirs = self._matching(action, self._theirs)
+            at_stake = self._at_stake(action)
+        theirs = self._matching(action, at_stake)
         mine = self._matching(action, self._own_files())
         if not theirs:
             return None
         standings = await self._standings([*theirs, *mine], action.reach)
-        differing = await self._history.differing(f"HEAD..{commit}", theirs) if commit else set()
+        inner = [path.removeprefix(prefix) for path in theirs]
+        differing = await history.differing(f"HEAD..{commit}", inner) if commit else set()
         if action.only_if_clean and any(standings[path] & Standing.CHANGED for path in theirs):
             return None
 
         clash = Clash(self.site, action)
         for path in theirs:
-            standing = standings[path]
-            if standing & action.reach or path in differing:
-                is_changed = standing is not Standing.CLEAN
-                if owner := await self._owner_of(path, is_changed=is_changed):
+            standing, found = standings[path], at_stake[path]
+            is_reached = standing & action.reach
+            # Git spares a person's changes in a switch, and what they have ignored is saved anyway.
+            if not is_reached or standing is Standing.IGNORED:
+                found = [owner for owner in found if owner.party.session]
+            if is_reached or path.removeprefix(prefix) in differing:
+                is_changed = standing not in (Standing.CLEAN, Standing.NOTHING)
+                if owner := await self._owner_of(path, found, is_changed=is_changed):
                     clash.theirs[path] = owner
-        clash.mine = [x for x in mine if x not in theirs and standings[x] & action.reach]
+        clash.mine = [x for x in mine if x not in clash.theirs and standings[x] & action.reach]
         return clash if clash.theirs else None
+
+    def _at_stake(self, action: GitAction) -> dict[str, list[Owner]]:
+        """A person's work is at stake only if it would be gone, not if moved or committed."""
+        sets_aside = action.name in ("pull", "merge", "rebase") and not action.only_during
+        if action.move is Move.DISCARD and action.reach and action.name != "mv" and not sets_aside:
+            return self._theirs
+        found = {path: [x for x in each if x.party.session] for path, each in self._theirs.items()}
+        return {path: each for path, each in found.items() if each}
 
     def _presume(self, action: GitAction) -> Clash | None:
-        """Git is too slow to ask, so take it that the files they hold have changes."""
-        index, clash = Index(self.site.checkout.worktree), Clash(self.site, action)
-        for path in self._matching(action, self._theirs)[:50] if not action.only_during else ():
-            standing = Standing.UNSTAGED if index.has(path) else Standing.UNTRACKED
-            if standing & action.reach and self._theirs[path][0].is_holder:
-                clash.theirs[path] = self._theirs[path][0]
+        """Git is too slow to ask, so take it that what they hold, or has a copy, has changes."""
+        checkout, clash = self.site.checkout, Clash(self.site, action)
+        at_stake = {} if action.only_during else self._at_stake(action)
+        for path in self._matching(action, at_stake)[:MAX_PRESUMED]:
+            real_path, found = checkout.on_disk(path), at_stake[path]
+            layout = self._layout_around(real_path)
+            is_tracked = layout.ignores.get().index.has(layout.relative(real_path))
+            standing = Standing.UNSTAGED if is_tracked else Standing.UNTRACKED
+            if not checkout.leasable(real_path):
+                standing, found = Standing.IGNORED, [x for x in found if x.party.session]
+            found = [owner for owner in found if owner.is_holder or owner.is_local]
+            if standing & action.reach and found:
+                clash.theirs[path] = found[0]
         return clash if clash.theirs else None
 
+    def _prefix(self, repository: str) -> str:
+        """Of the paths in a submodule."""
+        return nfc(f"{repository}/"[len(self.site.checkout.root) + 1 :])
+
     def _matching(self, action: GitAction, paths: Collection[str]) -> list[str]:
-        wanted = Pathspecs(self.site.checkout.root, action.folder, action.pathspecs)
-        return [path for path in paths if wanted.match(path)]
+        repository = find_root(action.folder) or self.site.checkout.root
+        prefix, wanted = (
+            self._prefix(repository),
+            Pathspecs(repository, action.folder, action.pathspecs),
+        )
+        recurses = action.recurses or action.name in ("worktree", "mv")
+        spared = () if recurses else tuple(f"{prefix}{nfc(x)}/" for x in submodules(repository))
+        inside = (x for x in paths if x.startswith(prefix) and not x.startswith(spared))
+        return [path for path in inside if wanted.match(path.removeprefix(prefix))]
 
     def _own_files(self) -> list[str]:
         return [
@@ -127,12 +205,20 @@ class GitGuard:
             standing = _standing(changed.get(path), is_tracked=path in tracked)
             if standing is Standing.CLEAN and path in self._theirs and self._is_being_written(path):
                 standing = Standing.UNSTAGED
-            folder = os.path.dirname(path)
+            elif standing is Standing.NOTHING and path in self._copies:
+                standing = Standing.IGNORED
             matters = standing & reach & Standing.UNTRACKED and Standing.BURIED not in reach
-            if matters and folder and not await self._history.tracked([folder]):
-                standing = Standing.BURIED
-            standings[path] = standing
+            standings[path] = Standing.BURIED if matters and self._is_buried(path) else standing
         return standings
+
+    def _is_buried(self, path: str) -> bool:
+        layout = self._layout_around(real_path := self.site.checkout.on_disk(path))
+        folder = os.path.dirname(layout.relative(real_path))
+        return bool(folder) and not layout.ignores.get().index.has_below(folder)
+
+    def _layout_around(self, real_path: str) -> Layout:
+        repository = find_root(os.path.dirname(real_path)) or self.site.checkout.root
+        return self.guard.saver.tree(repository).layout
 
     def _is_being_written(self, path: str) -> bool:
         """Its lease is for an edit that may land between now and the command."""
@@ -140,16 +226,17 @@ class GitGuard:
         has_written = fold(path) in self.site.replica.state.changes
         return not has_written and bool(self.guard.activities.edits_of(real_path))
 
-    async def _owner_of(self, path: str, *, is_changed: bool) -> Owner | None:
+    async def _owner_of(self, path: str, found: list[Owner], *, is_changed: bool) -> Owner | None:
         """A holder, or else a session whose work in the file has not been committed since."""
         real_path = self.site.checkout.on_disk(path)
         is_as_written = self.guard.watch.is_accounted_for(real_path)
         head = self.site.checkout.worktree.head_commit()
-        for owner in self._theirs[path]:
+        for owner in found:
             if owner.is_holder:
                 return owner
             if is_changed and (
-                (owner.is_latest and is_as_written)
+                owner.is_local
+                or (owner.is_latest and is_as_written)
                 or owner.base in ("", head)
                 or not await self._history.differing(f"{owner.base}..{head}", [path])
             ):

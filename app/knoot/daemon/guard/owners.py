@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from knoot.core import conflicts
 from knoot.core.state import Party, Person, Place, State, fold
+
+CLOCK_SLACK_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,7 @@ class Owner:
     is_holder: bool  # else it has only uncommitted work there
     base: str = ""  # the commit that work was done on
     is_latest: bool = True  # no other session has written the file since
+    is_local: bool = False  # by this machine's own record, and not by the log
 
 
 def of_file(state: State, place: Place, path: str) -> list[Owner]:
@@ -29,6 +33,21 @@ def of_file(state: State, place: Place, path: str) -> list[Owner]:
         for change in state.changes.get(fold(path), ())
         if change.by.place.tree == place.tree and change.path == path and not change.commit
         for share in reversed(change.shares)
+    ]
+
+
+def writers(state: State, place: Place, path: str, now: datetime, age: float) -> list[Party]:
+    """Those who, by the log, can have made a version of a file that is `age` seconds old."""
+    logged = [
+        change.by
+        for change in state.changes.get(fold(path), ())
+        if change.by.place.tree == place.tree and change.path == path
+        if (now - change.at).total_seconds() <= age + CLOCK_SLACK_SECONDS
+    ]
+    return logged + [
+        state.party(lease)
+        for lease in state.leases.get(fold(path), ())
+        if lease.place.tree == place.tree and (now - lease.since).total_seconds() >= age
     ]
 
 

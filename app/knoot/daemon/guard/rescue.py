@@ -1,7 +1,9 @@
-"""`knoot rescue`: listing saved copies of overwritten work, and putting one back."""
+"""`knoot rescue`: listing saved copies of overwritten work, and putting them back."""
 
 import os
 import sqlite3
+import stat
+import time
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -9,13 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from knoot.core.state import nfc
-from knoot.core.text import word
+from knoot.core.text import count, word
 from knoot.daemon.checkouts import as_text
 from knoot.daemon.guard.parts import Guard
-from knoot.daemon.guard.vault import MAX_FILE_BYTES, Copy, Origin, TooBig, Vault, digest_of
+from knoot.daemon.pacing import paced
+from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin, missed, to_restore
+from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault, digest_of_file
+from knoot.git.worktree import Worktree
 from knoot.machine.home import Problem, write_atomically
 
 Json = dict[str, Any]
+SAVE_SECONDS = 5
 
 
 @dataclass
@@ -24,15 +30,17 @@ class Rescue:
     root: str
     cwd: str
     caller: str
-    is_agent: bool
+    has_copies: bool = False  # of what was asked for, even if none is missed
 
     async def run(self, spelled: str | None, *, restore: bool, copy_id: int | None) -> list[Json]:
-        await self.guard.audit.sweep()
+        """Empty if no copy matches. Raises Problem."""
         try:
-            copies = self._copies_of(spelled)
-            if not restore:
-                return [self._view(copy) for copy in copies]
-            return [self._restore(copy) for copy in self._choose(copies, spelled, copy_id)]
+            await self._catch_up()
+            copies = await self._copies_of(spelled)
+            self.has_copies = copy_id is None and any(x.restored for x in copies)
+            if restore:
+                return await self._restore_all(self._choose(copies, spelled, copy_id))
+            return [self._view(copy) async for copy in paced(self._listed(copies, spelled))]
         except (OSError, sqlite3.Error) as error:
             raise Problem(
                 f"The rescue failed: {error}. Put that right, then run it again."
@@ -40,89 +48,153 @@ class Rescue:
 
     @property
     def _vault(self) -> Vault:
-        return self.guard.watch.vault
+        return self.guard.saver.vault
 
-    def _copies_of(self, spelled: str | None) -> list[Copy]:
-        copies = self._vault.lost_in(self.root) if self._vault.exists else []
+    async def _catch_up(self) -> None:
+        saver = self.guard.saver
+        gone = [root for root in saver.trees if not os.path.exists(root)]
+        await self.guard.audit.sweep()
+        here = [self.root] * self.guard.checkouts.is_in_use(self.root)
+        await saver.save([*here, *saver.beside(here), *gone], SAVE_SECONDS)
+        await self.guard.losses.tell()
+        await self.guard.losses.verify()
+        saver.retire_trees()
+
+    async def _copies_of(self, spelled: str | None) -> list[Copy]:
+        """Newest first. With this tree's come those of trees inside it, or that are gone."""
+        past = await self._vault.past()
+        roots = {x for x in {copy.root for copy in past} if self._is_inside(x) or _is_gone(x)}
+        here = [copy for copy in past if copy.root in roots]
         if spelled is None:
-            return copies
+            return here
         given = os.path.join(self.cwd, spelled.replace("\0", ""))
         folder, name = os.path.split(given)
         # The file may have become a link. Letters name it from the top of its working tree.
-        for meaning in (
-            f"{os.path.realpath(folder)}/{name}",
-            os.path.realpath(given),
-            f"{self.root}/{spelled}",
-        ):
-            top = nfc(os.path.normpath(meaning))
-            if found := [x for x in copies if f"{nfc(_real(x))}/".startswith(f"{top}/")]:
-                return found
-        return [copy for copy in copies if copy.path == nfc(spelled)]
+        paths = (f"{os.path.realpath(folder)}/{name}", os.path.realpath(given))
+        tops = [nfc(os.path.normpath(x)) for x in (*paths, os.path.join(self.root, spelled))]
+        meanings = [
+            [x for x in past if f"{nfc(x.real_path)}/".startswith(f"{top}/")]
+            for top in dict.fromkeys(tops)
+        ]
+        ours = self._worktrees()
+        meanings.append([x for x in here if x.root in ours and self._path(x) == nfc(spelled)])
+        if os.path.isdir(given) or not name:
+            return meanings[0]
+        awaited = (x for x in meanings if any(y.fate is Fate.LOST and not y.restored for y in x))
+        return next(awaited, None) or next(filter(None, meanings), [])
+
+    def _worktrees(self) -> set[str]:
+        """Of this repository. A bare name never means a file of some other clone that has gone."""
+        common_dir = Worktree(self.root).common_dir
+        return {x.root for x in self.guard.checkouts.known.values() if x.common_dir == common_dir}
+
+    def _listed(self, copies: list[Copy], spelled: str | None) -> list[Copy]:
+        """Earlier versions of a file are shown only to one who asks for that file."""
+        shown = set(Fate) - {Fate.COMMITTED} if _is_one_file(copies, spelled) else GONE
+        copies = [copy for copy in copies if copy.fate in shown]
+        return list({(x.real_path, x.digest): x for x in reversed(copies)}.values())[::-1]
 
     def _choose(self, copies: list[Copy], spelled: str | None, copy_id: int | None) -> list[Copy]:
-        """For each file, its newest copy of a session's own work."""
         if copy_id is not None:
-            copies = [copy for copy in copies if copy.id == copy_id]
-        if not copies:
-            what = f"numbered {copy_id}" if copy_id is not None else f"of {word(spelled or '.')}"
-            raise Problem(f"There is no saved copy {what} here. `knoot rescue` lists them.")
+            return [copy for copy in copies if copy.id == copy_id]
         by_file = defaultdict(list)
         for copy in copies:
             by_file[copy.real_path].append(copy)
-        return [
-            each[0] if self._is_undoing(each) else min(each, key=lambda x: x.origin != Origin.WORK)
-            for each in by_file.values()
-        ]
+        chosen, reworked = [], set()
+        for real_path, past in by_file.items():
+            current = self.guard.saver.current(real_path)
+            # One that was committed is the last resort, since its commit may have been dropped.
+            uncommitted = [copy for copy in past if copy.fate is not Fate.COMMITTED]
+            if known := uncommitted or [copy for copy in past if copy.authors]:
+                chosen.append(to_restore(known, current.owner if current else "", self.caller))
+                later = [x for x in [*past, current] if x and x.authors and not x.is_staged]
+                if any(copy.saved > (chosen[-1].lost or 0) for copy in later):
+                    reworked.add(real_path)
+        return chosen if _is_one_file(copies, spelled) else missed(chosen, reworked)
 
-    def _is_undoing(self, copies: list[Copy]) -> bool:
-        """A person who repeats a rescue takes it back. An agent may only have been told twice."""
-        newest = copies[0]
-        is_as_rescued = digest_of(_real(newest)) in {copy.digest for copy in copies}
-        is_own = (newest.origin, newest.owner) == (Origin.REPLACED, self.caller)
-        return is_own and is_as_rescued and not self.is_agent
+    async def _restore_all(self, copies: list[Copy]) -> list[Json]:
+        """One file that cannot be put back does not stop the others."""
+        views, problems = [], []
+        with self._vault.batch():
+            async for copy in paced(copies):
+                try:
+                    views.append(self._view(copy) | self._restore(copy))
+                except Problem as problem:
+                    problems.append(problem)
+        if problems and len(copies) > 1:
+            outcome = f"{count(len(problems), 'file')} of {len(copies)} could not be restored."
+            raise Problem(f"{outcome} The rest were. {problems[0]}")
+        if problems:
+            raise problems[0]
+        return views
 
     def _restore(self, copy: Copy) -> Json:
-        file, shown = Path(_real(copy)), word(copy.path)
-        if digest_of(str(file)) == copy.digest:
-            return self._view(copy) | {"restored": False, "replaced": None}
-        if file.parent.resolve() != file.parent or (file.is_dir() and not file.is_symlink()):
+        file, shown = Path(copy.real_path), word(self._path(copy))
+        if digest_of_file(copy.real_path) == copy.digest:
+            return {"restored": False, "replaced": None}
+        is_blocked = any(x.is_symlink() or x.is_file() for x in file.parents)
+        if is_blocked or (file.is_dir() and not file.is_symlink()):
             raise Problem(f"A folder or a link is in the way of {shown}. Move it, then try again.")
-        if not self._vault.is_whole(copy):
+        if (content := self._vault.content_of(copy)) is None:
             raise Problem(f"Copy {copy.id} of {shown} is damaged. `knoot rescue` lists any others.")
-        content, replaced = self._vault.file_of(copy).read_bytes(), None
-        if file.is_file() and not file.is_symlink():
-            replaced = self._save_before_replacing(copy)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(file, content, copy.mode, sync=True)
-        file.chmod(copy.mode)  # whatever the daemon's umask
-        self.guard.watch.restored(str(file))
-        return self._view(copy) | {"restored": True, "replaced": replaced}
+        replaced = self._save_before_replacing(copy, shown) if os.path.lexists(file) else None
+        for folder in reversed([x for x in file.parents if not x.exists()]):
+            folder.mkdir(mode=0o700 | stat.S_IMODE(copy.folder_mode))
+        if stat.S_ISLNK(copy.mode):
+            file.unlink(missing_ok=True)
+            file.symlink_to(os.fsdecode(content))
+        else:
+            write_atomically(file, content, copy.mode)
+            file.chmod(copy.mode)  # whatever the daemon's umask
+        self._vault.update(copy, restored=time.time())
+        self.guard.saver.keep(copy.real_path, even_if_ignored=True)
+        self.guard.watch.restored(copy.real_path)
+        return {"restored": True, "replaced": replaced}
 
-    def _save_before_replacing(self, copy: Copy) -> int | None:
-        root = os.fsdecode(copy.root)
-        try:
-            saved = self._vault.save(root, copy.path, _real(copy), self.caller, Origin.REPLACED)
-        except TooBig:
+    def _save_before_replacing(self, copy: Copy, shown: str) -> int:
+        saved = self.guard.saver.copy_of(copy.real_path, even_if_ignored=True)
+        if saved is None or not saved.digest:
+            is_big = os.lstat(copy.real_path).st_size > MAX_FILE_BYTES
+            why = f"is over {MAX_FILE_BYTES >> 20} MB now, too big to save"
             raise Problem(
-                f"{word(copy.path)} is over {MAX_FILE_BYTES >> 20} MB now, too big to save before "
-                "it is replaced. Move it away, then try again."
-            ) from None
-        self._vault.mark_lost(saved)
+                f"{shown} {why if is_big else 'cannot be saved'} before it is replaced. "
+                "Move it away, then try again."
+            )
+        # What git has is not missed, and would only crowd the list.
+        fate = Fate.EDITED if saved.fate else None
+        self._vault.update(saved, origin=Origin.REPLACED, owner=self.caller, fate=fate)
         return saved.id
 
+    def _is_inside(self, root: str) -> bool:
+        return f"{root}/".startswith(f"{self.root}/")
+
+    def _path(self, copy: Copy) -> str:
+        top = copy.root if self._is_removed(copy.root) else self.root
+        return nfc(as_text(os.path.relpath(copy.real_path, top)))
+
+    def _is_removed(self, root: str) -> bool:
+        return not self._is_inside(root) and _is_gone(root)
+
     def _view(self, copy: Copy) -> Json:
-        root = os.fsdecode(copy.root)
         return {
+            "kind": "file",
             "id": copy.id,
-            "path": copy.path,
-            "removed_tree": None if root == self.root else as_text(root),
+            "path": self._path(copy),
+            "removed_tree": as_text(copy.root) if self._is_removed(copy.root) else None,
             "ts": datetime.fromtimestamp(copy.lost or copy.saved, UTC),
             "size": copy.size,
             "sha256": copy.digest,
             "owner": copy.owner,
             "origin": copy.origin,
+            "fate": copy.fate,
+            "staged": copy.is_staged,
         }
 
 
-def _real(copy: Copy) -> str:
-    return os.fsdecode(copy.real_path)
+def _is_gone(root: str) -> bool:
+    return not os.path.exists(f"{root}/.git")
+
+
+def _is_one_file(copies: list[Copy], spelled: str | None) -> bool:
+    names = {nfc(os.path.basename(copy.real_path)) for copy in copies}
+    return spelled is not None and names == {nfc(os.path.basename(spelled))}

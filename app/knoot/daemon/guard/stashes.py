@@ -6,7 +6,7 @@ import msgspec
 
 from knoot.core.state import Party, put_newest
 from knoot.daemon.guard.activity import Activities, Activity, Kind
-from knoot.daemon.guard.watch import tolerating
+from knoot.daemon.saving.vault import tolerating
 from knoot.daemon.sites import Site, Sites
 from knoot.git.files import Stamp, stamp
 from knoot.git.history import GitFailed, History

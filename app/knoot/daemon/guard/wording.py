@@ -8,16 +8,29 @@ from knoot.agents.shell.effects import Move
 from knoot.core.narrate import what_befell, who
 from knoot.core.state import Letter, Loss, Party, Place
 from knoot.core.text import clean, count, listing, word
-from knoot.daemon.guard.git import Clash
+from knoot.daemon.checkouts import as_text
+from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.reads import Read
-from knoot.daemon.guard.vault import MAX_FILE_BYTES
 from knoot.daemon.phrases import named, where
+from knoot.daemon.saving import versions
+from knoot.daemon.saving.copies import Copy
+from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.git.files import stamp
 
 MAX_SHOWN = 8
 MAX_COMMAND_CHARS = 1_500
 
+_UNSAVED = {
+    "too_big": f"too big to save a copy of (over {MAX_FILE_BYTES >> 20} MB)",
+    "failed": "no copy could be saved just now",
+    "crowded_out": (
+        f"not saved, since this working tree has over {versions.MAX_FILES:,} files or "
+        f"{versions.MAX_BYTES >> 20} MB uncommitted"
+    ),
+    "ignored": "ignored by git, and too big or too many to save",
+}
 _HARMS = {
+    "pull": "set aside",
     "stash": "take away",
     "mv": "move",
     "rm": "remove",
@@ -28,22 +41,30 @@ _HARMS = {
 
 
 def git_refusal(clash: Clash, cwd: str) -> str:
-    action = clash.action
-    lines = [f"`git {action.name}` was not run: {_stakes(clash)}"]
-    if narrower := _narrower(clash, cwd):
-        lines.append(narrower)
-    handle = next(iter(clash.theirs.values())).party.handle
-    ask = f'ask them: knoot msg {handle} "..."'
-    if clash.held:
-        lines.append(f"Do not do it another way. If you need their files too, {ask}")
-    elif clash.stash:
-        lines.append(f"If you are not sure, {ask}. If you mean it, run the same command again.")
-    else:
-        lines.append(
-            f"If you are not sure, {ask}. If you do mean to, run the same command again: "
-            f"files of up to {MAX_FILE_BYTES >> 20} MB are saved first, for `knoot rescue`."
-        )
-    return "knoot: " + "\n".join(lines)
+    """Of a command that would harm a held file."""
+    closing = f"Do not do it another way. If you need their files too, {_ask(clash)}"
+    return "knoot: " + "\n".join([*_objection(clash, cwd), closing])
+
+
+def refused_once(clashes: Sequence[Clash], objections: Sequence[str], cwd: str) -> str:
+    lines = [line for clash in clashes[:3] for line in _objection(clash, cwd)]
+    closing = "If you do mean to, run the same command again"
+    if unsaved := [path for clash in clashes for path in clash.unsaved]:
+        closing += f": {_files(unsaved)} could not be saved, and cannot be brought back"
+    elif any(clash.action.move is Move.DISCARD for clash in clashes):
+        closing += ": the files are saved first, for `knoot rescue`"
+    doubt = f"If you are not sure, {_ask(clashes[0])}. " if clashes else ""
+    return "knoot: " + "\n".join([*lines, *objections, f"{doubt}{closing}."])
+
+
+def _objection(clash: Clash, cwd: str) -> list[str]:
+    command = f"`git {clash.action.name}`" if clash.action.name else "Your command"
+    return [f"{command} was not run: {_stakes(clash)}", *filter(None, [_narrower(clash, cwd)])]
+
+
+def _ask(clash: Clash) -> str:
+    first = next(iter(clash.theirs.values())).party
+    return f'ask them: knoot msg {first.handle} "..."' if first.session else "ask your user"
 
 
 def stash_note(clash: Clash, by: str) -> str:
@@ -70,9 +91,12 @@ def _stakes(clash: Clash) -> str:
             f"stash {clash.stash[:10]} is not yours, since all worktrees share one list of them. "
             f"It was made by {named(maker, clash.site.place)}, and holds {_files(clash.theirs)}."
         )
+    whose = (
+        "another session's" if any(x.party.session for x in clash.theirs.values()) else "a person's"
+    )
     harm = _HARMS.get(action.name, "discard") if action.reach else "replace"
     harm = {Move.SWEEP: "sweep in", Move.UNSTASH: "overwrite"}.get(action.move, harm)
-    return f"it would {harm} another session's work in this working tree. {_whose(clash)}"
+    return f"it would {harm} {whose} work in this working tree. {_whose(clash)}"
 
 
 def _whose(clash: Clash) -> str:
@@ -80,7 +104,8 @@ def _whose(clash: Clash) -> str:
     for path, owner in clash.theirs.items():
         groups.setdefault((who(owner.party), owner.is_holder), (owner.party, []))[1].append(path)
     sentences = [
-        f"{named(party, clash.site.place)}{',' if party.intent else ''} "
+        f"{named(party, clash.site.place) if party.session else 'A person'}"
+        f"{',' if party.intent else ''} "
         f"{'holds' if is_holder else 'has uncommitted work in'} {_files(paths, most=5)}."
         for (_, is_holder), (party, paths) in list(groups.items())[:3]
     ]
@@ -123,15 +148,66 @@ def _files(paths: Collection[str], most: int = MAX_SHOWN) -> str:
     return listing([word(path, 120) for path in paths], most)
 
 
-def not_saved(files: Mapping[str, str]) -> str:
-    big = [path for path, why in files.items() if why == "too_big"]
-    failed = [path for path in files if path not in big]
+def not_saved(reasons: Mapping[str, str], cwd: str) -> str:
+    """`reasons` are by real path."""
     sentences = [
-        f"{_files(big)}: too big to save a copy of (over {MAX_FILE_BYTES >> 20} MB)." * bool(big),
-        f"{_files(failed)}: no copy could be saved just now." * bool(failed),
-        "That is another session's work, and a change to it cannot be undone.",
+        f"{_files(paths)}: {why}."
+        for reason, why in _UNSAVED.items()
+        if (paths := [_from(cwd, path) for path in sorted(reasons) if reasons[path] == reason])
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join([*sentences, "Git cannot give that back, so a change to it cannot be undone."])
+
+
+def work_lost(copies: Sequence[Copy], root: str, doers: Sequence[Party], *, to_person: bool) -> str:
+    """For the one whose work it was."""
+    names = " and ".join(map(who, doers))
+    during = f"a call of {names} was running" if doers else "no session had a call running"
+    whose = "Uncommitted work that no agent wrote" if to_person else "Your uncommitted work"
+    return f"{whose} was {_befallen(copies, root)} while {during}. {_way_back(copies, root)}"
+
+
+def work_destroyed(copies: Sequence[Copy], root: str, victim: Party, doer: Party) -> str:
+    """For the one whose call was running."""
+    is_peer = victim.session and victim.handle != doer.handle
+    say_so = f'say so: knoot msg {victim.handle} "..."' if is_peer else "tell your user."
+    return (
+        f"Uncommitted work of {who(victim)} was {_befallen(copies, root)} during your call. "
+        f"{_way_back(copies, root)} If you did that by mistake, put it right and {say_so}"
+    )
+
+
+def work_committed(copies: Sequence[Copy], root: str, doer: Party) -> str:
+    files = _files([_from(root, copy.real_path) for copy in copies])
+    return f"Changes that no agent wrote were committed during a call of {who(doer)}, in {files}."
+
+
+def _befallen(copies: Sequence[Copy], root: str) -> str:
+    is_removed = not any(os.path.lexists(copy.real_path) for copy in copies)
+    paths = dict.fromkeys(_from(root, copy.real_path) for copy in copies)
+    return f"{'removed' if is_removed else 'discarded'} in {_files(paths)}"
+
+
+def _way_back(copies: Sequence[Copy], root: str) -> str:
+    saved = {_from(root, copy.real_path): copy for copy in reversed(copies) if copy.digest}
+    unsaved = [_from(root, copy.real_path) for copy in copies if not copy.digest]
+    sentences = [f"No copy of {_files(unsaved)} could be saved."] * bool(unsaved)
+    if len(saved) > MAX_SHOWN:
+        folder = os.path.commonpath([*saved]) or "."
+        sentences += [f"`knoot rescue {_argument(folder)} --restore` puts the saved files back."]
+    elif saved:
+        commands = ", ".join(_restoring(path, saved[path]) for path in sorted(saved))
+        sentences += [f"It is saved. To put it back: {commands}."]
+    return " ".join(sentences)
+
+
+def _restoring(path: str, copy: Copy) -> str:
+    if path.isprintable() and copy.real_path == as_text(copy.real_path):
+        return f"`knoot rescue {_argument(path)} --restore`"
+    return f"`knoot rescue --restore --copy {copy.id}`"  # its name cannot be typed
+
+
+def _from(folder: str, real_path: str) -> str:
+    return as_text(os.path.relpath(real_path, folder))
 
 
 def stale_note(reads: Sequence[Read]) -> str:

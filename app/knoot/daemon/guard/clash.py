@@ -1,0 +1,29 @@
+"""The work of others that one step of a command would reach."""
+
+from dataclasses import dataclass, field
+
+from knoot.agents.shell.effects import GitAction, Move
+from knoot.daemon.guard.owners import Owner
+from knoot.daemon.sites import Site
+
+
+@dataclass
+class Clash:
+    site: Site
+    action: GitAction
+    theirs: dict[str, Owner] = field(default_factory=dict)  # by path
+    mine: list[str] = field(default_factory=list)  # the session's own files that it reaches
+    stash: str = ""  # the commit, if it is their stash that is at stake
+    unsaved: list[str] = field(default_factory=list)  # those of theirs that have no copy
+
+    @property
+    def held(self) -> list[str]:
+        return [path for path, owner in self.theirs.items() if owner.is_holder]
+
+    @property
+    def is_harmful(self) -> bool:
+        """Staging harms nobody, and nor does committing what an ended session has left."""
+        if self.action.move is not Move.SWEEP:
+            return True
+        live = self.site.replica.state.sessions
+        return self.action.commits and any(x.party.session in live for x in self.theirs.values())

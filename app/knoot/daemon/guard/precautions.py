@@ -1,0 +1,143 @@
+"""Saving before a call and accounting after it, and saying what could not be saved."""
+
+import asyncio
+
+from knoot.agents.shell.effects import Effects, How, Move, Standing
+from knoot.daemon.clock import uptime
+from knoot.daemon.guard import authors, wording
+from knoot.daemon.guard.activity import Activity
+from knoot.daemon.pacing import paced
+from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below, is_generated
+from knoot.daemon.saving.saver import Shortfall
+from knoot.daemon.sites import Target
+from knoot.daemon.visit import Visit
+from knoot.git.files import own_stamp
+from knoot.git.pathspec import Pathspecs
+from knoot.git.worktree import find_root
+
+EDIT_SECONDS = 0.3
+COMMAND_SECONDS = 1.3
+AFTER_SECONDS = 0.6
+DOOMED_SECONDS = 0.6
+MAX_DOOMED = 1_000
+
+
+async def before_edit(
+    visit: Visit, effects: Effects, targets: list[Target], behind: list[asyncio.Future[None]]
+) -> None:
+    """An edit can harm only its own files, so it does not wait long for the saving of others."""
+    saver = visit.guard.saver
+    if not (is_covered := saver.is_watching(visit.trees)):
+        behind = saver.start(visit.trees)
+    if behind:
+        _, pending = await asyncio.wait(behind, timeout=visit.patience(EDIT_SECONDS))
+        is_covered &= not pending
+    if not is_covered or len(targets) < len(effects.writes):  # or one is ignored
+        for real_path in filter(visit.root_of, effects.writes):
+            saver.keep(real_path, even_if_ignored=True)
+    copies = filter(None, map(saver.current, effects.writes))
+    unsaved = {copy.real_path: copy.keeping for copy in copies if not copy.digest}
+    visit.is_saved = not unsaved
+    if unsaved:
+        _report(visit, Shortfall(unsaved), always=False)
+
+
+def after_edit(visit: Visit, edit: Activity, targets: list[Target]) -> None:
+    """Behind the hook, while it waits for the relay."""
+    saver = visit.guard.saver
+    tracked = {x.real_path for x in targets} if saver.is_watching(visit.trees) else set()
+    for real_path in filter(visit.root_of, edit.touches.keys() - tracked):
+        saver.keep(real_path, even_if_ignored=True)
+    saver.start(visit.trees)
+
+
+async def before_command(visit: Visit, effects: Effects) -> set[str]:
+    """Returns the trees that were saved."""
+    if effects.is_read_only:
+        return set()
+    saver = visit.guard.saver
+    roots = {*visit.trees, *(saver.beside(visit.trees) if effects.is_partial else ())}
+    shortfall = await saver.save(roots, visit.patience(COMMAND_SECONDS))
+    for real_path, how in effects.writes.items():
+        is_due = how is not How.REMOVE and (shortfall.is_late or _is_ignored(visit, real_path))
+        if (is_due or real_path in shortfall.crowded_out) and visit.root_of(real_path):
+            shortfall.crowded_out.discard(real_path)
+            copy = saver.keep(real_path, even_if_ignored=True)
+            shortfall.files |= {real_path: copy.keeping} if copy and not copy.digest else {}
+    shortfall.ignored = await _keep_doomed(visit, effects, is_late=shortfall.is_late)
+    if not effects.is_partial:
+        shortfall.files = {x: why for x, why in shortfall.files.items() if x in effects.writes}
+        shortfall.crowded_out, shortfall.is_late = set(), False
+    discards = any(action.move is Move.DISCARD and action.reach for action in effects.git)
+    _report(visit, shortfall, always=discards or not effects.is_partial)
+    return roots
+
+
+async def after_commands(visit: Visit, commands: list[Activity]) -> None:
+    """The hook waits only if there may be someone to tell."""
+    guard, parties = visit.guard, [command.party for command in commands]
+    roots = {root for command in commands for root in command.saved}
+    for command in commands:
+        for real_path, how in list(command.touches.items()):
+            if how is not How.REMOVE and _is_ignored(visit, real_path):
+                guard.saver.keep(real_path, even_if_ignored=True)
+    guard.saver.start_in_full(roots)
+    if any(authors.others(copy.authors, parties) for copy in guard.saver.outdated(roots)):
+        await guard.saver.save(roots, visit.patience(AFTER_SECONDS))
+    await guard.losses.tell()
+
+
+async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[str]:
+    """Save the small ignored files that a command is seen to remove. Returns what is left out."""
+    saver, folders = visit.guard.saver, tuple(f"{x}/" for x in effects.removed_folders)
+    doomed = [
+        real_path
+        for real_path, how in effects.writes.items()
+        if how is How.REMOVE and real_path not in effects.moved and visit.root_of(real_path)
+        if is_late or _is_ignored(visit, real_path)
+        if not (
+            real_path.startswith(folders)
+            and is_generated(real_path[len(visit.root_of(real_path)) :])
+        )
+    ]
+    cleanings = [
+        Pathspecs(find_root(x.folder) or x.folder, x.folder, x.pathspecs)
+        for x in effects.git
+        if Standing.IGNORED in x.reach
+    ]
+    for tree in saver.within(visit.trees) if folders or cleanings else ():
+        for path in tree.layout.left_out():
+            is_removed = f"{path}/".startswith(folders) and not effects.moved
+            doomed += [path] * (is_removed or any(x.reach(path) for x in cleanings))
+
+    left_out, room, deadline = set(), MAX_DOOMED, uptime() + visit.patience(DOOMED_SECONDS)
+    for top in doomed:
+        async for real_path in paced(files_below(top)):
+            if room <= 0 or uptime() > deadline:
+                left_out.add(top)
+                break
+            stamp, room = own_stamp(real_path), room - 1
+            if stamp and stamp[2] > MAX_IGNORED_BYTES and not saver.current(real_path):
+                left_out.add(real_path)
+            else:
+                saver.keep(real_path, even_if_ignored=True)
+    return left_out
+
+
+def _is_ignored(visit: Visit, real_path: str) -> bool:
+    root = visit.root_of(real_path)
+    checkout = visit.sites.checkouts.at(root) if root else None
+    return checkout is not None and checkout.leasable(real_path) is None
+
+
+def _report(visit: Visit, shortfall: Shortfall, *, always: bool) -> None:
+    """Unless `always`, each file is named once in a session."""
+    visit.is_saved = not shortfall
+    if shortfall.is_late:
+        visit.doubts.append("Saving this working tree's uncommitted files took too long.")
+    if shortfall.has_failed:
+        visit.doubts.append("The index of saved copies cannot be written; is the disk full?")
+    told, reasons = visit.session.told_unsaved, shortfall.reasons()
+    if news := reasons if always else dict(reasons.items() - told):
+        told.update(news.items())
+        visit.note(wording.not_saved(news, visit.real_cwd))
