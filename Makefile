@@ -7,11 +7,11 @@ PIP := $(BIN)/python -m pip install --quiet
 INSTALL := $(PIP) --require-hashes --requirement mls-wheels.txt && $(PIP) --constraint constraints.txt --editable
 SOURCES := pyproject.toml constraints.txt mls-wheels.txt hatch_build.py app/knoot/shim/hook.c
 
-BENCHES ?= hook big_tree memory daemon bots throughput fleet long_log operating
+BENCHES ?= hook big_tree saving load memory daemon bots throughput fleet long_log operating
 DIST ?= dist
 CHANNEL ?= latest
 
-.PHONY: run test lint bench chaos fuzz simulate dist
+.PHONY: run test lint bench chaos fuzz havoc simulate dist
 
 run: .venv/installed
 	$(BIN)/knoot relay $(ARGS)
@@ -38,6 +38,9 @@ fuzz: .venv/installed
 	$(BIN)/python -m tests.shell.fuzz $(ARGS)
 	$(BIN)/python -m tests.core.fuzz_frames $(ARGS)
 	$(BIN)/python -m tests.agents.fuzz_patch $(ARGS)
+
+havoc: .venv/installed-dev
+	$(BIN)/python -m tests.guard.havoc $(ARGS)
 
 simulate: .venv/installed
 	$(BIN)/python -m tests.simulation $(ARGS)
