@@ -32,18 +32,23 @@ def file_name(number: int) -> str:
     return f"src/part{folder // 50}/module{folder}/file{number}.py"
 
 
-def populate(first: Rig, name: str) -> Rig:
-    """A committed tree in which a peer holds some files and has changed them."""
-    rig = replace(first, name=name)
-    for number in range(SIZES[name]):
+def fill(rig: Rig, files: int) -> None:
+    for number in range(files):
         path = rig.repo / file_name(number)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"value = {number}\n")
+    rig.git("add", "-A")
+    rig.git("commit", "-qm", "start")
+
+
+def populate(first: Rig, name: str) -> Rig:
+    """A committed tree in which a peer holds some files and has changed them."""
+    rig = replace(first, name=name)
+    rig.repo.mkdir()
     shutil.copy(first.repo / ".gitignore", rig.repo)
     rig.git("init", "-q")
     rig.knoot("init")
-    rig.git("add", "-A")
-    rig.git("commit", "-qm", "start")
+    fill(rig, SIZES[name])
     for number in range(PEER_FILES):
         edit(rig, file_name(number), "peer")
     return rig

@@ -87,7 +87,8 @@ class Rig:
 
 
 @contextmanager
-def running() -> Iterator[Rig]:
+def running(startup: str = "") -> Iterator[Rig]:
+    """`startup` is code that each Python process runs first."""
     with tempfile.TemporaryDirectory(prefix="knoot-bench-") as name:
         folder = Path(name).resolve()
         environment = {
@@ -96,6 +97,9 @@ def running() -> Iterator[Rig]:
             "KNOOT_HOME": str(folder / "home"),
             "KNOOT_USER": "bench",
         }
+        if startup:
+            (folder / "sitecustomize.py").write_text(startup)
+            environment["PYTHONPATH"] = name
         rig = Rig(folder, environment)
         (rig.repo / "src/module").mkdir(parents=True)
         (rig.repo / ".gitignore").write_text("".join(f"*.ext{n}\nbuild{n}/\n" for n in range(15)))
