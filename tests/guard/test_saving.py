@@ -545,3 +545,13 @@ def test_a_sessions_own_file_that_went_and_came_back_otherwise_is_nobodys_loss(r
     assert repo.report("rescue") == []
     bo.edit(NEW, "second\n")
     assert restored(repo, NEW) == "first\n"
+
+
+def test_an_alias_is_saved_for_like_the_command_behind_it(repo, bo):
+    ignore(repo, "data/")
+    for number in range(250):  # too many to be kept all the time
+        repo.write(f"data/{number}.txt", f"row {number}\n")
+    repo.git("config", "alias.nuke", "clean -fdxq")
+    bo.run("git nuke")
+    assert not (repo.root / "data").exists()
+    assert restored(repo, "data/7.txt") == "row 7\n"

@@ -117,3 +117,32 @@ def test_a_path_thousands_of_folders_deep_does_not_hide_the_rest_of_a_command(as
     deep = "d/" * 2_500
     for command in (f"mkdir -p {deep}; rm {AUTH}", f"git checkout -- {deep} {AUTH}"):
         assert AUTH in bo.ask(command).refusal
+
+
+def test_an_alias_is_read_as_what_it_stands_for(plain):
+    for alias, spelled_out in {
+        "clean -fdx": "git clean -fdx src",
+        "-c clean.requireForce=false clean": "git -c clean.requireForce=false clean src",
+        '!f() { git branch -D "$1"; }; f': "git branch -D src",
+        "!rm -r": "rm -r src",
+        "log --format=%h>%s": "git log '--format=%h>%s' src",  # no shell sees it
+    }.items():
+        plain.git("config", "alias.it", alias)
+        found, expected = read(plain, "git it src"), read(plain, spelled_out)
+        assert (found.git, found.refs, found.writes) == (
+            expected.git,
+            expected.refs,
+            expected.writes,
+        )
+        assert found.is_partial
+
+
+def test_an_alias_inherits_settings_and_may_be_broken(plain):
+    plain.git("config", "alias.tidy", "clean")
+    assert read(plain, "git -c clean.requireForce=false tidy").git
+    assert not read(plain, "git tidy").git
+    for alias in ("it", "!git it", "reset '--hard"):
+        plain.git("config", "alias.it", alias)
+        effects = read(plain, f"rm {AUTH}; git it")
+        assert effects.is_partial
+        assert [*effects.writes] == [str(plain.root / AUTH)]

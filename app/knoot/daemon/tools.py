@@ -12,7 +12,7 @@ from knoot.agents.shell.effects import Effects, How, Move, Question
 from knoot.core import conflicts
 from knoot.daemon import writes
 from knoot.daemon.checkouts import is_too_deep, real_path
-from knoot.daemon.guard import gate, owners, precautions
+from knoot.daemon.guard import gate, owners, precautions, reach
 from knoot.daemon.guard.activity import Activity, Kind, after_tick, file_time
 from knoot.daemon.pacing import Pace
 from knoot.daemon.sessions import FirstWrite
@@ -21,7 +21,6 @@ from knoot.daemon.visit import Visit
 from knoot.git.files import stamp
 from knoot.git.ignore import MAX_DEPTH
 from knoot.git.pathspec import Pathspecs
-from knoot.git.worktree import find_root
 
 MAX_FOLDERS = 20
 TOO_DEEP = f"A path more than {MAX_DEPTH} folders deep is neither leased nor saved."
@@ -183,7 +182,7 @@ async def _before_command(visit: Visit, tool: ToolCall) -> str:
     command.brings_commits = effects.brings_commits
     command.runs_git = effects.brings_commits or bool(effects.git)
     command.discards = [
-        Pathspecs(find_root(action.folder) or action.folder, action.folder, action.pathspecs)
+        reach.pathspecs(action)
         for action in effects.git[:MAX_FOLDERS]
         if action.move is Move.DISCARD and action.reach
     ]

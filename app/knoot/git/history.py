@@ -100,9 +100,6 @@ class History:
         untracked = _names(await self._git(*listing, or_empty=True))
         return untracked | await self.differing(f"{stash}^..{stash}", ())
 
-    async def alias(self, name: str) -> str:
-        return await self._git("config", "--get", "--", f"alias.{name}", or_empty=True)
-
     async def commit_of(self, revision: str) -> str:
         """Empty if it names none. As in `git switch`, a name may be that of a remote's branch."""
         for name in (revision, f"origin/{revision}"):

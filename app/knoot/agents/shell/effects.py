@@ -36,7 +36,6 @@ class Move(StrEnum):
     SWEEP = auto()  # stages or commits them
     UNSTASH = auto()
     DROP_STASH = auto()
-    ALIAS = auto()  # not a command of git's own: `pathspecs` has its arguments
 
 
 @dataclass(frozen=True)

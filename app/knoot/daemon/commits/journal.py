@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shlex
 import time
 from collections import ChainMap
 from collections.abc import AsyncIterator, Mapping
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from knoot.agents.clients import Moment
 from knoot.agents.shell import ref_actions as ref
-from knoot.agents.shell.effects import Effects, GitAction, Move, Question
+from knoot.agents.shell.effects import Effects
 from knoot.core.state import Party
 from knoot.daemon.checkouts import Checkout, as_text
 from knoot.daemon.clock import uptime
@@ -27,7 +26,7 @@ from knoot.daemon.commits.rescue import Row
 from knoot.daemon.guard.activity import Activities, Activity, Kind
 from knoot.daemon.sessions import LocalSessions
 from knoot.daemon.sites import Site, Sites
-from knoot.git.history import GitFailed, History
+from knoot.git.history import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import find_root
 from knoot.machine.home import Problem
@@ -39,7 +38,6 @@ PATIENCE_SECONDS = 0.8  # for all that one hook asks of git here
 TIDY_SECONDS = 3_600
 MAX_FOLDERS = 40
 MAX_SUBMODULES = 20
-MAX_ALIASES = 4
 NOT_CHECKED = "Git did not say in time whose commits it would drop."
 NOT_COPIED = "Git was too slow to copy the newest commits first."
 
@@ -49,7 +47,6 @@ class _Hook:
     """What is carried from one part of a hook to the next."""
 
     patience: float = PATIENCE_SECONDS
-    actions: list[ref.RefAction] = field(default_factory=list)  # with aliases followed
     overwrites: dict[Repository, dict[str, str]] = field(default_factory=dict)
 
 
@@ -85,34 +82,29 @@ class RefJournal:
 
     async def objections(self, visit: "Visit", effects: Effects) -> list[Objection]:
         cleans = [action.folder for action in effects.git if action.removes_repositories]
-        aliases = [action for action in effects.git if action.move is Move.ALIAS]
-        if not (effects.refs or effects.removed_folders or cleans or aliases):
+        if not (effects.refs or effects.removed_folders or cleans):
             return []
-        hook, found = self._hook(visit), []
-        hook.actions = list(effects.refs)
-        async with self._patiently(visit, NOT_CHECKED):
-            hook.actions += await self._meanings(visit, aliases)
-        folders = [*(action.folder for action in hook.actions), *cleans, *effects.removed_folders]
+        actions, found = effects.refs, []
+        folders = [*(action.folder for action in actions), *cleans, *effects.removed_folders]
         for repository, site in (await self._around(visit, folders)).items():
             repository.look(site)
             me = self._party(visit, site)
             inquiry = Inquiry(self._sites, repository.ledger, repository.ownership(site), me)
-            found += inquiry.about_worktrees(effects, hook.actions)
+            found += inquiry.about_worktrees(effects, actions)
             answer = None
             async with self._patiently(visit, NOT_CHECKED):
                 if repository.accounting:
                     await asyncio.shield(repository.accounting)
-                answer = await inquiry.about_commits(hook.actions)
-            found += inquiry.presume(hook.actions) if answer is None else answer
-            hook.overwrites[repository] = inquiry.overwrites.tips
+                answer = await inquiry.about_commits(actions)
+            found += inquiry.presume(actions) if answer is None else answer
+            self._hook(visit).overwrites[repository] = inquiry.overwrites.tips
         return found
 
     async def before(self, visit: "Visit", command: Activity, effects: Effects) -> None:
         """A command that was let through is about to run."""
         if not (effects.is_partial or effects.touches_git or effects.removed_folders):
             return
-        hook = self._hook(visit)
-        actions = hook.actions or effects.refs
+        actions = effects.refs
         folders = [*command.heads, *(action.folder for action in actions)]
         roots = list(filter(None, map(find_root, set(folders))))
         if effects.is_partial and visit.home:  # what cannot be read may go into them
@@ -126,7 +118,7 @@ class RefJournal:
                 steps={type(action).__name__ for action in actions},
                 subjects=[x.subject for x in actions if isinstance(x, ref.Commit)],
                 pops=any(isinstance(x, ref.DropStash) and x.is_applied for x in actions),
-                overwrites=hook.overwrites.get(repository, {}),
+                overwrites=self._hook(visit).overwrites.get(repository, {}),
             )
             repository.begin(call, command)
             if not repository.ledger.has_copies():
@@ -198,21 +190,6 @@ class RefJournal:
                 await asyncio.shield(repository.accounting)
         while repository.for_person and visit.home:
             visit.guard.tell_person(visit.home.checkout.root, repository.for_person.pop(0))
-
-    async def _meanings(self, visit: "Visit", aliases: list[GitAction]) -> list[ref.RefAction]:
-        actions, ahead = [], list(aliases)
-        for _ in range(MAX_ALIASES):  # one can name itself
-            if ahead and (checkout := self._sites.checkouts.around((use := ahead.pop(0)).folder)):
-                alias = await History(checkout.root).alias(use.name)
-                line, folder = f"git {alias}", use.folder
-                if alias.startswith("!"):
-                    line, folder = alias[1:], checkout.root
-                if alias:
-                    question = Question(f"{line} {shlex.join(use.pathspecs)}", folder, [])
-                    effects = await visit.guard.analyst.read(question)
-                    actions += effects.refs
-                    ahead += [action for action in effects.git if action.move is Move.ALIAS]
-        return actions
 
     @asynccontextmanager
     async def _patiently(

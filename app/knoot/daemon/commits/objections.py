@@ -1,13 +1,12 @@
 """The reasons to refuse a command for what it would do to commits and worktrees."""
 
 import asyncio
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from knoot.agents.shell import ref_actions as ref
-from knoot.agents.shell.effects import Effects, GitAction, Standing
+from knoot.agents.shell.effects import Effects, GitAction
 from knoot.core.state import Party
 from knoot.daemon.commits import drops, pushes, reverts, wording
 from knoot.daemon.commits.drops import Drop, Dropped
@@ -15,14 +14,13 @@ from knoot.daemon.commits.forecast import Forecast
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.pushes import Overwrites
+from knoot.daemon.guard import reach
 from knoot.daemon.sites import Sites
 from knoot.git.graph import Commit
-from knoot.git.pathspec import Pathspecs
 from knoot.git.refs import branch_of
 from knoot.git.worktree import BRANCH_PREFIX, find_root
 
 MAX_ACTIONS = 40
-ANY_FILE = "file"
 _GOING_BACK = re.compile(r"(HEAD|@)[~^](?!0)")
 
 
@@ -118,12 +116,7 @@ class Inquiry:
 
     def _is_cleaned(self, root: str, clean: GitAction) -> bool:
         around = self.sites.checkouts.around(clean.folder)
-        if around is None or root == around.root or not _is_within(root, around.root):
-            return False
-        inside = f"{os.path.relpath(root, around.root)}/{ANY_FILE}"
-        standing = Standing.IGNORED if around.ignores.get().is_ignored(inside) else Standing.BURIED
-        wanted = Pathspecs(around.root, clean.folder, clean.pathspecs)
-        return standing in clean.reach and wanted.match(inside)
+        return around is not None and reach.cleans_away(clean, root, around)
 
     def _working_in(self, root: str) -> list[Party]:
         checkout, state = self.sites.checkouts.at(root), self.ownership.state

@@ -2,15 +2,13 @@
 
 import asyncio
 import hashlib
-import itertools
 import os
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from knoot.agents.calls import ToolCall
-from knoot.agents.shell.effects import Effects, GitAction, How, Move, Question, Standing
+from knoot.agents.shell.effects import Effects, GitAction, How, Move, Standing
 from knoot.core import conflicts, leases
 from knoot.core.events import ClaimDenied
 from knoot.core.state import put_newest
@@ -18,14 +16,12 @@ from knoot.daemon import wording as lease_wording
 from knoot.daemon import writes
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits.objections import Objection
-from knoot.daemon.guard import authors, owners, wording
+from knoot.daemon.guard import authors, owners, reach, wording
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.git import PATIENCE_SECONDS, GitGuard
 from knoot.daemon.sessions import MAX_TRACKED
 from knoot.daemon.sites import Site, Target, batches
 from knoot.daemon.visit import Visit
-from knoot.git.history import GitFailed, History
-from knoot.git.pathspec import Pathspecs
 
 # For this long after a command was refused once, the same one goes through.
 REPEAT_SECONDS = 15 * 60
@@ -82,21 +78,16 @@ async def refusal(visit: Visit, tool: ToolCall, effects: Effects, targets: list[
 
 async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash]:
     clashes, own_stash, commits = [], None, False
-    ahead, steps = list(dict.fromkeys(actions)), itertools.count()
-    while ahead and next(steps) < MAX_GIT_ACTIONS:  # an alias can name itself
-        action = ahead.pop(0)
+    nested = [x for action in actions for x in _emptying_of_nested(visit, action)]
+    for action in list(dict.fromkeys([*actions, *nested]))[:MAX_GIT_ACTIONS]:
         if (site := await visit.enter(visit.sites.checkouts.around(action.folder))) is None:
             continue
         await visit.guard.stashes.catch_up(site)
         guard = GitGuard(site, visit.party(site), visit.guard)
         seconds = visit.patience(PATIENCE_SECONDS)
-        if action.removes_repositories:
-            ahead += _emptying_of_nested(visit, site, action)
-        if not guard.is_shared:
-            pass
-        elif action.move is Move.ALIAS:
-            ahead[:0] = await _meaning_of(visit, site, action)
-        elif clash := await guard.check(action, own_stash=own_stash, seconds=seconds):
+        if guard.is_shared and (
+            clash := await guard.check(action, own_stash=own_stash, seconds=seconds)
+        ):
             clashes.append(clash)
         if guard.is_unsure and SLOW_GIT not in visit.doubts:
             visit.doubts.append(SLOW_GIT)
@@ -108,21 +99,16 @@ async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash
     return clashes
 
 
-def _emptying_of_nested(visit: Visit, site: Site, action: GitAction) -> list[GitAction]:
-    """A worktree inside this one goes whole, if the command reaches it."""
-    checkout = site.checkout
-    wanted, ignores = (
-        Pathspecs(checkout.root, action.folder, action.pathspecs),
-        checkout.ignores.get(),
-    )
+def _emptying_of_nested(visit: Visit, action: GitAction) -> list[GitAction]:
+    """A repository inside the tree goes whole, if the command reaches it."""
+    checkout = visit.sites.checkouts.around(action.folder) if action.removes_repositories else None
+    if checkout is None or checkout.root not in visit.trees:
+        return []
     everything = Standing.CHANGED | Standing.NEW | Standing.IGNORED
     return [
         GitAction(root, action.name, Move.DISCARD, everything, recurses=True)
         for root in visit.guard.saver.tree(checkout.root).layout.nested
-        if wanted.match(path := os.path.relpath(root, checkout.root))
-        and not ignores.index.has(path)
-        if (Standing.IGNORED if ignores.is_folder_excluded(path) else Standing.BURIED)
-        in action.reach
+        if reach.cleans_away(action, root, checkout)
     ]
 
 
@@ -140,18 +126,6 @@ async def _removal_clashes(visit: Visit, tool: ToolCall, effects: Effects) -> li
     ]
     guards = [(GitGuard(x, visit.party(x), visit.guard), paths) for x, paths in sites if x]
     return [clash for guard, paths in guards if (clash := guard.check_removal(paths))]
-
-
-async def _meaning_of(visit: Visit, site: Site, action: GitAction) -> list[GitAction]:
-    try:
-        alias = await History(site.checkout.root).alias(action.name)
-    except GitFailed:
-        return []
-    line, folder = f"git {alias}", action.folder
-    if alias.startswith("!"):
-        line, folder = alias[1:], site.checkout.root
-    question = Question(f"{line} {shlex.join(action.pathspecs)}", folder, [])
-    return (await visit.guard.analyst.read(question)).git if alias else []
 
 
 async def _for_git(

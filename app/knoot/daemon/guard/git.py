@@ -10,7 +10,7 @@ from knoot.agents.shell.effects import GitAction, Move, Standing
 from knoot.core import conflicts
 from knoot.core.state import Party, fold, nfc
 from knoot.daemon.checkouts import as_text, globs
-from knoot.daemon.guard import authors, owners
+from knoot.daemon.guard import authors, owners, reach
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.owners import Owner
 from knoot.daemon.guard.parts import Guard
@@ -18,7 +18,6 @@ from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.layout import Layout
 from knoot.daemon.sites import Site
 from knoot.git.history import GitFailed, History
-from knoot.git.pathspec import Pathspecs
 from knoot.git.submodules import submodules
 from knoot.git.worktree import Worktree, find_root
 
@@ -179,10 +178,7 @@ class GitGuard:
 
     def _matching(self, action: GitAction, paths: Collection[str]) -> list[str]:
         repository = find_root(action.folder) or self.site.checkout.root
-        prefix, wanted = (
-            self._prefix(repository),
-            Pathspecs(repository, action.folder, action.pathspecs),
-        )
+        prefix, wanted = self._prefix(repository), reach.pathspecs(action)
         recurses = action.recurses or action.name in ("worktree", "mv")
         spared = () if recurses else tuple(f"{prefix}{nfc(x)}/" for x in submodules(repository))
         inside = (x for x in paths if x.startswith(prefix) and not x.startswith(spared))
@@ -196,7 +192,7 @@ class GitGuard:
             if change.by.session == self.me.session and change.by.place.tree == self.site.place.tree
         ]
 
-    async def _standings(self, paths: list[str], reach: Standing) -> dict[str, Standing]:
+    async def _standings(self, paths: list[str], reached: Standing) -> dict[str, Standing]:
         changed, tracked = await asyncio.gather(
             self._history.uncommitted(paths), self._history.tracked(paths)
         )
@@ -207,7 +203,7 @@ class GitGuard:
                 standing = Standing.UNSTAGED
             elif standing is Standing.NOTHING and path in self._copies:
                 standing = Standing.IGNORED
-            matters = standing & reach & Standing.UNTRACKED and Standing.BURIED not in reach
+            matters = standing & reached & Standing.UNTRACKED and Standing.BURIED not in reached
             standings[path] = Standing.BURIED if matters and self._is_buried(path) else standing
         return standings
 

@@ -4,7 +4,7 @@ import asyncio
 
 from knoot.agents.shell.effects import Effects, How, Move, Standing
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard import authors, wording
+from knoot.daemon.guard import authors, reach, wording
 from knoot.daemon.guard.activity import Activity
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below, is_generated
@@ -12,8 +12,6 @@ from knoot.daemon.saving.saver import Shortfall
 from knoot.daemon.sites import Target
 from knoot.daemon.visit import Visit
 from knoot.git.files import own_stamp
-from knoot.git.pathspec import Pathspecs
-from knoot.git.worktree import find_root
 
 EDIT_SECONDS = 0.3
 COMMAND_SECONDS = 1.3
@@ -100,11 +98,7 @@ async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[
             and is_generated(real_path[len(visit.root_of(real_path)) :])
         )
     ]
-    cleanings = [
-        Pathspecs(find_root(x.folder) or x.folder, x.folder, x.pathspecs)
-        for x in effects.git
-        if Standing.IGNORED in x.reach
-    ]
+    cleanings = [reach.pathspecs(x) for x in effects.git if Standing.IGNORED in x.reach]
     for tree in saver.within(visit.trees) if folders or cleanings else ():
         for path in tree.layout.left_out():
             is_removed = f"{path}/".startswith(folders) and not effects.moved

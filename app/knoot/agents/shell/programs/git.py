@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -118,14 +119,18 @@ def _subcommand(call: Call) -> Outcome:
         return _integrate(call)
     if call.name in _SUBCOMMANDS:
         return _SUBCOMMANDS[call.name](call)
-    if alias := call.config.set_by_command(f"alias.{call.name}"):
-        line = f"git {alias}"
-        if alias.startswith("!"):
-            line, call.shell.cwd = alias[1:], git_trees.root_of(call.shell) or HOLE
-        call.shell.follow_in_sh(f"{line} {shlex.join(call.arguments)}")
-    else:
-        call.does(Move.ALIAS, pathspecs=call.arguments)
-    return call.shell.unreadable()
+    if alias := call.config.value(f"alias.{call.name}"):
+        _follow_alias(call, alias)
+    return call.shell.unreadable()  # a program named `git-NAME` would come before the alias
+
+
+def _follow_alias(call: Call, alias: str) -> None:
+    if alias.startswith("!"):
+        call.shell.cwd = git_trees.root_of(call.shell) or HOLE
+        call.shell.follow_in_sh(f"{alias[1:]} {shlex.join(call.arguments)}")
+    elif is_known(alias):
+        with suppress(ValueError):  # git gives up on an open quote too
+            git(call.shell, [*call.config.spelled, *shlex.split(alias), *call.arguments])
 
 
 def _stash(call: Call) -> Outcome:

@@ -22,24 +22,23 @@ class Config:
         """`options` are git's own, which come before the subcommand."""
         self._shell = shell
         self._given = []
+        self.spelled: list[str] = []  # the options that set something, for an alias to inherit
         for option, pair in options.given:
             key, equals, value = pair.partition("=")
             if option == "--config-env":
                 value = "".join(shell.variables.get(value, [HOLE]))
             if option in ("-c", "--config-env"):
                 self._given.append(GitSetting("command", key.lower(), value if equals else "true"))
+                self.spelled += [option, pair]
 
     def is_on(self, *keys: str, default: bool = False) -> bool:
         """By the first of `keys` that is set. If we cannot tell, the command is unreadable."""
-        value = next((x for x in map(self._value, keys) if x is not None), None)
+        value = next((x for x in map(self.value, keys) if x is not None), None)
         if value is not None and not is_known(value):
             self._shell.unlisted()
         return default if value is None or not is_known(value) else is_true(value)
 
-    def set_by_command(self, key: str) -> str | None:
-        return _last(key, [*self._shell.findings.git_settings, *self._given])
-
-    def _value(self, key: str) -> str | None:
+    def value(self, key: str) -> str | None:
         if (given := _last(key, self._given)) is not None:
             return given
         if self._stored is None:
