@@ -6,7 +6,6 @@ Exits 1 if a target is missed. Needs Linux.
 """
 
 import argparse
-import json
 import os
 import signal
 import statistics
@@ -14,7 +13,8 @@ import sys
 import time
 from pathlib import Path
 
-from bench.rig import HOOK, MACHINE, SCRIPTS, Rig, resident_mb, running
+from bench.ratios import conclude_figures
+from bench.rig import HOOK, SCRIPTS, Rig, resident_mb, running
 from knoot.daemon.upkeep import QUIET_SECONDS
 
 SESSIONS, FILES_EACH = 5, 4
@@ -90,14 +90,7 @@ def main() -> None:
         starts = [cold_start(rig) * 1000 for _ in range(options.samples)]
         figures |= {"cold_start_ms": statistics.median(starts), "slowest_start_ms": max(starts)}
         rig.log()  # which fails if the daemon ever lost the relay
-    missed = [name for name, limit in LIMITS.items() if figures[name] > limit]
-    lines = [MACHINE]
-    for name, value in figures.items():
-        verdict = "MISSED" if name in missed else "met"
-        limit = f"  limit {LIMITS[name]}: {verdict}" if name in LIMITS else ""
-        lines.append(f"{name:18}{value:9.3f}{limit}")
-    print(json.dumps(figures, indent=2) if options.json else "\n".join(lines))
-    sys.exit(bool(missed))
+    conclude_figures(figures, LIMITS, as_json=options.json)
 
 
 if __name__ == "__main__":

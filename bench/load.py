@@ -18,9 +18,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from bench.daemon import daemon_of
+from bench.ratios import conclude_figures
 from bench.rig import HOOK, MACHINE, Rig, running
 
 COMMANDS, APART_SECONDS = 40, 0.5
+LIMITS = {"silent": 0, "last_half_passed": 0, "slowest_hook_seconds": 3}
+MARKS = {"refused": "R", "said": "s", "silent": "!"}
 HELD = "src/module/held.py"
 HARMS = (f"echo x > {HELD}", "git reset --hard", f"rm {HELD}", "git checkout .")
 # Each ends by itself, should this program be killed.
@@ -84,16 +87,8 @@ def main() -> None:
     figures = {name: float(counts[name]) for name in ("refused", "said", "silent")}
     figures["last_half_passed"] = len(last_half) - last_half.count("refused")
     figures["slowest_hook_seconds"] = max(seconds for _, seconds in results)
-    limits = {"silent": 0, "last_half_passed": 0, "slowest_hook_seconds": 3}
-    missed = [name for name, limit in limits.items() if figures[name] > limit]
-    marks = {"refused": "R", "said": "s", "silent": "!"}
-    lines = [MACHINE, f"{'in order':22}{''.join(marks[outcome] for outcome in outcomes)}"]
-    for name, value in figures.items():
-        verdict = "MISSED" if name in missed else "met"
-        limit = f"  limit {limits[name]}: {verdict}" if name in limits else ""
-        lines.append(f"{name:22}{value:5.3g}{limit}")
-    print(json.dumps(figures, indent=2) if options.json else "\n".join(lines))
-    sys.exit(bool(missed))
+    in_order = "".join(MARKS[outcome] for outcome in outcomes)
+    conclude_figures(figures, LIMITS, as_json=options.json, heading=f"{MACHINE}\n{in_order}")
 
 
 if __name__ == "__main__":

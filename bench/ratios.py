@@ -4,6 +4,7 @@ import json
 import math
 import statistics
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench.rig import MACHINE
@@ -29,6 +30,20 @@ def conclude(
             lines[-1] += f"{ratio:7.2f}x {baseline}, limit {limit}x: {verdict}"
     print(json.dumps(rows, indent=2) if as_json else "\n".join(lines))
     sys.exit(not all(row.get("met", True) for row in rows))
+
+
+def conclude_figures(
+    figures: dict[str, float], limits: Mapping[str, float], *, as_json: bool, heading: str = MACHINE
+) -> None:
+    """Each limit is the most that its figure may be. Exits 1 if one is missed."""
+    missed = [name for name, limit in limits.items() if figures[name] > limit]
+    lines = [heading]
+    for name, value in figures.items():
+        verdict = "MISSED" if name in missed else "met"
+        limit = f"  limit {limits[name]}: {verdict}" if name in limits else ""
+        lines.append(f"{name:22}{value:9.3f}{limit}")
+    print(json.dumps(figures, indent=2) if as_json else "\n".join(lines))
+    sys.exit(bool(missed))
 
 
 @dataclass(frozen=True)
