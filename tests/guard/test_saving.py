@@ -555,3 +555,12 @@ def test_an_alias_is_saved_for_like_the_command_behind_it(repo, bo):
     bo.run("git nuke")
     assert not (repo.root / "data").exists()
     assert restored(repo, "data/7.txt") == "row 7\n"
+
+
+def test_a_subagent_that_loses_work_is_told_as_its_parent_is(repo, ash, bo):
+    ignore(repo, "notes/")
+    ash.hook("SubagentStart", agent_id="one")
+    ash.edit(NEW, "a plan\n", agent_id="one")
+    bo.run(script(f"rm {NEW}"))
+    for reader in ({"agent_id": "one"}, {}):
+        assert f"`knoot rescue {NEW} --restore`" in ash.step(**reader).context

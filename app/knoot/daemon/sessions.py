@@ -180,8 +180,10 @@ class LocalSessions:
             log.warning("cannot save a session: %s", error)
 
     def tell(self, party: Party, text: str) -> None:
-        """For a session of this machine, at its next hook."""
+        """For a session of this machine at its next hook, and for its subagent if that runs."""
         session = self.get(session_id(party.session), party.handle)
+        if session.record.subagents.get(party.agent):
+            session.note(party.agent, text)
         session.note("", text)
         self.save(session)
 

@@ -28,8 +28,6 @@ class Messenger:
     def tell(self, party: Party, text: str, sender: Party | None = None) -> None:
         """Another machine's session hears it as a message from `sender`."""
         if self._is_local(party.session):
-            if party.agent:
-                self.sessions.get(session_id(party.session), party.handle).note(party.agent, text)
             self.sessions.tell(party, text)
         elif party.place.tree in self.trees.values():
             return  # another daemon has the same folder, and sees it too
