@@ -66,6 +66,10 @@ class Checkout:
         branch = self.worktree.branch() or f"{DETACHED}{self.tree[:8]}"
         return Place(self.tree, as_text(branch)[:MAX_BRANCH_CHARS], self._caseless)
 
+    def name_of(self, real_path: str) -> str:
+        """The name by which the log knows a file of this tree."""
+        return nfc(as_text(real_path[len(self.root) + 1 :]))
+
     def leasable(self, real_path: str) -> str | None:
         """The path within this tree, unless it is git's own or git ignores it."""
         path = real_path[len(self.root) :].lstrip("/")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from knoot.agents.calls import HookCall
 from knoot.core.commands import Announce, session_key
-from knoot.core.state import Party, nfc
+from knoot.core.state import Party
 from knoot.daemon.checkouts import Checkout, as_text, is_jujutsu_workspace, real_path
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard.parts import Guard
@@ -142,7 +142,7 @@ class Visit:
         for real, is_whole in real_paths.items():
             site = next((x for x in sites if real.startswith(f"{x.checkout.root}/")), None)
             if site and as_text(real) == real and (current := stamp(real)):
-                path = nfc(real[len(site.checkout.root) + 1 :])
+                path = site.checkout.name_of(real)
                 self.files.append((site, path))
                 read = Read(agent, path, real, site.place, current)
                 self.session.reads.note(site.replica.key, read, is_whole=is_whole)

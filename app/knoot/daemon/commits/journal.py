@@ -16,7 +16,7 @@ from knoot.agents.clients import Moment
 from knoot.agents.shell import ref_actions as ref
 from knoot.agents.shell.effects import Effects
 from knoot.core.state import Party
-from knoot.daemon.checkouts import Checkout, as_text
+from knoot.daemon.checkouts import Checkout
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits import ledger, rescue
 from knoot.daemon.commits.objections import Inquiry, Objection
@@ -150,7 +150,7 @@ class RefJournal:
         """Raises Problem."""
         site, rows = self._sites.at(checkout.root), []
         for each in (checkout, *self._submodules(checkout)):
-            path = as_text(each.root[len(checkout.root) + 1 :])
+            path = checkout.name_of(each.root)
             found = await self._rescue_in(self._of(each), site, spelled, restore=restore)
             rows += [row | {"submodule": path or None} for row in found]
         return rows

@@ -9,7 +9,7 @@ from functools import cached_property
 from knoot.agents.shell.effects import GitAction, Move, Standing
 from knoot.core import conflicts
 from knoot.core.state import Party, fold, nfc
-from knoot.daemon.checkouts import as_text, globs
+from knoot.daemon.checkouts import globs
 from knoot.daemon.guard import authors, owners, reach
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.owners import Owner
@@ -61,7 +61,7 @@ class GitGuard:
         root = self.site.checkout.root
         trees = self.guard.saver.within([root])
         return {
-            nfc(as_text(copy.real_path[len(root) + 1 :])): copy
+            self.site.checkout.name_of(copy.real_path): copy
             for tree in trees
             if tree.root == root or self.guard.checkouts.around(tree.root) is self.site.checkout
             for copy in tree.versions.files.values()
@@ -95,7 +95,7 @@ class GitGuard:
         checkout = self.site.checkout
         clash = Clash(self.site, GitAction(checkout.root, "", Move.DISCARD, Standing.TRACKED))
         for real_path in real_paths:
-            path = nfc(as_text(real_path[len(checkout.root) + 1 :]))
+            path = checkout.name_of(real_path)
             found = [x for x in self._theirs.get(path, ()) if x.is_local]
             if not checkout.leasable(real_path):
                 found = [owner for owner in found if owner.party.session]
@@ -174,7 +174,7 @@ class GitGuard:
 
     def _prefix(self, repository: str) -> str:
         """Of the paths in a submodule."""
-        return nfc(f"{repository}/"[len(self.site.checkout.root) + 1 :])
+        return self.site.checkout.name_of(f"{repository}/")
 
     def _matching(self, action: GitAction, paths: Collection[str]) -> list[str]:
         repository = find_root(action.folder) or self.site.checkout.root

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from knoot.agents.shell.effects import How
-from knoot.core.state import Party, nfc
-from knoot.daemon.checkouts import as_text
+from knoot.core.state import Party
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import authors, owners
 from knoot.daemon.guard.activity import Activities, Activity, Kind
@@ -154,7 +153,7 @@ class Provenance:
         site = self._site(change.root, int(uptime()))
         if site is None or not after.stamp:
             return []
-        path = nfc(as_text(change.real_path[len(site.checkout.root) + 1 :]))
+        path = site.checkout.name_of(change.real_path)
         age = time.time() - after.stamp[1] / 10**9
         found = owners.writers(site.replica.state, site.place, path, site.replica.now(), age)
         return [x for x in found if not (change.since and site.replica.context().owns(x.session))]

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from knoot.core.commands import Keeping
-from knoot.core.state import nfc, put_newest
-from knoot.daemon.checkouts import Checkouts, as_text
+from knoot.core.state import put_newest
+from knoot.daemon.checkouts import Checkouts
 from knoot.daemon.guard import owners
 from knoot.daemon.guard.activity import Activities, Activity, file_time
 from knoot.daemon.guard.authors import PERSON
@@ -47,7 +47,7 @@ class Watch:
             trees = {root: checkouts.around(root) for root in {copy.root for copy in earlier}}
             for copy in earlier:
                 if (checkout := trees[copy.root]) and checkouts.is_in_use(checkout.root):
-                    path = nfc(as_text(copy.real_path[len(checkout.root) + 1 :]))
+                    path = checkout.name_of(copy.real_path)
                     seen = int(copy.saved * 10**9)
                     sighting = Sighting(checkout.root, path, copy.stamp, seen, copy, "saved")
                     self.sightings[copy.real_path] = sighting

@@ -14,7 +14,7 @@ from knoot.core import entries
 from knoot.core.entries import Anchor, Entry, Kind
 from knoot.core.state import Session, nfc
 from knoot.core.text import clean, listing, one_line, word
-from knoot.daemon.checkouts import as_text, real_path
+from knoot.daemon.checkouts import real_path
 from knoot.daemon.memory import freshness, standing, wording
 from knoot.daemon.memory.library import Found, Library
 from knoot.git.history import GitFailed, History
@@ -143,7 +143,7 @@ class Desk:
             raise Problem(
                 f"{word(spelled)} is not in this repository. Name a file or folder that is."
             )
-        return nfc(as_text(real[len(root) + 1 :]))
+        return self.library.site.checkout.name_of(real)
 
     def _anchor(self, spelled: str) -> Anchor:
         checkout, path = self.library.site.checkout, self._inside(spelled)
