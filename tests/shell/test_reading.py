@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from knoot.agents.shell.disk import MAX_NAMES
 from knoot.agents.shell.effects import LENGTH_BYTES, Question, frame
 from knoot.agents.shell.interpreter import analyse
 from tests.shell import commands
@@ -169,3 +170,45 @@ def test_huge_input_does_not_hide_an_ordinary_write_beside_it(tree, name):
     assert str(tree.held) in effects.writes
     named = [*effects.writes, *(x for action in effects.git for x in action.pathspecs)]
     assert max(path.count("/") for path in named) < 200
+
+
+@pytest.mark.parametrize(
+    ("command", "plain"),
+    [
+        ("git grep -Orm x", "git grep x"),
+        ("GIT_EXTERNAL_DIFF=./tool git diff", "GIT_PAGER=cat git diff"),
+        ("git -c diff.external=./tool diff", "git --no-pager diff"),
+        ("PATH=$PWD/bin:$PATH ls", "LC_ALL=C ls"),
+        ("export PATH=bin; ls", "export A=bin; ls"),
+        ("env BASH_ENV=./tool bash -c true", "env bash -c true"),
+        ("curl -s --etag-save out localhost", "cat out"),
+    ],
+)
+def test_a_reader_that_can_be_made_to_write_is_not_read_only(tmp_path, command, plain):
+    assert not analyse(Question(command, str(tmp_path), [])).is_read_only
+    assert analyse(Question(plain, str(tmp_path), [])).is_read_only
+
+
+def test_setsid_leaves_a_job_only_if_it_forks(tmp_path):
+    assert analyse(Question("setsid -f sleep 9", str(tmp_path), [])).outlives_call
+    assert not analyse(Question("setsid sleep 9", str(tmp_path), [])).outlives_call
+
+
+def test_changing_a_folder_that_is_too_big_to_list_is_unreadable(tmp_path):
+    for folder in ("big", "small"):
+        (tmp_path / folder).mkdir()
+    for number in range(MAX_NAMES + 1):
+        (tmp_path / f"big/{number}").write_text("x\n")
+    for command in (
+        "rm big/*",
+        "sed -i s/x/y/ big/*",
+        "ls big | xargs -I% rm big/%",
+        "grep -rl x big | xargs -r sed -i s/x/y/",
+        "rsync -a --delete small/ big/",
+        "cp -r big/. small",
+        "gzip -r big",
+    ):
+        effects = analyse(Question(command, str(tmp_path), []))
+        assert (effects.is_partial, effects.overflow[0]) == (True, f"{tmp_path}/big"), command
+    for command in ("cat big/*", "ls big | wc -l", "grep -r x big"):
+        assert analyse(Question(command, str(tmp_path), [])).is_read_only, command

@@ -56,6 +56,15 @@ class Worktree:
         folder, name = os.path.split(self.common_dir)
         return folder if name == ".git" and self.common_dir != self.git_dir else self.root
 
+    def linked_roots(self) -> list[str]:
+        """Of the repository's linked worktrees, as git has them on record."""
+        records = f"{self.common_dir}/worktrees"
+        try:
+            folders = [f"{records}/{name}" for name in sorted(os.listdir(records))]
+        except OSError:
+            return []
+        return [os.path.dirname(os.path.join(x, read_line(f"{x}/gitdir"))) for x in folders]
+
     def branch(self) -> str | None:
         """None for a detached HEAD. A rebase detaches HEAD too, but is still work on its branch."""
         ref = self._reftable.get()[0] if self._reftable else self._head.get().removeprefix("ref: ")

@@ -240,6 +240,11 @@ class Shell(ABC):
             self.disk.put(path, entry)
         return DONE
 
+    def files_to_change(self, word: str) -> list[str]:
+        """Those in a folder. If it is too big to list, the command is unreadable."""
+        self.findings.is_changing = True
+        return list(self.disk.files_in(top)) if (top := self.path(word)) else []
+
     def git(self, action: GitAction) -> None:
         if any(f"{action.folder}/".startswith(f"{x}/") for x in self.findings.new_repositories):
             return

@@ -37,6 +37,7 @@ class Disk:
         self.is_thorough = is_thorough  # whether to read and search files for a value
         self.was_skimmed = False  # there was something that a thorough look would have told
         self.was_cut_short = False  # a listing lacked files that are not watched
+        self.unlisted: dict[str, None] = {}  # the folders whose listing did
         self.is_murky = False  # something that we could not read has run
         self._made: dict[str, Entry] = {}
         self._names_left = MAX_NAMES
@@ -111,7 +112,7 @@ class Disk:
                 return []
         self._names_left -= len(names)
         if self._names_left <= 0:
-            self.was_cut_short = True
+            self.was_cut_short, self.unlisted[folder] = True, None
             names = [x for x in self.ways.get(folder, ()) if os.path.lexists(f"{folder}/{x}")]
         if not self._made:
             return names

@@ -46,6 +46,7 @@ class GitAction:
     reach: Standing = Standing.NOTHING
     pathspecs: tuple[str, ...] = ()  # none: the whole tree
     narrower: str = ""  # the same for chosen files, which go after it
+    spared: tuple[str, ...] = ()  # pathspecs that exclude a file even from a folder that goes
     revision: str = ""  # files that differ there are reached too; or, the stash meant
     only_if_clean: bool = False  # git itself gives up if a file that it reaches has changes
     only_during: tuple[str, ...] = ()  # it does nothing unless git's folder has one of these
@@ -61,6 +62,8 @@ class GitAction:
 @dataclass
 class Effects:
     writes: dict[str, How] = field(default_factory=dict)
+    # The files that are too many to claim, and the folders that were too big to look into.
+    overflow: list[str] = field(default_factory=list)
     moved: set[str] = field(default_factory=set)  # removed, but they live on under another name
     removed_folders: set[str] = field(default_factory=set)  # or moved
     # Of the files as they were before it, with whether enough was shown to call them read again.

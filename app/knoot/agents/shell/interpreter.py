@@ -41,6 +41,13 @@ _DIALECTS = ("bash", "zsh", "pwsh")
 _LIKE_BASH = ("sh", "dash", "ash", "ksh", TYPED)
 # Zsh has a use for these: `path` is PATH, and the others cannot be set.
 _ZSH_VARIABLES = ("path", "status", "argv", "pipestatus", "options", "commands", "history")
+# With one of these set, a program that we know can run one that we do not.
+_RUNNING_OTHERS = frozenset(
+    [
+        *("PATH", "BASH_ENV", "ZDOTDIR", "LD_PRELOAD", "LESSOPEN", "RIPGREP_CONFIG_PATH"),
+        *("GIT_EXTERNAL_DIFF", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_GLOBAL"),
+    ]
+)
 
 
 class TooLong(Exception):
@@ -56,15 +63,15 @@ def analyse(question: Question) -> Effects:
     if shell.findings.lacked_value and shell.disk.was_skimmed and has_time:
         shell = _follow(question, deadline, is_thorough=True)
     effects, watched = shell.findings.effects, shell.disk.watched
-    spare = [path for path in effects.writes if path not in watched][MAX_LISTED:]
-    for path in spare:
+    origins = {x for xs in shell.findings.origins.values() for x in xs}
+    effects.moved = effects.writes.keys() & origins
+    effects.overflow = [path for path in effects.writes if path not in watched][MAX_LISTED:]
+    for path in effects.overflow:
         del effects.writes[path]
-    effects.moved = effects.writes.keys() & {
-        x for xs in shell.findings.origins.values() for x in xs
-    }
     is_incomplete = shell.disk.was_cut_short and shell.findings.is_changing
-    if spare or is_incomplete or question.dialect == TYPED or shell.findings.is_late:
+    if effects.overflow or is_incomplete or question.dialect == TYPED or shell.findings.is_late:
         shell.unreadable()
+    effects.overflow += shell.disk.unlisted if is_incomplete or shell.findings.lacked_value else ()
     effects.reads = dict(list(effects.reads.items())[:MAX_LISTED])
     return effects
 
@@ -94,7 +101,10 @@ class Interpreter(Shell):
             unsure.is_sure = False
             program(unsure, arguments[1:])
             return self.unreadable()
-        return program(self, arguments[1:])
+        outcome = program(self, arguments[1:])
+        if not _RUNNING_OTHERS.isdisjoint(self.variables):
+            self.unreadable()
+        return outcome
 
     def follow_script(self, script: str) -> Outcome:
         if not is_known(script):

@@ -200,10 +200,12 @@ def _glob(shell: Shell, spelled: str) -> list[str]:
         found = [step if step.endswith("/") or part == "**" else f"{step}/" for step in steps]
     names = [step for start in found for step in _step(shell, start, last, is_last=True)]
     found = sorted(x for x in names if _exists(shell, x))
+    if not found and shell.disk.was_cut_short:
+        return [HOLE]
     if found or "nullglob" in shell.settings:
         return found
     if shell.is_zsh and "nonomatch" not in shell.settings:
-        if shell.disk.is_murky or shell.disk.was_cut_short:
+        if shell.disk.is_murky:
             return [HOLE]
         raise NoMatch
     return [unescape(spelled)]

@@ -31,7 +31,7 @@ class Packer:
             return PRESUMED
         words = options.operands
         if options.has("-r --recursive"):
-            words = [x for word in words for x in shell.disk.files_in(shell.path(word) or "")]
+            words = [x for word in words for x in shell.files_to_change(word)]
         return together(self._convert(shell, options, word) for word in words)
 
     def _convert(self, shell: Shell, options: Options, word: str) -> Outcome:

@@ -245,7 +245,7 @@ def _copy_tree(
 
 def _below(shell: Shell, word: str) -> Iterator[str]:
     if top := shell.path(word):
-        yield from [path[len(top) + 1 :] for path in shell.disk.files_in(top)]
+        yield from [path[len(top) + 1 :] for path in shell.files_to_change(word)]
 
 
 def _is_spared(shell: Shell, options: Options, source: str, target: str) -> bool:

@@ -63,6 +63,7 @@ def ls(shell: Shell, arguments: list[str]) -> Outcome:
     if len(words) > 1 or not shell.disk.may_look():
         return Outcome(status, HOLE)
     names = sorted(shell.disk.names(shell.path(words[0]) or "/"))
+    names += [HOLE] * shell.disk.was_cut_short
     return Outcome(status, unlines(x for x in names if options.has("-A") or not x.startswith(".")))
 
 

@@ -113,6 +113,8 @@ def _subcommand(call: Call) -> Outcome:
     elif not git_queries.only_looks(call.name, call.arguments):
         findings.effects.touches_git = True
         findings.has_fetched |= call.name in ("fetch", "pull", "remote")
+    if call.config.spelled:  # a setting can name a program
+        call.shell.side_effect()
     if outcome := git_queries.answer(call.shell, call.name, call.arguments):
         return outcome
     if call.name in _UNDERWAY:
@@ -243,14 +245,17 @@ def _clean(call: Call) -> Outcome:
         reach, narrower = Standing.IGNORED, "git clean -fX --"
     elif options.has("-x"):
         reach, narrower = reach | Standing.IGNORED, "git clean -fx --"
-    spared = [
+    spared = tuple(
         f":(exclude,glob)**/{pattern.strip('/')}{below}"
         for pattern in options.values("-e --exclude")
         for below in ("", "/**")
-    ]
-    words = [*(options.operands or ["."]), *spared]
-    is_ruthless = force > 1 and takes_folders
-    return call.does(Move.DISCARD, reach, words, narrower, removes_repositories=is_ruthless)
+    )
+    if not is_known(*spared):
+        return call.shell.unlisted()
+    words, is_ruthless = options.operands or ["."], force > 1 and takes_folders
+    return call.does(
+        Move.DISCARD, reach, words, narrower, spared=spared, removes_repositories=is_ruthless
+    )
 
 
 def _rm(call: Call) -> Outcome:

@@ -58,6 +58,8 @@ def answer(shell: Shell, name: str, arguments: list[str]) -> Outcome | None:
     options = Options(arguments, "--output" + " -o" * (name == "archive"))
     for target in options.values("--output -o" if name == "archive" else "--output"):
         shell.write(target, How.REPLACE)
+    if options.has("--ext-diff --open-files-in-pager") or (name == "grep" and options.has("-O")):
+        return shell.unreadable()
     root = find_root(shell.cwd) if is_known(shell.cwd, *arguments) else None
     if root and name == "grep":
         return grep.git_grep(shell, arguments, partial(_from_here, shell, root))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from knoot.agents.shell.context import Shell
 from knoot.agents.shell.text import is_known
-from knoot.git.files import read_bytes, read_line
+from knoot.git.files import read_bytes
 from knoot.git.pathspec import Pathspecs
 from knoot.git.worktree import Worktree, find_root
 
@@ -29,15 +29,6 @@ def submodules(shell: Shell, pathspecs: Sequence[str] = ()) -> list[str]:
 
 def worktree_named(shell: Shell, word: str) -> str | None:
     """Git tries the end of each worktree's path first, and takes it if only one matches."""
-    linked = _linked_worktrees(root) if (root := root_of(shell)) else []
+    linked = Worktree(root).linked_roots() if (root := root_of(shell)) else []
     ending_so = [path for path in linked if path.endswith(f"/{word}")]
     return shell.path(ending_so[0] if len(ending_so) == 1 else word)
-
-
-def _linked_worktrees(root: str) -> list[str]:
-    records = f"{Worktree(root).common_dir}/worktrees"
-    try:
-        folders = [f"{records}/{name}" for name in os.listdir(records)]
-    except OSError:
-        return []
-    return [os.path.dirname(os.path.join(x, read_line(f"{x}/gitdir"))) for x in folders]

@@ -45,9 +45,7 @@ def git_grep(
     options.given += [("-l", "")] * options.has("--name-only") + [("-Z", "")] * options.has("-z")
     options.given = [option for option in options.given if option[0] != "-z"]
     options.operands[given:] = [*tracked(options.operands[given:]), os.devnull]
-    found = _search(shell, options)
-    rest = HOLE + ("\0" if options.has("-Z --null") else "\n")  # of the files that are not watched
-    return Outcome(max(found.status, Status.UNKNOWN), rest + found.output)
+    return _and_more(_search(shell, options), options)
 
 
 def _search(shell: Shell, options: Options) -> Outcome:
@@ -72,7 +70,14 @@ def _search(shell: Shell, options: Options) -> Outcome:
         for name in names
         if name == "-" or shell.kind(name) is not Kind.MISSING
     }
-    return _report(hits, options, is_one_file=len(names) == 1 and not is_recursive)
+    found = _report(hits, options, is_one_file=len(names) == 1 and not is_recursive)
+    return _and_more(found, options) if is_recursive and shell.disk.was_cut_short else found
+
+
+def _and_more(found: Outcome, options: Options) -> Outcome:
+    """Only the watched files were searched."""
+    rest = HOLE + ("\0" if options.has("-Z --null") else "\n")
+    return Outcome(max(found.status, Status.UNKNOWN), rest + found.output)
 
 
 def _report(hits: dict[str, list[str]], options: Options, *, is_one_file: bool) -> Outcome:

@@ -54,7 +54,8 @@ class Saver:
             if target != "-":
                 shell.write(target, How.REPLACE)
         may_choose = options.has(self.chooses_with) if self.chooses_with else not targets
-        return shell.unreadable() if may_choose else PRESUMED
+        # These have hundreds of options, so we do not swear that none of them writes.
+        return shell.unreadable() if may_choose else shell.side_effect()
 
 
 def knoot(shell: Shell, arguments: list[str]) -> Outcome:
@@ -93,7 +94,11 @@ TABLE: dict[str, Program] = {
     "json.tool": Reader("--indent", output_operand=1),
     "shuf": Reader("-n -i", output="-o --output"),
     "iconv": Reader("-f -t", output="-o --output"),
-    "curl": Saver("-o --output -D -c", "-H -X -d -u -A -w -F -m -T", "-O --remote-name -K"),
+    "curl": Saver(
+        "-o --output -D --dump-header -c --cookie-jar --stderr --trace --trace-ascii",
+        "-H -X -d -u -A -w -F -m -T",
+        "-O --remote-name --remote-name-all --output-dir -K --config",
+    ),
     "wget": Saver("-O --output-document", "-P -U -t -T"),
     "openssl": Saver("-out", clusters=False),
 }

@@ -59,6 +59,11 @@ class Wrapper:
         return shell.run(command) if command else PRESUMED
 
 
+def setsid(shell: Shell, arguments: list[str]) -> Outcome:
+    shell.findings.effects.outlives_call |= Options(arguments, in_front=True).has("-f --fork")
+    return Wrapper()(shell, arguments)
+
+
 def nested_shell(shell: Shell, arguments: list[str], *, dialect: str = "bash") -> Outcome:
     options = Options(arguments, "-o -O --rcfile --init-file", in_front=True)
     if options.has("-n"):
@@ -163,7 +168,8 @@ TABLE: dict[str, Program] = {
     "python pypy": python,
     "env": Wrapper("-u --unset", folder="-C --chdir", line="-S --split-string"),
     "sudo doas": Wrapper("-u --user -g --group -p", folder="-D --chdir"),
-    "nohup setsid busybox caffeinate chronic unbuffer": Wrapper(),
+    "setsid": setsid,
+    "nohup busybox caffeinate chronic unbuffer": Wrapper(),
     "nice ionice": Wrapper("-n --adjustment -c"),
     "stdbuf": Wrapper("-i -o -e"),
     "time": Wrapper("-f --format", output="-o --output"),
