@@ -578,3 +578,21 @@ def test_with_git_stalled_a_peers_newest_commit_is_still_guarded_and_told_later(
     finally:
         stalled.unlink()
     eventually(lambda: made[:12] in ash.step().context)
+
+
+def test_a_session_hears_when_a_commit_that_took_in_its_work_is_dropped(repo, ash, bo):
+    ash.edit(AUTH, "work\n")
+    ash.stop()
+    insist(bo, "git commit -qam all", AUTH)
+    bo.run("git commit -q --amend -m everything")
+    assert "was dropped" not in ash.step().context
+    taken = repo.git("rev-parse", "HEAD")
+    assert "work that is not yours" in bo.run("git reset -q --hard HEAD~")
+    assert f"`knoot rescue {taken[:12]} --restore`" in ash.step().context
+
+
+def test_committed_work_is_not_taken_for_uncommitted_on_another_branch(repo, ash, bo):
+    commit(ash)
+    bo.run(f"git switch -qc side HEAD~ && echo side > {AUTH} && git commit -qam side")
+    told = ash.step().context
+    assert ("was switched" in told, "went into commit" in told) == (True, False)

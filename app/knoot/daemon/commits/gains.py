@@ -44,11 +44,13 @@ class Gains:
         commit, ownership = birth.commit, self.ownership
         makers = suspects.of_commit(self.step.calls, birth.root, commit.subject)
         parent = birth.amended or "".join(commit.parents[:1])
+        left = self.step.before.heads.get(birth.root)
         for (party, base), written in self._uncommitted(birth, paths).items():
             if not all(ownership.is_rival(party, maker) for maker in makers):
                 continue
-            is_behind = base and parent and base != parent  # then it may be in an earlier commit
-            earlier = await self.ledger.store.graph.changed(base, parent) if is_behind else ()
+            # It may be in an earlier commit, here or on the branch that the command has left.
+            since = {parent, left.commit if left else ""} - {"", base} if base else ()
+            earlier = {x for tip in since for x in await self.ledger.store.graph.changed(base, tip)}
             if taken := [path for path in written if path not in earlier]:
                 origin.sharers = [*origin.sharers, party]
                 self.messenger.tell(party, wording.swept_note(commit, taken, makers))

@@ -76,14 +76,13 @@ class Messenger:
         """Of one ref."""
         sender, readers = next(iter(doers), None), dict[Party, list[Harm]]()
         for harm in harms:
-            origin = ownership.origins.get(harm.dropped.commit.id)
-            sharers = map(ownership.as_now, origin.sharers if origin else ())
+            sharers = ownership.sharers(harm.dropped.commit.id)
             for party in dict.fromkeys([*harm.owners, *sharers]):
                 readers.setdefault(party, []).append(harm)
         for party, theirs in readers.items():
             self.tell(party, wording.loss_note(theirs, doers, party.place), sender)
         for doer in doers:
-            if others := [x for x in harms if not ownership.is_own(x.dropped.commit.id, doer)]:
+            if others := [x for x in harms if all(ownership.is_rival(y, doer) for y in x.owners)]:
                 self.tell(doer, wording.doer_note(others, doer.place, is_sure=len(doers) == 1))
         if unheard := [x for x in harms if doers and not any(map(ownership.is_live, x.owners))]:
             self.tell_person(wording.person_note(unheard, doers))

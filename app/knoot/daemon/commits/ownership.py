@@ -27,6 +27,11 @@ class Ownership:
         origin = self.origins.get(commit)
         return [self.as_now(party) for party in origin.makers] if origin else []
 
+    def sharers(self, commit: str, but_for: Sequence[Party] = ()) -> list[Party]:
+        origin = self.origins.get(commit)
+        found = map(self.as_now, origin.sharers if origin else ())
+        return [x for x in found if all(self.is_rival(x, other) for other in but_for)]
+
     def owners(self, drop: Drop, dropped: Dropped) -> list[Party]:
         return self.makers(dropped.commit.id) or self._writers_elsewhere(drop, dropped)
 
