@@ -1,6 +1,5 @@
 """Whatever git could not give back has a copy before a call runs, whoever made it."""
 
-import json
 import os
 import shutil
 import signal
@@ -10,43 +9,20 @@ import threading
 import pytest
 
 from knoot.daemon.saving import vault
+from tests.guard.steps import (
+    AUTH,
+    LINES,
+    NEW,
+    OTHER,
+    ignore,
+    restored,
+    run_for_person,
+    script,
+    stored,
+    text,
+)
 from tests.support.session import SILENCE
 from tests.support.world import Repo, eventually
-
-AUTH, OTHER, NEW = "src/auth.js", "src/other.js", "notes/new.md"
-LINES = "".join(f"line {number}\n" for number in range(20))
-
-
-def script(command):
-    """The same command, where it cannot be read."""
-    return f"python3 -c 'import os, sys; os.system(sys.argv[1])' {json.dumps(command)}"
-
-
-def text(repo, path):
-    return (repo.root / path).read_text()
-
-
-def restored(repo, path):
-    repo.knoot("rescue", path, "--restore")
-    return text(repo, path)
-
-
-def run_for_person(session, command):
-    """What the model and the person were told after it."""
-    call = session.shell_call(command)
-    assert not session.hook("PreToolUse", **call).refusal
-    session.repo.machine.run("bash", "-c", command, cwd=session.repo.root, status=None)
-    heard = session.hook("PostToolUse", **call)
-    return heard.context, heard.for_person
-
-
-def ignore(repo, *patterns):
-    repo.write(".gitignore", "\n".join(patterns))
-    repo.commit()
-
-
-def stored(repo):
-    return [file.read_bytes() for file in (repo.machine.home / "rescue/objects").iterdir()]
 
 
 @pytest.mark.parametrize("is_warm", [True, False])
@@ -128,39 +104,6 @@ def test_a_staged_version_is_saved_beside_the_one_in_the_tree(repo, bo):
     assert restored(repo, AUTH) == "in the tree\n"
     repo.knoot("rescue", "--restore", "--copy", staged["id"])
     assert text(repo, AUTH) == "staged\n"
-
-
-@pytest.mark.parametrize("path", [".env.local", "notes/plan.md", "build/by-hand.js"])
-def test_an_ignored_file_that_a_session_wrote(team, repo, ash, bo, path):
-    ignore(repo, ".env*", "notes/", "build/")
-    ash.edit(path, "SECRET=1\n")
-    clean = "git clean -fdx -e .knoot.toml"
-    assert not ash.ask(clean).refusal
-    assert not bo.ask("git clean -fd").refusal
-    assert f"has uncommitted work in {path}" in bo.ask(clean).refusal
-    for told in (bo.run(clean), ash.step().context):
-        assert f"`knoot rescue {path} --restore`" in told
-    assert restored(repo, path) == "SECRET=1\n"
-    assert path not in json.dumps(team.events())
-
-
-def test_small_ignored_files_are_saved_and_stay_private_and_bulk_is_not(repo, bo):
-    ignore(repo, ".env", "node_modules/", "data/", "keys/")
-    files = {".env": "A=1\n", "keys/id": "key\n", "data/0": "zero\n"}
-    for path, content in (files | {"node_modules/x/index.js": "bulk\n"}).items():
-        repo.write(path, content)
-    for number in range(1, 1_100):
-        repo.write(f"data/{number}", "data\n")
-    (repo.root / ".env").chmod(0o600)
-    (repo.root / "keys").chmod(0o700)
-    told = bo.ask("git clean -fdx").context
-    assert ("data: ignored by git, and too big" in told, "node_modules" in told) == (True, False)
-    bo.run("rm -rf .env node_modules keys data/0")
-    assert b"bulk\n" not in stored(repo)
-    assert {path: restored(repo, path) for path in files} == files
-    assert [(repo.root / x).stat().st_mode & 0o777 for x in (".env", "keys")] == [0o600, 0o700]
-    copies = [repo.machine.home / "rescue", *(repo.machine.home / "rescue").rglob("*")]
-    assert {path.stat().st_mode & 0o077 for path in copies} == {0}
 
 
 @pytest.fixture
@@ -408,13 +351,6 @@ def test_copies_that_cannot_be_written_are_said_to_be_missing_until_they_can(rep
     assert restored(repo, AUTH) == "by hand\n"
 
 
-def test_a_big_ignored_file_is_named_when_a_command_is_seen_to_remove_it(repo, bo):
-    ignore(repo, "*.db")
-    repo.write("dev.db", "x" * 2**21)
-    assert bo.run("python3 -c pass") == ""
-    assert "dev.db: ignored by git, and too big" in bo.run("rm dev.db")
-
-
 def test_a_few_lines_of_a_long_file_are_missed_although_the_rest_is_kept(repo, bo):
     repo.write(AUTH, LINES)
     repo.commit()
@@ -448,28 +384,6 @@ def test_restoring_a_folder_leaves_what_was_discarded_on_purpose_and_worked_on_s
     bo.edit(NEW, "by hand\nand more\n")
     assert "nothing changed" in repo.knoot("rescue", ".", "--restore").stdout
     assert (text(repo, OTHER), text(repo, NEW)) == ("good\n", "by hand\nand more\n")
-
-
-def test_ignored_files_that_a_command_is_seen_to_remove_are_saved_wherever_they_are(repo, bo):
-    ignore(repo, "*.gen.js", "notes/", "build/", ".env")
-    for number in range(600):
-        repo.write(f"{number}.gen.js", "")
-        repo.write(f"notes/{number % 250}", f"{number % 250}\n")
-    for path in (".env", "build/by-hand.md"):
-        repo.write(path, path)
-    bo.run("rm -r build/by-hand.md notes")
-    bo.run(script("rm .env"))
-    repo.knoot("rescue", ".", "--restore")
-    assert len([*(repo.root / "notes").iterdir()]) == 250
-    assert [text(repo, x) for x in (".env", "build/by-hand.md")] == [".env", "build/by-hand.md"]
-
-
-def test_a_report_that_tests_write_anew_is_no_alarm_but_a_secret_is(repo, bo):
-    ignore(repo, "junit.xml", ".env")
-    repo.write("junit.xml", "old\n")
-    repo.write(".env", "SECRET\n")
-    assert run_for_person(bo, script("echo new > junit.xml")) == ("", "")
-    assert ".env" in run_for_person(bo, script("echo new > .env"))[1]
 
 
 @pytest.mark.parametrize("command", ["git -C ../side checkout -q .", "rm -rf ../side"])
@@ -547,16 +461,6 @@ def test_a_sessions_own_file_that_went_and_came_back_otherwise_is_nobodys_loss(r
     assert restored(repo, NEW) == "first\n"
 
 
-def test_an_alias_is_saved_for_like_the_command_behind_it(repo, bo):
-    ignore(repo, "data/")
-    for number in range(250):  # too many to be kept all the time
-        repo.write(f"data/{number}.txt", f"row {number}\n")
-    repo.git("config", "alias.nuke", "clean -fdxq")
-    bo.run("git nuke")
-    assert not (repo.root / "data").exists()
-    assert restored(repo, "data/7.txt") == "row 7\n"
-
-
 def test_a_subagent_that_loses_work_is_told_as_its_parent_is(repo, ash, bo):
     ignore(repo, "notes/")
     ash.hook("SubagentStart", agent_id="one")
@@ -564,3 +468,55 @@ def test_a_subagent_that_loses_work_is_told_as_its_parent_is(repo, ash, bo):
     bo.run(script(f"rm {NEW}"))
     for reader in ({"agent_id": "one"}, {}):
         assert f"`knoot rescue {NEW} --restore`" in ash.step(**reader).context
+
+
+def test_a_persons_worktree_where_no_session_has_been_is_saved_from_a_script(repo, bo):
+    side = repo.worktree("side")
+    side.write(AUTH, "by hand\n")
+    each = "git worktree list --porcelain | sed -n 's/^worktree //p' | tail -n +2"
+    bo.run(script(f"{each} | xargs -I % git -C % checkout -q ."))
+    assert [row["path"] for row in repo.report("rescue")] == [
+        os.path.relpath(side.root / AUTH, repo.root)
+    ]
+    side.write(OTHER, "by hand too\n")
+    assert OTHER in run_for_person(bo, script(f"{each} | xargs git worktree remove -f"))[1]
+    assert [restored(repo, side.root / x) for x in (AUTH, OTHER)] == ["by hand\n", "by hand too\n"]
+
+
+@pytest.mark.parametrize("command", ["rm -rf tool", "git clean -ffdx -e .knoot.toml"])
+@pytest.mark.parametrize("ignored", ["", "tool/"])
+def test_removing_a_clone_with_anothers_unpushed_commits_is_refused_once(
+    repo, ash, bo, command, ignored
+):
+    ignore(repo, ignored)
+    ash.run(f"git clone -q {repo.git('remote', 'get-url', 'origin')} tool")
+    assert "clone" not in bo.ask(command).refusal
+    bo.stop()
+    ash.run("git -C tool switch -qc fix && git -C tool commit -q --allow-empty -m work")
+    assert "clone" not in ash.ask(command).refusal
+    ash.stop()
+    assert (
+        "remove the clone tool, in which someone else has committed to fix"
+        in bo.ask(command).refusal
+    )
+    assert not bo.ask(command).refusal
+    repo.git("-C", "tool", "push", "-q", "origin", "fix")
+    assert "clone" not in repo.session("cy").ask(command).refusal
+
+
+def test_the_clean_that_a_refusal_offers_spares_a_file_in_an_untracked_folder(repo, ash, bo):
+    ash.edit("new/deep/a.txt", "work\n")
+    assert bo.ask("git clean -f -- . ':!new/deep/a.txt'").refusal  # git takes `new` whole
+    assert not bo.ask("git clean -fd -e a.txt").refusal
+    offered = bo.ask("git clean -fd").refusal.split("`")[3]
+    assert offered.startswith("git clean")
+    bo.run(offered)
+    assert text(repo, "new/deep/a.txt") == "work\n"
+
+
+def test_a_restore_names_each_file_that_it_could_not_put_back(repo, bo):
+    for name in ("one", "two"):
+        repo.write(name, name)
+    bo.run(script("rm one two; mkdir one two"))
+    said = repo.knoot("rescue", ".", "--restore", status=1).stderr
+    assert ("way of one" in said, "way of two" in said, "The rest" in said) == (True, True, False)

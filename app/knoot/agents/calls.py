@@ -23,10 +23,12 @@ Json = dict[str, Any]
 _WRITES = tools.EDITS | tools.OVERWRITES
 # Headless Gemini CLI puts what a SessionStart hook said in front of the person's prompt.
 _HOOK_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
+_WORD = re.compile(r"[\w.@+/-]+")
 OWN_TOOL = re.compile(r"mcp_+knoot_+(\w+)")
 USUAL_CALL_SECONDS = 120
 MAX_ID_CHARS = 200
 MAX_READS = 200
+MAX_MENTIONS = 40
 MAX_PATH_CHARS = 4_096  # no system takes a longer one
 MAX_WORDS = 10_000
 MAX_BATCH = 1_000
@@ -50,11 +52,18 @@ class ToolCall:
     url: str = ""
     mcp_tool: str = ""  # if it is one of knoot's own
     is_read_only: bool = False  # it is known to change no file
+    arguments: tuple[str, ...] = ()  # of a tool that we do not know: those that may be paths
 
     @property
     def is_command(self) -> bool:
         """A tool that we do not know is a command that we cannot read."""
         return bool(self.shell) or not (self.writes or self.is_read_only)
+
+    @property
+    def mentions(self) -> list[str]:
+        """Its words that look like paths, which is all the hint that an unreadable one gives."""
+        words = _WORD.findall(self.shell[:MAX_PATH_CHARS]) if self.shell else self.arguments
+        return list(dict.fromkeys(x for x in words if "/" in x or "." in x))[:MAX_MENTIONS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +192,13 @@ def _tool_call(fields: Json, client: Client, cwd: str) -> ToolCall:
         url=_text(given, "url"),
         mcp_tool=own,
         is_read_only=name in tools.READ_ONLY or own in tools.OWN or only_listens,
+        arguments=() if command or writes or name in tools.READ_ONLY else _short_texts(given),
     )
+
+
+def _short_texts(given: Json) -> tuple[str, ...]:
+    texts = (x for x in given.values() if isinstance(x, str))
+    return tuple(x for x in texts if len(x) <= MAX_PATH_CHARS and x.isprintable())
 
 
 def _geminis_path(name: str, given: Json, spelled: str, cwd: str) -> str:

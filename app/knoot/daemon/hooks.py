@@ -239,6 +239,7 @@ class Hook:
         else:
             session.recall_writes()
         await tools.wind_up(self.visit, lambda _: True)
+        self.visit.guard.activities.end_turn(self.record.id)
         if not is_put_off:
             await endings.release(self.visit, reason)
 

@@ -36,7 +36,8 @@ async def catch_up(visit: Visit) -> None:
     if not is_tool or guard.activities.loose:
         await guard.settle(is_final=not is_tool)
     if visit.call.moment in (Moment.SESSION_START, Moment.PROMPT):
-        guard.saver.start(visit.trees)  # so that the first command finds it done
+        # So that the first command finds it done.
+        guard.saver.start([*visit.trees, *guard.saver.beside(visit.trees)])
 
 
 async def before(visit: Visit, tool: ToolCall) -> str:
@@ -190,6 +191,8 @@ async def _before_command(visit: Visit, tool: ToolCall) -> str:
     command.stashes = any(action.makes_stash for action in effects.git)
     command.outlives_call = not refusal and (effects.outlives_call or tool.in_background)
     if effects.is_partial:  # its changes will be told from earlier ones by their dates
+        mentioned = filter(None, (real_path(question.cwd, word) for word in tool.mentions))
+        command.mentions = {path: stamp(path) for path in mentioned}
         command.began = arrival
         await after_tick(arrival)
     guard.activities.begin(command)

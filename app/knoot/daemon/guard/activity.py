@@ -49,6 +49,7 @@ class Activity:
     has_landed: bool = False  # its client has said that it ran
     targets: dict[str, Stamp] = field(default_factory=dict)  # as they were before it
     touches: dict[str, How] = field(default_factory=dict)  # those, and ignored files too
+    mentions: dict[str, Stamp] = field(default_factory=dict)  # if it is unreadable: as they were
     unlogged: dict[str, Stamp] = field(default_factory=dict)  # those with no write on record yet
     reverts: set[str] = field(default_factory=set)  # its session's own files that git may put back
     discards: list[Pathspecs] = field(default_factory=list)  # whatever git may put back or remove
@@ -60,6 +61,7 @@ class Activity:
     brings_commits: bool = False
     stashes: bool = False
     outlives_call: bool = False
+    is_turn_over: bool = False  # of a job
     next_survey: int = 0
 
     def spans(self, since: int, until: int) -> bool:
@@ -98,6 +100,10 @@ class Activities:
             self._open[activity.session].remove(activity)
             if not self._open[activity.session]:
                 del self._open[activity.session]
+
+    def end_turn(self, session: str) -> None:
+        for job in self.jobs:
+            job.is_turn_over |= job.session == session
 
     def end_forgotten(self) -> None:
         now = time.time_ns()

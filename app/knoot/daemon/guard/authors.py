@@ -18,7 +18,7 @@ _WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 def suspects(
-    calls: Iterable[Activity], real_path: str, since: int, until: int, *, is_gone: bool
+    calls: Iterable[Activity], root: str, real_path: str, since: int, until: int, *, is_gone: bool
 ) -> list[Activity]:
     """The calls that can have changed a file between two moments, the latest first.
 
@@ -27,7 +27,7 @@ def suspects(
     possible = (call for call in calls if call.heads or real_path in call.touches)
     running = [x for x in possible if x.kind is not Kind.REFUSED and x.spans(since, until)]
     running.sort(key=lambda call: -call.began)
-    here = [call for call in running if runs_around(call, real_path)]
+    here = [call for call in running if _reaches(call, root)]
     scripts = [call for call in here if call.kind is Kind.UNREADABLE]
     return (
         [call for call in running if real_path in call.touches][:1]
@@ -38,14 +38,29 @@ def suspects(
     )
 
 
-def jobs(calls: Iterable[Activity], real_path: str, moment: int) -> list[Activity]:
-    """The calls that may have left something running there, the latest first."""
-    left = [x for x in calls if x.spans(moment - AFTERMATH_NS, moment)]
-    return sorted((x for x in left if runs_around(x, real_path)), key=lambda call: -call.began)
+def job(
+    calls: Iterable[Activity], root: str, real_path: str, moment: int, *, is_new: bool
+) -> Party:
+    """Whose is a change that came with no call open, given those that may have left a job running.
+
+    A server can run for hours while a person edits, and to take their work for an agent's would let
+    that agent discard it unasked. So a job gets only what its command names, and the new files
+    that appear during its turn.
+    """
+    for call in sorted(calls, key=lambda call: -call.began):
+        is_expected = is_new and (not call.is_turn_over or real_path in call.mentions)
+        is_its = real_path in call.touches or (is_expected and _reaches(call, root))
+        if is_its and call.spans(moment - AFTERMATH_NS, moment):
+            return call.party
+    return PERSON
 
 
-def runs_around(call: Activity, real_path: str) -> bool:
-    return any(real_path.startswith(f"{root}/") for root in call.heads)
+def _reaches(call: Activity, root: str) -> bool:
+    """It runs in that tree or in one around it, or it mentions a path there."""
+    inside = f"{root}/"
+    return any(inside.startswith(f"{x}/") for x in call.heads) or any(
+        f"{path}/".startswith(inside) for path in call.mentions
+    )
 
 
 def is_same(one: Party, other: Party) -> bool:
@@ -63,17 +78,19 @@ def joined(earlier: Iterable[Party], writer: Party) -> tuple[Party, ...]:
 
 def builds_on(before: bytes, after: bytes, base: bytes = b"") -> bool:
     """Whether most of what was written on top of `base` is still there, if only reformatted."""
-    given = set(base[:MAX_COMPARED_BYTES].splitlines())
-    old, new = (
-        Counter(
-            word
-            for line in content[:MAX_COMPARED_BYTES].splitlines()
-            if line not in given
-            for word in _WORD.findall(line)
-        )
-        for content in (before, after)
-    )
+    old, new = _words(before, base), _words(after, base)
     return not old or 2 * (old & new).total() > old.total()
+
+
+def only_tidies(before: bytes, after: bytes) -> bool:
+    """Whether it adds no word, as a formatter does not."""
+    return len(after) <= 2 * len(before) and _words(after).keys() <= _words(before).keys()
+
+
+def _words(content: bytes, base: bytes = b"") -> Counter[bytes]:
+    given = set(base[:MAX_COMPARED_BYTES].splitlines())
+    lines = (x for x in content[:MAX_COMPARED_BYTES].splitlines() if x not in given)
+    return Counter(word for line in lines for word in _WORD.findall(line))
 
 
 def fate(*, is_gone: bool, is_kept: bool, has_victims: bool, by_command: bool) -> Fate:

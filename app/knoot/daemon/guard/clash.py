@@ -13,6 +13,7 @@ class Clash:
     action: GitAction
     theirs: dict[str, Owner] = field(default_factory=dict)  # by path
     mine: list[str] = field(default_factory=list)  # the session's own files that it reaches
+    folders: dict[str, str] = field(default_factory=dict)  # by path: the one that it would go with
     stash: str = ""  # the commit, if it is their stash that is at stake
     unsaved: list[str] = field(default_factory=list)  # those of theirs that have no copy
 

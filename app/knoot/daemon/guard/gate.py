@@ -16,7 +16,7 @@ from knoot.daemon import wording as lease_wording
 from knoot.daemon import writes
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits.objections import Objection
-from knoot.daemon.guard import authors, owners, reach, wording
+from knoot.daemon.guard import authors, clones, owners, reach, wording
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.git import PATIENCE_SECONDS, GitGuard
 from knoot.daemon.sessions import MAX_TRACKED
@@ -56,6 +56,7 @@ async def refusal(visit: Visit, tool: ToolCall, effects: Effects, targets: list[
             _git_clashes(visit, effects.git), visit.guard.refs.objections(visit, effects)
         )
         clashes += await _removal_clashes(visit, tool, effects)
+        objections += clones.objections(visit, effects)
     ticket = _ticket(visit, tool) if clashes or objections else ""
     text = (
         (ticket and await _for_git(visit, clashes, objections, ticket))

@@ -49,6 +49,12 @@ class GitGuard:
         for path, copy in self._copies.items():
             local = reversed(authors.others(copy.authors, [self.me]))
             found.setdefault(path, []).extend(Owner(x, False, is_local=True) for x in local)
+            if not authors.others([self.me], copy.suspects):  # it may well be the caller's own
+                found[path] = [
+                    x
+                    for x in found[path]
+                    if x.is_holder or authors.others([x.party], copy.suspects)
+                ]
         unleased = globs(self.site.project.unleased)
         rivals = {
             path: [owner for owner in found[path] if owners.is_rival(state, owner, self.me)]
@@ -145,6 +151,8 @@ class GitGuard:
                 is_changed = standing not in (Standing.CLEAN, Standing.NOTHING)
                 if owner := await self._owner_of(path, found, is_changed=is_changed):
                     clash.theirs[path] = owner
+        if action.name == "clean":
+            clash.folders = {path: self._untracked_folder(path) for path in clash.theirs}
         clash.mine = [x for x in mine if x not in clash.theirs and standings[x] & action.reach]
         return clash if clash.theirs else None
 
@@ -182,7 +190,16 @@ class GitGuard:
         recurses = action.recurses or action.name in ("worktree", "mv")
         spared = () if recurses else tuple(f"{prefix}{nfc(x)}/" for x in submodules(repository))
         inside = (x for x in paths if x.startswith(prefix) and not x.startswith(spared))
-        return [path for path in inside if wanted.match(path.removeprefix(prefix))]
+        return [
+            path
+            for path in inside
+            if wanted.match(path.removeprefix(prefix)) or self._goes_with_folder(action, path)
+        ]
+
+    def _goes_with_folder(self, action: GitAction, path: str) -> bool:
+        folder = self._untracked_folder(path) if action.name == "clean" else ""
+        on_disk = self.site.checkout.on_disk
+        return bool(folder) and reach.goes_with_folder(action, on_disk(path), on_disk(folder))
 
     def _own_files(self) -> list[str]:
         return [
@@ -204,13 +221,19 @@ class GitGuard:
             elif standing is Standing.NOTHING and path in self._copies:
                 standing = Standing.IGNORED
             matters = standing & reached & Standing.UNTRACKED and Standing.BURIED not in reached
-            standings[path] = Standing.BURIED if matters and self._is_buried(path) else standing
+            is_buried = matters and self._untracked_folder(path)
+            standings[path] = Standing.BURIED if is_buried else standing
         return standings
 
-    def _is_buried(self, path: str) -> bool:
+    def _untracked_folder(self, path: str) -> str:
+        """The outermost around a file that has no tracked file. Empty if there is none."""
         layout = self._layout_around(real_path := self.site.checkout.on_disk(path))
-        folder = os.path.dirname(layout.relative(real_path))
-        return bool(folder) and not layout.ignores.get().index.has_below(folder)
+        found, index = "", layout.ignores.get().index
+        while (folder := layout.relative(real_path := os.path.dirname(real_path))) and (
+            not index.has_below(folder)
+        ):
+            found = self.site.checkout.name_of(real_path)
+        return found
 
     def _layout_around(self, real_path: str) -> Layout:
         repository = find_root(os.path.dirname(real_path)) or self.site.checkout.root

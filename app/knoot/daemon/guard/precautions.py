@@ -1,23 +1,26 @@
 """Saving before a call and accounting after it, and saying what could not be saved."""
 
 import asyncio
+import os
 
 from knoot.agents.shell.effects import Effects, How, Move, Standing
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import authors, reach, wording
 from knoot.daemon.guard.activity import Activity
 from knoot.daemon.pacing import paced
-from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below, is_generated
+from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below
 from knoot.daemon.saving.saver import Shortfall
+from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.sites import Target
 from knoot.daemon.visit import Visit
-from knoot.git.files import own_stamp
+from knoot.git.files import own_stamp, stamp
 
 EDIT_SECONDS = 0.3
 COMMAND_SECONDS = 1.3
 AFTER_SECONDS = 0.6
 DOOMED_SECONDS = 0.6
 MAX_DOOMED = 1_000
+MAX_DOOMED_BYTES = MAX_FILE_BYTES  # of those that are too big to be kept all the time
 
 
 async def before_edit(
@@ -79,6 +82,10 @@ async def after_commands(visit: Visit, commands: list[Activity]) -> None:
         for real_path, how in list(command.touches.items()):
             if how is not How.REMOVE and _is_ignored(visit, real_path):
                 guard.saver.keep(real_path, even_if_ignored=True)
+        for real_path, before in command.mentions.items():
+            is_written = stamp(real_path) != before and os.path.isfile(real_path)
+            if is_written and _is_ignored(visit, real_path):
+                guard.saver.keep_output(real_path)
     guard.saver.start_in_full(roots)
     if any(authors.others(copy.authors, parties) for copy in guard.saver.outdated(roots)):
         await guard.saver.save(roots, visit.patience(AFTER_SECONDS))
@@ -86,36 +93,50 @@ async def after_commands(visit: Visit, commands: list[Activity]) -> None:
 
 
 async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[str]:
-    """Save the small ignored files that a command is seen to remove. Returns what is left out."""
-    saver, folders = visit.guard.saver, tuple(f"{x}/" for x in effects.removed_folders)
-    doomed = [
-        real_path
-        for real_path, how in effects.writes.items()
-        if how is How.REMOVE and real_path not in effects.moved and visit.root_of(real_path)
-        if is_late or _is_ignored(visit, real_path)
-        if not (
-            real_path.startswith(folders)
-            and is_generated(real_path[len(visit.root_of(real_path)) :])
-        )
-    ]
-    cleanings = [reach.pathspecs(x) for x in effects.git if Standing.IGNORED in x.reach]
-    for tree in saver.within(visit.trees) if folders or cleanings else ():
-        for path in tree.layout.left_out():
-            is_removed = f"{path}/".startswith(folders) and not effects.moved
-            doomed += [path] * (is_removed or any(x.reach(path) for x in cleanings))
-
-    left_out, room, deadline = set(), MAX_DOOMED, uptime() + visit.patience(DOOMED_SECONDS)
-    for top in doomed:
+    """Save the ignored files that a command is seen to destroy. Returns what is left out."""
+    saver, left_out = visit.guard.saver, set()
+    room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
+    deadline = uptime() + visit.patience(DOOMED_SECONDS)
+    for top in await _doomed(visit, effects, is_late=is_late):
         async for real_path in paced(files_below(top)):
+            if not (found := own_stamp(real_path)):
+                continue
             if room <= 0 or uptime() > deadline:
                 left_out.add(top)
                 break
-            stamp, room = own_stamp(real_path), room - 1
-            if stamp and stamp[2] > MAX_IGNORED_BYTES and not saver.current(real_path):
+            room, is_big = room - 1, found[2] > MAX_IGNORED_BYTES
+            if is_big and found[2] > bytes_left and not saver.current(real_path):
                 left_out.add(real_path)
             else:
+                bytes_left -= found[2] * is_big
                 saver.keep(real_path, even_if_ignored=True)
     return left_out
+
+
+async def _doomed(visit: Visit, effects: Effects, *, is_late: bool) -> list[str]:
+    """Files and folders. What is generated counts only if the command names it by itself."""
+    saver, folders = visit.guard.saver, tuple(f"{x}/" for x in effects.removed_folders)
+    cleanings = [action for action in effects.git if Standing.IGNORED in action.reach]
+    removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
+    named = [path for path in removed if not path.startswith(folders)]
+    named += filter(os.path.isfile, (x for action in cleanings for x in reach.named(action)))
+    overflow = [path for path in effects.overflow if not path.startswith(folders)]
+
+    def is_due(path: str) -> bool:
+        if path in effects.moved or not (root := visit.root_of(path)):
+            return False
+        is_bulk = saver.tree(root).layout.is_generated(path, is_folder=os.path.isdir(path))
+        return (path in named or not is_bulk) and (is_late or _is_ignored(visit, path))
+
+    doomed = [path async for path in paced([*named, *removed, *overflow]) if is_due(path)]
+    wanted = [reach.pathspecs(action) for action in cleanings]
+    emptied = (*folders, *(f"{path}/" for path in overflow))
+    for tree in saver.within(visit.trees) if emptied or wanted else ():
+        for path in tree.layout.left_out():
+            is_moved = any(f"{x}/".startswith(f"{path}/") for x in effects.moved)
+            is_removed = f"{path}/".startswith(emptied) and not is_moved
+            doomed += [path] * (is_removed or any(x.reach(path) for x in wanted))
+    return list(dict.fromkeys(doomed))
 
 
 def _is_ignored(visit: Visit, real_path: str) -> bool:

@@ -7,7 +7,7 @@ a relay that is restored from a backup.
 import os
 import time
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from knoot.agents.shell.effects import How
 from knoot.core.state import Party
@@ -72,7 +72,12 @@ class Provenance:
             since = until
         is_gone = change.after is None
         found = authors.suspects(
-            self._activities.since(since), change.real_path, since, until, is_gone=is_gone
+            self._activities.since(since),
+            change.root,
+            change.real_path,
+            since,
+            until,
+            is_gone=is_gone,
         )
         if found or os.path.exists(change.root):
             return found
@@ -114,7 +119,7 @@ class Provenance:
         # A file that keeps most of its lines may yet have lost the few that were not committed.
         if (
             victims
-            and not _is_edited_in_place(change, suspects)
+            and (is_gone or not _is_edited_in_place(change, suspects))
             and not (is_kept and before.is_staged)
         ):
             self.untold.append(Loss(before, victims, suspects, change.head))
@@ -133,20 +138,38 @@ class Provenance:
             return after.authors  # those of the file
         before = change.before
         carries_on = is_kept or _is_edited_in_place(change, suspects)
-        earlier = before.authors if before and carries_on else ()
-        if writers := _parties(suspects) if suspects else self._logged_writers(after, change):
-            returning = [
-                x for x in writers if not authors.others([x], before.authors if before else ())
-            ]
-            return authors.joined(earlier, (returning or writers)[0])
-        if before and before.authors and PERSON not in before.authors:
-            is_fresh = after.stamp and after.stamp[1] / 10**9 - before.saved < TOUCH_UP_SECONDS
-            if is_fresh and is_kept:
-                return earlier
+        earlier = before.authors if before and carries_on else self._of_moved(after, suspects)
+        if not (writers := _parties(suspects) if suspects else self._logged_writers(after, change)):
+            return authors.joined(earlier, self._unseen_writer(after, change))
+        known = before.authors if before else ()
+        returning = [writer for writer in writers if not authors.others([writer], known)]
+        scripts = {x.party.session: x.party for x in suspects if x.kind is Kind.UNREADABLE}
+        if len(scripts) > 1 and (not returning or (before and before.suspects)):
+            after.suspects = tuple(scripts.values())
+        likeliest = after.suspects or (returning or writers)[:1]
+        return reduce(authors.joined, reversed(likeliest), earlier)
+
+    def _of_moved(self, after: Copy, suspects: list[Activity]) -> tuple[Party, ...]:
+        """Work that a command has moved stays its author's."""
+        if not (after.digest and after.size) or all(x.kind is Kind.EDIT for x in suspects):
+            return ()
+        alike = self._vault.alike(after, since=min(x.began for x in suspects) / 10**9)
+        return next((x.authors for x in alike if not os.path.lexists(x.real_path)), ())
+
+    def _unseen_writer(self, after: Copy, change: Change) -> Party:
+        before = change.before
         moment = after.stamp[1] if after.stamp else time.time_ns()
-        left = authors.jobs(self._activities.jobs, change.real_path, moment)
-        is_persons = before and PERSON in before.authors
-        return authors.joined(earlier, PERSON if is_persons or not left else left[0].party)
+        if before and PERSON in before.authors:
+            return PERSON
+        if before and before.authors and moment / 10**9 - before.saved < TOUCH_UP_SECONDS:
+            old, new = map(self._vault.content_of, (before, after))
+            if old and new and authors.only_tidies(old, new):
+                return before.authors[-1]
+        if not (jobs := self._activities.jobs):
+            return PERSON
+        tree = self._sites.checkouts.at(change.root)
+        is_new = not (tree and tree.ignores.get().index.has(after.path))
+        return authors.job(jobs, change.root, change.real_path, moment, is_new=is_new)
 
     def _logged_writers(self, after: Copy, change: Change) -> list[Party]:
         """For what this daemon did not see: it has just started, or another shares the tree."""

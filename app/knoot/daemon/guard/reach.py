@@ -9,7 +9,18 @@ from knoot.git.worktree import find_root
 
 
 def pathspecs(action: GitAction) -> Pathspecs:
-    return Pathspecs(find_root(action.folder) or action.folder, action.folder, action.pathspecs)
+    return _from_its_folder(action, *action.pathspecs, *action.spared)
+
+
+def goes_with_folder(action: GitAction, real_path: str, folder: str) -> bool:
+    """`git clean` takes an untracked folder whole, though a pathspec excludes a file in it."""
+    is_spared = not _from_its_folder(action, *action.spared).reach(real_path)
+    return not is_spared and pathspecs(action).reach(f"{folder}/")
+
+
+def named(action: GitAction) -> list[str]:
+    """Its pathspecs, taken as plain paths."""
+    return [os.path.normpath(os.path.join(action.folder, x)) for x in action.pathspecs]
 
 
 def cleans_away(action: GitAction, root: str, around: Checkout) -> bool:
@@ -20,3 +31,7 @@ def cleans_away(action: GitAction, root: str, around: Checkout) -> bool:
     standing = Standing.IGNORED if ignores.is_folder_excluded(path) else Standing.BURIED
     is_reached = standing in action.reach and pathspecs(action).reach(f"{root}/")
     return is_reached and not ignores.index.has(path)
+
+
+def _from_its_folder(action: GitAction, *spelled: str) -> Pathspecs:
+    return Pathspecs(find_root(action.folder) or action.folder, action.folder, spelled)

@@ -17,11 +17,13 @@ from knoot.daemon.guard.parts import Guard
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin, missed, to_restore
 from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault, digest_of_file
+from knoot.daemon.saving.versions import folder_mode
 from knoot.git.worktree import Worktree
 from knoot.machine.home import Problem, write_atomically
 
 Json = dict[str, Any]
 SAVE_SECONDS = 5
+MAX_PROBLEMS = 5
 
 
 @dataclass
@@ -61,9 +63,14 @@ class Rescue:
         saver.retire_trees()
 
     async def _copies_of(self, spelled: str | None) -> list[Copy]:
-        """Newest first. With this tree's come those of trees inside it, or that are gone."""
-        past = await self._vault.past()
-        roots = {x for x in {copy.root for copy in past} if self._is_inside(x) or _is_gone(x)}
+        """Newest first. With this tree's come those of trees that nobody would ask in."""
+        past, is_in_use = await self._vault.past(), self.guard.checkouts.is_in_use
+        unvisited = [x for x in Worktree(self.root).linked_roots() if not is_in_use(x)]
+        roots = {
+            root
+            for root in {copy.root for copy in past}
+            if self._is_inside(root) or _is_gone(root) or root in map(os.path.realpath, unvisited)
+        }
         here = [copy for copy in past if copy.root in roots]
         if spelled is None:
             return here
@@ -123,7 +130,8 @@ class Rescue:
                     problems.append(problem)
         if problems and len(copies) > 1:
             outcome = f"{count(len(problems), 'file')} of {len(copies)} could not be restored."
-            raise Problem(f"{outcome} The rest were. {problems[0]}")
+            outcome += " The rest were." * bool(views)
+            raise Problem(" ".join([outcome, *map(str, problems[:MAX_PROBLEMS])]))
         if problems:
             raise problems[0]
         return views
@@ -144,8 +152,9 @@ class Rescue:
             file.unlink(missing_ok=True)
             file.symlink_to(os.fsdecode(content))
         else:
-            write_atomically(file, content, copy.mode)
-            file.chmod(copy.mode)  # whatever the daemon's umask
+            mode = copy.mode_below(folder_mode(copy.root, copy.real_path))
+            write_atomically(file, content, mode)
+            file.chmod(mode)  # whatever the daemon's umask
         self._vault.update(copy, restored=time.time())
         self.guard.saver.keep(copy.real_path, even_if_ignored=True)
         self.guard.watch.restored(copy.real_path)

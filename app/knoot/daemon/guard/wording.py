@@ -67,6 +67,14 @@ def _ask(clash: Clash) -> str:
     return f'ask them: knoot msg {first.handle} "..."' if first.session else "ask your user"
 
 
+def clone_refusal(root: str, branches: Sequence[str], cwd: str) -> str:
+    return (
+        f"Your command was not run: it would remove the clone {word(_from(cwd, root))}, in which "
+        f"someone else has committed to {_files([*map(as_text, branches)])} and not pushed. "
+        "Those commits have no copy, and cannot be brought back."
+    )
+
+
 def stash_note(clash: Clash, by: str) -> str:
     return (
         f"{by} was warned, and is running `git {clash.action.name}` on your stash of "
@@ -126,10 +134,10 @@ def _narrower(clash: Clash, cwd: str) -> str:
         cwd = action.folder
     own = [_literal(os.path.relpath(f"{root}/{path}", cwd)) for path in clash.mine]
     scope = list(action.pathspecs if action.folder == cwd else ()) or [":/"]
-    rest = [*scope, *(f":(top,exclude,literal){path}" for path in clash.theirs)]
-    names_only_theirs = all(
-        os.path.relpath(os.path.join(cwd, x), root) in clash.theirs for x in scope
-    )
+    spared = dict.fromkeys(clash.folders.get(path) or path for path in clash.theirs)
+    rest = [*scope, *(f":(top,exclude,literal){path}" for path in spared)]
+    theirs = {*clash.theirs, *spared}
+    names_only_theirs = all(os.path.relpath(os.path.join(cwd, x), root) in theirs for x in scope)
     for lead, paths in (
         ("This would pass, for your own files:", own),
         ("This would pass, and leaves theirs out:", [] if names_only_theirs else rest),

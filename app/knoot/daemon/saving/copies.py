@@ -54,6 +54,7 @@ class Copy:
     is_staged: bool = False  # it is of the index, which had another version than the tree
     id: int = 0
     authors: tuple[Party, ...] = ()  # whose uncommitted work it holds, the latest last
+    suspects: tuple[Party, ...] = ()  # those of them who all had a script running as it came
     owner: str = ""  # the one to name; of a replaced file, whoever ran the rescue
     origin: Origin = Origin.WORK
     fate: Fate | None = None  # None while the file is still this
@@ -64,6 +65,11 @@ class Copy:
     @property
     def path(self) -> str:
         return self.real_path[len(self.root) + 1 :]
+
+    def mode_below(self, folder_mode: int) -> int:
+        """Whoever its folders kept out stays out, though they now allow that much."""
+        opened = folder_mode & ~self.folder_mode
+        return self.mode & ~(0o070 * bool(opened & 0o010) | 0o007 * bool(opened & 0o001))
 
 
 def by_worth(past: Iterable[Copy]) -> list[Copy]:

@@ -21,13 +21,12 @@ _GENERATED_NAMES = """
 """
 GENERATED_NAMES = frozenset(_GENERATED_NAMES.split())
 GENERATED_ENDINGS = (
-    *(".a", ".class", ".d", ".dll", ".dylib", ".egg-info", ".log", ".o", ".obj", ".pyc", ".so"),
-    *(".swp", ".tsbuildinfo"),
+    *(".a", ".class", ".d", ".dll", ".dylib", ".o", ".obj", ".pyc", ".so", ".swp", ".tsbuildinfo"),
 )
 
 
-def is_generated(path: str) -> bool:
-    return any(x in GENERATED_NAMES or x.endswith(GENERATED_ENDINGS) for x in path.split("/"))
+def is_generated(name: str, *, is_folder: bool) -> bool:
+    return name in GENERATED_NAMES or name.endswith(".egg-info" if is_folder else GENERATED_ENDINGS)
 
 
 @dataclass
@@ -50,11 +49,21 @@ class Layout:
     def is_ignored(self, real_path: str) -> bool:
         return self.ignores.get().is_ignored(self.relative(real_path))
 
+    def is_generated(self, real_path: str, *, is_folder: bool = False) -> bool:
+        """Of an ignored path. A folder above it counts only if git ignores that too."""
+        *folders, name = self.relative(real_path).split("/")
+        return is_generated(name, is_folder=is_folder) or any(
+            is_generated(folder, is_folder=True)
+            and self.ignores.get().is_folder_excluded("/".join(folders[:depth]))
+            for depth, folder in enumerate(folders, 1)
+        )
+
     def is_worth_a_copy(self, real_path: str, size: int, *, has_room: bool) -> bool:
         """Of an ignored file."""
         if self._is_bulk(real_path):
             return False
-        fits = has_room and size <= MAX_IGNORED_BYTES
+        # A log changes all the time, so it is saved only when a command is seen to remove it.
+        fits = has_room and size <= MAX_IGNORED_BYTES and not real_path.endswith(".log")
         (self._passed_over.discard if fits else self._passed_over.add)(real_path)
         return fits
 
@@ -62,8 +71,8 @@ class Layout:
         """What is ignored and has no copy, though it may be work."""
         return [path for path in (*self._passed_over, *self._big_folders) if os.path.lexists(path)]
 
-    def _is_bulk(self, real_path: str) -> bool:
-        if is_generated(self.relative(real_path)):
+    def _is_bulk(self, real_path: str, *, is_folder: bool = False) -> bool:
+        if self.is_generated(real_path, is_folder=is_folder):
             return True
         return any(real_path.startswith(f"{folder}/") for folder in self._big_folders)
 
@@ -100,13 +109,13 @@ class Layout:
         if is_root(folder):
             if (is_related := self._is_related(folder)) or not ignores.is_folder_excluded(path):
                 self.nested[folder] = is_related
-            elif not is_generated(path):
+            elif not self.is_generated(folder, is_folder=True):
                 self._big_folders.add(folder)
             return False
         if not ignores.is_folder_excluded(path) or ignores.index.has_below(path):
             return True
         self._big_folders.discard(folder)
-        if self._is_bulk(folder):
+        if self._is_bulk(folder, is_folder=True):
             return False
         if any(itertools.islice(_all_below(folder), MAX_IGNORED_FOLDER, None)):
             self._big_folders.add(folder)
@@ -131,7 +140,7 @@ def files_below(top: str) -> Iterator[str]:
         yield top
         return
     for entry in entries(top):
-        if entry.name != ".git" and not is_generated(entry.name):
+        if entry.name != ".git" and not is_generated(entry.name, is_folder=entry.is_dir()):
             yield from files_below(entry.path) if entry.path.count("/") < MAX_DEPTH else ()
 
 

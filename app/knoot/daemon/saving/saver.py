@@ -17,6 +17,7 @@ from knoot.git.worktree import find_root, is_root
 
 # After this long, files are also looked for without git.
 GIT_PATIENCE_SECONDS = 0.4
+MAX_WORKTREES = 20
 IDLE_SECONDS = 3_600
 PRUNE_SECONDS = 3_600
 
@@ -90,10 +91,15 @@ class Saver:
         return list(found.values())
 
     def beside(self, roots: Iterable[str]) -> list[str]:
-        """The other worktrees of their repositories, of those that cost little to keep saved."""
-        repositories = {tree.worktree.common_dir for tree in self.within(roots)}
-        trees = (tree for tree in self.trees.values() if tree.may_run_git)
-        return [x.root for x in trees if x.worktree.common_dir in repositories and x.can_watch]
+        """The worktrees of their repositories, of those that cost little to keep saved."""
+        found: list[str] = []
+        ours = {x.worktree.common_dir: x.worktree for x in self.within(roots) if x.may_run_git}
+        for common_dir, worktree in ours.items():
+            others = [worktree.main_root, *map(os.path.realpath, worktree.linked_roots())]
+            others.sort(key=lambda root: root not in self.trees)
+            trees = [self.tree(root) for root in others[:MAX_WORKTREES] if is_root(root)]
+            found += (x.root for x in trees if x.worktree.common_dir == common_dir and x.can_watch)
+        return found
 
     def is_warm(self, root: str) -> bool:
         return root in self.trees and self.trees[root].versions.since > 0
@@ -119,6 +125,10 @@ class Saver:
         if tree := self._tree_around(real_path):
             tree.keep(real_path, even_if_ignored=even_if_ignored)
         return tree.versions.files.get(real_path) if tree else None
+
+    def keep_output(self, real_path: str) -> None:
+        if tree := self._tree_around(real_path):
+            tree.keep_output(real_path)
 
     def copy_of(self, real_path: str, *, even_if_ignored: bool = False) -> Copy | None:
         """As `keep`, but also of a file that git has."""

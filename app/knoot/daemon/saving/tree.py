@@ -46,6 +46,7 @@ class SavedTree:
         self._touched = Touched(root)
         self._taken: set[str] = set()  # from `_touched`, by a round that is under way
         self._named: set[str] = set()  # ignored files that a call wrote, or was seen to reach
+        self._output: set[str] = set()  # those of them that only a script has written
         # The others that have a copy, by ending, so that generated ones cannot crowd `.env` out.
         self._ignored: dict[str, set[str]] = defaultdict(set)
         self._staging = Staging(root, vault)
@@ -79,7 +80,7 @@ class SavedTree:
         return False
 
     def is_named(self, real_path: str) -> bool:
-        return real_path in self._named
+        return real_path in self._named and real_path not in self._output
 
     def catch_up(self) -> asyncio.Future[None]:
         """Done once a whole round that began after this call is. It is shared: do not cancel it."""
@@ -106,8 +107,16 @@ class SavedTree:
         """Save one file now, whatever the limits, and from now on."""
         if even_if_ignored and self.layout.is_ignored(real_path):
             self._named.add(real_path)
+            self._output.discard(real_path)
         if not self._is_saved(real_path):
             self._look(real_path, Need.COPY_PAST_LIMITS)
+
+    def keep_output(self, real_path: str) -> None:
+        """An ignored file that a script has written, and may well write anew."""
+        if real_path not in self._named:
+            self._named.add(real_path)
+            self._output.add(real_path)
+        self.keep(real_path, even_if_ignored=False)
 
     def outdated(self) -> list[Copy]:
         """The copies whose files have changed. The watcher has to be drained first."""
@@ -271,8 +280,8 @@ class SavedTree:
         versions, found = self.versions, own_stamp(real_path)
         copy, alike = versions.files.get(real_path), self._ignored[os.path.splitext(real_path)[1]]
         if found is None:
-            self._named.discard(real_path)
-            alike.discard(real_path)
+            for paths in (self._named, self._output, alike):
+                paths.discard(real_path)
         elif real_path not in self._named and self.layout.is_ignored(real_path):
             has_room = copy is not None or len(alike) < MAX_IGNORED_FILES
             if not self.layout.is_worth_a_copy(real_path, found[2], has_room=has_room):

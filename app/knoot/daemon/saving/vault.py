@@ -150,6 +150,11 @@ class Vault:
         same = f"digest = ? AND real_path = ? AND lost {_NEWEST_FIRST} LIMIT 1"
         return next(iter(self._select(same, copy.digest, os.fsencode(copy.real_path))), None)
 
+    def alike(self, copy: Copy, since: float) -> list[Copy]:
+        """Of other files that have had the same content since then."""
+        same = "digest = ? AND real_path != ? AND (lost IS NULL OR lost >= ?) LIMIT 5"
+        return self._select(same, copy.digest, os.fsencode(copy.real_path), since)
+
     async def past(self) -> list[Copy]:
         """Newest first."""
         rows = self._index.execute(f"SELECT * FROM copies WHERE lost {_NEWEST_FIRST}").fetchall()

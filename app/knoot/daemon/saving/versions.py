@@ -64,9 +64,10 @@ class Versions:
         if before and before.digest == digest_of(content) and self._vault.has(before):
             if need is Need.NONE:
                 return self.retire(before, Fate.COMMITTED)
-            if before.stamp != stamp_of(status):
-                with tolerating("update the saved copies"):
-                    self._vault.update(before, stamp=stamp_of(status), mode=mode)
+            with tolerating("update the saved copies"):
+                above = folder_mode(self.root, real_path)
+                if (before.stamp, before.folder_mode) != (stamp_of(status), above):
+                    self._vault.update(before, stamp=stamp_of(status), mode=mode, folder_mode=above)
             return None
         is_full = len(self.files) >= MAX_FILES or self._bytes + len(content) > MAX_BYTES
         if need is Need.COPY and is_full and not before:
@@ -129,10 +130,9 @@ class Versions:
         return copy
 
     def _store(self, copy: Copy, content: bytes) -> None:
-        copy.keeping, folder = "failed", copy.real_path
+        copy.keeping = "failed"
         with tolerating(f"save a copy of {copy.path}"):
-            while len(folder := os.path.dirname(folder)) > len(self.root):
-                copy.folder_mode &= os.stat(folder).st_mode if os.path.isdir(folder) else 0o700
+            copy.folder_mode = folder_mode(self.root, copy.real_path)
             self._vault.add(copy, content)
             copy.keeping = "saved"
 
@@ -154,6 +154,14 @@ class Versions:
     def _end(self, copy: Copy, fate: Fate) -> None:
         with tolerating("update the saved copies"):
             self._vault.update(copy, fate=fate, lost=time.time())
+
+
+def folder_mode(root: str, real_path: str) -> int:
+    """What all the folders between them allow. Raises OSError."""
+    mode, folder = 0o777, real_path
+    while len(folder := os.path.dirname(folder)) > len(root):
+        mode &= os.stat(folder).st_mode if os.path.isdir(folder) else 0o700
+    return mode
 
 
 def _kind_and_mode(mode: int) -> int:

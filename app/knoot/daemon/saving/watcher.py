@@ -90,7 +90,7 @@ class Watcher:
             touched.is_complete = False  # what is below a moved folder has no events of its own
         elif not mask & _IS_FOLDER:
             touched.files.add(os.path.join(folder, name))
-        elif mask & (_CREATE | _MOVED_TO):
+        elif mask & (_CREATE | _MOVED_TO) or (mask & _ATTRIB and name):  # it may be private now
             touched.new_folders.add(os.path.join(folder, name))
 
     @cached_property
