@@ -176,6 +176,9 @@ def test_huge_input_does_not_hide_an_ordinary_write_beside_it(tree, name):
     ("command", "plain"),
     [
         ("git grep -Orm x", "git grep x"),
+        ("git grep --open=rm x", "git grep --extended-regexp x"),
+        ("GIT_SSH_COMMAND=./tool git ls-remote", "git ls-remote"),
+        ("sort --compress-program=./tool", "sort"),
         ("GIT_EXTERNAL_DIFF=./tool git diff", "GIT_PAGER=cat git diff"),
         ("git -c diff.external=./tool diff", "git --no-pager diff"),
         ("PATH=$PWD/bin:$PATH ls", "LC_ALL=C ls"),
@@ -209,6 +212,6 @@ def test_changing_a_folder_that_is_too_big_to_list_is_unreadable(tmp_path):
         "gzip -r big",
     ):
         effects = analyse(Question(command, str(tmp_path), []))
-        assert (effects.is_partial, effects.overflow[0]) == (True, f"{tmp_path}/big"), command
+        assert (effects.is_partial, effects.unlisted[0]) == (True, f"{tmp_path}/big"), command
     for command in ("cat big/*", "ls big | wc -l", "grep -r x big"):
         assert analyse(Question(command, str(tmp_path), [])).is_read_only, command

@@ -211,7 +211,13 @@ class Shell(ABC):
         if kind is Kind.MISSING or (kind is Kind.FOLDER and not recursive):
             return PRESUMED if self.kind(word) is None else FAILED
         if kind is Kind.FOLDER and self.is_sure:
-            self.findings.effects.removed_folders.add(path)
+            effects = self.findings.effects
+            effects.removed_folders.add(path)
+            effects.moved_folders = {
+                x: to
+                for x, to in effects.moved_folders.items()
+                if not f"{to}/".startswith(f"{path}/")
+            }
         for file in list(self.disk.files_in(path)) if kind is Kind.FOLDER else ():
             self._note(file, How.REMOVE)
         return self.change(path, Entry(Kind.MISSING), How.REMOVE)
@@ -228,6 +234,8 @@ class Shell(ABC):
                 new = place + file.removeprefix(path) * is_unpacked
                 moves.setdefault(new, []).extend(origins)
         outcome = self.remove(word, recursive=True)
+        if path in findings.effects.removed_folders and path and place:
+            findings.effects.moved_folders[path] = place
         for new, origins in moves.items():
             findings.origins.setdefault(new, []).extend(origins)
         return outcome

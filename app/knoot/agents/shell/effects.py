@@ -62,10 +62,11 @@ class GitAction:
 @dataclass
 class Effects:
     writes: dict[str, How] = field(default_factory=dict)
-    # The files that are too many to claim, and the folders that were too big to look into.
-    overflow: list[str] = field(default_factory=list)
+    overflow: list[str] = field(default_factory=list)  # more of them, too many to claim
+    unlisted: list[str] = field(default_factory=list)  # folders too big to look for more in
     moved: set[str] = field(default_factory=set)  # removed, but they live on under another name
     removed_folders: set[str] = field(default_factory=set)  # or moved
+    moved_folders: dict[str, str] = field(default_factory=dict)  # with where to
     # Of the files as they were before it, with whether enough was shown to call them read again.
     reads: dict[str, bool] = field(default_factory=dict)
     # Watched files in a folder that a formatter is run on.
@@ -85,6 +86,11 @@ class Effects:
     def is_read_only(self) -> bool:
         changes = self.writes or self.removed_folders or self.reformats or self.git or self.refs
         return not (changes or self.is_partial or self.touches_git or self.has_side_effects)
+
+    def destroys(self, path: str) -> bool:
+        """Whether it goes with a folder that is removed, and not just moved."""
+        folders = self.removed_folders - self.moved_folders.keys()
+        return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
 
     @classmethod
     def unknown(cls, cwd: str, failure: str = "") -> "Effects":

@@ -42,12 +42,7 @@ _LIKE_BASH = ("sh", "dash", "ash", "ksh", TYPED)
 # Zsh has a use for these: `path` is PATH, and the others cannot be set.
 _ZSH_VARIABLES = ("path", "status", "argv", "pipestatus", "options", "commands", "history")
 # With one of these set, a program that we know can run one that we do not.
-_RUNNING_OTHERS = frozenset(
-    [
-        *("PATH", "BASH_ENV", "ZDOTDIR", "LD_PRELOAD", "LESSOPEN", "RIPGREP_CONFIG_PATH"),
-        *("GIT_EXTERNAL_DIFF", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_GLOBAL"),
-    ]
-)
+_RUNNING_OTHERS = {"PATH", "BASH_ENV", "ZDOTDIR", "LD_PRELOAD", "LESSOPEN", "RIPGREP_CONFIG_PATH"}
 
 
 class TooLong(Exception):
@@ -71,7 +66,8 @@ def analyse(question: Question) -> Effects:
     is_incomplete = shell.disk.was_cut_short and shell.findings.is_changing
     if effects.overflow or is_incomplete or question.dialect == TYPED or shell.findings.is_late:
         shell.unreadable()
-    effects.overflow += shell.disk.unlisted if is_incomplete or shell.findings.lacked_value else ()
+    if is_incomplete or shell.findings.lacked_value:
+        effects.unlisted = [*shell.disk.unlisted]
     effects.reads = dict(list(effects.reads.items())[:MAX_LISTED])
     return effects
 

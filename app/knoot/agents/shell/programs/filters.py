@@ -40,6 +40,8 @@ def ends(shell: Shell, arguments: list[str], *, is_head: bool) -> Outcome:
 def sort(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-o --output -k -t -S -T")
     source = together(map(shell.read, options.operands or ["-"]))
+    if options.has("--compress-program"):
+        shell.unreadable()
     if target := options.value("-o --output"):
         return FAILED if source.status is Status.FAILED else shell.write(target, How.REPLACE)
     if any(name not in ("-u", "-r", "-z") for name, _ in options.given):

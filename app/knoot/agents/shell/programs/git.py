@@ -1,6 +1,7 @@
 """What each git command would do to uncommitted work. The daemon asks git which files that is."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,6 +28,7 @@ _COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squ
 _RESTORE = "git restore --staged --worktree --"
 _PATCH = "-p --patch -i --interactive"
 _EVERYTHING = Standing.CHANGED | Standing.NEW | Standing.IGNORED
+_NAMES_A_PROGRAM = re.compile(r"GIT_(?!PAGER|EDITOR|OPTIONAL_LOCKS|TERMINAL_PROMPT)")
 _OWN_OPTIONS = "-C -c --config-env --git-dir --work-tree --namespace"
 
 
@@ -113,8 +115,8 @@ def _subcommand(call: Call) -> Outcome:
     elif not git_queries.only_looks(call.name, call.arguments):
         findings.effects.touches_git = True
         findings.has_fetched |= call.name in ("fetch", "pull", "remote")
-    if call.config.spelled:  # a setting can name a program
-        call.shell.side_effect()
+    elif call.config.spelled or any(map(_NAMES_A_PROGRAM.match, call.shell.variables)):
+        call.shell.unreadable()  # a setting can make even a query run one
     if outcome := git_queries.answer(call.shell, call.name, call.arguments):
         return outcome
     if call.name in _UNDERWAY:
@@ -245,17 +247,17 @@ def _clean(call: Call) -> Outcome:
         reach, narrower = Standing.IGNORED, "git clean -fX --"
     elif options.has("-x"):
         reach, narrower = reach | Standing.IGNORED, "git clean -fx --"
-    spared = tuple(
-        f":(exclude,glob)**/{pattern.strip('/')}{below}"
-        for pattern in options.values("-e --exclude")
-        for below in ("", "/**")
-    )
-    if not is_known(*spared):
-        return call.shell.unlisted()
+    spared = tuple(x for pattern in options.values("-e --exclude") for x in _excluding(pattern))
     words, is_ruthless = options.operands or ["."], force > 1 and takes_folders
     return call.does(
         Move.DISCARD, reach, words, narrower, spared=spared, removes_repositories=is_ruthless
     )
+
+
+def _excluding(pattern: str) -> list[str]:
+    """The pathspecs for an ignore pattern, which a slash before its end ties to the top."""
+    lead = ":(exclude,glob,top)" if "/" in pattern.rstrip("/") else ":(exclude,glob)**/"
+    return [f"{lead}{pattern.strip('/')}{x}" for x in ("", "/**") if is_known(pattern)]
 
 
 def _rm(call: Call) -> Outcome:

@@ -58,7 +58,8 @@ def answer(shell: Shell, name: str, arguments: list[str]) -> Outcome | None:
     options = Options(arguments, "--output" + " -o" * (name == "archive"))
     for target in options.values("--output -o" if name == "archive" else "--output"):
         shell.write(target, How.REPLACE)
-    if options.has("--ext-diff --open-files-in-pager") or (name == "grep" and options.has("-O")):
+    runners = ("--ext-d", "--open", "--upload", *["-O"] * (name == "grep"))  # git takes prefixes
+    if any(option.startswith(runners) for option, _ in options.given):
         return shell.unreadable()
     root = find_root(shell.cwd) if is_known(shell.cwd, *arguments) else None
     if root and name == "grep":
