@@ -596,3 +596,12 @@ def test_committed_work_is_not_taken_for_uncommitted_on_another_branch(repo, ash
     bo.run(f"git switch -qc side HEAD~ && echo side > {AUTH} && git commit -qam side")
     told = ash.step().context
     assert ("was switched" in told, "went into commit" in told) == (True, False)
+
+
+@pytest.mark.parametrize("reset", ["--soft", "--mixed"])
+def test_a_reset_that_gives_a_session_its_files_back_is_no_loss(ash, bo, reset):
+    ash.edit(AUTH, "work\n")
+    ash.stop()
+    insist(bo, "git commit -qam all", AUTH)
+    assert "work that is not yours" not in bo.run(f"git reset -q {reset} HEAD~")
+    assert "was dropped" not in ash.step().context

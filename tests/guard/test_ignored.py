@@ -22,6 +22,8 @@ from tests.guard.steps import (
         "find notes -type f -delete",
         "cp -r ../fresh/. notes/",
         f"mv {OTHER} moved.js && rm -rf notes",
+        "mv notes/7 kept && rm -rf notes && mkdir notes && mv kept notes/7",
+        "mv notes old && rm -rf old",
     ],
 )
 def test_more_files_than_a_command_claims_are_saved(repo, bo, command):
@@ -40,6 +42,8 @@ def test_a_folder_too_big_to_look_into_is_said_not_to_be_saved(repo, bo):
         repo.write(f"data/{number}", "")
     assert bo.run("ls data/* | wc -l") == ""
     assert "data: ignored by git, and too big or too many" in bo.ask("rm data/*").context
+    bo.run("find . -name '*.tmp' -delete")
+    assert len(stored(repo)) < 10
 
 
 def test_only_a_folder_that_git_ignores_is_taken_for_generated(repo, bo):
@@ -54,7 +58,7 @@ def test_only_a_folder_that_git_ignores_is_taken_for_generated(repo, bo):
     assert b"build/bulk" not in stored(repo)
 
 
-def test_a_file_that_an_unreadable_call_mentions_and_writes_is_its_sessions(repo, ash, bo):
+def test_a_built_file_that_a_call_mentions_is_saved_but_only_an_edit_is_work(repo, ash, bo):
     ignore(repo, "dist/")
     repo.write("dist/only-read.js", "bulk\n")
     ash.run(script("cat dist/only-read.js; echo report > dist/report.md"))
@@ -64,11 +68,27 @@ def test_a_file_that_an_unreadable_call_mentions_and_writes_is_its_sessions(repo
     page.write_text("page\n")
     ash.hook("PostToolUse", **call)
 
-    assert "dist/report.md" in bo.ask("git clean -fdX").refusal
+    refusal = bo.ask("git clean -fdX").refusal
+    assert ("a page.html" in refusal, "report.md" in refusal) == (True, False)
     bo.run("git clean -fdX")
-    assert "`knoot rescue dist/report.md --restore`" in ash.step().context
+    told = ash.step().context
+    assert ("a page.html" in told, "report.md" in told) == (True, False)
     assert (restored(repo, "dist/report.md"), restored(repo, page)) == ("report\n", "page\n")
     assert b"bulk\n" not in stored(repo)
+
+
+def test_a_big_program_that_is_built_and_run_is_not_saved(repo, bo):
+    ignore(repo, "target/")
+    bo.run(script("mkdir target; head -c 3000000 /dev/zero > target/app"))
+    assert bo.run("python3 -c pass target/app") == ""
+    assert max(map(len, stored(repo)), default=0) < 2**20
+
+
+def test_removing_logs_is_no_alarm_but_they_come_back(repo, bo):
+    ignore(repo, "*.log")
+    repo.write("app.log", "log\n")
+    assert run_for_person(bo, "rm -f *.log") == ("", "")
+    assert restored(repo, "app.log") == "log\n"
 
 
 def test_big_files_that_a_command_is_seen_to_remove_are_saved_or_named(repo, bo):

@@ -495,13 +495,46 @@ def test_removing_a_clone_with_anothers_unpushed_commits_is_refused_once(
     ash.run("git -C tool switch -qc fix && git -C tool commit -q --allow-empty -m work")
     assert "clone" not in ash.ask(command).refusal
     ash.stop()
-    assert (
-        "remove the clone tool, in which someone else has committed to fix"
-        in bo.ask(command).refusal
-    )
+    objection = "remove the clone tool, in which someone else has committed to fix"
+    assert objection in bo.ask(command).refusal
     assert not bo.ask(command).refusal
     repo.git("-C", "tool", "push", "-q", "origin", "fix")
     assert "clone" not in repo.session("cy").ask(command).refusal
+
+
+@pytest.mark.parametrize(
+    ("work", "command"),
+    [
+        ("git commit -qm work", "rm -rf tool/.git"),
+        ("git commit -qm work", "mv tool/work work && rm -rf tool"),
+        ("git switch -q --detach && git commit -qm work", "rm -rf tool"),
+        ("git stash -q", "rm -rf tool"),
+    ],
+)
+def test_a_clone_is_guarded_wherever_its_commits_are(repo, bo, work, command):
+    making = f"git clone -q {repo.git('remote', 'get-url', 'origin')} tool && cd tool"
+    making += f" && echo work > work && git add work && {work}"
+    repo.machine.run("bash", "-c", making, cwd=repo.root)
+    assert "remove the clone tool" in bo.ask(command).refusal
+
+
+def test_a_sessions_own_clone_is_not_refused_after_a_restart_or_to_its_successor(repo, bo):
+    bo.start()
+    bo.run("git init -q tool && git -C tool commit -q --allow-empty -m work")
+    repo.machine.kill()
+    eventually(lambda: "remove the clone" in repo.session("cy").ask("rm -r tool").refusal)
+    assert not bo.ask("rm -rf tool").refusal
+
+    bo.run("git -C tool commit -q --allow-empty -m more")
+    bo.end()
+    assert not repo.session("bo").ask("rm -rf tool").refusal
+
+
+def test_a_clean_spares_only_what_its_pattern_is_known_to_match(repo, ash, bo):
+    ash.edit("src/keep.md", "work\n")
+    for pattern in ("/keep.md", '"$(./pattern)"'):
+        assert bo.ask(f"git clean -fd -e {pattern}").refusal
+    assert not bo.ask("git clean -fd -e /src/keep.md").refusal
 
 
 def test_the_clean_that_a_refusal_offers_spares_a_file_in_an_untracked_folder(repo, ash, bo):

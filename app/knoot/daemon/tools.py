@@ -70,6 +70,9 @@ async def after(visit: Visit, tool: ToolCall, *, succeeded: bool) -> None:
         activity.kind = Kind.UNREADABLE if tool.is_command else Kind.EDIT  # it ran after all
         activity.saved.update(visit.trees)
     if tool.is_command:
+        if activity and not tool.shell:  # a tool that changes a file it is given has edited it
+            changed = (x for x, before in activity.mentions.items() if stamp(x) != before)
+            activity.touches = dict.fromkeys(filter(os.path.isfile, changed), How.REPLACE)
         await _finish(visit, [activity] if activity else [])
     elif activity and succeeded:
         await _after_edit(visit, tool, activity)

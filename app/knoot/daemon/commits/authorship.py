@@ -63,6 +63,7 @@ def record(origins: dict[str, Origin], birth: Birth, files: list[str], step: Ste
         origin.makers = suspects.of_commit(step.calls, birth.root, commit.subject)
     elif original := origins.get(birth.amended) if birth.amended else _original(origins, origin):
         origin.makers, origin.sharers = original.makers, original.sharers
+        origin.taken = original.taken
     put_newest(origins, commit.id, origin, limit=MAX_ORIGINS)
     return origin
 

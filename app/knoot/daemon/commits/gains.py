@@ -10,8 +10,10 @@ from knoot.daemon.commits.messenger import Messenger
 from knoot.daemon.commits.ownership import Ownership
 from knoot.daemon.commits.records import Making, Origin
 from knoot.daemon.commits.step import Step
+from knoot.git.files import own_stamp
 from knoot.git.graph import Commit
 
+MAX_TAKEN = 10
 # In HEAD's reflog: the commands that move the files along with it.
 _CHECKING_OUT = ("am", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "revert")
 
@@ -53,6 +55,8 @@ class Gains:
             earlier = {x for tip in since for x in await self.ledger.store.graph.changed(base, tip)}
             if taken := [path for path in written if path not in earlier]:
                 origin.sharers = [*origin.sharers, party]
+                real_paths = [f"{birth.root}/{path}" for path in taken[:MAX_TAKEN]]
+                origin.taken = origin.taken | {path: own_stamp(path) for path in real_paths}
                 self.messenger.tell(party, wording.swept_note(commit, taken, makers))
 
     def _uncommitted(self, birth: Birth, paths: list[str]) -> dict[tuple[Party, str], list[str]]:

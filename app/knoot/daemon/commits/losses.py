@@ -12,8 +12,9 @@ from knoot.daemon.commits.drops import STASH, Drop, Dropped
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.messenger import Messenger
 from knoot.daemon.commits.ownership import Harm, Ownership
-from knoot.daemon.commits.records import Loss, Making
+from knoot.daemon.commits.records import Loss
 from knoot.daemon.commits.step import Step
+from knoot.git.files import own_stamp
 from knoot.git.graph import Commit, ancestry
 from knoot.git.refs import DETACHED_PREFIX, branch_of, remote_of
 from knoot.git.worktree import BRANCH_PREFIX
@@ -32,14 +33,13 @@ class Losses:
     async def settle(self, new: list[Commit]) -> None:
         """Raises GitFailed."""
         found = await self._find(new)
-        origins = self.ledger.book.origins
-        makings = {origins[commit.id].making for commit in new if commit.id in origins}
-        harms = [list(self._harms(drop, is_amended=Making.AMEND in makings)) for drop in found]
+        harms = [list(self._harms(drop)) for drop in found]
         lost = [x for pair in zip(found, harms, strict=True) for x in self._records(*pair)]
         if lost:
             await self.ledger.keep_lost(lost)
         # What an amend or a rebase of one's own leaves behind is common, and seldom wanted.
-        wanted = [loss.commit for loss in lost if not (loss.is_redundant or makings)]
+        is_rewrite = any(commit.id in self.ledger.book.origins for commit in new)
+        wanted = [loss.commit for loss in lost if not (loss.is_redundant or is_rewrite)]
         await self.ledger.pin([*wanted, *(x.dropped.commit.id for each in harms for x in each)])
 
         for each in list(filter(None, harms))[: drops.MAX_REFS]:
@@ -78,7 +78,7 @@ class Losses:
             doers.append(reporter)
         return doers
 
-    def _harms(self, drop: Drop, *, is_amended: bool) -> Iterator[Harm]:
+    def _harms(self, drop: Drop) -> Iterator[Harm]:
         ownership, doers = self.ownership, self._doers(drop)
         for dropped in drop.commits if self._is_news(drop) else ():
             commit = dropped.commit.id
@@ -89,9 +89,15 @@ class Losses:
                 else not ownership.makers(commit)
             )
             # What a session took into its commit from others is still theirs to lose.
-            sharers = [] if dropped.copy or is_amended else ownership.sharers(commit, but_for=doers)
+            sharers = ownership.sharers(commit, but_for=doers) if self._is_undone(dropped) else []
             if (sharers or not is_own) and ownership.is_missed(drop, dropped):
                 yield Harm(drop, dropped, sharers if is_own else ownership.owners(drop, dropped))
+
+    def _is_undone(self, dropped: Dropped) -> bool:
+        """An amend or a soft reset leaves the files that the commit took in as they were."""
+        origin = self.ownership.origins.get(dropped.commit.id)
+        taken = origin.taken if origin and not dropped.copy else {}
+        return any(own_stamp(path) != then for path, then in taken.items())
 
     def _is_news(self, drop: Drop) -> bool:
         if drop.ref == STASH and self.step.has(DropStash):  # the git guard tells a session

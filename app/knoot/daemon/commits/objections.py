@@ -52,11 +52,10 @@ class Inquiry:
         """These need no answer from git."""
         forecast, removed = self._forecast, self._removed_with_folders(effects)
         for root in removed:
-            forecast.remove_worktree(root, is_moved=_is_moved(root, effects))
-        common = self.ledger.book.common_dir
-        if any(
-            _is_within(common, x) and not _is_moved(x, effects) for x in effects.removed_folders
-        ):
+            forecast.remove_worktree(
+                root, is_moved=any(_is_within(root, x) for x in effects.moved_folders)
+            )
+        if effects.destroys(self.ledger.book.common_dir):
             forecast.forget_repository()
         named = {x.root: x.is_moved for x in actions if isinstance(x, ref.RemoveWorktree)}
         return [
@@ -196,7 +195,3 @@ class Inquiry:
 
 def _is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
-
-
-def _is_moved(folder: str, effects: Effects) -> bool:
-    return any(_is_within(path, folder) for path in effects.moved)

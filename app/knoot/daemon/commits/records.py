@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 from msgspec import Struct, field
 
 from knoot.core.state import Party
+from knoot.git.files import Stamp
 from knoot.git.refs import Snapshot
 
 KEEP_SECONDS = 7 * 86_400
@@ -29,6 +30,7 @@ class Origin(Struct, omit_defaults=True):
     subject: str
     files: int  # a checksum of their names
     sharers: list[Party] = []  # others whose uncommitted work it took in
+    taken: dict[str, Stamp] = {}  # some of those files, as they were then
 
 
 class Loss(Struct, omit_defaults=True):

@@ -72,6 +72,7 @@ class Activities:
     def __init__(self) -> None:
         self._open: dict[str, list[Activity]] = {}
         self._ended: deque[Activity] = deque(maxlen=MAX_ENDED)
+        self._began = time.time_ns()
         self.jobs: deque[Activity] = deque(maxlen=MAX_JOBS)  # ended, but may have left one running
         # While one of these is open, a file can change at any moment.
         self.loose: set[Activity] = set()
@@ -80,6 +81,10 @@ class Activities:
         yield from self._ended
         for activities in self._open.values():
             yield from activities
+
+    @property
+    def known_since(self) -> int:
+        return (len(self._ended) == MAX_ENDED and self._ended[0].ended) or self._began
 
     def begin(self, activity: Activity) -> Activity:
         mine = self._open.setdefault(activity.session, [])

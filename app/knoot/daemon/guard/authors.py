@@ -12,6 +12,7 @@ from knoot.daemon.saving.copies import Fate
 
 # Whoever changes a file while no call is running.
 PERSON = Party(session="", handle="a person", person=True)
+START_NS = 10 * 10**9
 MAX_AUTHORS = 6
 MAX_COMPARED_BYTES = 2**17
 _WORD = re.compile(rb"[\w\x80-\xff]+")
@@ -27,11 +28,12 @@ def suspects(
     possible = (call for call in calls if call.heads or real_path in call.touches)
     running = [x for x in possible if x.kind is not Kind.REFUSED and x.spans(since, until)]
     running.sort(key=lambda call: -call.began)
-    here = [call for call in running if _reaches(call, root)]
+    here = [call for call in running if _reaches(call, root, real_path)]
     scripts = [call for call in here if call.kind is Kind.UNREADABLE]
     return (
         [call for call in running if real_path in call.touches][:1]
         or [x for x in running if is_gone and any(y.reach(real_path) for y in x.discards)][:1]
+        or [call for call in scripts if not call.is_doubtful and real_path in call.mentions]
         or [call for call in scripts if not call.is_doubtful]
         or scripts
         or [call for call in here if call.kind is Kind.EDITOR]
@@ -44,22 +46,23 @@ def job(
     """Whose is a change that came with no call open, given those that may have left a job running.
 
     A server can run for hours while a person edits, and to take their work for an agent's would let
-    that agent discard it unasked. So a job gets only what its command names, and the new files
-    that appear during its turn.
+    that agent discard it unasked. So a job gets only what its command names, and during its turn
+    new files and whatever changes as it starts.
     """
     for call in sorted(calls, key=lambda call: -call.began):
-        is_expected = is_new and (not call.is_turn_over or real_path in call.mentions)
-        is_its = real_path in call.touches or (is_expected and _reaches(call, root))
+        is_starting = call.spans(moment - START_NS, moment)
+        is_expected = is_new and real_path in call.mentions
+        is_expected |= (is_new or is_starting) and not call.is_turn_over
+        is_its = real_path in call.touches or (is_expected and _reaches(call, root, real_path))
         if is_its and call.spans(moment - AFTERMATH_NS, moment):
             return call.party
     return PERSON
 
 
-def _reaches(call: Activity, root: str) -> bool:
-    """It runs in that tree or in one around it, or it mentions a path there."""
-    inside = f"{root}/"
-    return any(inside.startswith(f"{x}/") for x in call.heads) or any(
-        f"{path}/".startswith(inside) for path in call.mentions
+def _reaches(call: Activity, root: str, real_path: str) -> bool:
+    """It runs in the file's tree or one around it, or it mentions the file or a folder of it."""
+    return any(real_path.startswith(f"{x}/") for x in call.heads) or any(
+        f"{real_path}/".startswith(f"{x}/") and len(x) >= len(root) for x in call.mentions
     )
 
 
@@ -83,8 +86,8 @@ def builds_on(before: bytes, after: bytes, base: bytes = b"") -> bool:
 
 
 def only_tidies(before: bytes, after: bytes) -> bool:
-    """Whether it adds no word, as a formatter does not."""
-    return len(after) <= 2 * len(before) and _words(after).keys() <= _words(before).keys()
+    """Whether it keeps most words and has no more of them, as after a formatter or a fixer."""
+    return builds_on(before, after) and _words(after).total() <= _words(before).total()
 
 
 def _words(content: bytes, base: bytes = b"") -> Counter[bytes]:

@@ -3,6 +3,7 @@
 Git is never run in such a clone, so its commits have no copy, and only a refusal can save them.
 """
 
+import time
 from collections.abc import Iterator
 
 from knoot.agents.shell.effects import Effects
@@ -23,18 +24,26 @@ def objections(visit: Visit, effects: Effects) -> list[Objection]:
 
 
 def _removed(visit: Visit, effects: Effects) -> Iterator[str]:
-    folders = tuple(f"{x}/" for x in effects.removed_folders)
     cleans = [action for action in effects.git if action.removes_repositories]
-    for tree in visit.guard.saver.within(visit.trees) if folders or cleans else ():
+    for tree in visit.guard.saver.within(visit.trees) if effects.removed_folders or cleans else ():
         around = visit.sites.checkouts.at(tree.root)
         for root in (*tree.layout.nested, *tree.layout.left_out()):
             is_cleaned = around and any(reach.cleans_away(x, root, around) for x in cleans)
-            is_moved = any(path.startswith(f"{root}/") for path in effects.moved)
-            if is_cleaned or (f"{root}/".startswith(folders) and not is_moved):
+            if is_cleaned or effects.destroys(f"{root}/.git"):
                 yield root
 
 
 def _is_own(visit: Visit, root: str, moment: int) -> bool:
-    calls = visit.guard.activities.since(moment)
-    running = authors.suspects(calls, root, f"{root}/.git", moment, moment, is_gone=False)
-    return not authors.others([visit.author()], [call.party for call in running])
+    """Or that of an ended session of its name. If the calls of then are forgotten, go by age."""
+    activities, me, home = visit.guard.activities, visit.author(), visit.home
+    session = home.replica.session(visit.call.session) if home else None
+    if home and session and moment < activities.known_since:
+        return (home.replica.now() - session.started).total_seconds() > time.time() - moment / 10**9
+    dot_git = f"{root}/.git"
+    running = authors.suspects(
+        activities.since(moment), root, dot_git, moment, moment, is_gone=False
+    )
+    makers = [x.party for x in running] or [
+        authors.job(activities.jobs, root, dot_git, moment, is_new=True)
+    ]
+    return any(maker.handle == me.handle for maker in makers)

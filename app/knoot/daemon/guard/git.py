@@ -49,7 +49,8 @@ class GitGuard:
         for path, copy in self._copies.items():
             local = reversed(authors.others(copy.authors, [self.me]))
             found.setdefault(path, []).extend(Owner(x, False, is_local=True) for x in local)
-            if not authors.others([self.me], copy.suspects):  # it may well be the caller's own
+            may_be_mine = copy.suspects and not authors.others([self.me], copy.authors)
+            if may_be_mine:
                 found[path] = [
                     x
                     for x in found[path]

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
 
 from knoot.agents.shell.effects import Effects, How, Move, Standing
 from knoot.daemon.clock import uptime
@@ -17,6 +18,7 @@ from knoot.git.files import own_stamp, stamp
 
 EDIT_SECONDS = 0.3
 COMMAND_SECONDS = 1.3
+BESIDE_SECONDS = 0.6
 AFTER_SECONDS = 0.6
 DOOMED_SECONDS = 0.6
 MAX_DOOMED = 1_000
@@ -57,8 +59,12 @@ async def before_command(visit: Visit, effects: Effects) -> set[str]:
     if effects.is_read_only:
         return set()
     saver = visit.guard.saver
-    roots = {*visit.trees, *(saver.beside(visit.trees) if effects.is_partial else ())}
-    shortfall = await saver.save(roots, visit.patience(COMMAND_SECONDS))
+    beside = set(saver.beside(visit.trees) if effects.is_partial else ()) - {*visit.trees}
+    # It seldom goes to the other worktrees, so they get less time, and no word if they need more.
+    shortfall, _ = await asyncio.gather(
+        saver.save(visit.trees, visit.patience(COMMAND_SECONDS)),
+        saver.save(beside, visit.patience(BESIDE_SECONDS)),
+    )
     for real_path, how in effects.writes.items():
         is_due = how is not How.REMOVE and (shortfall.is_late or _is_ignored(visit, real_path))
         if (is_due or real_path in shortfall.crowded_out) and visit.root_of(real_path):
@@ -71,7 +77,7 @@ async def before_command(visit: Visit, effects: Effects) -> set[str]:
         shortfall.crowded_out, shortfall.is_late = set(), False
     discards = any(action.move is Move.DISCARD and action.reach for action in effects.git)
     _report(visit, shortfall, always=discards or not effects.is_partial)
-    return roots
+    return {*visit.trees, *beside}
 
 
 async def after_commands(visit: Visit, commands: list[Activity]) -> None:
@@ -79,22 +85,31 @@ async def after_commands(visit: Visit, commands: list[Activity]) -> None:
     guard, parties = visit.guard, [command.party for command in commands]
     roots = {root for command in commands for root in command.saved}
     for command in commands:
-        for real_path, how in list(command.touches.items()):
-            if how is not How.REMOVE and _is_ignored(visit, real_path):
+        written = [path for path, how in command.touches.items() if how is not How.REMOVE]
+        for real_path in (*written, *_bulk_written(visit, command)):
+            if _is_ignored(visit, real_path):
                 guard.saver.keep(real_path, even_if_ignored=True)
-        for real_path, before in command.mentions.items():
-            is_written = stamp(real_path) != before and os.path.isfile(real_path)
-            if is_written and _is_ignored(visit, real_path):
-                guard.saver.keep_output(real_path)
     guard.saver.start_in_full(roots)
     if any(authors.others(copy.authors, parties) for copy in guard.saver.outdated(roots)):
         await guard.saver.save(roots, visit.patience(AFTER_SECONDS))
     await guard.losses.tell()
 
 
+def _bulk_written(visit: Visit, command: Activity) -> Iterator[str]:
+    """The small files that it mentions and has changed, in the folders that are not watched."""
+    for real_path, before in command.mentions.items():
+        now = stamp(real_path)
+        is_written = now and now != before and now[2] <= MAX_IGNORED_BYTES
+        if is_written and os.path.isfile(real_path) and visit.root_of(real_path):
+            layout = visit.guard.saver.layout_around(real_path)
+            if layout and layout.is_bulk(real_path):
+                yield real_path
+
+
 async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[str]:
     """Save the ignored files that a command is seen to destroy. Returns what is left out."""
-    saver, left_out = visit.guard.saver, set()
+    saver, unlisted = visit.guard.saver, tuple(f"{x}/" for x in effects.unlisted)
+    left_out = {x for x in _left_out(visit) if f"{x}/".startswith(unlisted)} if unlisted else set()
     room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
     deadline = uptime() + visit.patience(DOOMED_SECONDS)
     for top in await _doomed(visit, effects, is_late=is_late):
@@ -104,8 +119,8 @@ async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[
             if room <= 0 or uptime() > deadline:
                 left_out.add(top)
                 break
-            room, is_big = room - 1, found[2] > MAX_IGNORED_BYTES
-            if is_big and found[2] > bytes_left and not saver.current(real_path):
+            room, is_big = room - 1, found[2] > MAX_IGNORED_BYTES and not saver.current(real_path)
+            if is_big and found[2] > bytes_left:
                 left_out.add(real_path)
             else:
                 bytes_left -= found[2] * is_big
@@ -114,29 +129,32 @@ async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[
 
 
 async def _doomed(visit: Visit, effects: Effects, *, is_late: bool) -> list[str]:
-    """Files and folders. What is generated counts only if the command names it by itself."""
-    saver, folders = visit.guard.saver, tuple(f"{x}/" for x in effects.removed_folders)
+    """Files and folders. What is generated counts only if it does not go with its folder."""
+    folders = tuple(f"{x}/" for x in effects.removed_folders)
     cleanings = [action for action in effects.git if Standing.IGNORED in action.reach]
     removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
-    named = [path for path in removed if not path.startswith(folders)]
-    named += filter(os.path.isfile, (x for action in cleanings for x in reach.named(action)))
+    alone = {path for path in removed if not path.startswith(folders)}
+    alone.update(filter(os.path.isfile, (x for action in cleanings for x in reach.named(action))))
     overflow = [path for path in effects.overflow if not path.startswith(folders)]
 
     def is_due(path: str) -> bool:
         if path in effects.moved or not (root := visit.root_of(path)):
             return False
-        is_bulk = saver.tree(root).layout.is_generated(path, is_folder=os.path.isdir(path))
-        return (path in named or not is_bulk) and (is_late or _is_ignored(visit, path))
+        is_wanted = path in alone or not visit.guard.saver.tree(root).layout.is_generated(path)
+        return is_wanted and (is_late or _is_ignored(visit, path))
 
-    doomed = [path async for path in paced([*named, *removed, *overflow]) if is_due(path)]
+    files = dict.fromkeys([*removed, *alone, *overflow])
+    doomed = [path async for path in paced(files) if is_due(path)]
     wanted = [reach.pathspecs(action) for action in cleanings]
-    emptied = (*folders, *(f"{path}/" for path in overflow))
-    for tree in saver.within(visit.trees) if emptied or wanted else ():
-        for path in tree.layout.left_out():
-            is_moved = any(f"{x}/".startswith(f"{path}/") for x in effects.moved)
-            is_removed = f"{path}/".startswith(emptied) and not is_moved
-            doomed += [path] * (is_removed or any(x.reach(path) for x in wanted))
-    return list(dict.fromkeys(doomed))
+    return doomed + [
+        path
+        for path in (_left_out(visit) if folders or wanted else ())
+        if effects.destroys(path) or any(x.reach(path) for x in wanted)
+    ]
+
+
+def _left_out(visit: Visit) -> list[str]:
+    return [x for tree in visit.guard.saver.within(visit.trees) for x in tree.layout.left_out()]
 
 
 def _is_ignored(visit: Visit, real_path: str) -> bool:

@@ -136,6 +136,8 @@ class Provenance:
             return twin.authors
         if after.is_staged and after.authors:
             return after.authors  # those of the file
+        if change.is_output and not any(change.real_path in call.touches for call in suspects):
+            return ()  # it is saved in case, and nobody will miss it
         before = change.before
         carries_on = is_kept or _is_edited_in_place(change, suspects)
         earlier = before.authors if before and carries_on else self._of_moved(after, suspects)
@@ -144,9 +146,14 @@ class Provenance:
         known = before.authors if before else ()
         returning = [writer for writer in writers if not authors.others([writer], known)]
         scripts = {x.party.session: x.party for x in suspects if x.kind is Kind.UNREADABLE}
-        if len(scripts) > 1 and (not returning or (before and before.suspects)):
-            after.suspects = tuple(scripts.values())
-        likeliest = after.suspects or (returning or writers)[:1]
+        if len(scripts) > 1 and not returning:
+            after.suspects = likeliest = tuple(scripts.values())
+        else:
+            likeliest = ((returning or writers)[0],)
+            doubted = before.suspects if before and returning and carries_on else ()
+            after.suspects = (
+                doubted if len(scripts) > 1 else tuple(authors.others(doubted, likeliest))
+            )
         return reduce(authors.joined, reversed(likeliest), earlier)
 
     def _of_moved(self, after: Copy, suspects: list[Activity]) -> tuple[Party, ...]:

@@ -65,11 +65,12 @@ class Rescue:
     async def _copies_of(self, spelled: str | None) -> list[Copy]:
         """Newest first. With this tree's come those of trees that nobody would ask in."""
         past, is_in_use = await self._vault.past(), self.guard.checkouts.is_in_use
-        unvisited = [x for x in Worktree(self.root).linked_roots() if not is_in_use(x)]
+        linked = map(os.path.realpath, Worktree(self.root).linked_roots())
+        unvisited = {root for root in linked if not is_in_use(root)}
         roots = {
             root
             for root in {copy.root for copy in past}
-            if self._is_inside(root) or _is_gone(root) or root in map(os.path.realpath, unvisited)
+            if self._is_inside(root) or _is_gone(root) or root in unvisited
         }
         here = [copy for copy in past if copy.root in roots]
         if spelled is None:

@@ -140,7 +140,8 @@ class Survey:
             is_gated = real_path in activity.targets and activity.kind is not Kind.REFUSED
             if is_gated and not activity.ended and activity.targets[real_path] != stamp(real_path):
                 return ()
-        return tuple(sorted(running, key=lambda activity: (activity.is_doubtful, -activity.began)))
+        running.sort(key=lambda x: (x.is_doubtful, real_path not in x.mentions, -x.began))
+        return tuple(running)
 
     async def _log(self, site: Site, running: tuple[Activity, ...], targets: list[Target]) -> None:
         first, replica, root = running[0], site.replica, site.checkout.root

@@ -54,7 +54,7 @@ class Copy:
     is_staged: bool = False  # it is of the index, which had another version than the tree
     id: int = 0
     authors: tuple[Party, ...] = ()  # whose uncommitted work it holds, the latest last
-    suspects: tuple[Party, ...] = ()  # those of them who all had a script running as it came
+    suspects: tuple[Party, ...] = ()  # those of them who only had a script running as it came
     owner: str = ""  # the one to name; of a replaced file, whoever ran the rescue
     origin: Origin = Origin.WORK
     fate: Fate | None = None  # None while the file is still this

@@ -58,9 +58,14 @@ class Layout:
             for depth, folder in enumerate(folders, 1)
         )
 
+    def is_output(self, real_path: str) -> bool:
+        """Whether git ignores it, and by its name a program made it."""
+        is_made = real_path.endswith(".log") or self.is_generated(real_path)
+        return is_made and self.is_ignored(real_path)
+
     def is_worth_a_copy(self, real_path: str, size: int, *, has_room: bool) -> bool:
         """Of an ignored file."""
-        if self._is_bulk(real_path):
+        if self.is_bulk(real_path):
             return False
         # A log changes all the time, so it is saved only when a command is seen to remove it.
         fits = has_room and size <= MAX_IGNORED_BYTES and not real_path.endswith(".log")
@@ -71,7 +76,7 @@ class Layout:
         """What is ignored and has no copy, though it may be work."""
         return [path for path in (*self._passed_over, *self._big_folders) if os.path.lexists(path)]
 
-    def _is_bulk(self, real_path: str, *, is_folder: bool = False) -> bool:
+    def is_bulk(self, real_path: str, *, is_folder: bool = False) -> bool:
         if self.is_generated(real_path, is_folder=is_folder):
             return True
         return any(real_path.startswith(f"{folder}/") for folder in self._big_folders)
@@ -115,7 +120,7 @@ class Layout:
         if not ignores.is_folder_excluded(path) or ignores.index.has_below(path):
             return True
         self._big_folders.discard(folder)
-        if self._is_bulk(folder, is_folder=True):
+        if self.is_bulk(folder, is_folder=True):
             return False
         if any(itertools.islice(_all_below(folder), MAX_IGNORED_FOLDER, None)):
             self._big_folders.add(folder)

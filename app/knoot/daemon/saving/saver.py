@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from knoot.core.commands import Keeping
 from knoot.daemon.clock import uptime
 from knoot.daemon.saving.copies import Copy, Fate
+from knoot.daemon.saving.layout import Layout
 from knoot.daemon.saving.tree import SavedTree
 from knoot.daemon.saving.vault import Vault, tolerating
 from knoot.daemon.saving.versions import Change, Versions
@@ -96,8 +97,8 @@ class Saver:
         ours = {x.worktree.common_dir: x.worktree for x in self.within(roots) if x.may_run_git}
         for common_dir, worktree in ours.items():
             others = [worktree.main_root, *map(os.path.realpath, worktree.linked_roots())]
-            others.sort(key=lambda root: root not in self.trees)
-            trees = [self.tree(root) for root in others[:MAX_WORKTREES] if is_root(root)]
+            present = sorted(filter(is_root, others), key=lambda root: root not in self.trees)
+            trees = map(self.tree, present[:MAX_WORKTREES])
             found += (x.root for x in trees if x.worktree.common_dir == common_dir and x.can_watch)
         return found
 
@@ -126,9 +127,8 @@ class Saver:
             tree.keep(real_path, even_if_ignored=even_if_ignored)
         return tree.versions.files.get(real_path) if tree else None
 
-    def keep_output(self, real_path: str) -> None:
-        if tree := self._tree_around(real_path):
-            tree.keep_output(real_path)
+    def layout_around(self, real_path: str) -> Layout | None:
+        return tree.layout if (tree := self._tree_around(real_path)) else None
 
     def copy_of(self, real_path: str, *, even_if_ignored: bool = False) -> Copy | None:
         """As `keep`, but also of a file that git has."""

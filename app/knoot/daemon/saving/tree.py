@@ -6,6 +6,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -37,16 +38,15 @@ class SavedTree:
     ) -> None:
         self.root, self._vault, self._watcher = root, vault, watcher
         self.layout = Layout(Worktree(root))
-        self.versions = Versions(root, vault, on_change)
+        self._on_change = on_change
+        self.versions = Versions(root, vault, self._report)
         self.last_used = uptime()
         # Git runs what a repository's settings name, so not in one that merely lies in a tree.
         self.may_run_git = False
         self.is_waiting_for_git = False
-        self._on_change = on_change
         self._touched = Touched(root)
         self._taken: set[str] = set()  # from `_touched`, by a round that is under way
         self._named: set[str] = set()  # ignored files that a call wrote, or was seen to reach
-        self._output: set[str] = set()  # those of them that only a script has written
         # The others that have a copy, by ending, so that generated ones cannot crowd `.env` out.
         self._ignored: dict[str, set[str]] = defaultdict(set)
         self._staging = Staging(root, vault)
@@ -80,7 +80,7 @@ class SavedTree:
         return False
 
     def is_named(self, real_path: str) -> bool:
-        return real_path in self._named and real_path not in self._output
+        return real_path in self._named
 
     def catch_up(self) -> asyncio.Future[None]:
         """Done once a whole round that began after this call is. It is shared: do not cancel it."""
@@ -107,16 +107,8 @@ class SavedTree:
         """Save one file now, whatever the limits, and from now on."""
         if even_if_ignored and self.layout.is_ignored(real_path):
             self._named.add(real_path)
-            self._output.discard(real_path)
         if not self._is_saved(real_path):
             self._look(real_path, Need.COPY_PAST_LIMITS)
-
-    def keep_output(self, real_path: str) -> None:
-        """An ignored file that a script has written, and may well write anew."""
-        if real_path not in self._named:
-            self._named.add(real_path)
-            self._output.add(real_path)
-        self.keep(real_path, even_if_ignored=False)
 
     def outdated(self) -> list[Copy]:
         """The copies whose files have changed. The watcher has to be drained first."""
@@ -127,7 +119,7 @@ class SavedTree:
         return [copy for copy in copies if copy.stamp != own_stamp(copy.real_path)]
 
     def forget_copies(self) -> None:
-        self.versions = Versions(self.root, self._vault, self._on_change)
+        self.versions = Versions(self.root, self._vault, self._report)
         self._scanned = self._index = None
 
     def close(self) -> None:
@@ -280,8 +272,8 @@ class SavedTree:
         versions, found = self.versions, own_stamp(real_path)
         copy, alike = versions.files.get(real_path), self._ignored[os.path.splitext(real_path)[1]]
         if found is None:
-            for paths in (self._named, self._output, alike):
-                paths.discard(real_path)
+            self._named.discard(real_path)
+            alike.discard(real_path)
         elif real_path not in self._named and self.layout.is_ignored(real_path):
             has_room = copy is not None or len(alike) < MAX_IGNORED_FILES
             if not self.layout.is_worth_a_copy(real_path, found[2], has_room=has_room):
@@ -291,6 +283,10 @@ class SavedTree:
             alike.add(real_path)
         if (found or copy) and not real_path.endswith("/.git"):
             versions.look(real_path, partial(self._need, real_path, need))
+
+    def _report(self, change: Change) -> None:
+        is_output = change.real_path in self._named and self.layout.is_output(change.real_path)
+        self._on_change(replace(change, is_output=True) if is_output else change)
 
     def _need(self, real_path: str, need: Need, content: bytes) -> Need:
         if real_path in self._staging.entries:

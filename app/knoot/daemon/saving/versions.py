@@ -25,6 +25,7 @@ class Change:
     has_work: bool  # the file in the tree is one that git could not give back
     head: str  # at `since`
     is_committed: bool = False
+    is_output: bool = False  # an ignored file that a program made, to judge by its name
 
 
 class Need(Enum):
