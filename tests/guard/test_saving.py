@@ -518,6 +518,13 @@ def test_a_clone_is_guarded_wherever_its_commits_are(repo, bo, work, command):
     assert "remove the clone tool" in bo.ask(command).refusal
 
 
+def test_a_clone_among_build_output_is_guarded_if_the_command_names_it(repo, bo):
+    ignore(repo, "build/")
+    repo.git("init", "-q", "build/tool")
+    repo.git("-C", "build/tool", "commit", "-q", "--allow-empty", "-m", "work")
+    assert "remove the clone build/tool" in bo.ask("rm -rf build/tool").refusal
+
+
 def test_a_sessions_own_clone_is_not_refused_after_a_restart_or_to_its_successor(repo, bo):
     bo.start()
     bo.run("git init -q tool && git -C tool commit -q --allow-empty -m work")

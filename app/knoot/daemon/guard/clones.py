@@ -27,7 +27,8 @@ def _removed(visit: Visit, effects: Effects) -> Iterator[str]:
     cleans = [action for action in effects.git if action.removes_repositories]
     for tree in visit.guard.saver.within(visit.trees) if effects.removed_folders or cleans else ():
         around = visit.sites.checkouts.at(tree.root)
-        for root in (*tree.layout.nested, *tree.layout.left_out()):
+        named = [x for x in effects.removed_folders if x.startswith(f"{tree.root}/")]
+        for root in dict.fromkeys((*tree.layout.nested, *tree.layout.left_out(), *named)):
             is_cleaned = around and any(reach.cleans_away(x, root, around) for x in cleans)
             if is_cleaned or effects.destroys(f"{root}/.git"):
                 yield root
