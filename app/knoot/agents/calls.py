@@ -8,11 +8,12 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from knoot.agents import gemini_paths, patch, tools
 from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, GEMINI, OTHER, Client, Moment
@@ -38,8 +39,7 @@ class BadArguments(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class ToolCall:
+class ToolCall(Struct, frozen=True):
     id: str
     writes: dict[str, bool]  # as the agent spelled them, and whether each is replaced whole
     reads: list[str]
@@ -66,8 +66,7 @@ class ToolCall:
         return list(dict.fromkeys(x for x in words if "/" in x or "." in x))[:MAX_MENTIONS]
 
 
-@dataclass(frozen=True, slots=True)
-class HookCall:
+class HookCall(Struct, frozen=True):
     client: Client
     event: str
     moment: Moment

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from knoot.agents import calls
 from knoot.agents.calls import HookCall

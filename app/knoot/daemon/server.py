@@ -7,9 +7,11 @@ import re
 import socket
 import struct
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import cast
+
+from msgspec import Struct
 
 from knoot.core.handles import tidy_name
 from knoot.shim.pipe import MAX_PAYLOAD_BYTES
@@ -23,36 +25,33 @@ CLIENT_SECONDS = 10
 _SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # on macOS
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     kind: str
-    cwd: str
-    arguments: list[str]
-    variables: dict[str, str]
     body: bytes
     connection: "Connection"
-
-    @classmethod
-    def decode(cls, kind: str, meta: bytes, body: bytes, connection: "Connection") -> "Request":
-        cwd, arguments, variables = "/", [], {}
-        for field in os.fsdecode(meta).split("\0"):
-            if field.startswith("E"):
-                name, _, value = field[1:].partition("=")
-                variables[name] = value
-            elif field.startswith("A"):
-                arguments.append(field[1:])
-            elif field.startswith("D/"):
-                cwd = field[1:]
-        return cls(kind, cwd, arguments, variables, body, connection)
-
-    @property
-    def label(self) -> str:
-        names = (self.variables.get(name, "").strip() for name in ("KNOOT_USER", "USER", "LOGNAME"))
-        return tidy_name(next(filter(None, names), ""))
+    cwd: str
+    arguments: list[str]
+    variables: Mapping[str, str]
+    label: str
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+@lru_cache(maxsize=32)  # a session's hooks all send the same
+def _process(meta: bytes) -> tuple[str, list[str], Mapping[str, str], str]:
+    """The client's folder, arguments and variables, and the name of its user."""
+    cwd, arguments, variables = "/", [], {}
+    for field in os.fsdecode(meta).split("\0"):
+        if field.startswith("E"):
+            name, _, value = field[1:].partition("=")
+            variables[name] = value
+        elif field.startswith("A"):
+            arguments.append(field[1:])
+        elif field.startswith("D/"):
+            cwd = field[1:]
+    names = (variables.get(name, "").strip() for name in ("KNOOT_USER", "USER", "LOGNAME"))
+    return cwd, arguments, variables, tidy_name(next(filter(None, names), ""))
+
+
+class Response(Struct, frozen=True):
     body: bytes
     # Each is called once, with whether the client confirmed that it printed the answer.
     on_receipt: Sequence[Callable[[bool], None]] = ()
@@ -118,7 +117,7 @@ class Connection(asyncio.Protocol):
             self._deadline.cancel()
             whole, self._received = bytes(self._received), bytearray()
             meta, body = whole[header.end() : body_start], whole[body_start:]
-            self._request = Request.decode(header[1].decode(), meta, body, self)
+            self._request = Request(header[1].decode(), body, self, *_process(meta))
             self._task = asyncio.create_task(self._answer(self._request))
             self._in_progress.add(self._task)
             self._task.add_done_callback(self._in_progress.discard)
@@ -143,9 +142,9 @@ class Connection(asyncio.Protocol):
             for callback in response.on_receipt:
                 callback(False)
             return
-        self._deadline.cancel()
         self._has_answered, self._on_receipt = True, response.on_receipt
         self._transport.write(b"%d\n%b" % (len(response.body), response.body))
+        self._deadline.cancel()
         self._wait_for_client()
 
     def _wait_for_client(self) -> None:

@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from knoot.core.commands import Claim, Switch, Wrote
 from knoot.core.state import Place
@@ -22,8 +23,7 @@ BATCH_PATHS = 1_000
 BATCH_CHARS = 250_000  # a command may name a path twice, and a character may take six bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(Struct, frozen=True):
     """An enrolled working tree, as it is for one request."""
 
     checkout: Checkout
@@ -54,8 +54,7 @@ class Site:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """A file that can be leased."""
 
     site: Site

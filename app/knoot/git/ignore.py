@@ -78,8 +78,9 @@ class Globs:
     def __init__(self, patterns: Iterable[str]) -> None:
         rules = IgnoreFilter(map(os.fsencode, patterns)).patterns
         self._excludes = lru_cache(MAX_CACHED)(partial(_excludes, [(0, rules)]))
+        self.match = lru_cache(MAX_CACHED)(self._match)
 
-    def match(self, path: str) -> bool:
+    def _match(self, path: str) -> bool:
         parts = tuple(path.split("/"))
         lengths = range(1, len(parts) + 1)
         return any(self._excludes(parts[:length], length < len(parts)) for length in lengths)

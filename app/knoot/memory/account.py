@@ -60,9 +60,10 @@ class Account:
     @property
     def is_intact(self) -> bool:
         """False once someone has deleted its folder."""
-        with suppress(OSError):
+        try:
             return os.stat(self.folder).st_ino == self._inode
-        return False
+        except OSError:
+            return False
 
     def has_shelf(self, repo: str) -> bool:
         return repo in self.shelves or _shelf_name(repo) in self._stored

@@ -1,9 +1,9 @@
 """The limits on the commands and MCP tools that a bot's agent runs."""
 
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from knoot.core.redact import mask_secrets
 from knoot.daemon.bots.hosts import Hosts

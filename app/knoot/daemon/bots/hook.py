@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from knoot.agents.answers import Answer
 from knoot.agents.calls import HookCall, ToolCall

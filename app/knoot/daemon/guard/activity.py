@@ -5,9 +5,10 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import takewhile
+
+from msgspec import Struct
 
 from knoot.agents.shell.effects import How
 from knoot.core.state import Party
@@ -33,8 +34,7 @@ class Kind(Enum):
     EDITOR = auto()  # a person's
 
 
-@dataclass(eq=False)
-class Activity:
+class Activity(Struct, eq=False):
     session: str
     agent: str
     kind: Kind
@@ -47,16 +47,16 @@ class Activity:
     was_refused: bool = False
     is_doubtful: bool = False  # its agent has gone on to other calls, so it may well be over
     has_landed: bool = False  # its client has said that it ran
-    targets: dict[str, Stamp] = field(default_factory=dict)  # as they were before it
-    touches: dict[str, How] = field(default_factory=dict)  # those, and ignored files too
-    mentions: dict[str, Stamp] = field(default_factory=dict)  # if it is unreadable: as they were
-    unlogged: dict[str, Stamp] = field(default_factory=dict)  # those with no write on record yet
-    reverts: set[str] = field(default_factory=set)  # its session's own files that git may put back
-    discards: list[Pathspecs] = field(default_factory=list)  # whatever git may put back or remove
-    reads: dict[str, bool] = field(default_factory=dict)
-    heads: dict[str, str] = field(default_factory=dict)  # by each tree it runs in: HEAD before it
-    surveyed: set[str] = field(default_factory=set)  # the trees where it may write of its own
-    saved: set[str] = field(default_factory=set)  # the trees that were saved before it
+    targets: dict[str, Stamp] = {}  # as they were before it
+    touches: dict[str, How] = {}  # those, and ignored files too
+    mentions: dict[str, Stamp] = {}  # if it is unreadable: as they were
+    unlogged: dict[str, Stamp] = {}  # those with no write on record yet
+    reverts: set[str] = set()  # its session's own files that git may put back
+    discards: list[Pathspecs] = []  # whatever git may put back or remove
+    reads: dict[str, bool] = {}
+    heads: dict[str, str] = {}  # by each tree it runs in: HEAD before it
+    surveyed: set[str] = set()  # the trees where it may write of its own
+    saved: set[str] = set()  # the trees that were saved before it
     runs_git: bool = False
     brings_commits: bool = False
     stashes: bool = False

@@ -22,6 +22,8 @@ _AT_WORK = (Moment.PROMPT, Moment.BEFORE_TOOL)
 
 
 def tag_from(variables: Mapping[str, str]) -> Tag | None:
+    if variables.keys().isdisjoint(("KNOOT_SKILLS", "KNOOT_LISTEN", "KNOOT_DESCRIPTION")):
+        return None
     skills = re.findall(r"[^,\s]{1,64}", variables.get("KNOOT_SKILLS", ""))[:20]
     listens = variables.get("KNOOT_LISTEN", "").strip().lower() in ("1", "on", "true", "yes")
     tag = Tag(variables.get("KNOOT_DESCRIPTION", "")[:500], tuple(skills), listens)
