@@ -8,12 +8,12 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from knoot.agents import gemini_paths, patch, tools
 from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, GEMINI, OTHER, Client, Moment

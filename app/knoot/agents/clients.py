@@ -1,8 +1,10 @@
 """The agent CLIs, and how they differ. docs/hooks.md has the behaviour behind each entry."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 # Codex allows no more at Interrupt and SessionEnd. The hook gives up by itself before then.
 TIMEOUT_SECONDS = 3
@@ -23,8 +25,7 @@ class Moment(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(Struct, frozen=True):
     name: str
     title: str
     hooks_file: str

@@ -7,9 +7,11 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from knoot.bots.config import Bot
 
@@ -31,8 +33,7 @@ _READERS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(Struct, frozen=True):
     """One call of a tool. Its subjects are paths, or else one command or name."""
 
     kind: str

@@ -2,8 +2,9 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from knoot.core.state import PERSON, Session, State, Write
 from knoot.core.teamwork import roster
@@ -21,8 +22,7 @@ HOW_TO = (
 )
 
 
-@dataclass(frozen=True)
-class Peer:
+class Peer(Struct, frozen=True):
     session: Session
     held: list[str]
     written: list[str]

@@ -3,9 +3,9 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from knoot.bots.config import session_of
 from knoot.core.commands import Announce, session_id
@@ -24,8 +24,7 @@ class Origin(msgspec.Struct):
     own_session: str = ""  # for a program that is no person, if it turns out to be in no session
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     session: str = ""  # empty for the person
     agent: str = ""
 

@@ -9,11 +9,11 @@ import sys
 import time
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec import Struct
 
 from knoot.daemon.clock import uptime
 
@@ -78,8 +78,7 @@ def lineage(pid: int, known: Sequence[Process] = ()) -> list[Process]:
     return line
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Struct, frozen=True):
     """For what a shell command has left running. No client says which processes those are."""
 
     since: float

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import msgspec
+from msgspec import Struct
 
 from knoot.core.commands import MAX_LEASE_SECONDS, session_id
 from knoot.core.events import NEVER
@@ -67,8 +68,7 @@ class Record(msgspec.Struct):
     client: Process | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class FirstWrite:
+class FirstWrite(Struct, frozen=True):
     """A write that took a lease, and has not been reported to have happened."""
 
     call: str

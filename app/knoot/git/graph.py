@@ -4,6 +4,8 @@ import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from knoot.core.state import nfc
 from knoot.git.history import MAX_PATHS
 from knoot.git.plumbing import Git
@@ -17,8 +19,7 @@ _DIFFED = ("-r", "--no-renames", "--no-ext-diff", "--no-textconv")
 _PATCHED = (*_DIFFED, "-p", "-U0", "--full-index")
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     id: str
     parents: tuple[str, ...]
     author: str  # an address
@@ -27,8 +28,7 @@ class Commit:
     subject: str
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     """An entry of a reflog."""
 
     commit: str
@@ -47,8 +47,7 @@ class Edit:
 Patch = dict[str, Edit]  # by path
 
 
-@dataclass(frozen=True)
-class Graph:
+class Graph(Struct, frozen=True):
     git: Git
 
     async def commits(

@@ -5,7 +5,8 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.core.state import nfc
 from knoot.git.submodules import submodules
@@ -28,8 +29,7 @@ class GitFailed(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """Paths go in and come out in NFC, whatever form the file system has them in."""
 
     folder: str

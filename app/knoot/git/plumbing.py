@@ -5,8 +5,9 @@ import os
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from typing import IO
+
+from msgspec import Struct
 
 from knoot.git.history import TIMEOUT_SECONDS, GitFailed
 from knoot.git.worktree import git_environment
@@ -16,12 +17,11 @@ MAX_OUTPUT_BYTES = 4 * 2**20
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "file"}
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(Struct, frozen=True):
     """Each method raises GitFailed."""
 
     folder: str
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
 
     async def text(self, *arguments: str, lines: Iterable[str] = (), or_empty: bool = False) -> str:
         """Cut off at MAX_OUTPUT_BYTES. With `or_empty`, git may say no by its exit status."""

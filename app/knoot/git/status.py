@@ -3,21 +3,20 @@
 import asyncio
 import os
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.git.history import run_git
 
 _SUBMODULE, _ABSENT = b"160000", b"000000"
 
 
-@dataclass(frozen=True)
-class Staged:
+class Staged(Struct, frozen=True):
     blob: str
     mode: int
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(Struct, frozen=True):
     changed: list[str]  # tracked files first; a nested repository ends with a slash
     ignored: list[str]  # and so does a folder
     unchecked: list[str]  # git has been told to assume that these are unchanged

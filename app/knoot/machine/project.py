@@ -3,9 +3,10 @@
 import os
 import re
 import tomllib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.commands import MAX_LEASE_SECONDS
@@ -33,8 +34,7 @@ LOCK_FILES = (
 )
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True):
     repo: str
     relay: RelayAddress
     team: str = ""

@@ -1,7 +1,8 @@
 """Text files as people's editors save them."""
 
 import codecs
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -11,8 +12,7 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True)
-class TextFile:
+class TextFile(Struct, frozen=True):
     """The text with plain newlines, and what it takes to save it the way it was."""
 
     text: str

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
+from msgspec import Struct
+
 from knoot.agents.shell.disk import Disk, Entry, Kind
 from knoot.agents.shell.effects import Effects, GitAction, How
 from knoot.agents.shell.text import HOLE, is_known
@@ -35,8 +37,7 @@ class Status(IntEnum):
         return {Status.OK: Status.FAILED, Status.FAILED: Status.OK}.get(self, Status.UNKNOWN)
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     status: Status = Status.OK
     output: str = ""
 
@@ -71,8 +72,7 @@ class Stream:
         return text
 
 
-@dataclass(frozen=True)
-class GitSetting:
+class GitSetting(Struct, frozen=True):
     scope: str
     key: str  # in lower case
     value: str | None  # None if it is being unset

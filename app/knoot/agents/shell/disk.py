@@ -3,9 +3,10 @@
 import os
 import stat
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
+
+from msgspec import Struct
 
 from knoot.agents.shell.text import HOLE
 
@@ -23,8 +24,7 @@ class Kind(Enum):
     DEVICE = auto()  # or a pipe, or a socket
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     kind: Kind
     content: str = HOLE  # a file's text, or where a link leads
 

@@ -4,6 +4,8 @@ import pickle
 from dataclasses import dataclass, field
 from enum import Flag, StrEnum, auto
 
+from msgspec import Struct
+
 from knoot.agents.shell.ref_actions import RefAction
 
 LENGTH_BYTES = 4
@@ -38,8 +40,7 @@ class Move(StrEnum):
     DROP_STASH = auto()
 
 
-@dataclass(frozen=True)
-class GitAction:
+class GitAction(Struct, frozen=True):
     folder: str
     name: str  # the subcommand
     move: Move
@@ -97,8 +98,7 @@ class Effects:
         return cls(is_partial=True, folders={cwd: None}, failure=failure)
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True):
     command: str
     cwd: str
     watched: list[str]  # files that no search may miss, however big the tree is

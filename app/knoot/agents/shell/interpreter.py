@@ -9,7 +9,8 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from knoot.agents.shell import bsd, conditions, powershell, syntax, words
 from knoot.agents.shell import tree as t

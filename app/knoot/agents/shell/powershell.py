@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from knoot.agents.shell import tree as t
 
 _TOKEN = re.compile(
@@ -49,8 +51,7 @@ _CMDLETS = {
 }
 
 
-@dataclass(frozen=True)
-class _Token:
+class _Token(Struct, frozen=True):
     text: str
     kind: str
 

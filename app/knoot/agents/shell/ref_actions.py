@@ -1,91 +1,78 @@
 """The steps by which a command changes refs. Revisions are as it spelled them."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class RefAction:
+
+class RefAction(Struct, frozen=True):
     folder: str  # where git runs
 
 
-@dataclass(frozen=True)
-class Unclear(RefAction):
+class Unclear(RefAction, frozen=True):
     """A step that we cannot read, so those after it start from we know not where."""
 
 
-@dataclass(frozen=True)
-class StageAll(RefAction):
+class StageAll(RefAction, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Commit(RefAction):
+class Commit(RefAction, frozen=True):
     subject: str = ""  # if it is given
     amends: bool = False
     takes: Literal["index", "all", "paths"] = "index"
 
 
-@dataclass(frozen=True)
-class Reset(RefAction):
+class Reset(RefAction, frozen=True):
     revision: str
     keeps: Literal["index", "files", "nothing"]  # as they were before HEAD moved
 
 
-@dataclass(frozen=True)
-class SetRef(RefAction):
+class SetRef(RefAction, frozen=True):
     ref: str  # in full, or HEAD
     revision: str
     is_forced: bool = True  # else it fails if there is such a ref
 
 
-@dataclass(frozen=True)
-class DeleteRef(RefAction):
+class DeleteRef(RefAction, frozen=True):
     ref: str
 
 
-@dataclass(frozen=True)
-class RenameBranch(RefAction):
+class RenameBranch(RefAction, frozen=True):
     old: str  # empty for the one that is checked out
     new: str
     is_forced: bool
 
 
-@dataclass(frozen=True)
-class Switch(RefAction):
+class Switch(RefAction, frozen=True):
     revision: str
     detaches: bool = False
     is_orphan: bool = False  # `revision` is a new branch, with no history
 
 
-@dataclass(frozen=True)
-class Merge(RefAction):
+class Merge(RefAction, frozen=True):
     """Or anything else that brings a revision's changes to HEAD."""
 
     revision: str
 
 
-@dataclass(frozen=True)
-class Rebase(RefAction):
+class Rebase(RefAction, frozen=True):
     upstream: str  # empty for all of history
     onto: str = ""
     is_edited: bool = False  # its list of commits is, so any of them may go
 
 
-@dataclass(frozen=True)
-class ResumeRebase(RefAction):
+class ResumeRebase(RefAction, frozen=True):
     """Or give it up."""
 
     skips: bool = False  # the commit that it stopped at
 
 
-@dataclass(frozen=True)
-class Fetch(RefAction):
+class Fetch(RefAction, frozen=True):
     """Or anything else, but a push, that changes remote-tracking refs."""
 
 
-@dataclass(frozen=True)
-class Push(RefAction):
+class Push(RefAction, frozen=True):
     remote: str = ""
     refspecs: tuple[str, ...] = ()
     is_forced: bool = False
@@ -94,18 +81,15 @@ class Push(RefAction):
     prunes: bool = False  # and deletes those that only the remote has
 
 
-@dataclass(frozen=True)
-class Stash(RefAction):
+class Stash(RefAction, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class DropStash(RefAction):
+class DropStash(RefAction, frozen=True):
     position: int | None  # None for all of them
     is_applied: bool = False
 
 
-@dataclass(frozen=True)
-class RemoveWorktree(RefAction):
+class RemoveWorktree(RefAction, frozen=True):
     root: str
     is_moved: bool = False

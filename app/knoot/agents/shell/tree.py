@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 # Parts of a word
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Struct, frozen=True):
     text: str  # with its backslashes, unless it is quoted
     quoted: bool
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(Struct, frozen=True):
     name: str
     quoted: bool
     index: str = ""
@@ -22,23 +20,20 @@ class Variable:
     operands: tuple[Word, ...] = ()
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Struct, frozen=True):
     """`$(...)`"""
 
     body: Statement
     quoted: bool
 
 
-@dataclass(frozen=True)
-class Pipe:
+class Pipe(Struct, frozen=True):
     """`<(...)` or `>(...)`"""
 
     body: Statement
 
 
-@dataclass(frozen=True)
-class Opaque:
+class Opaque(Struct, frozen=True):
     """A value that we do not work out, and the commands inside it."""
 
     nested: tuple[Statement, ...] = ()
@@ -50,107 +45,90 @@ Word = tuple[Part, ...]
 # Statements
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(Struct, frozen=True):
     name: str
     values: tuple[Word, ...]
     is_array: bool = False
     appends: bool = False
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     words: tuple[Word, ...] = ()
     assignments: tuple[Assignment, ...] = ()
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(Struct, frozen=True):
     """`[[ ... ]]` or `(( ... ))`"""
 
     words: tuple[Word, ...]
 
 
-@dataclass(frozen=True)
-class Redirect:
+class Redirect(Struct, frozen=True):
     descriptor: str
     operator: str
     target: Word  # or, of a heredoc, the content
 
 
-@dataclass(frozen=True)
-class Redirected:
+class Redirected(Struct, frozen=True):
     body: Statement
     redirects: tuple[Redirect, ...]
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Struct, frozen=True):
     stages: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(Struct, frozen=True):
     left: Statement
     operator: str  # && or ||
     right: Statement
 
 
-@dataclass(frozen=True)
-class Not:
+class Not(Struct, frozen=True):
     body: Statement
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(Struct, frozen=True):
     statements: tuple[Statement, ...]
 
 
-@dataclass(frozen=True)
-class Subshell:
+class Subshell(Struct, frozen=True):
     body: Statement
 
 
-@dataclass(frozen=True)
-class Background:
+class Background(Struct, frozen=True):
     body: Statement
 
 
-@dataclass(frozen=True)
-class If:
+class If(Struct, frozen=True):
     condition: Statement
     then: Statement
     otherwise: Statement
 
 
-@dataclass(frozen=True)
-class For:
+class For(Struct, frozen=True):
     name: str
     values: tuple[Word, ...]
     body: Statement
 
 
-@dataclass(frozen=True)
-class While:
+class While(Struct, frozen=True):
     condition: Statement
     body: Statement
     until: bool
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     subject: Word
     items: tuple[tuple[tuple[Word, ...], Statement], ...]  # patterns, and what they lead to
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(Struct, frozen=True):
     name: str
     body: Statement
 
 
-@dataclass(frozen=True)
-class Unreadable:
+class Unreadable(Struct, frozen=True):
     pass
 
 

@@ -6,7 +6,8 @@ import os
 import re
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.agents.shell import ref_actions
 from knoot.core.state import put_newest
@@ -29,8 +30,7 @@ _MAKINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Birth:
+class Birth(Struct, frozen=True):
     """A commit that was made in this repository."""
 
     commit: Commit

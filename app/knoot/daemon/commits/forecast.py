@@ -2,7 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from knoot.agents.shell import ref_actions as ref
 from knoot.git.graph import Graph
@@ -21,8 +24,7 @@ _REVISION = re.compile(r"(?P<name>.*?)(?P<back>(?:~\d{0,6}|\^1?)*)", re.DOTALL)
 _UPSTREAM = re.compile(r"(?:HEAD|(?P<branch>.*))@\{u(?:pstream)?\}")
 
 
-@dataclass(frozen=True)
-class Tip:
+class Tip(Struct, frozen=True):
     """A commit, with what the command has put on top of it."""
 
     base: str
@@ -40,8 +42,7 @@ class Tip:
         return [commit for commit in (self.base, *self.merged) if commit]
 
 
-@dataclass(frozen=True)
-class StaleCommit:
+class StaleCommit(Struct, frozen=True):
     """A commit of files that are from `old`, on top of `new`."""
 
     root: str

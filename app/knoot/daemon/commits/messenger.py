@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.agents.shell import ref_actions as ref
 from knoot.core.commands import Refused, Send, session_id
@@ -18,8 +19,7 @@ from knoot.git.refs import branch_of, remote_of
 from knoot.git.worktree import Worktree
 
 
-@dataclass(frozen=True)
-class Messenger:
+class Messenger(Struct, frozen=True):
     replica: Replica
     sessions: LocalSessions
     trees: dict[str, str]  # by root: the ids of this machine's, even those that are gone

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from knoot.agents.shell import ref_actions as ref
 from knoot.agents.shell.effects import Effects, GitAction
 from knoot.core.state import Party
@@ -24,8 +26,7 @@ MAX_ACTIONS = 40
 _GOING_BACK = re.compile(r"(HEAD|@)[~^](?!0)")
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     """A reason to refuse a command once."""
 
     text: str  # what it would do, to whose work, and what to do instead

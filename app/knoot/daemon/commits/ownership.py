@@ -1,7 +1,8 @@
 """Whose work a commit is, and whether dropping it harms them. No I/O."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.core.state import Party, State, fold
 from knoot.daemon.commits.drops import Drop, Dropped
@@ -10,15 +11,13 @@ from knoot.daemon.guard import owners
 from knoot.git.refs import DETACHED_PREFIX, branch_of
 
 
-@dataclass(frozen=True)
-class Harm:
+class Harm(Struct, frozen=True):
     drop: Drop
     dropped: Dropped
     owners: Sequence[Party]  # none if it is a person's, or came from a remote
 
 
-@dataclass(frozen=True)
-class Ownership:
+class Ownership(Struct, frozen=True):
     state: State
     origins: Mapping[str, Origin]  # of every clone on this machine
     is_local: Callable[[str], bool]  # whether a session is this machine's

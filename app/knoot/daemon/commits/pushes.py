@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from knoot.agents.shell.ref_actions import Push
 from knoot.daemon.commits.forecast import Forecast, Tip
 from knoot.git.refs import REMOTE_PREFIX, TAG_PREFIX, branch_of
@@ -18,8 +20,7 @@ class Overwrites:
     unseen: list[str] = field(default_factory=list)  # the rest
 
 
-@dataclass(frozen=True)
-class _Update:
+class _Update(Struct, frozen=True):
     source: str  # a revision; empty to delete
     branch: str
     is_forced: bool

@@ -1,6 +1,6 @@
 """Whether a commit of files from an older base would undo the commits that came since."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from knoot.core.state import Party
 from knoot.daemon.commits.forecast import StaleCommit
@@ -10,8 +10,7 @@ from knoot.git.graph import Commit, Edit, Graph, Patch
 MAX_COMMITS = 100
 
 
-@dataclass(frozen=True)
-class Revert:
+class Revert(Struct, frozen=True):
     commit: Commit
     paths: list[str]
 

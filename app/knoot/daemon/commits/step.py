@@ -1,6 +1,6 @@
 """One change of a repository's refs."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from knoot.agents.shell.ref_actions import Fetch, RefAction
 from knoot.core.state import Party
@@ -10,8 +10,7 @@ from knoot.git.refs import Snapshot
 from knoot.git.worktree import Worktree
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     before: Snapshot
     after: Snapshot
     calls: list[Call]  # the commands that ran in between

@@ -6,7 +6,9 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from knoot.core.commands import MAX_RUNNING, Report, Runner
 from knoot.core.state import Party, write_key

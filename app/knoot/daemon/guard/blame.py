@@ -6,6 +6,8 @@ Watched files are looked at as each call ends, so only a call that is open can h
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from knoot.core.state import Party, State
 from knoot.daemon.guard import owners
 from knoot.daemon.guard.activity import Activity, Kind
@@ -24,8 +26,7 @@ class Verdict:
     is_intrusion: bool = False  # nobody who had a right to the file was at work
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(Struct, frozen=True):
     state: State
     root: str
     tree: str

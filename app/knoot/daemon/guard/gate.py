@@ -5,7 +5,8 @@ import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from knoot.agents.calls import ToolCall
 from knoot.agents.shell.effects import Effects, GitAction, How, Move, Standing

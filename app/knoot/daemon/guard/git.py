@@ -3,8 +3,10 @@
 import asyncio
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from knoot.agents.shell.effects import GitAction, Move, Standing
 from knoot.core import conflicts

@@ -1,8 +1,9 @@
 """Whose work a file in a working tree holds. No I/O."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from knoot.core import conflicts
 from knoot.core.state import Party, Person, Place, State, fold
@@ -10,8 +11,7 @@ from knoot.core.state import Party, Person, Place, State, fold
 CLOCK_SLACK_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
-class Owner:
+class Owner(Struct, frozen=True):
     party: Party
     is_holder: bool  # else it has only uncommitted work there
     base: str = ""  # the commit that work was done on

@@ -4,7 +4,8 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.core import changes, conflicts
 from knoot.core.entries import Anchor, Entry
@@ -24,8 +25,7 @@ GONE = "00"  # in place of a digest
 _digests: dict[str, tuple[Stamp, str]] = {}
 
 
-@dataclass(frozen=True)
-class Staleness:
+class Staleness(Struct, frozen=True):
     path: str
     by: Party | None  # None if the log does not say
     is_here: bool  # else the change is on another checkout

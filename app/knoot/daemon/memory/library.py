@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from msgspec import Struct
+
 from knoot.core.entries import Entry, Kind, next_clock
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory import freshness
@@ -20,8 +22,7 @@ FOLDER_CHECK_SECONDS = 60  # walking one is too dear for every round
 PLAN_GRACE = timedelta(minutes=1)
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     entry: Entry
     stale: Staleness | None
 

@@ -6,9 +6,10 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from knoot.daemon.clock import uptime
 from knoot.daemon.pacing import paced

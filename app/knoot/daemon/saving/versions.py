@@ -4,8 +4,10 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from knoot.daemon.saving.copies import Copy, Fate
 from knoot.daemon.saving.vault import TooBig, Vault, digest_of, read_file, tolerating
@@ -15,8 +17,7 @@ MAX_FILES = 20_000
 MAX_BYTES = 512 * 2**20
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     root: str
     real_path: str
     before: Copy | None  # None if there was no such file, or git had it

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.core.state import Letter
 from knoot.core.teamwork import threads
@@ -16,8 +17,7 @@ PATIENCE_SECONDS = 0.8
 MAX_AT_ONCE = 3
 
 
-@dataclass(frozen=True)
-class Background:
+class Background(Struct, frozen=True):
     replica: Replica
     reader: str
     thread: str  # empty unless it is new to the reader

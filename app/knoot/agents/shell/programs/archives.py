@@ -5,8 +5,9 @@ import tarfile
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from knoot.agents.shell.context import FAILED, PRESUMED, Outcome, Program, Shell, Status, together
 from knoot.agents.shell.disk import MAX_NAMES, MAX_TEXT_BYTES, Kind
@@ -17,8 +18,7 @@ from knoot.agents.shell.text import ARCHIVE_OF, lines, matches, unlines
 _TAR_OPTIONS = "-f --file -C --directory --exclude -T --files-from -X --strip-components"
 
 
-@dataclass(frozen=True)
-class Packer:
+class Packer(Struct, frozen=True):
     """Replaces each file with a compressed one, or the other way round."""
 
     suffix: str

@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.agents import patch as codex_patch
 from knoot.agents.shell.context import FAILED, PRESUMED, Outcome, Program, Shell, together
@@ -23,8 +24,7 @@ _EX_WRITE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class InPlace:
+class InPlace(Struct, frozen=True):
     """Edits the files it is given: always, or only when it has one of the options in `when`."""
 
     valued: str = ""

@@ -5,8 +5,9 @@ files that need it, so there we only say which watched files it could reach.
 """
 
 import os
-from dataclasses import dataclass, replace
 
+from msgspec import Struct
+from msgspec.structs import replace
 from wcmatch import glob
 
 from knoot.agents.shell.context import PRESUMED, Outcome, Program, Shell
@@ -24,8 +25,7 @@ _COMMON_OPTIONS = f"{_EXCLUDES} --config --line-length --target-version"
 _LOOKS_ONLY = "--check --diff --dry-run --check-only --stdin --stdin-filename --stdin-filepath"
 
 
-@dataclass(frozen=True)
-class Formatter:
+class Formatter(Struct, frozen=True):
     suffixes: str  # of the files it takes from a folder; empty for all
     when: str = ""  # it writes only with one of these options
     unless: str = ""
@@ -67,8 +67,7 @@ def _is_match(name: str, pattern: str) -> bool:
     return glob.globmatch(name, pattern, flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB)
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Struct, frozen=True):
     """A tool whose subcommands include formatters. The others may do anything."""
 
     subcommands: dict[str, Program]

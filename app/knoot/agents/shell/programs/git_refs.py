@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import astuple
+
 from knoot.agents.shell import ref_actions as ref
 from knoot.agents.shell.context import Shell
 from knoot.agents.shell.options import Options
@@ -35,7 +37,7 @@ def note(shell: Shell, name: str, arguments: list[str]) -> None:
 
 
 def _is_spelled_out(action: ref.RefAction) -> bool:
-    words = [value for value in vars(action).values() if isinstance(value, str)]
+    words = [value for value in astuple(action) if isinstance(value, str)]
     return is_known(*words, *(action.refspecs if isinstance(action, ref.Push) else ()))
 
 

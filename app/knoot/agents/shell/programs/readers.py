@@ -1,6 +1,6 @@
 """Programs that only look, or that write nothing but the file they are told to."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from knoot.agents.shell.context import (
     PRESUMED,
@@ -16,8 +16,7 @@ from knoot.agents.shell.options import Options
 from knoot.agents.shell.text import HOLE, is_known
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(Struct, frozen=True):
     """Shows the files it is given."""
 
     valued: str = ""
@@ -38,8 +37,7 @@ class Reader:
         return Outcome(min(status, Status.UNKNOWN if self.is_test else Status.LIKELY), HOLE)
 
 
-@dataclass(frozen=True)
-class Saver:
+class Saver(Struct, frozen=True):
     """Writes the file that an option names. Without one, it may choose a name for itself."""
 
     output: str

@@ -3,8 +3,9 @@
 import json
 import re
 import shlex
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.agents.shell.context import (
     FAILED,
@@ -26,8 +27,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _XARGS_OPTIONS = "-I -n --max-args -L -P --max-procs -d --delimiter -a --arg-file -s -E -j"
 
 
-@dataclass(frozen=True)
-class Wrapper:
+class Wrapper(Struct, frozen=True):
     """Runs the rest of its arguments as a command."""
 
     valued: str = ""
