@@ -48,7 +48,8 @@ def gate(world):
 
 
 def until(gate):
-    return f"for n in $(seq 600); do test -e {gate} || sleep 0.1; done"
+    """Few rounds, since each is read, and what follows them has to be read in time too."""
+    return f"for n in $(seq 120); do test -e {gate} || sleep 0.4; done"
 
 
 def test_the_leases_of_dead_clients_are_freed_and_no_others(world, team, repo, bo):
