@@ -4,9 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from knoot.cli.output import local_time
-from knoot.core.text import quote, word
-
-SHORT_ID = 12
+from knoot.core.text import SHORT_ID, quote, word
 
 
 def line(row: dict[str, Any]) -> str:

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Sequence
 
+SHORT_ID = 12  # characters of a commit's id that are shown
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 # Controls, direction overrides, invisible tag characters, and halves of surrogate pairs.
 _CONTROL = re.compile(

@@ -11,7 +11,6 @@ from knoot.daemon.guard.parts import Guard
 from knoot.daemon.sessions import LocalSession
 from knoot.daemon.sites import Sites
 from knoot.daemon.visit import Visit
-from knoot.daemon.work import Work
 
 
 async def visit_for(sites: Sites, guard: Guard, session: LocalSession) -> Visit:
@@ -32,10 +31,8 @@ async def release(visit: Visit, reason: ReleaseReason) -> None:
 
 async def end(visit: Visit) -> None:
     session = visit.session
-    session.open_commands.clear()
+    session.drop_work()
     session.record.subagents.clear()
-    session.work = Work()
-    session.recall_writes()
     with suppress(Refused):  # it has been ended already, in one of its repositories
         await tools.wind_up(visit, lambda _: True)
     for replica in visit.replicas():

@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from knoot.daemon.clock import uptime
+from knoot.git.files import is_within
 
 if TYPE_CHECKING:
     import psutil
@@ -113,7 +114,7 @@ class Search(Struct, frozen=True):
             values = handle.environ().values()
             if self.session in values or any(value in self.other_sessions for value in values):
                 return self.session in values
-            is_here = any(f"{handle.cwd()}/".startswith(f"{root}/") for root in self.roots)
+            is_here = any(is_within(handle.cwd(), root) for root in self.roots)
             is_clients = self.client in lineage(handle.ppid())
             is_adopted = self.client is None or handle.ppid() in adopters
         except (psutil.Error, OSError):

@@ -142,6 +142,12 @@ class LocalSession:
             self.first_writes.setdefault((write.agent, write.real_path), write)
         return recalled
 
+    def drop_work(self) -> None:
+        """Nothing of it runs any more, so its jobs' writes are due to be settled."""
+        self.open_commands.clear()
+        self.work = Work()
+        self.recall_writes()
+
     def save_work(self) -> None:
         if (content := msgspec.json.encode(self.work)) != self.saved_work:
             self.saved_work = content

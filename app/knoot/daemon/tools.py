@@ -116,7 +116,7 @@ async def _before_edit(visit: Visit, tool: ToolCall) -> str:
             await pace.rest()
         if real := real_path(visit.call.cwd, spelled):
             effects.writes[real] = How.REPLACE if is_whole else How.EDIT
-        elif is_too_deep(spelled) and TOO_DEEP not in visit.doubts:
+        elif is_too_deep(spelled):
             visit.doubts.append(TOO_DEEP)
     targets = await visit.targets_at(effects.writes)
     await visit.guard.audit.sweep(effects.writes)

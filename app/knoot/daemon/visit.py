@@ -50,7 +50,7 @@ class Visit:
         self.seats: dict[str, Site] = {}  # by replica: where it is in each repository
         self.files: list[tuple[Site, str]] = []  # those that the call reads or writes
         self.problem = ""
-        self.doubts: list[str] = []  # why a tool call was not wholly checked, as sentences
+        self.doubts: list[str] = []  # why a tool call was not wholly checked; each is said once
         self.is_saved: bool | None = None  # whether all its work has a copy; None if none is due
         self.trees: list[str] = []  # the enrolled ones that it concerns, usable or not
         self._deadline = uptime() + CHECK_SECONDS

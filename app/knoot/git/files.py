@@ -8,6 +8,11 @@ T = TypeVar("T")
 Stamp = tuple[int, int, int, int] | None
 
 
+def is_within(path: str, folder: str) -> bool:
+    """It is the folder, or is below it. Neither may end with a slash."""
+    return f"{path}/".startswith(f"{folder}/")
+
+
 def stamp(path: str) -> Stamp:
     """Differs whenever the file has changed. None if there is none."""
     try:

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from knoot.git.files import is_within
+
 _MAGIC = re.compile(r":(?:\((?P<long>[^)]*)\)|(?P<short>[/!^]*):?)")
 _SHORT = {"/": "top", "!": "exclude", "^": "exclude"}
 
@@ -42,7 +44,7 @@ class _Pathspec:
         pattern = self._pattern
         if "icase" in self.magic:
             path, pattern = path.lower(), pattern.lower()
-        if pattern == "." or f"{path}/".startswith(f"{pattern}/"):
+        if pattern == "." or is_within(path, pattern):
             return True
         if "literal" in self.magic or not set("*?[\\") & set(pattern):
             return False

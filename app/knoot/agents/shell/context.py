@@ -15,6 +15,7 @@ from knoot.agents.shell.disk import Disk, Entry, Kind
 from knoot.agents.shell.effects import Effects, GitAction, How
 from knoot.agents.shell.text import HOLE, is_known
 from knoot.agents.shell.tree import Statement
+from knoot.git.files import is_within
 
 MAX_DEPTH = 100
 # Of the processor. It leaves time to answer with what is known, before the worker's limit.
@@ -97,6 +98,9 @@ class Findings:
     @property
     def is_late(self) -> bool:
         return time.process_time() > self.deadline
+
+    def is_in_new_repository(self, folder: str) -> bool:
+        return any(is_within(folder, root) for root in self.new_repositories)
 
 
 class Shell(ABC):
@@ -214,9 +218,7 @@ class Shell(ABC):
             effects = self.findings.effects
             effects.removed_folders.add(path)
             effects.moved_folders = {
-                x: to
-                for x, to in effects.moved_folders.items()
-                if not f"{to}/".startswith(f"{path}/")
+                x: to for x, to in effects.moved_folders.items() if not is_within(to, path)
             }
         for file in list(self.disk.files_in(path)) if kind is Kind.FOLDER else ():
             self._note(file, How.REMOVE)
@@ -254,7 +256,7 @@ class Shell(ABC):
         return list(self.disk.files_in(top)) if (top := self.path(word)) else []
 
     def git(self, action: GitAction) -> None:
-        if any(f"{action.folder}/".startswith(f"{x}/") for x in self.findings.new_repositories):
+        if self.findings.is_in_new_repository(action.folder):
             return
         if self.is_sure and is_known(action.folder, action.revision):
             self.findings.effects.git.append(action)

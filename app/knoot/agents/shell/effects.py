@@ -7,6 +7,7 @@ from enum import Flag, StrEnum, auto
 from msgspec import Struct
 
 from knoot.agents.shell.ref_actions import RefAction
+from knoot.git.files import is_within
 
 LENGTH_BYTES = 4
 
@@ -31,6 +32,7 @@ class Standing(Flag):
     CHANGED = UNSTAGED | STAGED | ADDED
     TRACKED = CLEAN | CHANGED
     NEW = UNTRACKED | BURIED
+    UNCOMMITTED = CHANGED | NEW | IGNORED
 
 
 class Move(StrEnum):
@@ -88,10 +90,14 @@ class Effects:
         changes = self.writes or self.removed_folders or self.reformats or self.git or self.refs
         return not (changes or self.is_partial or self.touches_git or self.has_side_effects)
 
+    @property
+    def repository_cleans(self) -> list[GitAction]:
+        return [action for action in self.git if action.removes_repositories]
+
     def destroys(self, path: str) -> bool:
         """Whether it goes with a folder that is removed, and not just moved."""
         folders = self.removed_folders - self.moved_folders.keys()
-        return f"{path}/".startswith(tuple(f"{folder}/" for folder in folders))
+        return any(is_within(path, folder) for folder in folders)
 
     @classmethod
     def unknown(cls, cwd: str, failure: str = "") -> "Effects":

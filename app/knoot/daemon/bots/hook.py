@@ -17,7 +17,6 @@ from knoot.daemon.hooks import Hook
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
 from knoot.daemon.visit import Visit
-from knoot.daemon.work import Work
 from knoot.shim import alarm
 
 _KINDS = {
@@ -104,9 +103,7 @@ class _BotHook(Hook):
             await super()._act()
 
     async def _end(self) -> None:
-        self.session.open_commands.clear()
-        self.session.work = Work()
-        self.session.recall_writes()
+        self.session.drop_work()
         await tools.wind_up(self.visit, lambda _: True)
 
     async def _letters(self) -> list[post.Delivery]:

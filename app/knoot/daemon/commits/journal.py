@@ -81,7 +81,7 @@ class RefJournal:
                 await self._hear(visit, inner)
 
     async def objections(self, visit: "Visit", effects: Effects) -> list[Objection]:
-        cleans = [action.folder for action in effects.git if action.removes_repositories]
+        cleans = [action.folder for action in effects.repository_cleans]
         if not (effects.refs or effects.removed_folders or cleans):
             return []
         actions, found = effects.refs, []
@@ -200,7 +200,7 @@ class RefJournal:
             async with asyncio.timeout(visit.patience(hook.patience * share)):
                 yield
         except (TimeoutError, GitFailed, OSError):
-            if doubt and doubt not in visit.doubts:
+            if doubt:
                 visit.doubts.append(doubt)
         finally:
             hook.patience = max(0, hook.patience - (time.monotonic() - began))

@@ -18,6 +18,7 @@ from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.pushes import Overwrites
 from knoot.daemon.guard import reach
 from knoot.daemon.sites import Sites
+from knoot.git.files import is_within
 from knoot.git.graph import Commit
 from knoot.git.refs import branch_of
 from knoot.git.worktree import BRANCH_PREFIX, find_root
@@ -54,7 +55,7 @@ class Inquiry:
         forecast, removed = self._forecast, self._removed_with_folders(effects)
         for root in removed:
             forecast.remove_worktree(
-                root, is_moved=any(_is_within(root, x) for x in effects.moved_folders)
+                root, is_moved=any(is_within(root, x.rstrip("/")) for x in effects.moved_folders)
             )
         if effects.destroys(self.ledger.book.common_dir):
             forecast.forget_repository()
@@ -106,11 +107,11 @@ class Inquiry:
         return self._against(harms)
 
     def _removed_with_folders(self, effects: Effects) -> list[str]:
-        cleans = [action for action in effects.git if action.removes_repositories]
+        cleans = effects.repository_cleans
         return [
             root
             for root in self.ledger.latest.heads
-            if any(_is_within(root, folder) for folder in effects.removed_folders)
+            if any(is_within(root, folder.rstrip("/")) for folder in effects.removed_folders)
             or any(self._is_cleaned(root, action) for action in cleans)
         ]
 
@@ -192,7 +193,3 @@ class Inquiry:
                 :1
             ]
         ]
-
-
-def _is_within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

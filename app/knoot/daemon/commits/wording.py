@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from knoot.core.state import Party, Place
-from knoot.core.text import count, listing, quote, word
+from knoot.core.text import SHORT_ID, count, listing, quote, word
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
 from knoot.daemon.commits.ownership import Harm
 from knoot.daemon.commits.reverts import Revert
@@ -11,7 +11,6 @@ from knoot.daemon.phrases import named
 from knoot.git.graph import Commit
 from knoot.git.refs import DETACHED_PREFIX, Head, remote_of, short_name
 
-SHORT_ID = 12
 MAX_SHOWN = 4
 MAX_FILES = 8
 

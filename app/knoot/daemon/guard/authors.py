@@ -9,6 +9,7 @@ from knoot.core.state import Party
 from knoot.daemon.guard.activity import Activity, Kind
 from knoot.daemon.guard.blame import AFTERMATH_NS
 from knoot.daemon.saving.copies import Fate
+from knoot.git.files import is_within
 
 # Whoever changes a file while no call is running.
 PERSON = Party(session="", handle="a person", person=True)
@@ -62,7 +63,7 @@ def job(
 def _reaches(call: Activity, root: str, real_path: str) -> bool:
     """It runs in the file's tree or one around it, or it mentions the file or a folder of it."""
     return any(real_path.startswith(f"{x}/") for x in call.heads) or any(
-        f"{real_path}/".startswith(f"{x}/") and len(x) >= len(root) for x in call.mentions
+        is_within(real_path, x) and len(x) >= len(root) for x in call.mentions
     )
 
 

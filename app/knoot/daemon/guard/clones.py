@@ -24,7 +24,7 @@ def objections(visit: Visit, effects: Effects) -> list[Objection]:
 
 
 def _removed(visit: Visit, effects: Effects) -> Iterator[str]:
-    cleans = [action for action in effects.git if action.removes_repositories]
+    cleans = effects.repository_cleans
     for tree in visit.guard.saver.within(visit.trees) if effects.removed_folders or cleans else ():
         around = visit.sites.checkouts.at(tree.root)
         named = [x for x in effects.removed_folders if x.startswith(f"{tree.root}/")]

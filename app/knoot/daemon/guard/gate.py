@@ -91,7 +91,7 @@ async def _git_clashes(visit: Visit, actions: Sequence[GitAction]) -> list[Clash
             clash := await guard.check(action, own_stash=own_stash, seconds=seconds)
         ):
             clashes.append(clash)
-        if guard.is_unsure and SLOW_GIT not in visit.doubts:
+        if guard.is_unsure:
             visit.doubts.append(SLOW_GIT)
         own_stash = action if action.makes_stash else own_stash
         commits |= action.commits
@@ -106,9 +106,8 @@ def _emptying_of_nested(visit: Visit, action: GitAction) -> list[GitAction]:
     checkout = visit.sites.checkouts.around(action.folder) if action.removes_repositories else None
     if checkout is None or checkout.root not in visit.trees:
         return []
-    everything = Standing.CHANGED | Standing.NEW | Standing.IGNORED
     return [
-        GitAction(root, action.name, Move.DISCARD, everything, recurses=True)
+        GitAction(root, action.name, Move.DISCARD, Standing.UNCOMMITTED, recurses=True)
         for root in visit.guard.saver.tree(checkout.root).layout.nested
         if reach.cleans_away(action, root, checkout)
     ]

@@ -18,7 +18,7 @@ from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import Vault
 from knoot.daemon.sessions import LocalSessions
 from knoot.daemon.sites import Site, Sites, Target
-from knoot.git.files import stamp
+from knoot.git.files import is_within, stamp
 
 # A client that reports the end of a call at all has usually done so by now.
 REPORT_NS = 900 * 10**6
@@ -107,7 +107,7 @@ class Guard:
 
     def _is_forgotten(self, root: str) -> bool:
         known = self._sites.checkouts.known.values()
-        return not any(f"{root}/".startswith(f"{tree.root}/") for tree in known)
+        return not any(is_within(root, tree.root) for tree in known)
 
     def _target(self, real_path: str) -> Target | None:
         checkout = self._sites.checkouts.around(os.path.dirname(real_path))

@@ -18,6 +18,7 @@ from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin, missed, to_restore
 from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault, digest_of_file
 from knoot.daemon.saving.versions import folder_mode
+from knoot.git.files import is_within
 from knoot.git.worktree import Worktree
 from knoot.machine.home import Problem, write_atomically
 
@@ -70,7 +71,7 @@ class Rescue:
         roots = {
             root
             for root in {copy.root for copy in past}
-            if self._is_inside(root) or _is_gone(root) or root in unvisited
+            if is_within(root, self.root) or _is_gone(root) or root in unvisited
         }
         here = [copy for copy in past if copy.root in roots]
         if spelled is None:
@@ -81,8 +82,7 @@ class Rescue:
         paths = (f"{os.path.realpath(folder)}/{name}", os.path.realpath(given))
         tops = [nfc(os.path.normpath(x)) for x in (*paths, os.path.join(self.root, spelled))]
         meanings = [
-            [x for x in past if f"{nfc(x.real_path)}/".startswith(f"{top}/")]
-            for top in dict.fromkeys(tops)
+            [x for x in past if is_within(nfc(x.real_path), top)] for top in dict.fromkeys(tops)
         ]
         ours = self._worktrees()
         meanings.append([x for x in here if x.root in ours and self._path(x) == nfc(spelled)])
@@ -175,15 +175,12 @@ class Rescue:
         self._vault.update(saved, origin=Origin.REPLACED, owner=self.caller, fate=fate)
         return saved.id
 
-    def _is_inside(self, root: str) -> bool:
-        return f"{root}/".startswith(f"{self.root}/")
-
     def _path(self, copy: Copy) -> str:
         top = copy.root if self._is_removed(copy.root) else self.root
         return nfc(as_text(os.path.relpath(copy.real_path, top)))
 
     def _is_removed(self, root: str) -> bool:
-        return not self._is_inside(root) and _is_gone(root)
+        return not is_within(root, self.root) and _is_gone(root)
 
     def _view(self, copy: Copy) -> Json:
         return {

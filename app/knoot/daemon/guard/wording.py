@@ -15,7 +15,7 @@ from knoot.daemon.phrases import named, where
 from knoot.daemon.saving import versions
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
-from knoot.git.files import stamp
+from knoot.git.files import is_within, stamp
 
 MAX_SHOWN = 8
 MAX_COMMAND_CHARS = 1_500
@@ -130,7 +130,7 @@ def _narrower(clash: Clash, cwd: str) -> str:
         if action.name in ("checkout", "switch"):
             return "To work on another branch, use a worktree: `git worktree add ../NAME BRANCH`."
         return f"Name only files of your own to `git {action.name}`." * (action.name == "mv")
-    if not f"{cwd}/".startswith(f"{root}/"):
+    if not is_within(cwd, root):
         cwd = action.folder
     own = [_literal(os.path.relpath(f"{root}/{path}", cwd)) for path in clash.mine]
     scope = list(action.pathspecs if action.folder == cwd else ()) or [":/"]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from knoot.git.files import Watched
+from knoot.git.files import Watched, is_within
 from knoot.git.ignore import MAX_DEPTH, Ignores
 from knoot.git.submodules import submodules
 from knoot.git.worktree import Worktree, is_root
@@ -83,7 +83,7 @@ class Layout:
 
     def is_ours(self, real_path: str) -> bool:
         """Copies of the copies would never end."""
-        return f"{real_path}/".startswith(f"{self._home}/")
+        return is_within(real_path, self._home)
 
     def _is_related(self, nested: str) -> bool:
         """Whether a repository in the tree is a worktree or a submodule of this one."""

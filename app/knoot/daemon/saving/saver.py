@@ -14,6 +14,7 @@ from knoot.daemon.saving.tree import SavedTree
 from knoot.daemon.saving.vault import Vault, tolerating
 from knoot.daemon.saving.versions import Change, Versions
 from knoot.daemon.saving.watcher import Watcher
+from knoot.git.files import is_within
 from knoot.git.worktree import find_root, is_root
 
 # After this long, files are also looked for without git.
@@ -180,7 +181,7 @@ class Saver:
     def _tree_around(self, real_path: str) -> SavedTree | None:
         """That of a removed worktree's file is still the removed one."""
         folder = os.path.dirname(real_path)
-        roots = [root for root in self.trees if f"{folder}/".startswith(f"{root}/")]
+        roots = [root for root in self.trees if is_within(folder, root)]
         root = max([*roots, find_root(folder) or ""], key=len)
         is_gits = "/.git/" in f"{real_path[len(root) :]}/"
         return self.tree(root) if root and not is_gits else None

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from knoot.git.files import is_within
+
 log = logging.getLogger(__name__)
 
 MAX_TOUCHED = 50_000
@@ -51,7 +53,7 @@ class Watcher:
         import psutil
 
         mounts = {x.mountpoint.rstrip("/"): x.fstype for x in psutil.disk_partitions(all=True)}
-        around = max((x for x in mounts if f"{root}/".startswith(f"{x}/")), key=len, default="")
+        around = max((x for x in mounts if is_within(root, x)), key=len, default="")
         return mounts.get(around) in LOCAL_FILE_SYSTEMS.split() and self._inotify is not None
 
     def watch(self, touched: Touched, folder: str) -> bool:

@@ -9,6 +9,7 @@ from knoot.agents.shell.disk import Entry, Kind
 from knoot.agents.shell.effects import How
 from knoot.agents.shell.options import Options
 from knoot.agents.shell.text import HOLE, is_known, matches
+from knoot.git.files import is_within
 
 _COPY_OPTIONS = "-t --target-directory -S --suffix"
 _RSYNC_OPTIONS = "-e --rsh --exclude --include --filter -f --exclude-from --files-from"
@@ -117,7 +118,7 @@ def mv(shell: Shell, arguments: list[str]) -> Outcome:
 
     def move(source: str, target: str) -> Outcome:
         origin, place = (shell.path(word, follow=False) for word in (source, target))
-        if origin and place and f"{place}/".startswith(f"{origin}/"):
+        if origin and place and is_within(place, origin):
             return FAILED
         if place and shell.disk.kind(place) is Kind.FOLDER and shell.disk.names(place):
             return FAILED

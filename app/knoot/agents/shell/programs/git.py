@@ -24,10 +24,8 @@ _UNDERWAY = {
     "am": ("rebase-apply",),
     "pull": (),
 }
-_COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer"
 _RESTORE = "git restore --staged --worktree --"
 _PATCH = "-p --patch -i --interactive"
-_EVERYTHING = Standing.CHANGED | Standing.NEW | Standing.IGNORED
 _NAMES_A_PROGRAM = re.compile(r"GIT_(?!PAGER|EDITOR|OPTIONAL_LOCKS|TERMINAL_PROMPT)")
 _OWN_OPTIONS = "-C -c --config-env --git-dir --work-tree --namespace"
 
@@ -209,7 +207,7 @@ def _switch_to(call: Call, options: Options, revision: str) -> Outcome:
     is_forced = options.has("-f --force --discard-changes")
     call.brings()
     reach = Standing.CHANGED if is_forced else Standing.NOTHING
-    revision = "@{-1}" if revision == "-" else revision
+    revision = git_refs.revision_of(revision)
     return call.does(Move.DISCARD, reach, revision=revision, recurses=call.recurses())
 
 
@@ -270,7 +268,7 @@ def _rm(call: Call) -> Outcome:
     plain = [word for word in words if call.shell.path(word) not in submodules]
     if not options.has("-r") and Kind.FOLDER in map(call.shell.kind, plain):
         return PRESUMED  # git gives up
-    call.empties(submodules, Standing.IGNORED if is_careful else _EVERYTHING)
+    call.empties(submodules, Standing.IGNORED if is_careful else Standing.UNCOMMITTED)
     return call.does(Move.DISCARD, Standing.TRACKED, words, "git rm --", only_if_clean=is_careful)
 
 
@@ -302,7 +300,7 @@ def _add(call: Call) -> Outcome:
 
 
 def _commit(call: Call) -> Outcome:
-    options = Options(call.arguments, _COMMIT_OPTIONS, attached="-S -u")
+    options = Options(call.arguments, git_refs.COMMIT_OPTIONS, attached="-S -u")
     if options.has("--dry-run"):
         return PRESUMED
     if options.has("-o --only") and not options.operands:
@@ -348,7 +346,7 @@ def _autostash(call: Call, options: Options) -> Outcome:
     if call.shell.findings.has_fetched:  # which could be any file
         return call.does(Move.DISCARD, Standing.CHANGED)
     revision = options.value("--onto") or next(iter(options.operands), "@{upstream}")
-    return call.does(Move.DISCARD, revision="@{-1}" if revision == "-" else revision)
+    return call.does(Move.DISCARD, revision=git_refs.revision_of(revision))
 
 
 def _apply(call: Call) -> Outcome:
@@ -393,7 +391,7 @@ def _worktree(call: Call) -> Outcome:
     call.shell.cwd = tree
     if verb == "remove" and not options.has("-f --force"):  # ignored files do not stop it
         return call.does(Move.DISCARD, Standing.IGNORED, only_if_clean=True)
-    return call.does(Move.DISCARD, _EVERYTHING, recurses=True)
+    return call.does(Move.DISCARD, Standing.UNCOMMITTED, recurses=True)
 
 
 def _submodule(call: Call) -> Outcome:
@@ -411,7 +409,7 @@ def _submodule(call: Call) -> Outcome:
     if verb == "update" and is_forced:
         return call.empties(chosen, Standing.CHANGED)
     if verb == "deinit" and (options.operands or options.has("--all")):
-        reach = _EVERYTHING if is_forced else Standing.IGNORED
+        reach = Standing.UNCOMMITTED if is_forced else Standing.IGNORED
         return call.empties(chosen, reach, only_if_clean=not is_forced)
     return PRESUMED
 

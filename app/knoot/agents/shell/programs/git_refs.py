@@ -14,7 +14,7 @@ from knoot.git.worktree import BRANCH_PREFIX
 
 Actions = Iterator[ref.RefAction]
 
-_COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer"
+COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer"
 _MERGE_OPTIONS = "-m -F -s -X --strategy --strategy-option --mainline --depth"
 _NOT_STARTING = "--abort --quit --continue --skip --edit-todo --show-current-patch"
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
@@ -24,7 +24,7 @@ _IDLE_EDITORS = ("true", ":", "cat", "/bin/true", "/usr/bin/true")
 
 def note(shell: Shell, name: str, arguments: list[str]) -> None:
     """Called for every git command, before its effect on files is worked out."""
-    is_new = any(f"{shell.cwd}/".startswith(f"{x}/") for x in shell.findings.new_repositories)
+    is_new = shell.findings.is_in_new_repository(shell.cwd)
     if name not in _READERS or is_new or not is_known(shell.cwd):
         return
     for action in _READERS[name](shell, arguments):
@@ -49,7 +49,7 @@ def _add(shell: Shell, arguments: list[str]) -> Actions:
 
 
 def _commit(shell: Shell, arguments: list[str]) -> Actions:
-    options = Options(arguments, _COMMIT_OPTIONS, attached="-S -u")
+    options = Options(arguments, COMMIT_OPTIONS, attached="-S -u")
     if options.has("--dry-run"):
         return
     subject = "".join(options.values("-m --message")[:1]).strip().partition("\n")[0]
@@ -97,7 +97,7 @@ def _switch(shell: Shell, arguments: list[str]) -> Actions:
 
 
 def _switch_to(shell: Shell, options: Options, *, create: str, force: str) -> Actions:
-    revision = _revision(next(iter(options.operands), "HEAD"))
+    revision = revision_of(next(iter(options.operands), "HEAD"))
     if orphan := options.value("--orphan"):
         yield ref.Switch(shell.cwd, orphan, is_orphan=True)
     elif branch := options.value(f"{create} {force}"):
@@ -148,7 +148,7 @@ def _merge(shell: Shell, arguments: list[str]) -> Actions:
     options = Options(arguments, _MERGE_OPTIONS)
     if not options.has(_NOT_STARTING):
         for word in options.operands or ["@{upstream}"]:
-            yield ref.Merge(shell.cwd, _revision(word))
+            yield ref.Merge(shell.cwd, revision_of(word))
 
 
 def _pull(shell: Shell, arguments: list[str]) -> Actions:
@@ -178,7 +178,7 @@ def _rebase(shell: Shell, arguments: list[str]) -> Actions:
         yield ref.Switch(shell.cwd, branch[0])
     editor = shell.variables.get("GIT_SEQUENCE_EDITOR") or shell.variables.get("GIT_EDITOR")
     is_edited = options.has("-i --interactive") and "".join(editor or []) not in _IDLE_EDITORS
-    yield ref.Rebase(shell.cwd, _revision(upstream), options.value("--onto") or "", is_edited)
+    yield ref.Rebase(shell.cwd, revision_of(upstream), options.value("--onto") or "", is_edited)
 
 
 def _push(shell: Shell, arguments: list[str]) -> Actions:
@@ -221,7 +221,7 @@ def _worktree(shell: Shell, arguments: list[str]) -> Actions:
         yield ref.RemoveWorktree(shell.cwd, root, is_moved=verb == "move")
 
 
-def _revision(word: str) -> str:
+def revision_of(word: str) -> str:
     return "@{-1}" if word == "-" else word
 
 
