@@ -62,14 +62,18 @@ class Target(Struct, frozen=True):
     real_path: str
 
 
+def batch_size(paths: Iterable[str]) -> int:
+    """No more of them than a frame holds and the relay decides on promptly."""
+    return min(BATCH_PATHS, BATCH_CHARS // max(map(len, paths)))
+
+
 def batches(targets: Iterable[Target]) -> Iterator[tuple[Site, list[Target]]]:
-    """By working tree, and no more than a frame holds and the relay decides on promptly."""
+    """By working tree."""
     trees: dict[str, list[Target]] = {}
     for target in targets:
         trees.setdefault(target.site.place.tree, []).append(target)
     for group in trees.values():
-        longest = max(len(target.path) for target in group)
-        size = min(BATCH_PATHS, BATCH_CHARS // longest)
+        size = batch_size(target.path for target in group)
         for start in range(0, len(group), size):
             yield group[0].site, group[start : start + size]
 

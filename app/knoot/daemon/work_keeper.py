@@ -16,7 +16,7 @@ from knoot.daemon.guard.activity import Activity
 from knoot.daemon.guard.parts import Guard
 from knoot.daemon.replica import Replica
 from knoot.daemon.sessions import MAX_TRACKED, LocalSession, LocalSessions
-from knoot.daemon.sites import BATCH_PATHS, Sites
+from knoot.daemon.sites import Sites, batch_size
 from knoot.daemon.teamwork.turns import APPROVAL_SECONDS, SLACK_SECONDS
 from knoot.daemon.visit import Visit
 from knoot.daemon.work import Call, Job
@@ -205,8 +205,9 @@ def _renew(replica: Replica, session_id: str) -> None:
         if 0 < left < min(RENEWAL_SECONDS, lease.seconds * 2 / 3):
             due[lease.agent, lease.place, lease.strict].append(lease)
     for (agent, place, strict), leases in due.items():
-        for start in range(0, len(leases), BATCH_PATHS):
-            batch = leases[start : start + BATCH_PATHS]
+        size = batch_size(lease.path for lease in leases)
+        for start in range(0, len(leases), size):
+            batch = leases[start : start + size]
             claim = Claim(
                 session=session_id,
                 agent=agent,
