@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption, parse_relay
+from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import local_time, print_json, say, show_list
-from knoot.cli.team_access import Team, first_call, init_command, show_key
+from knoot.cli.team_access import Team, show_key
 from knoot.core.text import one_line, word
 from knoot.machine.home import Problem
 
@@ -26,28 +26,6 @@ RoleOption = Annotated[
     Role | None,
     typer.Option("--role", help="Default: the one they have or are invited to, or else member."),
 ]
-
-
-def register(
-    team: Annotated[str, typer.Argument(metavar="TEAM")], email: Email, relay: RelayOption = None
-) -> None:
-    """Create a team on a relay, and join it as its owner.
-
-    Example: knoot register acme ana@example.com --relay https://relay.example.com
-    """
-    from knoot.core.address import DEFAULT_RELAY
-    from knoot.machine import keys, tls
-
-    address = parse_relay(relay) or DEFAULT_RELAY
-    keys.load()  # the key is shown only once, so find out first that it can be stored
-    tls.warn_if_exposed(address)  # the key comes back the same way
-    founding = {"team": team, "email": email}
-    made = first_call(keys.Access(address), "/api/register", founding, is_guess=relay is None)
-    keys.store(keys.StoredKey(address.ws, made["team"], made["email"], made["token"]))
-    say(f"Created team {word(made['team'])} on {address}, and stored its owner's key.")
-    say(
-        f"Next: run `{init_command(address, made['team'])}` in your repository, or `knoot console`."
-    )
 
 
 def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
