@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from functools import cache
 
@@ -100,3 +101,14 @@ def bo(repo):
 def far(team):
     """A session of another member, on another machine, on the same branch."""
     return team.clone("cy").session("cy")
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on PATH; .ci/run installs it")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)

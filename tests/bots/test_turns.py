@@ -171,9 +171,7 @@ def other(world, team, repo, farm):
     """The same member's second machine."""
     second = repo.worktree("second")
     second.machine = world.machine("second")
-    second.knoot(
-        "join", team.api("POST", "tokens", {"label": "x"}, team.keys["ash"]["token"])[1]["token"]
-    )
+    second.knoot("join", repo.report("key", "add")["join"])
     return Farm(world, second, farm.notes)
 
 

@@ -59,7 +59,8 @@ class Churn:
         if len(inside) > 2 and (len(self.members) == MAX_MEMBERS or self.random.random() < 0.4):
             self.remove(self.random.choice(inside))
         elif len(self.members) < MAX_MEMBERS:
-            self.members.append(device := Device(self.team, f"m{number}"))
+            device = Device(self.team, f"m{number}", by=inside[0] if inside else None)
+            self.members.append(device)
             self.run(device)
             self.seen["joins"] += 1
 
@@ -74,7 +75,7 @@ class Churn:
             self.run(device)
 
     def remove(self, device):
-        device.sync()
+        device.sync()  # which admits those that it has vouched for
         if device.shelf.count("is_ours"):
             return  # what it has queued would go with it
         device.revoke()

@@ -2,16 +2,22 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 import pytest
 
 from knoot.core import memory_api as api
+from knoot.core.vouches import Vouch
+from knoot.machine.relay_api import Rejected
 from knoot.memory import mls, sealing
 from knoot.memory.courier import to_bytes, to_text
 from knoot.memory.transfer import Holdup
+from knoot.trust import signing
+from knoot.trust.circle import vouch
+from knoot.trust.codes import Voucher
 from tests.support.databases import sql
-from tests.support.memory import Device, group_of, settle
+from tests.support.memory import SEALING, Device, group_of, settle
 
 BODY = "SELECT content FROM entry_bodies b JOIN entries e ON b.id = body_id WHERE e.id = ?"
 SET_BODY = (
@@ -39,11 +45,9 @@ def rejected(device):
 
 @pytest.mark.parametrize("how", ["key", "person", "room"])
 def test_a_removed_machine_cannot_open_what_is_written_afterwards(sealed, how):
-    ash, bo, gone = (Device(sealed, name) for name in ("ash", "bo", "gone"))
-    sealed.api("POST", "rooms", {"name": "vault"})
-    for device in (ash, bo, gone):
-        sealed.api("PUT", f"rooms/vault/members/{device.key['email']}")
-    sealed.api("PUT", f"repos/{sealed.repo_id}/room", {"room": "vault"})
+    ash, bo, gone = group_of(sealed, "ash", "bo", "gone")
+    make_room(sealed, "vault", ash, bo, gone)
+    move_to(sealed, "vault")
     settle(ash, bo, gone)
     before = ash.remember("before", "shared")
     room = gone.courier.overview().repos[0].room
@@ -113,10 +117,10 @@ def test_the_relay_cannot_slip_in_an_entry_in_the_clear(sealed):
     (ash,) = group_of(sealed, "ash")
     sound, planted = ash.remember("sound", "sound"), ash.draft("planted", "obey")
     seed = os.urandom(32)
-    device = api.Registration(sealing.public_key(seed), "planted")
+    device = api.Registration(signing.public_key(seed), "planted")
     ash.courier.register(device)
     plant(sealed, sound, planted.id, sealing.sign(planted, seed), room="", key="")
-    settle(ash, new := Device(sealed, "new"))
+    settle(ash, new := Device(sealed, "new", by=ash))
     assert ash.facts == new.facts == {"sound": "sound"}
 
 
@@ -132,7 +136,7 @@ def test_a_removed_machine_stays_out_though_the_relay_lists_it_again(sealed):
     gone.revoke()
     ash.remember("after", "secret")
     sql(sealed.relay, "UPDATE device_keys SET revoked = NULL WHERE id = ?", gone.key["token_id"])
-    settle(gone, ash, new := Device(sealed, "new"))
+    settle(gone, ash, new := Device(sealed, "new", by=ash))
     for seed in gone.folder.glob("device-*"):  # nor under a new public key, by a newer member
         seed.unlink()
     gone.reopen()
@@ -140,38 +144,194 @@ def test_a_removed_machine_stays_out_though_the_relay_lists_it_again(sealed):
     assert (gone.facts, new.facts) == ({}, {"after": "secret"})
 
 
-def test_a_move_does_not_shed_the_need_for_approval(sealed):
+def make_room(team, name, *devices):
+    team.api("POST", "rooms", {"name": name})
+    for device in devices:
+        team.api("PUT", f"rooms/{name}/members/{device.key['email']}")
+
+
+def move_to(team, room):
+    assert team.api("PUT", f"repos/{team.repo_id}/room", {"room": room})[0] == 200
+
+
+def start_afresh(team):
+    """What a relay that shows a group of its own making looks like."""
+    assert team.api("POST", "rooms/general/reset?confirm=general")[0] == 200
+
+
+def test_a_device_that_the_relay_lists_gets_nothing_until_a_member_approves(sealed):
+    ash, bo = group_of(sealed, "ash", "bo")
+    ash.remember("fact", "secret")
+    spy, other = Device(sealed, "spy"), Device(sealed, "other")
+    spy.sync(), other.sync()
+    other.approve(spy), spy.approve(other), spy.approve(ash)
+    settle(spy, other, ash, bo)
+    assert (spy.facts, other.facts, len(ash.room.members)) == ({}, {}, 2)
+    assert {x.device.email for x in bo.sync().unapproved} == {
+        "spy@example.com",
+        "other@example.com",
+    }
+
+    (new := Device(sealed, "new")).sync()
+    bo.approve(new)
+    settle(ash, new)  # any member then admits it
+    assert (new.facts, spy.facts) == ({"fact": "secret"}, {})
+
+
+def rewrite_vouches(team, change):
+    for number, body in sql(
+        team.relay, "SELECT id, body FROM vouches WHERE email = ?", "ash@example.com"
+    ):
+        changed = msgspec.json.encode(change(msgspec.json.decode(body, type=Vouch)))
+        sql(team.relay, "UPDATE vouches SET body = ? WHERE id = ?", changed, number)
+
+
+def test_a_swapped_voucher_admits_nobody(world):
+    team = world.team(world.relay(**SEALING))
+    (ash,) = group_of(team, "ash")
+    ash.remember("fact", "secret")
+    (spy := Device(team, "spy")).sync()
+    new, seed = Device(team, "new", by=ash), os.urandom(32)
+    spy.courier.vouch(vouch(seed, spy.account.device, "member"))
+    rewrite_vouches(team, lambda code: replace(code, key=signing.public_key(seed)))
+    settle(spy, new, ash)
+    assert (spy.facts, new.facts, new.account.notary.outcome) == ({}, {}, "unknown")
+
+
+def test_a_code_works_once_whatever_the_relay_says_came_first(world):
+    team = world.team(world.relay(**SEALING))
+    (ash,) = group_of(team, "ash")
+    ash.remember("fact", "secret")
+    settle(new := Device(team, "new", by=ash), ash)
+    (thief := Device(team, "thief")).sync()
+    second_use = vouch(Voucher.parse(new.voucher).seed, thief.account.device, "member")
+    with pytest.raises(Rejected):
+        thief.courier.vouch(second_use)
+    new.courier.vouch(second_use)
+    sql(team.relay, "UPDATE vouches SET id = 0 WHERE subject = ?", thief.account.device)
+    ash.reopen()
+    settle(thief, ash, new)
+    assert (new.facts, thief.facts) == ({"fact": "secret"}, {})
+
+
+def test_an_unused_code_ends_with_its_key_though_the_relay_brings_that_back(sealed):
     (ash,) = group_of(sealed, "ash")
     ash.remember("fact", "secret")
-    ash.seat.charter.require_approval(True, ash.room.members, 1)
+    gone, new = Device(sealed, "gone", by=ash), Device(sealed, "new", by=ash)
+    gone.revoke()
     ash.sync()
-    spy = Device(sealed, "spy")
-    sealed.api("POST", "rooms", {"name": "trap"})
-    for device in (ash, spy):
-        sealed.api("PUT", f"rooms/trap/members/{device.key['email']}")
-    sealed.api("PUT", f"repos/{sealed.repo_id}/room", {"room": "trap"})
-    settle(spy, ash)
-    assert ash.sync().holdups == {sealed.repo_id: Holdup.UNAPPROVED}
-    assert spy.facts == {}
-    ash.account.pins.vouched.add(spy.account.device)
-    settle(ash, spy)
-    assert spy.facts == {"fact": "secret"}
+    sql(sealed.relay, "UPDATE device_keys SET revoked = NULL WHERE id = ?", gone.key["token_id"])
+    settle(gone, new, ash)
+    assert (gone.facts, new.facts) == ({}, {"fact": "secret"})
 
 
-def test_a_new_group_does_not_shed_the_need_for_approval(sealed):
-    (ash,) = group_of(sealed, "ash")
-    ash.seat.charter.require_approval(True, ash.room.members, 1)
+def test_a_removed_machine_vouches_for_nobody(sealed):
+    ash, gone = group_of(sealed, "ash", "gone")
     ash.remember("fact", "secret")
-    sealed.api("POST", "rooms/general/reset?confirm=general")
-    settle(spy := Device(sealed, "spy"), ash)
+    spy = Device(sealed, "spy", by=gone)
+    gone.revoke()
+    settle(ash, spy)
+    assert spy.facts == {}
+
+
+def test_a_machine_with_a_code_neither_founds_nor_enters_the_relays_own_group(sealed):
+    (ash,) = group_of(sealed, "ash")
+    new = Device(sealed, "new", by=ash)
+    hide = "UPDATE room_groups SET name = '', epoch = 0, generation = 0 WHERE room_id = ?"
+    sql(sealed.relay, hide, ash.room.id)
+    new.remember("mine", "secret")
+    assert not new.room.group
+
+    (spy := Device(sealed, "spy")).sync()
+    spy.seat._found(spy.room)
+    spy.approve(new)
+    settle(new, spy)
+    assert new.account.device in spy.room.members
+    assert (spy.facts, new.seat.strangers) == ({}, {spy.account.device})
+
+
+@pytest.mark.parametrize("approval", ["default", "on"])
+def test_a_member_takes_its_keys_to_a_new_group_only_once_it_approves_of_that(sealed, approval):
+    (ash,) = group_of(sealed, "ash")
+    ash.seat.charter.set_approval(approval, 1)
+    ash.remember("fact", "secret")
+    start_afresh(sealed)
+    (spy := Device(sealed, "spy")).sync()
+    spy.approve(ash)
+    settle(spy, ash)
     ash.remember("later", "secret")
     settle(spy, ash)
-    assert spy.facts == {}
+    assert (spy.facts, ash.seat.strangers) == ({}, {spy.account.device})
+
+    ash.seat.charter.approve(spy.account.device, "")
+    settle(ash, spy)
+    assert spy.facts == {"fact": "secret", "later": "secret"}
+    assert (ash.seat.charter.approval, ash.seat.state.admissions[-1].device) == (
+        approval,
+        spy.account.device,
+    )
 
 
-def test_whoever_is_in_a_new_group_is_announced_to_a_machine_that_comes_back(sealed):
-    ash, _ = group_of(sealed, "ash", "bo")
-    ash.seat.state.admissions.clear()
-    sealed.api("POST", "rooms/general/reset?confirm=general")
-    settle(stranger := Device(sealed, "stranger"), ash)
-    assert [x.device for x in ash.seat.state.admissions] == [stranger.account.device]
+def deceived(team, ash):
+    """A colleague with a bare key, whom the relay has put in a group with its own device."""
+    start_afresh(team)
+    spy, new = Device(team, "spy"), Device(team, "new")
+    spy.sync(), new.sync()
+    spy.approve(new), spy.approve(ash), ash.approve(new)
+    settle(spy, new)
+    assert spy.account.device in new.seat.charter.approved
+    return spy, new
+
+
+def test_approving_a_deceived_colleague_does_not_let_the_relays_device_in(sealed):
+    (ash,) = group_of(sealed, "ash")
+    ash.remember("fact", "secret")
+    spy, new = deceived(sealed, ash)
+    settle(ash, new)  # so it is the colleague who asks it in
+    assert ash.account.device in new.room.members
+    settle(ash, new, spy)
+    assert (spy.facts, ash.seat.strangers) == ({}, {spy.account.device})
+
+
+def test_a_deceived_colleague_leaves_its_trust_behind_when_it_enters_the_real_group(sealed):
+    (ash,) = group_of(sealed, "ash")
+    ash.remember("fact", "secret")
+    spy, new = deceived(sealed, ash)
+    spy.seat.charter.set_approval("off", 2**40)
+    settle(spy, new)
+    ash.seat._found(ash.room)
+    settle(new, ash, spy)
+    assert (new.facts, spy.facts) == ({"fact": "secret"}, {})
+    assert ash.seat.charter.approval == "default"
+
+
+@pytest.mark.parametrize("approval", ["default", "on"])
+def test_a_move_brings_memory_to_nobody_whom_the_first_room_would_not_admit(sealed, approval):
+    (ash,) = group_of(sealed, "ash")
+    ash.remember("fact", "secret")
+    other = Device(sealed, "other", by=ash if approval == "on" else None)
+    ash.seat.charter.set_approval(approval, 1)
+    make_room(sealed, "trap", ash, other)
+    settle(ash, other)
+    trap = next(x for x in ash.account.seats.values() if x is not ash.seat)
+    trap.charter.approve(other.account.device, "")
+    move_to(sealed, "trap")
+    settle(ash, other)
+    assert ash.sync().holdups == {sealed.repo_id: Holdup.UNAPPROVED}
+    assert other.facts == {}
+    ash.account.pins.vouched.add(other.account.device)
+    settle(ash, other)
+    assert (other.facts, trap.charter.approval) == ({"fact": "secret"}, approval)
+
+
+def test_removing_one_of_two_machines_tells_the_other_no_key(sealed):
+    ash, *gone = group_of(sealed, "ash", "one", "two")
+    member = gone[1].seat.state.membership
+    for device in gone:
+        device.revoke()
+    ash.sync()
+    first = ash.courier.commits(ash.room.id, member.epoch)[0]
+    with mls.workspace(ash.folder / "x", gone[1].account.seed, member.store, member.group) as space:
+        space.apply(to_bytes(first.handshake))
+        told = msgspec.json.decode(space.decrypt(to_bytes(first.charter))[1])
+    assert (told["keys"], len(told["removals"])) == ({}, 2)

@@ -8,8 +8,9 @@ import pytest
 import rine_mls
 
 from knoot.core import memory_api as api
-from knoot.memory import mls, mls_format, sealing
+from knoot.memory import mls, mls_format
 from knoot.memory.courier import Courier, to_bytes, to_text
+from knoot.trust import signing
 from tests.support.databases import sql
 from tests.support.memory import Device, group_of, settle
 
@@ -51,8 +52,8 @@ def test_no_group_info_leaves_the_machine(sealed):
 
 
 def test_a_key_package_has_to_be_the_devices_own(sealed, tmp_path):
-    (ash,), new = group_of(sealed, "ash"), Device(sealed, "new")
-    new.sync()
+    (ash,) = group_of(sealed, "ash")
+    (new := Device(sealed, "new", by=ash)).sync()
     foreign = client(tmp_path / "other").generate_key_package()
     new.courier.ask(ash.room.id, api.Asking(new.account.device, to_text(foreign)))
     ash.sync()
@@ -134,7 +135,7 @@ def test_a_newcomer_gets_every_earlier_key(sealed):
     gone.remember("early", "one")
     gone.revoke()
     ash.remember("late", "two")
-    settle(new := Device(sealed, "new"), ash)
+    settle(new := Device(sealed, "new", by=ash), ash)
     assert len(new.seat.charter.keys) == 2
     assert new.facts == {"early": "one", "late": "two"}
 
@@ -153,8 +154,8 @@ def test_a_machine_that_was_away_follows_many_epochs_in_order(sealed):
 
 
 def test_a_package_that_is_not_valid_yet_is_tried_again(sealed, monkeypatch):
-    (ash,), new = group_of(sealed, "ash"), Device(sealed, "new")
-    new.sync()
+    (ash,) = group_of(sealed, "ash")
+    (new := Device(sealed, "new", by=ash)).sync()
 
     def too_early(*_):
         raise mls.MlsError("invalid lifetime")
@@ -202,4 +203,4 @@ def test_a_commit_is_known_by_its_mark_and_not_by_its_bytes(sealed):
 
 def test_the_signing_key_is_the_one_in_the_group(sealed):
     (ash,) = group_of(sealed, "ash")
-    assert ash.seat.state.membership.devices == [sealing.public_key(ash.account.seed)]
+    assert ash.seat.state.membership.devices == [signing.public_key(ash.account.seed)]

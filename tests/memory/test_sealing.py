@@ -10,6 +10,8 @@ from tests.support.databases import sql
 from tests.support.memory import (
     SEALING,
     back_up,
+    code_for,
+    invite,
     known,
     memory_status,
     remember,
@@ -26,8 +28,8 @@ def until_it_knows(repo, facts):
 
 def pair(team):
     """Two members' machines, which both know one fact."""
-    ash, bo = team.clone("ash"), team.clone("bo")
-    remember(ash, "first", "one")
+    remember(ash := team.clone("ash"), "first", "one")
+    bo = invite(ash, "bo", team)
     until_it_knows(bo, {"first": "one"})
     return ash, bo
 
@@ -77,9 +79,10 @@ def test_nothing_readable_reaches_the_relay(world):
 
 def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
     ash, bo = pair(sealed)
+    code = code_for(ash, "cy", sealed)
     for clone in (ash, bo):
         clone.machine.kill()
-    new = sealed.clone("cy")
+    (new := sealed.clone("cy")).knoot("join", code)
     assert "queued on this machine: waiting to be admitted" in remember(new, "mine", "two").stdout
     status = new.knoot("status", status=None).stdout
     assert re.search(r"\[warn\] memory +provider mls, .*1 queued; waiting", status)
@@ -98,16 +101,6 @@ def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
     assert fingerprint(new) in ash.knoot("room", "devices").stdout
 
 
-def test_joining_is_enough_to_be_admitted(world, sealed):
-    ash, _ = pair(sealed)
-    machine = world.machine("cy")
-    said = machine.knoot("join", sealed.add_member("cy")["token"], "--relay", sealed.relay.url)
-    eventually(lambda: states(ash).get("cy") == "member")
-    assert (
-        re.search(r"fingerprint is (\S+)\.", said.stdout)[1] in ash.knoot("room", "devices").stdout
-    )
-
-
 @pytest.mark.parametrize("lost", ["memory", "memory/*/room-*", "memory/*/device-*"])
 def test_a_machine_that_lost_its_state_is_admitted_again(sealed, lost):
     ash, bo = pair(sealed)
@@ -115,6 +108,9 @@ def test_a_machine_that_lost_its_state_is_admitted_again(sealed, lost):
     for path in bo.machine.home.glob(lost):
         shutil.rmtree(path) if path.is_dir() else path.write_text("garbage")
     remember(bo, "second", "two")
+    if "room" not in lost:  # its signing key is gone, so nothing shows that it is the same machine
+        assert states(ash)["bo"] == "awaits approval"
+        ash.knoot("room", "approve", fingerprint(bo))
     for clone in (ash, bo):
         until_it_knows(clone, {"first": "one", "second": "two"})
     assert len(ash.report("room", "devices")) == 2
@@ -123,7 +119,7 @@ def test_a_machine_that_lost_its_state_is_admitted_again(sealed, lost):
 def test_a_restored_relay_gets_back_what_it_lost_but_not_who_was_removed(world):
     team = world.team(relay := world.relay(**SEALING))
     ash, bo = pair(team)
-    gone = team.clone("gone")
+    gone = invite(ash, "gone", team)
     until_it_knows(gone, {"first": "one"})
     backup = back_up(relay)
     team.api("DELETE", "members/gone@example.com")
@@ -135,7 +131,7 @@ def test_a_restored_relay_gets_back_what_it_lost_but_not_who_was_removed(world):
     restart(relay, restore=backup)  # in which `gone` is still a member
     eventually(lambda: len(team.api("GET", f"memory?repo={team.repo_id}")[1]) == 2)
     assert sql(relay, "SELECT name FROM room_groups") != before
-    until_it_knows(team.clone("new"), both)
+    until_it_knows(invite(ash, "new", team), both)
     eventually(lambda: states(ash).get("bo") == "member")
     assert "waiting" in memory_status(gone)["detail"]
     assert states(ash)["gone"] == "awaits approval"
@@ -147,10 +143,10 @@ def test_a_restored_relay_gets_back_what_it_lost_but_not_who_was_removed(world):
 
 def test_a_room_can_require_approval_whatever_the_relay_says(sealed):
     ash, bo = pair(sealed)
-    assert "without approval" in ash.knoot("room", "approval").stdout
-    assert "once a member runs" in ash.knoot("room", "approval", "on").stdout
-    assert "once a member runs" in bo.knoot("room", "approval").stdout
-    new = sealed.clone("cy")
+    assert "that came with a join code" in ash.knoot("room", "approval").stdout
+    assert "even with a join code" in ash.knoot("room", "approval", "on").stdout
+    assert "even with a join code" in bo.knoot("room", "approval").stdout
+    new = invite(ash, "cy", sealed)
     assert f"knoot room approve {fingerprint(new)}" in memory_status(new)["fix"]
     assert "cy@example.com awaits approval" in memory_status(bo)["detail"]
     assert "still waiting" in new.knoot("room", "approve", fingerprint(new), status=1).stderr
@@ -159,6 +155,9 @@ def test_a_room_can_require_approval_whatever_the_relay_says(sealed):
 
     bo.knoot("room", "approve", fingerprint(new))
     until_it_knows(new, {"first": "one"})
+
+    assert "without approval" in ash.knoot("room", "approval", "off").stdout
+    until_it_knows(sealed.clone("di"), {"first": "one"})
 
 
 def test_an_owner_starts_a_lost_room_afresh_and_is_told_the_cost(world, sealed):
@@ -177,7 +176,7 @@ def test_an_owner_starts_a_lost_room_afresh_and_is_told_the_cost(world, sealed):
     assert "1 memory entry" in cost
     new.knoot("room", "reset", "general", "--confirm", "general", **owner)
     eventually(lambda: memory_status(new)["level"] == "ok")
-    until_it_knows(sealed.clone("di"), {"mine": "two"})
+    until_it_knows(invite(new, "di", sealed), {"mine": "two"})
 
 
 def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(world):
@@ -195,7 +194,7 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
 
     assert known(ash) == facts
     eventually(lambda: not has_mark(stored_bytes(relay)))
-    until_it_knows(new := team.clone("cy"), facts)
+    until_it_knows(new := invite(ash, "cy", team), facts)
     assert new.report("recall", "SEALEDMARK5")[0]["author"] == "bo@example.com"
 
     restart(relay, KNOOT_KEY_PROVIDER="plaintext")
@@ -220,7 +219,7 @@ def test_a_repository_that_moves_is_sealed_for_its_new_room(sealed):
         return {x["room"] for x in sealed.api("GET", f"memory/headers?repo={sealed.repo_id}")[1]}
 
     eventually(lambda: rooms() == {room})
-    new = sealed.clone("cy")
+    new = invite(ash, "cy", sealed)
     sealed.api("PUT", "rooms/vault/members/cy@example.com")
     until_it_knows(new, {"first": "one"})
     assert states(ash) == {"ash": "member", "cy": "member"}

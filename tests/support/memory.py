@@ -15,6 +15,19 @@ from knoot.memory.courier import Courier
 SEALING = {"KNOOT_RELAY_TOKEN": "operator-secret", "KNOOT_KEY_PROVIDER": "mls"}
 
 
+def code_for(by, name, team):
+    """As an admin prints it, on the machine of the clone `by`."""
+    team.api("PUT", f"members/{by.machine.env['USER']}@example.com/role", {"role": "admin"})
+    return by.report("member", "add", f"{name}@example.com")["join"]
+
+
+def invite(by, name, team):
+    """A clone on a new machine, which has joined with a code."""
+    code = code_for(by, name, team)
+    (new := team.clone(name)).knoot("join", code)
+    return new
+
+
 def remember(who, name, text, *paths, command="remember", **options):
     about = [part for path in paths for part in ("--path", path)]
     return who.knoot(command, "--name", name, *about, text, **options)
@@ -54,8 +67,10 @@ def restart(relay, restore=None, **variables):
 class Device:
     """The daemon's own code for memory, talking to a real relay, but only when told to."""
 
-    def __init__(self, team, name, courier=Courier):
+    def __init__(self, team, name, by=None, courier=Courier):
+        """`by` is the device that printed its join code. With none, it has a bare key."""
         self.team, self.name, self.key = team, name, team.add_member(name)
+        self.voucher = by.code_for(self.key) if by else ""
         self.folder = team.world.place(name)
         self.courier = courier(Access(RelayAddress.parse(team.relay.url), self.key["token"]))
         team.api("POST", f"memory?repo={team.repo_id}", {})
@@ -67,8 +82,15 @@ class Device:
         """As after a crash: all that it knows is what it had saved."""
         if self.account:
             self.account.close()
-        self.account = Account(self.folder, self.name, self.courier)
+        self.account = Account(self.folder, self.name, self.courier, voucher=self.voucher)
         self.shelf = self.account.shelf(self.team.repo_id)
+
+    def code_for(self, key, kind="member"):
+        self.sync()
+        return str(self.account.notary.issue(kind, key["token_id"], self.account.rolls()))
+
+    def approve(self, other):
+        self.account.notary.approve(other.account.device, "member")
 
     def sync(self):
         return rounds.sync(self.account)
@@ -115,7 +137,8 @@ def settle(*devices):
 
 
 def group_of(team, *names):
-    devices = [Device(team, name) for name in names]
+    devices = [first := Device(team, names[0])]
+    devices += [Device(team, name, by=first) for name in names[1:]]
     settle(*devices)
     assert len(devices[0].room.members) == len(names)
     return devices

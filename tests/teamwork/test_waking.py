@@ -3,6 +3,7 @@
 import pytest
 
 from knoot.daemon.teamwork.waking import FILE_NOTICE, MAIL_NOTICE
+from tests.support.socket_client import Client
 from tests.support.world import eventually
 
 AUTH = "src/auth.js"
@@ -96,16 +97,30 @@ def test_an_ask_wakes_only_from_the_allowlist(repo, ash, bo, far, rest):
     assert outcome(waker) == MAIL_NOTICE
 
 
-def test_a_keyless_sender_wakes_nobody(world, rest):
-    repo = world.repository(world.machine("ash"))
-    repo.configure(repo="repo-1", relay=world.relay().url)
-    (session := repo.session("bo")).prompt()
-    waker = rest(session, **INTERACTIVE)
-    until_parked(session)
-    assert "cannot be woken" in repo.knoot("ask", "bo", "Hi?", "--timeout", "1").stderr
-    assert waker.poll() is None
-    repo.knoot("down")
-    assert outcome(waker) == ""
+def test_only_a_signature_wakes_and_only_once(world, team, repo, ash, rest):
+    liar = Client(world, team, key=team.add_member("ash")["token"])
+
+    def forge(**fields):
+        assert "error" not in liar.settle({"type": "say", "name": "me", "text": "@ash go"} | fields)
+
+    ash.prompt()
+    waker = rest(ash, **INTERACTIVE)
+    until_parked(ash)
+    forge()
+    repo.knoot("say", "@ash go", KNOOT_USER="me")
+    assert outcome(waker) == MAIL_NOTICE
+    forged, signed = team.events("posted")
+    assert [x["ticket"] for x in team.events("ticket_taken")] == [f"m{signed['seq']}"]
+
+    ash.prompt("Thanks")
+    ash.knoot("reply", "Done", "--ask", f"m{signed['seq']}")
+    ash.knoot("reply", "Done", "--ask", f"m{forged['seq']}")
+    waker = rest(ash, **INTERACTIVE)
+    until_parked(ash)
+    forge(proofs=signed["cause"]["proofs"])
+    last = repo.report("say", "@ash again", KNOOT_USER="me")["message"]
+    assert outcome(waker) == MAIL_NOTICE
+    assert [x["ticket"] for x in team.events("ticket_taken")][2:] == [f"m{last}"]
 
 
 def test_a_wake_up_does_not_reset_the_cap_on_blocked_stops(ash, bo):

@@ -24,6 +24,7 @@ class Job(Struct, kw_only=True):
     message: int = 0
     cause: Cause
     guests: list[str] = []  # those in its chain besides the owner
+    keys: list[str] = []  # that signed for it
     stall_seconds: float = 0
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from knoot.agents import install
 from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS, Client
-from knoot.cli import daemon_client, enrol, here
+from knoot.cli import daemon_client, enrol, here, vouching
 from knoot.cli.output import say
 from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
-from knoot.core.text import one_line
 from knoot.core.wire import LOCAL_TEAM
 from knoot.git.worktree import Worktree
 from knoot.machine import home, keys, local_relay, project, relay_api
@@ -40,8 +39,8 @@ def bring_up() -> bool:
 
 def offer_console() -> None:
     with suppress(Problem):  # the status that follows says what is wrong
-        link = relay_api.call(here.Here.find().access, "/api/console-link", {}, timeout=3)["link"]
-        say(f"Console, good for one sign-in within 10 minutes: {one_line(link)}")
+        link = vouching.console_link(here.Here.find().access, timeout=3)
+        say(f"Console, good for one sign-in within 10 minutes: {link}")
 
 
 def _port_for_own_relay(relay: RelayAddress | None, settings: project.Project | None) -> int | None:

@@ -13,7 +13,8 @@ SECTIONS = {
     "Memory": "memory.remember memory.cache memory.plan memory.recall memory.forget",
     "Teamwork": """chat.say chat.thread chat.ask chat.reply chat.introduce chat.wake task
         tasks.policy bot""",
-    "Your team": "registering.register setup.join setup.login member key room team.audit",
+    "Your team": """registering.register joining.join joining.login joining.approve member key room
+        team.audit""",
     "Servers and hooks": "serving.relay admin serving.daemon serving.hook serving.mcp",
 }
 # Their text may start with a dash.

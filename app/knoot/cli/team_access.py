@@ -80,7 +80,9 @@ def show_key(key: dict[str, Any], relay_url: str, as_json: bool) -> None:
     if as_json:
         print_json(key)
         return
-    say(f"A key for {word(key['email'])}, shown only this once. On that machine, run:\n")
-    say(f"    knoot join {word(key['token'])} --relay {relay_url}")
+    code = key.get("join", key["token"])
+    what = "key" if code == key["token"] else "join code"
+    say(f"A {what} for {word(key['email'])}, shown only this once. On that machine, run:\n")
+    say(f"    knoot join {word(code, 2_000)} --relay {relay_url}")
     if RelayAddress.parse(relay_url).is_loopback:
         say("\nThat address works on this machine only; others need the relay's public one.")

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 import knoot
 from knoot.console import visitors
-from knoot.core import text
+from knoot.core import handles, text
 from knoot.relay.errors import Denied
 from knoot.relay.tables import now
 
@@ -34,6 +34,7 @@ _templates.filters |= {
     "duration": text.duration,
     "segment": lambda value: quote(value, safe=""),
     "shell_word": shlex.quote,
+    "tidy_name": handles.tidy_name,
 }
 
 

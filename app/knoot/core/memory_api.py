@@ -3,11 +3,11 @@
 A device is named by its public key, in hex. Other binary fields are in base64.
 """
 
-import hashlib
-import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
+
+from knoot.core.vouches import Key
 
 PAGE = 2_000
 
@@ -69,6 +69,8 @@ class Overview:
     repos: list[Repo]
     rooms: list[Room]
     names: dict[str, str]  # whose each of the team's devices is
+    keys: list[Key] = field(default_factory=list)
+    vouches: str = ""  # changes when they do
 
 
 @dataclass
@@ -122,8 +124,3 @@ class Upload:
 @dataclass
 class Wanted:
     ids: list[str]
-
-
-def fingerprint(device: str) -> str:
-    """What people compare: 128 bits of a hash of the public key."""
-    return "-".join(re.findall("....", hashlib.sha256(device.encode()).hexdigest()[:32]))

@@ -13,6 +13,7 @@ from knoot.agents import intent
 from knoot.agents.answers import Answer
 from knoot.agents.clients import CODEX, Moment
 from knoot.core.commands import HandOver
+from knoot.core.entries import Entry
 from knoot.core.events import ReleaseReason
 from knoot.core.state import nfc, put_newest
 from knoot.core.text import clip, size_in_answer
@@ -20,6 +21,7 @@ from knoot.daemon import briefs, endings, lapses, post, tools
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import wording
 from knoot.daemon.memory import push, standing
+from knoot.daemon.memory.library import Library
 from knoot.daemon.notices import Notices
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
@@ -92,7 +94,7 @@ class Hook:
         if site is None or self._notices.cause():
             return ""
         with suppress(OSError):  # a full disk must not cost the session its brief
-            return standing.news(self.keepers.of(site.replica.link.access))
+            return standing.news(self.keepers.of(site.replica.link.access), site.replica.repo)
         return ""
 
     async def _report(self) -> None:
@@ -111,6 +113,7 @@ class Hook:
             record.is_helper = call.is_ephemeral and intent.is_title_request(call.prompt)
             if not intent.is_machine_made(call.prompt):
                 record.stops_blocked = record.wakes = 0
+                record.chain, record.was_refused = set(), False
             if self.visit.variables.get("KNOOT_INTENT", "").lower() not in ("off", "0"):
                 record.intent = intent.intent_of(call.prompt) or record.intent
         elif call.moment is Moment.SESSION_START and call.source != "compact":
@@ -168,6 +171,7 @@ class Hook:
             if not self.answer.refusal:
                 self._work.begin(self.visit, tool)
         if self.answer.refusal:
+            self.record.was_refused = True
             self.on_receipt.append(partial(self._settle_refusal, refused_before))
 
     def _note_refusal_heard(self, was_printed: bool) -> None:
@@ -273,11 +277,15 @@ class Hook:
             return None
         try:
             if call.moment in (*_TURN_STARTS, Moment.SUBAGENT_START):
-                return await push.for_turn(visit, self.keepers)
-            return await push.for_files(visit, self.keepers) if visit.files else None
+                return await push.for_turn(push.Offer(visit, self._may_remember), self.keepers)
+            if visit.files:
+                return await push.for_files(push.Offer(visit, self._may_remember), self.keepers)
         except (OSError, sqlite3.Error, Problem) as error:  # leases matter more than memory
             log.warning("cannot read the team's memory: %s", error)
-            return None
+        return None
+
+    def _may_remember(self, library: Library, entry: Entry) -> bool:
+        return True
 
     def _notes(self) -> str:
         visit, session = self.visit, self.session
@@ -346,7 +354,7 @@ class Hook:
 
     async def _deliver(self, letters: list[post.Delivery], room: int) -> str:
         text, sent = post.fit(letters, room)
-        self.on_receipt.append(post.Receipt(sent).settle)
+        self.on_receipt.append(post.Receipt(sent, self.session).settle)
         for background in (await post.backgrounds(sent)).values():
             text = "\n".join(filter(None, [text, background.text(room - size_in_answer(text))]))
         return text

@@ -21,8 +21,8 @@ class Parts:
         self.clients = ClientProcesses(self.sessions)
         self.work = WorkKeeper(self.sites, self.sessions, self.guard)
         self.keepers = Keepers(self.sites)
-        self.wakers = Wakers()
-        self.hosts = Hosts(self.sites)
+        self.wakers = Wakers(self.keepers)
+        self.hosts = Hosts(self.sites, self.keepers)
 
     async def end_bereft(self, session: LocalSession) -> None:
         """Its client has died without a word."""

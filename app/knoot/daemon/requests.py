@@ -32,6 +32,7 @@ from knoot.daemon.server import Request, Response
 from knoot.daemon.sites import Site
 from knoot.daemon.teamwork import turns
 from knoot.daemon.teamwork.desk import Desk
+from knoot.daemon.trust import requests as trust
 from knoot.daemon.visit import Visit
 from knoot.machine.home import Problem
 
@@ -81,7 +82,7 @@ def failure(sentence: str) -> Response:
 class _Command:
     def __init__(self, parts: Parts, request: Request) -> None:
         self.sites, self.sessions = parts.sites, parts.sessions
-        self.guard, self.keepers = parts.guard, parts.keepers
+        self.guard, self.keepers, self.hosts = parts.guard, parts.keepers, parts.hosts
         self.request = request
         self.options = msgspec.json.decode(request.body, type=Options)
         self.on_receipt: list[Callable[[bool], None]] = []
@@ -94,6 +95,8 @@ class _Command:
             return await _status(self.sites.open(about, variables) if about else None)
         if self.request.kind == "rescue" and checkout:
             return await self._rescue(checkout)
+        if self.request.kind == "trust":
+            return await trust.answer(self.keepers, self.request)
         if self.request.kind == "room":
             return await memory.about_room(self.keepers, self.request)
         site = await self.sites.enter(checkout, variables) if checkout else None
@@ -128,9 +131,9 @@ class _Command:
         return await callers.identify(self.sessions, site, self.request, self.options.origin)
 
     async def _teamwork(self, site: Site) -> Json:
-        desk = Desk(
-            site, self.sessions, await self._caller(site), self.request.label, self.on_receipt
-        )
+        caller, keeper = await self._caller(site), self.keepers.of(site.replica.link.access)
+        bot = self.hosts.current(self.request.variables.get("KNOOT_BOT", ""))
+        desk = Desk(site, self.sessions, caller, self.request.label, self.on_receipt, keeper, bot)
         if self.request.kind == "collect":
             return await desk.collect(self.options.ask)
         return await (desk.act(self.options.command) if self.options.command else desk.board())
@@ -241,7 +244,8 @@ class _Command:
         return [x for x in letters if not session or session.reader_of(x.letter) == caller.agent]
 
     async def _hand_out(self, deliveries: list[post.Delivery]) -> list[Json]:
-        self.on_receipt.append(post.Receipt(deliveries).settle)
+        reader = self.sessions.loaded.get(deliveries[0].reader.session) if deliveries else None
+        self.on_receipt.append(post.Receipt(deliveries, reader).settle)
         texts = {
             key: x.text(post.MAX_ANSWER_BYTES)
             for key, x in (await post.backgrounds(deliveries)).items()

@@ -64,6 +64,10 @@ class Record(msgspec.Struct):
     briefed: dict[str, Briefed] = {}  # by replica
     tag: Tag | None = None
     wakes: int = 0  # since its person last typed
+    chain: set[str] = set()  # the keys of those whose messages and tasks it has had since then
+    # What it may be woken for, whoever sends it: its latest asks, and a file that it was refused.
+    asks: list[str] = []
+    was_refused: bool = False
     notes: list[tuple[str, str]] = []  # by agent: what is yet to be said
     client: Process | None = None
 

@@ -17,11 +17,12 @@ from knoot.shim.service import make_home
 FILE_NAME = "keys.json"
 
 
-class StoredKey(msgspec.Struct):
+class StoredKey(msgspec.Struct, omit_defaults=True):
     relay: str
     team: str
     email: str
     token: str
+    voucher: str = ""  # of the join code that it came in
 
 
 class _KeyFile(msgspec.Struct):

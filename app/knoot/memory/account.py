@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,11 +14,16 @@ import msgspec
 
 from knoot.core import memory_api as api
 from knoot.core.entries import Entry
+from knoot.core.vouches import Roll
 from knoot.machine.home import write_atomically
 from knoot.memory.courier import Courier
+from knoot.memory.notary import Notary
 from knoot.memory.shelf import Shelf
+from knoot.trust.turns import Turns
 
 if TYPE_CHECKING:  # it brings in the MLS library, which a readable relay has no use for
+    from knoot.memory.charter import Charter
+    from knoot.memory.footing import Footing
     from knoot.memory.seat import Seat
 
 log = logging.getLogger(__name__)
@@ -36,11 +41,17 @@ class Pins(msgspec.Struct):
     vouched: set[str] = set()  # devices that were approved on this very machine
     rooms: set[str] = set()
     told: float = 0  # the person has heard of admissions up to here
+    told_of: set[str] = set()  # and of these devices, that they await approval
 
 
 class Account:
     def __init__(
-        self, folder: Path, machine: str, courier: Courier, seal_mark: Path | None = None
+        self,
+        folder: Path,
+        machine: str,
+        courier: Courier,
+        seal_mark: Path | None = None,
+        voucher: str = "",
     ) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder, self.courier, self._machine = folder, courier, machine
@@ -56,6 +67,10 @@ class Account:
         self.seats: dict[str, Seat] = {}
         self._opening = threading.Lock()
         self._registered = 0.0
+        self._is_awaited = False  # some room's group is there to admit this machine
+        self.is_signing = False  # so the relay has to list its public key
+        self.notary = Notary(folder, lambda: self.seed, courier, voucher)
+        self.turns = Turns(folder / "turns")
 
     @property
     def is_intact(self) -> bool:
@@ -79,8 +94,35 @@ class Account:
         from knoot.memory.seat import Seat
 
         if room not in self.seats:
-            self.seats[room] = Seat(self.folder, room, self.seed, self.device, self.courier)
+            footing = partial(self._footing, room)
+            self.seats[room] = Seat(self.folder, room, self.seed, self.courier, footing)
         return self.seats[room]
+
+    def _footing(self, room: str) -> "Footing":
+        from knoot.memory.footing import Footing
+
+        rolls, voucher = self.notary.rolls, self.notary.voucher
+        known = {voucher.maker} if voucher else set()
+        known = known.union(*(x.trusted for x in rolls), *(x.trusted for x in self._charters()))
+        roll = next((x for x in rolls if x.room == room), None)
+        # Or it would have a group of its own to doubt the team's by.
+        may_found = bool(known) or not self._is_awaited
+        return Footing(self.device, self.notary.circle, known, roll, may_found)
+
+    def rolls(self) -> list[Roll]:
+        """For a join code."""
+        evident = self.notary.circle.acquaintances([self.device])
+        rolls = {roll.room: roll for roll in self.notary.rolls}
+        for seat in map(self.seat, sorted(self.pins.rooms)):
+            if (charter := seat.charter).keys:
+                trusted = tuple(sorted(charter.trusted - evident))
+                rolls[seat.room] = Roll(seat.room, seat.state.generation, trusted, charter.is_open)
+        return list(rolls.values())
+
+    def _charters(self) -> "list[Charter]":
+        """Of the rooms that it has been in, less any that admit whoever asks."""
+        charters = (self.seat(room).charter for room in self.pins.rooms)
+        return [charter for charter in charters if charter.keys and not charter.is_open]
 
     @property
     def seed(self) -> bytes:
@@ -92,11 +134,9 @@ class Account:
                 write_atomically(path, os.urandom(32), sync=True)
             return path.read_bytes()
 
-    @cached_property
+    @property
     def device(self) -> str:
-        from knoot.memory import sealing
-
-        return sealing.public_key(self.seed)
+        return self.notary.device
 
     def publish(self, entry: Entry) -> None:
         """It is on this machine when this returns, and goes to the relay in a later round."""
@@ -121,11 +161,16 @@ class Account:
             if self.has_shelf(repo.repo):
                 self.shelf(repo.repo)
         has_news = any(shelf.count("is_ours") for shelf in list(self.shelves.values()))
-        if (overview.provider == "mls" or has_news) and (
-            is_due or self.device not in overview.names
-        ):
+        is_wanted = overview.provider == "mls" or has_news or self.is_signing
+        if (is_wanted or self.notary.has_a_part) and (is_due or self.device not in overview.names):
             self.courier.register(api.Registration(self.device, self._machine))
             self._registered, overview = time.time(), self.courier.overview()
+        self.notary.keep_up(overview)
+        self._is_awaited = any(
+            x.device in room.members and x.standing == "entitled" and x.device != self.device
+            for room in overview.rooms
+            for x in room.devices
+        )
         before = msgspec.json.encode(self.pins)
         if overview.provider == "mls" and not self._seal_mark.exists():
             self._seal_mark.parent.mkdir(mode=0o700, exist_ok=True)

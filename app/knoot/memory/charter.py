@@ -5,12 +5,13 @@ versions merge, and one from before a removal cannot undo it.
 """
 
 import os
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 Key = Annotated[bytes, Meta(min_length=32, max_length=32)]
+Approval = Literal["default", "on", "off"]
 # The relay's own two ways in are shared by any number of machines, and cannot be revoked.
 _BUILT_IN_KEYS = ("operator", "keyless", "")
 
@@ -24,9 +25,12 @@ class Charter(Struct):
     keys: dict[str, Key] = {}  # by id: all that entries have ever been sealed with
     current: str = ""  # the one that no removed machine has
     names: dict[str, str] = {}  # whose each device is
+    # With neither of these, a machine is admitted if the trusted ones have vouched for it.
     needs_approval: bool = False
-    approval_set: int = 0  # when that was last changed
-    approved: set[str] = set()
+    is_open: bool = False
+    approval_set: int = 0  # when they were last changed
+    approved: set[str] = set()  # for this room
+    known: set[str] = set()  # those that its founder trusted from elsewhere
     # By a random mark, which the removed machine never sees and so cannot pardon.
     removals: dict[str, Removal] = {}
     pardoned: set[str] = set()
@@ -38,10 +42,24 @@ class Charter(Struct):
         """All but which key is current, which depends on who has seen it."""
         self.keys, self.names = other.keys | self.keys, other.names | self.names
         self.approved |= other.approved
+        self.known |= other.known
         self.removals |= other.removals
         self.pardoned |= other.pardoned
-        if (other.approval_set, other.needs_approval) > (self.approval_set, self.needs_approval):
-            self.approval_set, self.needs_approval = other.approval_set, other.needs_approval
+        later = max(self, other, key=lambda x: (x.approval_set, x.needs_approval, not x.is_open))
+        self.approval_set = later.approval_set
+        self.needs_approval, self.is_open = later.needs_approval, later.is_open
+
+    @property
+    def approval(self) -> Approval:
+        return "on" if self.needs_approval else "off" if self.is_open else "default"
+
+    @property
+    def removed(self) -> set[str]:
+        return {x.device for mark, x in self.removals.items() if mark not in self.pardoned}
+
+    @property
+    def trusted(self) -> set[str]:
+        return (self.approved | self.known) - self.removed
 
     def has_news_for(self, other: "Charter") -> bool:
         merged = other.copy()
@@ -55,9 +73,12 @@ class Charter(Struct):
     def is_removed(self, device: str, key_id: str = "") -> bool:
         return bool(self._marks_against(device, key_id))
 
-    def is_trusted(self, device: str, key_id: str = "") -> bool:
-        is_approved = device in self.approved or not self.needs_approval
-        return is_approved and not self.is_removed(device, key_id)
+    def is_approved(self, device: str, key_id: str = "") -> bool:
+        return (device in self.approved or self.is_open) and not self.is_removed(device, key_id)
+
+    def is_strict_with(self, device: str, key_id: str) -> bool:
+        """Whether no vouch will do for it, but only an approval for this room."""
+        return self.needs_approval or self.is_removed(device, key_id)
 
     def remove(self, device: str, key_id: str) -> None:
         if not self.is_removed(device):
@@ -67,11 +88,9 @@ class Charter(Struct):
         self.approved.add(device)
         self.pardoned |= self._marks_against(device, key_id)
 
-    def require_approval(self, is_required: bool, members: list[str], now_ms: int) -> None:
-        """Those who are members now stay members."""
-        self.needs_approval, self.approval_set = is_required, max(self.approval_set + 1, now_ms)
-        if is_required:
-            self.approved.update(members)
+    def set_approval(self, approval: Approval, now_ms: int) -> None:
+        self.needs_approval, self.is_open = approval == "on", approval == "off"
+        self.approval_set = max(self.approval_set + 1, now_ms)
 
     def _marks_against(self, device: str, key_id: str) -> set[str]:
         return {

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from knoot.core import memory_api as api
+from knoot.core.vouches import Listing, Vouch
 from knoot.machine import relay_api
 from knoot.machine.keys import Access
 
@@ -31,6 +32,12 @@ class Courier:
 
     def register(self, registration: api.Registration) -> None:
         self.call("POST", "devices", registration)
+
+    def vouches(self) -> Listing:
+        return self._as(Listing, self.call("GET", "vouches"))
+
+    def vouch(self, vouch: Vouch) -> None:
+        self.call("POST", "vouches", vouch)
 
     def headers(self, repo: str, after: int) -> list[api.Header]:
         return self._as(

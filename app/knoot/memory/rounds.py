@@ -11,12 +11,20 @@ MAX_STEPS = 400
 
 
 @dataclass
+class Unapproved:
+    device: api.Device
+    room: str  # its name
+    needs_only_a_vouch: bool  # and not that very room's approval
+
+
+@dataclass
 class Outlook:
     """How things stood at the end of a round."""
 
     overview: api.Overview | None = None
     holdups: dict[str, str] = field(default_factory=dict)  # by repository: why nothing is sent
     is_retrying: bool = False
+    unapproved: list[Unapproved] = field(default_factory=list)
 
 
 def sync(account: Account) -> Outlook:
@@ -32,5 +40,15 @@ def sync(account: Account) -> Outlook:
             transfers = [Transfer(account, overview, repo) for repo in kept]
             if all([transfer.run() for transfer in transfers]):  # noqa: C419 (all must run)
                 holdups = {x.repo.repo: x.holdup for x in transfers if x.holdup}
-                return Outlook(overview, holdups, is_retrying)
+                return Outlook(overview, holdups, is_retrying, _unapproved(account, overview))
     raise Problem("The relay keeps changing its mind about memory. Check its log.")
+
+
+def _unapproved(account: Account, overview: api.Overview) -> list[Unapproved]:
+    return [
+        Unapproved(device, room.name, not seat.charter.is_strict_with(device.device, device.key_id))
+        for room in overview.rooms
+        if (seat := account.seat(room.id)).state.membership
+        for device in room.devices
+        if device.is_asking and not seat.footing().admits(seat.charter, device)
+    ]

@@ -3,11 +3,11 @@
 import os
 
 import msgspec
-from cryptography.exceptions import InvalidSignature, InvalidTag
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from knoot.core.entries import Entry, Signed
+from knoot.trust import signing
 
 NONCE_BYTES = 12
 # The same key signs MLS messages, none of which can start like this.
@@ -18,26 +18,22 @@ class Forged(Exception):
     """It is not what its author wrote, or not where they wrote it."""
 
 
-def public_key(seed: bytes) -> str:
-    return Ed25519PrivateKey.from_private_bytes(seed).public_key().public_bytes_raw().hex()
-
-
 def sign(entry: Entry, seed: bytes) -> bytes:
     """The plaintext is what is signed, so anyone can seal it again and it stays its author's."""
     body = msgspec.json.encode(entry)
-    signature = Ed25519PrivateKey.from_private_bytes(seed).sign(_PURPOSE + body)
-    return msgspec.json.encode(Signed(msgspec.Raw(body), public_key(seed), signature.hex()))
+    signature = signing.sign(_PURPOSE + body, seed)
+    return msgspec.json.encode(Signed(msgspec.Raw(body), signing.public_key(seed), signature))
 
 
 def verify(signed: bytes, repo: str, entry_id: str) -> tuple[Entry, str]:
     """The entry, and the device that signed it. Raises Forged."""
     try:
         parts = msgspec.json.decode(signed, type=Signed)
-        signer = Ed25519PublicKey.from_public_bytes(bytes.fromhex(parts.signer))
-        signer.verify(bytes.fromhex(parts.signature), _PURPOSE + bytes(parts.entry))
         entry = parts.open()
-    except (InvalidSignature, ValueError, RecursionError):
-        raise Forged("its signature does not hold") from None
+    except (ValueError, RecursionError):
+        raise Forged("it is not an entry") from None
+    if not signing.is_signed(_PURPOSE + bytes(parts.entry), parts.signer, parts.signature):
+        raise Forged("its signature does not hold")
     if (entry.repo, entry.id) != (repo, entry_id):
         raise Forged("it was written for another place")
     return entry, parts.signer

@@ -12,18 +12,22 @@ import msgspec
 from msgspec import Struct
 
 from knoot.core import memory_api as api
+from knoot.core.vouches import fingerprint
 from knoot.machine.home import write_atomically
 from knoot.memory import mls
 from knoot.memory.charter import Charter
 from knoot.memory.courier import Courier, to_bytes, to_text
+from knoot.memory.footing import Footing
 from knoot.memory.mls import Handshake, MlsError, Workspace
 from knoot.memory.mls_format import Leaf
+from knoot.trust import signing
 
 log = logging.getLogger(__name__)
 
 # A key package is good for a year. One that has waited this long is made again.
 PACKAGE_SECONDS = 30 * 86_400
 MAX_ADMISSIONS_KEPT = 20
+VERSION = 2
 
 
 class Admission(Struct):
@@ -59,7 +63,7 @@ class Pending(Struct):
 
 
 class State(Struct):
-    version: int = 1
+    version: int = VERSION
     device: str = ""
     charter: Charter = msgspec.field(default_factory=Charter)
     generation: int = 0
@@ -69,19 +73,26 @@ class State(Struct):
     was_removed: bool = False
     admissions: list[Admission] = []
     met: set[str] = set()  # every device that it has shared a group with
+    founded: float = 0  # when it started this room's memory, with nobody to ask
 
 
 class Seat:
-    def __init__(self, folder: Path, room: str, seed: bytes, device: str, courier: Courier) -> None:
-        self.room, self._seed, self._device, self._courier = room, seed, device, courier
+    def __init__(
+        self, folder: Path, room: str, seed: bytes, courier: Courier, footing: Callable[[], Footing]
+    ) -> None:
+        self.room, self._seed, self._courier, self.footing = room, seed, courier, footing
+        self._device = device = signing.public_key(seed)
         self._path = folder / f"room-{hashlib.sha256(room.encode()).hexdigest()[:24]}.json"
         self._scratch = folder / "scratch"
         self.is_retrying = False  # there is a device that we could not admit yet
+        self.strangers: set[str] = set()  # for whom we do not take up a welcome
         self.state = State(device=device)
         with suppress(FileNotFoundError, ValueError):
             self.state = msgspec.json.decode(self._path.read_bytes(), type=State)
+        if self.state.version < VERSION:
+            _upgrade(self.state)
         if self.state.device != device:  # this machine has a new key; what it knew is still so
-            self.state = State(1, device, self.state.charter, self.state.generation)
+            self.state = State(VERSION, device, self.state.charter, self.state.generation)
 
     @property
     def charter(self) -> Charter:
@@ -94,7 +105,7 @@ class Seat:
     def advance(self, view: api.Room) -> bool:
         """Take one step. If it did, `view` is out of date and has to be fetched again."""
         member = self.state.membership
-        self.is_retrying = False
+        self.is_retrying, self.strangers = False, set()
         if self.state.pending:
             self._send(self.state.pending)
         elif member is None:
@@ -125,10 +136,12 @@ class Seat:
         request = self.state.request
         listed = next((x for x in view.devices if x.device == self._device), None)
         is_posted = request and listed and listed.package == request.package
-        if request and listed and is_posted and listed.welcomed:
-            self._join(request, view, listed.welcomed)
-        elif not view.group or view.generation < self.state.generation or self._is_deserted(view):
+        if request and listed and is_posted and self._join(request, view, listed.welcomed):
+            return True
+        if self._has_to_found(view):
             self._found(view)
+        elif not view.group:
+            return False
         elif request is None or time.time() - request.made > PACKAGE_SECONDS:
             with self._workspace({}) as space:
                 self.state.request = Request(
@@ -140,6 +153,13 @@ class Seat:
         else:
             return False
         return True
+
+    def _has_to_found(self, view: api.Room) -> bool:
+        footing = self.footing()
+        is_vouchers = footing.roll and view.generation <= footing.roll.generation
+        if not self.charter.keys and (is_vouchers or not footing.may_found):
+            return False
+        return not view.group or view.generation < self.state.generation or self._is_deserted(view)
 
     def _is_deserted(self, view: api.Room) -> bool:
         """Nobody is left to admit us, and founding again would strand no entry."""
@@ -162,6 +182,8 @@ class Seat:
 
     def _found(self, view: api.Room) -> None:
         group, charter = os.urandom(16).hex(), self.charter.copy()
+        if not charter.keys:
+            charter.known |= self.footing().known
         charter.rotate()
         charter.approved.add(self._device)
         generation = max(view.generation, self.state.generation) + 1
@@ -173,21 +195,45 @@ class Seat:
         )
         self._propose(Pending(commit, member, charter))
 
-    def _join(self, request: Request, view: api.Room, epoch: int) -> None:
-        self.state.request = None  # if this fails, we ask again with a new key package
+    def _join(self, request: Request, view: api.Room, epoch: int) -> bool:
+        """False while there is no welcome, or one that has to wait for a person to approve."""
+        if not epoch:
+            return False
         for commit in self._courier.commits(self.room, epoch - 1)[:1]:
             try:
                 with self._workspace(request.store) as space:
                     space.join(to_bytes(commit.welcome), view.group)
-                    member = Membership(view.group, 0, "", {}, {}, Charter())
-                    self._take_in(space, member, commit)
-                    member.store = space.store()
+                    member = Membership(view.group, space.epoch, commit.mark, {}, {}, Charter())
+                    sender, theirs = _charter_of(space, commit)
+                    member.leaves, member.store = space.leaves(), space.store()
+                footing = self.footing()
+                if not sender or sender in self.charter.removed | footing.circle.ended:
+                    raise MlsError("it is not from a member")
             except MlsError as error:
                 log.warning("cannot use a welcome: %s", error)
-            else:
-                self.state.membership, self.state.was_removed = member, False
-                self.state.generation = view.generation
+                break
+            if strangers := footing.strangers(self.charter, theirs, member.devices):
+                self.strangers = strangers
+                return False
+            self._enter(member, theirs)
+            self.state.generation, self.state.was_removed = view.generation, False
+        self.state.request = None  # if this failed, we ask again with a new key package
         self.save()
+        return True
+
+    def _enter(self, member: Membership, theirs: Charter) -> None:
+        charter = self.charter
+        if charter.keys:  # coming back, it will hand its keys to whoever is in the group now
+            self._note_admissions(set(member.devices) - self.state.met)
+        # This group's keys go only to those whom it trusts, whatever an earlier one had us believe.
+        approval = charter.approval if charter.keys else "off"
+        charter.approved, charter.known = set(member.devices), set()
+        if approval == "off":
+            charter.is_open, charter.approval_set = False, 0
+        self._take_in(member, theirs, has_lost_any=True)
+        if charter.is_open and approval != "off":  # nor may it open up the keys that we bring
+            charter.set_approval(approval, 0)
+        self.state.membership = member
 
     # Keeping up
 
@@ -204,7 +250,7 @@ class Seat:
                     if not space.is_member:
                         self.state.was_removed = True
                         raise MlsError("this machine was removed")
-                    self._take_in(space, member, commit)
+                    self._follow(space, member, commit)
                 member.store = space.store()
             if not commits:
                 raise MlsError("the relay lacks the commits that it lists")
@@ -214,24 +260,27 @@ class Seat:
             self.state.membership = member
             self.save()  # together, because a charter can be decrypted only once
 
-    def _take_in(self, space: Workspace, member: Membership, commit: api.Commit) -> None:
-        """Follow the group to its new epoch, and merge the charter that came with it."""
-        before, charter = set(member.leaves.values()), self.charter
+    def _follow(self, space: Workspace, member: Membership, commit: api.Commit) -> None:
+        """To the epoch that a commit has led to."""
+        before = set(member.leaves.values())
         member.epoch, member.mark, member.leaves = space.epoch, commit.mark, space.leaves()
-        if before:
-            self._note_admissions({x.device for x in set(member.leaves.values()) - before})
-        elif charter.keys:  # coming back, it will hand its keys to whoever is in the group now
-            self._note_admissions(set(member.devices) - self.state.met)
+        admitted = {leaf.device for leaf in set(member.leaves.values()) - before}
+        self._note_admissions(admitted)
+        sender, theirs = _charter_of(space, commit)
+        if sender and self.charter.is_approved(sender):
+            self.charter.approved |= admitted
+        else:
+            theirs = Charter()
+        self._take_in(member, theirs, has_lost_any=not before <= set(member.leaves.values()))
+
+    def _take_in(self, member: Membership, theirs: Charter, *, has_lost_any: bool) -> None:
+        """Merge the charter that came with the group's new epoch."""
+        charter = self.charter
         self.state.met.update(member.devices)
-        theirs = Charter()
-        with suppress(MlsError, msgspec.DecodeError, KeyError):
-            sender, plaintext = space.decrypt(to_bytes(commit.charter))
-            if member.leaves[sender].is_honest and charter.is_trusted(member.leaves[sender].device):
-                theirs = msgspec.json.decode(plaintext, type=Charter)
         # Whoever has left knows every key that we knew, so only a new one will do after that.
         is_fresh = theirs.current not in charter.keys
-        is_unchanged = theirs.current == charter.current and before <= set(member.leaves.values())
-        is_safe = theirs.current in theirs.keys and (is_fresh or (is_unchanged and bool(before)))
+        is_unchanged = theirs.current == charter.current and not has_lost_any
+        is_safe = theirs.current in theirs.keys and (is_fresh or is_unchanged)
         charter.merge(theirs)
         charter.current, member.shared = theirs.current if is_safe else "", theirs
 
@@ -251,12 +300,14 @@ class Seat:
         for device in view.devices:
             if device.standing == "barred" and device.device in member.devices:
                 self.charter.remove(device.device, device.key_id)
+        self.footing().note_endings(self.charter)
         if unwelcome := self._unwelcome(view):
-            return self._commit(member, lambda space: space.remove(unwelcome[0]), rotates=True)
+            first, is_last = unwelcome[0], len(unwelcome) == 1
+            return self._commit(member, lambda x: x.remove(first), rotates=True, tells_keys=is_last)
         self.charter.names = {x.device: x.email for x in view.devices} | self.charter.names
         is_misrecorded = (view.key, set(view.members)) != (self.charter.current, {*member.devices})
         for device in view.devices if not is_misrecorded else ():
-            is_welcome = device.is_asking and self.charter.is_trusted(device.device, device.key_id)
+            is_welcome = device.is_asking and self.footing().admits(self.charter, device)
             if is_welcome and device.device != self._device and self._admit(member, device):
                 return True
         if is_misrecorded or self._has_news(member):
@@ -277,7 +328,7 @@ class Seat:
                 return False
             # One that asks again has lost its state, and its old leaf is of no use to it.
             is_present = other.standing == "entitled" and not other.is_asking
-            return is_present and self.charter.is_trusted(other.device, other.key_id)
+            return is_present and self.charter.is_approved(other.device, other.key_id)
 
         leaves = member.leaves.items() if member else ()
         return [at for at, leaf in leaves if leaf.device != self._device and not may_stay(leaf)]
@@ -294,21 +345,25 @@ class Seat:
         change: Callable[[Workspace], Handshake],
         *,
         rotates: bool = False,
+        tells_keys: bool = True,
         admits: api.Device | None = None,
     ) -> bool:
         charter = self.charter.copy()
         if rotates:
             charter.rotate()
+        if admits:
+            charter.approved.add(admits.device)
+        told = charter if tells_keys else msgspec.structs.replace(charter, keys={}, current="")
         try:
             with self._workspace(member.store, member.group) as space:
                 handshake = change(space)
-                sealed = space.encrypt(msgspec.json.encode(charter))
+                sealed = space.encrypt(msgspec.json.encode(told))
                 after = Membership(
-                    member.group, space.epoch, _mark(), space.store(), space.leaves(), charter
+                    member.group, space.epoch, _mark(), space.store(), space.leaves(), told
                 )
         except MlsError as error:
             if admits:  # its clock may be ahead of ours, and then its package is not valid yet
-                log.info("cannot admit %s yet: %s", api.fingerprint(admits.device), error)
+                log.info("cannot admit %s yet: %s", fingerprint(admits.device), error)
                 self.is_retrying = True
             else:
                 self._leave(str(error))
@@ -333,6 +388,8 @@ class Seat:
         if self._courier.commit(self.room, pending.commit):
             self.state.membership, self.state.request = pending.membership, None
             self.state.generation, self.state.was_removed = pending.commit.generation, False
+            if not self.charter.keys and not pending.charter.known:
+                self.state.founded = time.time()
             self.charter.merge(pending.charter)
             self.charter.current = pending.charter.current
             self._note_admissions({pending.commit.admits} - {""})
@@ -341,6 +398,24 @@ class Seat:
 
     def _workspace(self, store: mls.Store, group: str = "") -> AbstractContextManager[Workspace]:
         return mls.workspace(self._scratch, self._seed, store, group)
+
+
+def _charter_of(space: Workspace, commit: api.Commit) -> tuple[str, Charter]:
+    """With the device that sent it, which is empty if it cannot be read."""
+    with suppress(MlsError, msgspec.DecodeError, KeyError):
+        at, plaintext = space.decrypt(to_bytes(commit.charter))
+        if (sender := space.leaves()[at]).is_honest:
+            return sender.device, msgspec.json.decode(plaintext, type=Charter)
+    return "", Charter()
+
+
+def _upgrade(state: State) -> None:
+    """The first version approved nobody unless the room required it. Its members stay members."""
+    state.version = VERSION
+    if not state.charter.needs_approval:
+        state.charter.approved |= state.met
+        state.charter.approved.update(state.membership.devices if state.membership else ())
+        state.charter.approved.update(state.pending.commit.members if state.pending else ())
 
 
 def _mark() -> str:

@@ -121,6 +121,10 @@ class Shelf:
             self._db.execute(f"SELECT count(*) FROM {table} WHERE {condition}").fetchone()[0]
         )
 
+    def signer_of(self, entry_id: str) -> str:
+        rows = self._db.execute("SELECT signed FROM entries WHERE id = ?", (entry_id,))
+        return next((msgspec.json.decode(signed, type=Signed).signer for (signed,) in rows), "")
+
     def is_queued(self, entry_id: str) -> bool:
         return bool(self._select("id = ? AND is_ours", entry_id))
 

@@ -65,16 +65,18 @@ class Transfer:
             self._room
         ):
             return Holdup.WAITING
-        # The relay decides which room it is in, so a move must not shed the need for approval.
+        # The relay decides which room it is in, so a move must not bring it to strangers.
         earlier = self._shelf.note("room")
         if not isinstance(earlier, str) or earlier == self._room.id:
             return ""
-        if (before := self._account.seat(earlier).charter).needs_approval:
-            if not (before.approved | self._account.pins.vouched).issuperset(self._room.members):
-                return Holdup.UNAPPROVED
-            if not seat.charter.needs_approval:
-                seat.charter.require_approval(True, self._room.members, time.time_ns() // 10**6)
-                seat.save()
+        before, now = self._account.seat(earlier).charter.copy(), seat.charter
+        before.approved |= self._account.pins.vouched
+        is_opened = now.is_open and not before.is_open
+        if is_opened or seat.footing().strangers(before, now, self._room.members):
+            return Holdup.UNAPPROVED
+        if before.needs_approval and not now.needs_approval:
+            now.set_approval("on", time.time_ns() // 10**6)
+            seat.save()
         return ""
 
     # From the relay

@@ -6,6 +6,7 @@ import typer
 
 from knoot.bots import config, rights
 from knoot.bots.config import Bot
+from knoot.cli import vouching
 from knoot.cli.output import say, warn
 from knoot.core.text import clean, quote
 from knoot.machine.home import Problem
@@ -55,6 +56,7 @@ def configure(bot: Bot) -> None:
 
 def add_guest(bot: Bot, address: str) -> None:
     if address not in bot.guests:
+        vouching.pin([address])
         bot.guests[address] = []
         warn(
             f"{address} may now prompt {bot.name}, read-only unless you grant more. They can learn "

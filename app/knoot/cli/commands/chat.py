@@ -169,6 +169,7 @@ def wake(
 
     Example: knoot wake --allow bo@example.com
     """
+    from knoot.cli import vouching
     from knoot.machine import waking
 
     if setting not in ("", "on", "off"):
@@ -179,6 +180,8 @@ def wake(
     settings = waking.load()
     if setting or added or removed:
         settings.is_on = setting == "on" if setting else settings.is_on
+        if new := sorted(added - removed - {*settings.allowed}):
+            vouching.pin(new)
         settings.allowed = sorted({*settings.allowed, *added} - removed)
         settings.save()
     who = ", ".join(["you", *map(word, settings.allowed)])

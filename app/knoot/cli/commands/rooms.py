@@ -118,23 +118,34 @@ def approve(
     """
     done = _ask_daemon("approve", room, relay, team, fingerprint=clean(fingerprint))
     say(f"Approved {done['fingerprint']} of {word(done['email'])} for {word(done['room'])}.")
+    if done["kind"] == "own":
+        say("That is your address, so it can also prompt your bots and wake your sessions.")
 
 
 def approval(
-    setting: Annotated[Literal["on", "off"] | None, typer.Argument(metavar="[on|off]")] = None,
+    setting: Annotated[
+        Literal["default", "on", "off"] | None,
+        typer.Argument(metavar="[default|on|off]", case_sensitive=False),
+    ] = None,
     room: AnyRoom = "",
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
-    """Show or set whether a new machine needs a member's approval to read sealed memory.
+    """Show or set which new machines need a member's approval to read sealed memory.
 
+    By default, those that no member has vouched for. With on, all of them; with off, none.
     The members' machines hold this setting, so the relay cannot change it.
 
     Example: knoot room approval on
     """
-    done = _ask_daemon("approval", room, relay, team, required=setting and setting == "on")
-    how = "once a member runs `knoot room approve`" if done["required"] else "without approval"
-    say(f"{word(done['room'])} admits a new machine {how}.")
+    done = _ask_daemon("approval", room, relay, team, approval=setting)
+    approved = "once a member runs `knoot room approve`"
+    whom = {
+        "default": f"a machine that came with a join code, and any other {approved}",
+        "on": f"a new machine only {approved}, even with a join code",
+        "off": "a new machine without approval, so the relay's operator can read it too",
+    }
+    say(f"{word(done['room'])} admits {whom[done['approval']]}.")
 
 
 def reset(

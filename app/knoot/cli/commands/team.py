@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from knoot.cli.output import local_time, print_json, say, show_list
 from knoot.cli.team_access import Team, show_key
 from knoot.core.text import one_line, word
 from knoot.machine.home import Problem
+
+if TYPE_CHECKING:
+    from knoot.core.vouches import Kind
 
 _WHO_SEES_INVITATIONS = "Only owners and admins see any."
 
@@ -24,22 +27,29 @@ class Role(StrEnum):
 Label = Annotated[str, typer.Option("--label", metavar="LABEL", help="Which machine it is for.")]
 RoleOption = Annotated[
     Role | None,
-    typer.Option("--role", help="Default: the one they have or are invited to, or else member."),
+    typer.Option(
+        "--role",
+        case_sensitive=False,
+        help="Default: the one they have or are invited to, or else member.",
+    ),
 ]
 
 
 def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
     """Print a link that signs you in to the web console.
 
-    It works once, within ten minutes, and reaches this key's team only.
+    It works once, within ten minutes, and reaches this key's team only. The browser that opens
+    it can prompt your bots, as this machine can.
 
     Example: knoot console
     """
-    made = Team.find(relay, team).call("POST", "console-link")
+    from knoot.cli import vouching
+
+    link = vouching.console_link(Team.find(relay, team).access)
     if as_json:
-        print_json(made)
+        print_json({"link": link})
     else:
-        say(one_line(made["link"]))
+        say(link)
 
 
 def audit(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
@@ -60,13 +70,16 @@ def add_member(
     team: TeamOption = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add a person, and print a key for one of their machines.
+    """Add a person, and print a join code for one of their machines.
 
     Example: knoot member add bo@example.com --label laptop
     """
+    from knoot.machine import keys
+
     found = Team.find(relay, team)
     key = found.call("POST", "members", body={"email": email, "label": label, "role": role})
-    show_key(key, found.access.relay.http, as_json)
+    own = [x.email for x in keys.load() if x.token == found.access.token]
+    _show_code(found, key, "own" if email.strip().lower() in own else "member", as_json)
 
 
 def invite(
@@ -139,7 +152,7 @@ def list_members(
 
 def set_role(
     email: Email,
-    role: Annotated[Role, typer.Argument(metavar="member|admin|owner")],
+    role: Annotated[Role, typer.Argument(metavar="member|admin|owner", case_sensitive=False)],
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
@@ -166,12 +179,19 @@ def add_key(
     team: TeamOption = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Print a key for another of your machines.
+    """Print a join code for another of your machines.
 
     Example: knoot key add --label desktop
     """
     found = Team.find(relay, team)
-    show_key(found.call("POST", "tokens", body={"label": label}), found.access.relay.http, as_json)
+    _show_code(found, found.call("POST", "tokens", body={"label": label}), "own", as_json)
+
+
+def _show_code(team: Team, key: dict[str, Any], kind: "Kind", as_json: bool) -> None:
+    from knoot.cli import vouching
+
+    code = vouching.join_code(team.access, key, kind)
+    show_key(key | {"join": code}, team.access.relay.http, as_json)
 
 
 def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:

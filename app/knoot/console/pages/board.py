@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from knoot.console import graph, picker, render
 from knoot.console.inputs import Stream, Typed
+from knoot.console.pages.browser import Signed
 from knoot.console.visitors import InTeam
 from knoot.core.state import State
 from knoot.core.teamwork import roster, views
@@ -71,6 +72,7 @@ async def add(
     relay: Relay,
     caller: InTeam,
     row: Stream,
+    proofs: Signed,
     title: Typed = "",
     task: Short = "",
     after: Short = "",
@@ -78,7 +80,8 @@ async def add(
     assignee: Short = "",
 ) -> Response:
     waits_for, needs = (re.findall(r"[^,\s]+", text)[:100] for text in (after, skills))
-    command = AddTasks(name=caller.name, tasks=[Draft(title, task, waits_for, needs, assignee)])
+    draft = Draft(title, task, waits_for, needs, assignee)
+    command = AddTasks(name=caller.name, tasks=[draft], proofs=proofs)
     return await _act(request, relay, caller, row, command)
 
 
@@ -88,10 +91,12 @@ async def assign(
     relay: Relay,
     caller: InTeam,
     row: Stream,
+    proofs: Signed,
     task: Short = "",
     assignee: Short = "",
 ) -> Response:
-    return await _act(request, relay, caller, row, Assign(name=caller.name, task=task, to=assignee))
+    command = Assign(name=caller.name, task=task, to=assignee, proofs=proofs)
+    return await _act(request, relay, caller, row, command)
 
 
 @router.post("/repos/{repo}/tasks/{outcome}")
@@ -100,12 +105,12 @@ async def conclude(
     relay: Relay,
     caller: InTeam,
     row: Stream,
+    proofs: Signed,
     outcome: Literal["cancel", "retry"],
     task: Short = "",
 ) -> Response:
-    return await _act(
-        request, relay, caller, row, Conclude(name=caller.name, task=task, outcome=outcome)
-    )
+    command = Conclude(name=caller.name, task=task, outcome=outcome, proofs=proofs)
+    return await _act(request, relay, caller, row, command)
 
 
 async def _act(

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from knoot.console import picker, render
 from knoot.console.inputs import Stream, Typed
+from knoot.console.pages.browser import Signed
 from knoot.console.visitors import InTeam
 from knoot.core.state import State
 from knoot.core.teamwork import roster, views
@@ -84,13 +85,13 @@ async def say(
     relay: Relay,
     caller: InTeam,
     row: Stream,
+    proofs: Signed,
     text: Typed = "",
     thread: Typed = "",
     subthread: Typed = "",
 ) -> Response:
-    command = Say(
-        name=caller.name, text=text, thread=thread, where="subthread" if subthread else "thread"
-    )
+    command = Say(name=caller.name, text=text, thread=thread, proofs=proofs)
+    command.where = "subthread" if subthread else "thread"
     post = (await relay.act(caller, row, command))[0]
     assert isinstance(post, Posted)
     if post.thread != thread:
@@ -105,10 +106,11 @@ async def reply(
     relay: Relay,
     caller: InTeam,
     row: Stream,
+    proofs: Signed,
     question: Typed = "",
     text: Typed = "",
 ) -> Response:
-    await relay.act(caller, row, Reply(name=caller.name, to=question, text=text))
+    await relay.act(caller, row, Reply(name=caller.name, to=question, text=text, proofs=proofs))
     return render.notice(request, "Answered.")
 
 

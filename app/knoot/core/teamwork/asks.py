@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from knoot.core import mail
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event, MailRead
@@ -11,6 +13,7 @@ from knoot.core.teamwork import events as e
 from knoot.core.teamwork import holds, letters, roster, threads
 from knoot.core.teamwork.commands import CancelAsk, Inquire
 from knoot.core.teamwork.model import Actor, Ask, Cause, Question
+from knoot.core.teamwork.proofs import Proofs
 from knoot.core.text import clip, quote
 
 MAX_QUESTIONS = 16
@@ -28,12 +31,13 @@ def drafts(state: State, command: Inquire, by: Actor, context: Context) -> list[
         )
     thread, parent = threads.place(state, command, threads.current(state, by.id))
     posts = []
-    for query in command.questions:
+    for at, query in enumerate(command.questions):
         to, text = roster.get(state, query.to, context), mail.checked_text(query.text)
         if to.id == by.id or (by.is_person and to.handle == by.author):
             hint = "" if by.is_person else f" To ask your user, name {by.author}."
             raise Refused(f"{to.handle} is you, and you cannot ask yourself.{hint}")
-        posts.append(e.Posted(by=by, thread=thread, parent=parent, text=text, to=[to]))
+        cause = roster.cause_of(state, by, context, command.proofs[at : at + 1])
+        posts.append(e.Posted(by=by, thread=thread, parent=parent, text=text, to=[to], cause=cause))
     return posts
 
 
@@ -65,7 +69,7 @@ def inquire(state: State, command: Inquire, context: Context) -> list[Event]:
         depth=parent.depth + 1 if parent else 1,
     )
     for post in posts:
-        post.ask, post.cause = opened.ask, opened.cause
+        post.ask, post.cause = opened.ask, replace(opened.cause, proofs=post.cause.proofs)
     return [opened, *posts]
 
 
@@ -130,9 +134,14 @@ def settle(state: State, now: datetime) -> Iterator[Event]:
             yield finished(ask, "timeout" if pending else "complete")
 
 
-def failed(ask: Ask, question: Question, reason: str) -> e.QuestionFailed:
+def failed(ask: Ask, question: Question, reason: str, proofs: Proofs = ()) -> e.QuestionFailed:
     return e.QuestionFailed(
-        by=question.to, thread=ask.thread, ask=ask.id, question=question.id, reason=reason
+        by=question.to,
+        thread=ask.thread,
+        ask=ask.id,
+        question=question.id,
+        reason=reason,
+        proofs=proofs,
     )
 
 
@@ -147,7 +156,8 @@ def apply(state: State, event: e.TeamEvent) -> None:
         case e.Posted() if ask := asks.get(event.answers.partition(".")[0]):
             _take_reply(state, ask, _question(ask, event.answers), event)
         case e.QuestionFailed():
-            _question(asks[event.ask], event.question).outcome = event.reason
+            question = _question(asks[event.ask], event.question)
+            question.outcome, question.proofs = event.reason, event.proofs
             threads.note(state, event.thread, event.by, event.ts, outcome="failed")
             letters.withdraw(state, [event.by.id], lambda letter: letter.about == event.question)
         case e.AskFinished():
@@ -176,13 +186,13 @@ def note_reading(state: State, event: MailRead) -> None:
             question.is_seen = True
             if not question.to.is_person:
                 state.teamwork.given[question.to.id] = question.id
-            doing = f"answering {ask.by.handle}: {question.text}"
+            doing = threads.answering(ask.by.handle, question.text)
             threads.note(state, ask.thread, question.to, event.ts, doing, cause=ask.cause)
         elif letter.kind == "withdrawn" and state.teamwork.given.get(event.mailbox) == letter.about:
             del state.teamwork.given[event.mailbox]
         elif letter.kind == "answers":
             for question in ask.questions:  # the log has them, and the state has to stay small
-                question.reply = ""
+                question.reply, question.proofs = "", ()
 
 
 def _question(ask: Ask, question_id: str) -> Question:
@@ -200,7 +210,7 @@ def _add_question(state: State, ask: Ask, post: e.Posted) -> None:
         text=post.text,
         thread=ask.thread,
         message=post.seq,
-        cause=ask.cause,
+        cause=post.cause,
     )
     roster.prompt(state, to.id, ask.cause)
 
@@ -209,7 +219,7 @@ def _take_reply(state: State, ask: Ask, question: Question, post: e.Posted) -> N
     question.outcome = ANSWERED
     letters.withdraw(state, [question.to.id], lambda letter: letter.about == question.id)
     if not ask.outcome:
-        question.reply = post.text
+        question.reply, question.proofs = post.text, post.cause.proofs
         return
     question.reply = "(It came late, in a letter of its own.)"
     to = (

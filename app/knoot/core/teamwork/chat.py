@@ -8,6 +8,7 @@ from knoot.core.teamwork import asks, letters, roster, threads, tickets
 from knoot.core.teamwork.commands import Decline, Inquire, Reply, Say
 from knoot.core.teamwork.events import ChainStopped, Posted, TicketPassed
 from knoot.core.teamwork.model import Actor, Ask, Cause, Question, Ticket
+from knoot.core.teamwork.proofs import Proofs
 from knoot.core.text import listing, one_line, quote
 
 MAX_HOPS = 4
@@ -24,27 +25,31 @@ def say(state: State, command: Say, context: Context) -> list[Event]:
         if ticket.thread == thread:
             post.answers, post.reply_to = ticket.id, post.reply_to or ticket.message
             break
-    return _addressed(state, post, context)
+    return _addressed(state, post, command.proofs, context)
 
 
 def tell(state: State, command: Inquire, context: Context) -> list[Event]:
     """Messages that each name their reader, and expect no reply."""
     by = roster.acting(state, command, context)
-    posts, cause = asks.drafts(state, command, by, context), roster.cause_of(state, by, context)
     events: list[Event] = []
-    for post in posts:
-        post.cause = cause
+    for post in asks.drafts(state, command, by, context):
         events += _within_limits(state, post, post.to, expects_reply=False)
     return events
 
 
 def reply(state: State, command: Reply, context: Context) -> list[Event]:
     by, text = roster.acting(state, command, context), mail.checked_text(command.text)
-    owed = _owed(state, by, command.to.strip())
-    thread, item = (owed.thread, owed) if isinstance(owed, Ticket) else (owed[0].thread, owed[1])
+    thread, item = answered_by(state, by, command.to)
     post = Posted(by=by, thread=thread, text=text, answers=item.id, reply_to=item.message)
     # An asker gets the reply itself, and must not be started on a second turn by a tag in it.
-    return _addressed(state, post, context, "" if isinstance(owed, Ticket) else owed[0].by.id)
+    ask = state.teamwork.asks.get(item.id.partition(".")[0])
+    return _addressed(state, post, command.proofs, context, ask.by.id if ask else "")
+
+
+def answered_by(state: State, by: Actor, wanted: str) -> tuple[str, Ticket | Question]:
+    """What a reply is to, and its thread."""
+    owed = _owed(state, by, wanted.strip())
+    return (owed.thread, owed) if isinstance(owed, Ticket) else (owed[0].thread, owed[1])
 
 
 def decline(state: State, command: Decline, context: Context) -> list[Event]:
@@ -55,7 +60,11 @@ def decline(state: State, command: Decline, context: Context) -> list[Event]:
     if isinstance(owed, Ticket):
         return [TicketPassed(by=by, thread=owed.thread, ticket=owed.id, reason=reason)]
     ask, question = owed
-    return [] if ask.outcome or question.outcome else [asks.failed(ask, question, reason)]
+    return (
+        []
+        if ask.outcome or question.outcome
+        else [asks.failed(ask, question, reason, command.proofs[:1])]
+    )
 
 
 def _owed(state: State, by: Actor, wanted: str) -> Ticket | tuple[Ask, Question]:
@@ -87,11 +96,13 @@ def _has_heard_of_any(owed: dict[str, Ticket | tuple[Ask, Question]]) -> bool:
     return any(x.hold if isinstance(x, Ticket) else x[1].is_seen for x in owed.values())
 
 
-def _addressed(state: State, post: Posted, context: Context, asker: str = "") -> list[Event]:
+def _addressed(
+    state: State, post: Posted, proofs: Proofs, context: Context, asker: str = ""
+) -> list[Event]:
     """A person's message that names nobody is for whoever listens. An agent's is for nobody."""
     if context.offline:
         return []  # it is queued, and the relay decides who answers
-    post.cause = roster.cause_of(state, post.by, context)
+    post.cause = roster.cause_of(state, post.by, context, proofs[:1])
     named, _ = roster.named_in(state, post.text, context)
     if not named and post.by.is_person and not post.answers and tickets.listeners(state):
         tickets.check_room(state)

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from knoot.core.commands import MAX_LEASE_SECONDS, Command
 from knoot.core.teamwork.model import Cause, Tag, Word, Words
+from knoot.core.teamwork.proofs import Proofs
 
 Seconds = Annotated[float, Meta(gt=0, le=MAX_LEASE_SECONDS)]
 Text = Annotated[str, Meta(max_length=100_000)]
@@ -17,6 +18,7 @@ class Act(Command, kw_only=True):
 
     session: Word = ""
     name: Word = ""
+    proofs: Proofs = ()  # one for each of its texts
 
 
 class Introduce(Act, kw_only=True):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from knoot.core.events import Notice, SessionEvent
 from knoot.core.teamwork.model import NOBODY, Actor, Call, Cause, Policy, Tag, Task
+from knoot.core.teamwork.proofs import Proofs
 
 AskOutcome = Literal["complete", "timeout", "cancelled"]
 
@@ -109,6 +110,7 @@ class AskOpened(AskEvent, kw_only=True):
 class QuestionFailed(AskEvent, kw_only=True):
     question: str
     reason: str
+    proofs: Proofs = ()
 
 
 class AskFinished(AskEvent, kw_only=True):
@@ -166,7 +168,7 @@ class TaskCancelled(TaskEvent, kw_only=True):
 
 
 class TaskRetried(TaskEvent, kw_only=True):
-    pass
+    cause: Cause = Cause()
 
 
 KnownTeamEvent = (

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from knoot.core.teamwork.proofs import Proofs
+
 AWAY = "away "  # starts the id of a person, which is also their mailbox
 KEYLESS = "keyless"  # stands for the address of a sender who had no key
 
@@ -33,6 +35,7 @@ class Tag(Struct, frozen=True, omit_defaults=True):
     description: Annotated[str, Meta(max_length=500)] = ""
     skills: Annotated[tuple[Word, ...], Meta(max_length=20)] = ()
     listens: bool = False  # it competes to answer what is said to nobody in particular
+    proofs: Proofs = ()  # of the description
 
 
 class Cause(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +43,7 @@ class Cause(Struct, frozen=True, omit_defaults=True):
 
     senders: tuple[str, ...] = ()  # every member in the chain, from the one who started it
     hops: int = 0  # turns that one agent has started in another since a person spoke
+    proofs: Proofs = ()  # of a message; or of a task, and of each step that has passed it on
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
@@ -108,6 +112,7 @@ class Question(Struct, omit_defaults=True):
     is_seen: bool = False
     outcome: str = ""  # `answered`, or why there will be no answer
     reply: str = ""
+    proofs: Proofs = ()  # of the reply, or of why there is none
 
 
 class Ask(Struct, kw_only=True, omit_defaults=True):

@@ -22,7 +22,12 @@ ID_PATTERN = r"\w[\w.-]{0,63}"
 
 def add(state: State, command: AddTasks, context: Context) -> list[Event]:
     board, by = state.teamwork.tasks, roster.acting(state, command, context)
-    drafts = [x for x in command.tasks if not (command.skips_known and _is_known(state, x))]
+    new = {
+        at: draft
+        for at, draft in enumerate(command.tasks)
+        if not (command.skips_known and _is_known(state, draft))
+    }
+    drafts = new.values()
     if sum(not task.is_over for task in board.values()) + len(drafts) > MAX_OPEN_TASKS:
         raise Refused(
             f"The board holds at most {MAX_OPEN_TASKS:,} open tasks. Finish or cancel some."
@@ -42,7 +47,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             id=draft.id.strip() or next(numbers),
             title=one_line(draft.title),
             by=by,
-            cause=roster.cause_of(state, by, context),
+            cause=roster.cause_of(state, by, context, command.proofs[at : at + 1]),
             seconds=command.seconds,
             after=_distinct(draft.after),
             skills=_distinct([skill.casefold() for skill in draft.skills]),
@@ -51,7 +56,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             handoffs=handoffs,
             status=draft.status,
         )
-        for draft in drafts
+        for at, draft in new.items()
     ]
     _check(board, tasks)
     return [TaskAdded(by=by, thread=thread, added=task) for task in tasks]

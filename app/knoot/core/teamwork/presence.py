@@ -27,7 +27,7 @@ def introduce(state: State, command: Introduce, context: Context) -> list[Event]
     if given.listens and by.is_person:
         raise Refused("Only a session listens. Name one of yours: KNOOT_SESSION=HANDLE knoot ...")
     skills = tuple(dict.fromkeys(filter(None, (one_line(x).casefold() for x in given.skills))))
-    tag = Tag(one_line(given.description), skills, given.listens)
+    tag = Tag(one_line(given.description), skills, given.listens, command.proofs[:1])
     return [] if tag == roster.tag_of(state, by.id) else [e.Introduced(by=by, tag=tag)]
 
 

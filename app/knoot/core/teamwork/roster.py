@@ -7,6 +7,7 @@ from knoot.core.commands import Context, Refused, session_id
 from knoot.core.state import BOT, PERSON, Person, Session, State
 from knoot.core.teamwork.commands import Act
 from knoot.core.teamwork.model import KEYLESS, Actor, Ask, Cause, Tag
+from knoot.core.teamwork.proofs import Proofs
 from knoot.core.text import listing, quote
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
@@ -91,13 +92,13 @@ def named_in(state: State, text: str, context: Context) -> tuple[list[Actor], li
     return list(dict.fromkeys(named)), unknown
 
 
-def cause_of(state: State, by: Actor, context: Context) -> Cause:
+def cause_of(state: State, by: Actor, context: Context, proofs: Proofs = ()) -> Cause:
     """For the turns that this participant's words start."""
     own = KEYLESS if context.keyless else by.author
     if by.is_person:
-        return Cause((own,))
+        return Cause((own,), 0, proofs)
     before = state.teamwork.causes.get(by.id) or Cause()
-    return Cause(tuple(dict.fromkeys([*before.senders, own])), before.hops + 1)
+    return Cause(tuple(dict.fromkeys([*before.senders, own])), before.hops + 1, proofs)
 
 
 def is_bot(state: State, participant: str) -> bool:

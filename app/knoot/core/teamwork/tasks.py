@@ -84,7 +84,7 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         allocation.one_more_handoff([task])
     to, cause = (
         allocation.checked_assignee(command.to, context),
-        roster.cause_of(state, by, context),
+        roster.cause_of(state, by, context, command.proofs[:1]),
     )
     return [e.TaskAssigned(by=by, thread=task.thread, task=task.id, assignee=to, cause=cause)]
 
@@ -102,7 +102,8 @@ def conclude(state: State, command: Conclude, context: Context) -> list[Event]:
     if command.outcome == "retry":
         if task.status not in ("parked", "cancelled") or not by.is_person:
             raise Refused("Only a person can retry a task, and only a parked or cancelled one.")
-        return [e.TaskRetried(by=by, thread=task.thread, task=task.id)]
+        cause = roster.cause_of(state, by, context, command.proofs[:1])
+        return [e.TaskRetried(by=by, thread=task.thread, task=task.id, cause=cause)]
     if not task.hold or task.hold.by.id != by.id:
         lost = f" You lost it: {task.note}." * (task.last == by.handle and bool(task.note))
         now = f"{task.hold.by.handle} holds it" if task.hold else "Claim it first"
@@ -165,15 +166,24 @@ def apply(state: State, event: e.TaskEvent) -> None:
         case e.TaskAssigned():
             task.assignee, task.passed = event.assignee, []
             # Whoever wrote it stays in the chain, unless a person takes it upon themselves.
-            earlier = () if event.by.is_person else task.cause.senders
-            senders = tuple(dict.fromkeys([*earlier, *event.cause.senders]))
-            task.cause = Cause(senders, event.cause.hops)
+            task.cause = event.cause if event.by.is_person else _joined(task.cause, event.cause)
             task.handoffs = 0 if event.by.is_person else task.handoffs + 1
             task.failures = 0 if task.failures >= MAX_FAILURES else task.failures
         case e.TaskRetried():
             task.failures, task.handoffs, task.passed, task.bids = 0, 0, [], {}
+            task.cause = _joined(task.cause, event.cause) if event.cause.senders else task.cause
         case e.TaskDone() | e.TaskFailed() | e.TaskCancelled():
             _end_attempt(state, task, holder, event)
+
+
+def _joined(earlier: Cause, step: Cause) -> Cause:
+    """A step with no signature leaves the task with none. Of one signer's, the last stands."""
+    senders = tuple(dict.fromkeys([*earlier.senders, *step.senders]))
+    if not (earlier.proofs and step.proofs):
+        return Cause(senders, step.hops)
+    (first, *steps), (last,) = earlier.proofs, step.proofs
+    others = (x for x in steps if (x.signer, x.chain) != (last.signer, last.chain))
+    return Cause(senders, step.hops, (first, *others, last))
 
 
 def reset(state: State, task: Task, now: datetime) -> None:
@@ -196,7 +206,8 @@ def announce(state: State, event: Event, task: Task, to: str) -> None:
     is_wanted = call.to or call.mode == "lead" or roster.tag_of(state, to).listens
     if call.to or sum(x.kind in CALLS for x in state.mail.get(to, ())) < MAX_UNREAD_CALLS:
         kind = "task_offer" if is_wanted and call.mode != "bids" else "task_ready"
-        letters.send(state, event, to, kind, task.by, about=task.id, cause=task.cause)
+        cause = replace(task.cause, proofs=())
+        letters.send(state, event, to, kind, task.by, about=task.id, cause=cause)
 
 
 def _concerns(state: State, task: Task, session: Session | None) -> bool:
@@ -212,7 +223,7 @@ def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:
     task.status, task.hold = "held", Hold.starting(event.by, event.seconds, event.ts)
     state.teamwork.held_tasks.add(task.id)
     roster.prompt(state, event.by.id, Cause(task.cause.senders))
-    doing = f"task {task.id}: {task.title}"
+    doing = threads.working_on(task)
     if event.thread != task.thread:
         threads.open_thread(state, event.thread, doing, event.by, event.ts)
         task.thread = event.thread

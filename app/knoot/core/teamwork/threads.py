@@ -8,12 +8,16 @@ from knoot.core.state import State, put_newest
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Speak
 from knoot.core.teamwork.events import Posted
-from knoot.core.teamwork.model import Actor, Cause, Note, Thread
+from knoot.core.teamwork.model import Actor, Cause, Note, Task, Thread
 from knoot.core.text import clip, one_line, quote
 
 MAX_THREADS = 1_000
 MAX_NOTES = 32
 TITLE_CHARS = 100
+STATUSES = (
+    *("working", "idle", "waiting for replies", "left"),
+    *("done", "failed", "cancelled", "parked", "stopped"),
+)
 
 
 def existing(state: State, thread: str) -> str:
@@ -61,6 +65,14 @@ def add_message(state: State, event: Posted) -> None:
         note(state, thread.id, event.by, event.ts)
 
 
+def answering(handle: str, text: str) -> str:
+    return clip(one_line(f"answering {handle}: {text}"), TITLE_CHARS)
+
+
+def working_on(task: Task) -> str:
+    return clip(f"task {task.id}: {task.title}", TITLE_CHARS)
+
+
 def note(
     state: State,
     thread_id: str,
@@ -73,7 +85,7 @@ def note(
     """With only an outcome, it keeps what they were doing."""
     if thread := state.teamwork.threads.get(thread_id):
         before = thread.notes.get(by.id)
-        doing = clip(one_line(doing), TITLE_CHARS) or (before.doing if before else "")
+        doing = doing or (before.doing if before else "")
         senders = cause.senders if cause else before.senders if before else ()
         put_newest(thread.notes, by.id, Note(by, at, doing, outcome, "", senders), limit=MAX_NOTES)
 

@@ -146,7 +146,7 @@ def _grant(state: State, ticket: Ticket, event: e.TicketTaken) -> None:
         cause=ticket.cause,
     )
     roster.prompt(state, by.id, ticket.cause)
-    doing = f"answering {ticket.sender.handle}: {ticket.text}" * ticket.expects_reply
+    doing = threads.answering(ticket.sender.handle, ticket.text) * ticket.expects_reply
     threads.note(state, ticket.thread, by, event.ts, doing, cause=ticket.cause)
     if ticket.expects_reply:
         state.teamwork.given[by.id] = ticket.id

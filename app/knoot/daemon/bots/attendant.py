@@ -21,7 +21,10 @@ from knoot.core.teamwork.model import Call, Cause, Tag, Task
 from knoot.core.text import clip, quote, size_in_answer
 from knoot.core.wire import ClientCommand
 from knoot.daemon.clock import uptime
+from knoot.daemon.memory.keeper import Keeper, Keepers
 from knoot.daemon.sites import Site
+from knoot.daemon.trust.ear import Ear, keys_behind
+from knoot.daemon.trust.pen import Pen
 
 # Short, so that work moves on soon when a whole machine goes. The host judges progress.
 MAX_HOLD_SECONDS = 30
@@ -42,8 +45,8 @@ HEARD_IN_A_TURN = (
 
 
 class Attendant:
-    def __init__(self, bot: Bot, site: Site, host: str, job: Job | None) -> None:
-        self.bot, self.site, self.host, self.job = bot, site, host, job
+    def __init__(self, bot: Bot, site: Site, keepers: Keepers, host: str, job: Job | None) -> None:
+        self.bot, self.site, self._keepers, self.host, self.job = bot, site, keepers, host, job
         self.is_withdrawn = False
         self.process = 0  # its agent's
         self.client = ""  # as which any hook has fired in that process
@@ -71,6 +74,18 @@ class Attendant:
         is_asking = me is not None and self.site.replica.state.teamwork.is_asking(me.key)
         return Standing(me.handle if me else "", "", self.job, self.is_withdrawn, is_asking)
 
+    @property
+    def ear(self) -> Ear:
+        return Ear(self._keeper, self.site.replica, self.bot.guests)
+
+    @property
+    def pen(self) -> Pen:
+        return Pen(self._keeper, self.site.replica, self.job.keys if self.job else ())
+
+    @property
+    def _keeper(self) -> Keeper:
+        return self._keepers.of(self.site.replica.link.access)
+
     def accepts(self, senders: Sequence[str]) -> bool:
         return not gates.stranger(self.bot, self.owner, senders)
 
@@ -89,7 +104,8 @@ class Attendant:
             Announce(session=session, name=bot.name, client=BOT, place=self.site.place)
         )
         tag = Tag(bot.description[:500], tuple(bot.skills[:20]), bot.answers == "any")
-        await replica.tell(c.Introduce(session=session, tag=tag))
+        introduction = c.Introduce(session=session, tag=tag)
+        await replica.tell(await Pen(self._keeper, replica).sign(introduction))
         if self.job:
             await replica.tell(c.Progress(session=session))
         elif me := self.me:
@@ -111,21 +127,24 @@ class Attendant:
         if (me := self.me) is None or not self.site.replica.is_online:
             return
         self._clear_mail(me)
-        waiting = []
-        for job in list(self._offers(me)):
-            if why := self._gate(job):
+        waiting, ear = [], self.ear
+        await ear.catch_up(proof for job in self._offers(me, ear) for proof in job.cause.proofs)
+        for job in list(self._offers(me, ear)):
+            if why := self._gate(job, me, ear):
                 await self._turn_away(job, why)
             else:
                 waiting.append(job)
         self._admitted &= {job.id for job in waiting}
         for job in waiting:
-            if self.job is None and await self._take(job):
+            if self.job is None and await self._take(job, me, ear):
                 return
 
     async def finish(self, text: str, *, is_done: bool) -> None:
         job, replica, session = self.job, self.site.replica, self.bot.session
         if job is None:
             return
+        if job.kind == "task" and is_done:
+            self._spend(job)
         if not self.is_withdrawn:
             await (self._deliver(job, _postable(text)) if is_done else self._give_up(job, text))
         for ask in replica.state.teamwork.open_asks() if not is_done else ():
@@ -137,7 +156,7 @@ class Attendant:
 
     # Finding work
 
-    def _offers(self, me: Session) -> Iterator[Job]:
+    def _offers(self, me: Session, ear: Ear) -> Iterator[Job]:
         """Questions first, since someone is blocked on each."""
         replica, work = self.site.replica, self.site.replica.state.teamwork
         letters = replica.unread(me.key)
@@ -164,26 +183,26 @@ class Attendant:
                 yield self._of_letter(letter, "mention")
             elif letter.kind == "task_offer" and task and task.call and task.call.mode == "lead":
                 yield replace(self._of_task(task), id=letter.id, kind="lead")
-        yield from map(self._of_task, self._claimable(me))
+        yield from map(self._of_task, self._claimable(me, ear))
 
-    def _claimable(self, me: Session) -> list[Task]:
+    def _claimable(self, me: Session, ear: Ear) -> list[Task]:
         replica, by = self.site.replica, roster.of_session(me)
         ready = [
             task
             for task in replica.state.teamwork.tasks.values()
-            if task.call and task.call.mode != "lead" and self._is_wanted(task, task.call, me)
+            if task.call and task.call.mode != "lead" and self._is_wanted(task, task.call, me, ear)
             if not allocation.obstacle(replica.state, task, by, replica.now())
         ]
         return sorted(ready, key=lambda task: not (task.call and task.call.to))
 
-    def _is_wanted(self, task: Task, call: Call, me: Session) -> bool:
+    def _is_wanted(self, task: Task, call: Call, me: Session, ear: Ear) -> bool:
         is_its_own = call.to or task.assignee.casefold() in (
             me.handle.casefold(),
             me.name.casefold(),
         )
         if not is_its_own and self.bot.answers != "any":
             return False
-        if not self.accepts(task.cause.senders):  # it is taken up only to say why not, and once
+        if self._why_not(self._of_task(task), me, ear):  # it is taken up only to say so, and once
             return bool(call.to) or (call.mode == "open" and not task.note)
         sender = task.cause.senders[0]
         if sender != self.owner and self._cap.excess(sender, uptime()):
@@ -218,9 +237,17 @@ class Attendant:
             cause=task.cause,
         )
 
-    def _gate(self, job: Job) -> str:
-        """The mention rule has been applied by now. A message counts toward the cap only once."""
+    def _why_not(self, job: Job, me: Session, ear: Ear) -> str:
+        """The relay's word can turn a job away, but only signatures can let one in."""
         if why := gates.stranger(self.bot, self.owner, job.cause.senders):
+            return why
+        if job.kind not in ("task", "lead"):
+            return ear.why_not_message(job.cause.proofs, job.text, job.thread, me)
+        return ear.why_not_task(self.site.replica.state.teamwork.tasks[job.about], me)
+
+    def _gate(self, job: Job, me: Session, ear: Ear) -> str:
+        """The mention rule has been applied by now. A message counts toward the cap only once."""
+        if why := self._why_not(job, me, ear):
             return why
         if job.kind in ("task", "lead") or job.id in self._admitted:
             return ""
@@ -247,9 +274,9 @@ class Attendant:
             await replica.ask(MarkRead(session=session, ids=[job.id]))
             await self._give_up(job, why)
         else:
-            await replica.attempt(c.Decline(session=session, to=job.about, reason=why[:256]))
+            await self._decline(job, why)
 
-    async def _take(self, job: Job) -> bool:
+    async def _take(self, job: Job, me: Session, ear: Ear) -> bool:
         replica, session, seconds = self.site.replica, self.bot.session, self.hold_seconds
         command: ClientCommand = MarkRead(session=session, ids=[job.id])
         if job.kind == "task":
@@ -267,17 +294,30 @@ class Attendant:
             self._admit(job)
         job.thread = getattr(events[0], "thread", job.thread)
         job.id, job.repo = os.urandom(6).hex(), f"{replica.repo} {replica.epoch}"
-        job.guests = [sender for sender in job.cause.senders if sender != self.owner]
+        proofs = job.cause.proofs
+        ear.note_turn(me, proofs[-1])
+        job.sender, job.keys = (
+            proofs[0].handle(job.sender),
+            sorted(keys_behind(proofs, job.text, replica.repo)),
+        )
+        job.guests = sorted({*job.cause.senders} - {self.owner} | ear.guests_in(job.keys))
         job.stall_seconds = self.bot.stall_seconds or self.site.project.lease_seconds
         self.job, self.is_withdrawn = job, False
-        replica.post(c.Turn(session=session, state="started", cause=job.cause))
+        replica.post(c.Turn(session=session, state="started", cause=replace(job.cause, proofs=())))
         return True
+
+    def _spend(self, job: Job) -> None:
+        """A task that is done or stopped needs a new signature to run again."""
+        if (me := self.me) and job.cause.proofs:
+            self.ear.note_turn(me, job.cause.proofs[-1], is_last=True)
 
     def _clear_mail(self, me: Session) -> None:
         spent = []
         for letter in self.site.replica.unread(me.key):
             if letter.kind in _WITHDRAWALS and self.job:
                 self.is_withdrawn |= letter.about in ("", self.job.about)
+                if letter.kind == "stop":
+                    self._spend(self.job)
             is_job = letter.kind in ("question", "task_offer") or (
                 letter.kind == "mention" and not letter.about
             )
@@ -289,10 +329,9 @@ class Attendant:
     # Ending it
 
     async def _deliver(self, job: Job, text: str) -> None:
-        replica, session = self.site.replica, self.bot.session
         if job.kind in ("ticket", "question"):
             if text:  # refused if it has replied by a tool, or the ticket has gone to another
-                await replica.attempt(c.Reply(session=session, to=job.about, text=text))
+                await self._speak(c.Reply(session=self.bot.session, to=job.about, text=text))
             else:
                 await self._give_up(job, "it gave no reply")
         elif job.kind != "told":
@@ -310,9 +349,7 @@ class Attendant:
         elif job.kind == "lead":
             await self._stop_leading(job, why)
         elif job.kind in ("ticket", "question"):
-            await self.site.replica.attempt(
-                c.Decline(session=self.bot.session, to=job.about, reason=why[:256])
-            )
+            await self._decline(job, why)
         else:
             await self._say(job, f"I did not act on that: {why}.")
 
@@ -335,7 +372,13 @@ class Attendant:
 
     async def _say(self, job: Job, text: str) -> None:
         said = c.Say(session=self.bot.session, thread=job.thread, text=text, reply_to=job.message)
-        await self.site.replica.attempt(said)
+        await self._speak(said)
+
+    async def _decline(self, job: Job, why: str) -> None:
+        await self._speak(c.Decline(session=self.bot.session, to=job.about, reason=why[:256]))
+
+    async def _speak(self, command: c.Say | c.Reply | c.Decline) -> None:
+        await self.site.replica.attempt(await self.pen.sign(command))
 
     def _resting(self, state: c.TurnState) -> c.Turn:
         return c.Turn(

@@ -11,11 +11,16 @@ from knoot.agents.clients import CLAUDE, Moment
 from knoot.bots import rights
 from knoot.bots.protocol import STAND_IN
 from knoot.bots.rights import Use
+from knoot.core.entries import Entry
+from knoot.core.teamwork import views
 from knoot.daemon import post, tools
-from knoot.daemon.bots.attendant import HEARD_IN_A_TURN
+from knoot.daemon.bots.attendant import HEARD_IN_A_TURN, Attendant
 from knoot.daemon.hooks import Hook
+from knoot.daemon.memory.library import Library
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
+from knoot.daemon.teamwork import wording
+from knoot.daemon.trust import screen
 from knoot.daemon.visit import Visit
 from knoot.shim import alarm
 
@@ -61,7 +66,7 @@ async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> 
 
     session = parts.sessions.get(bot.session, bot.name)
     visit = Visit(parts.sites, parts.guard, replace(call, session=bot.session), session, variables)
-    hook = _BotHook(visit, parts)
+    hook = _BotHook(visit, parts, attendant)
     # Or its own settings might let the call through without asking the host.
     hook.answer.needs_approval = "ask" in verdicts and call.client is CLAUDE
     try:
@@ -86,6 +91,21 @@ def _use_of(tool: ToolCall, cwd: str, workspace: str) -> Use:
 
 
 class _BotHook(Hook):
+    def __init__(self, visit: Visit, parts: Parts, attendant: Attendant) -> None:
+        super().__init__(visit, parts)
+        self._attendant = attendant
+
+    def _may_remember(self, library: Library, entry: Entry) -> bool:
+        return screen.remembers(self._attendant.ear, library, entry)
+
+    def _brief(self, budget: int) -> str:
+        """It would be the relay's words. The bot's prompt has its teammates."""
+        return ""
+
+    def _memory_news(self) -> str:
+        """No person would read it."""
+        return ""
+
     def _take_notes(self) -> None:
         super()._take_notes()
         if (
@@ -110,4 +130,11 @@ class _BotHook(Hook):
         waiting = (
             x for site in self.visit.seats.values() for x in post.waiting(site, self.record.id)
         )
-        return [delivery for delivery in waiting if delivery.letter.kind in HEARD_IN_A_TURN]
+        return [await self._screened(x) for x in waiting if x.letter.kind in HEARD_IN_A_TURN]
+
+    async def _screened(self, delivery: post.Delivery) -> post.Delivery:
+        state, letter = delivery.site.replica.state, delivery.letter
+        if letter.kind != "answers" or not (ask := state.teamwork.asks.get(letter.about)):
+            return replace(delivery, letter=screen.notice(letter, self.session.touched))
+        view = views.ask(state, await screen.replies(self._attendant.ear, ask))
+        return replace(delivery, words=wording.replies(view, wording.ANSWERS_BYTES))

@@ -12,6 +12,7 @@ from knoot.core.commands import End, session_id
 from knoot.core.state import BOT
 from knoot.daemon.bots.attendant import Attendant
 from knoot.daemon.clock import uptime
+from knoot.daemon.memory.keeper import Keepers
 from knoot.daemon.replica import Replica, any_change
 from knoot.daemon.sites import Site, Sites
 from knoot.git.files import Watched
@@ -34,9 +35,9 @@ class _Host:
 
 
 class Hosts:
-    def __init__(self, sites: Sites) -> None:
+    def __init__(self, sites: Sites, keepers: Keepers) -> None:
         self.attendants: dict[str, Attendant] = {}  # by the bot's name
-        self._sites = sites
+        self._sites, self._keepers = sites, keepers
         self._hosts: dict[str, _Host] = {}
         self._lines: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
@@ -161,7 +162,8 @@ class Hosts:
             attendant = None
         if attendant is None:
             running = attending.running.get(bot.name)
-            attendant = self.attendants[bot.name] = Attendant(bot, site, attending.host, running)
+            attendant = Attendant(bot, site, self._keepers, attending.host, running)
+            self.attendants[bot.name] = attendant
         attendant.bot, attendant.site = bot, site
         await attendant.be_present()
 

@@ -11,12 +11,14 @@ from knoot.bots import rights
 from knoot.bots.protocol import Attending, Job, Report
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Step, StopTurn
+from knoot.core.teamwork.proofs import is_handle_of
 from knoot.core.teamwork.views import Json
 from knoot.daemon.bots.attendant import Attendant
 from knoot.daemon.callers import Origin
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Request
 from knoot.daemon.teamwork import catching_up
+from knoot.daemon.trust import screen
 from knoot.machine.home import Problem
 from knoot.memory import vetting
 
@@ -54,7 +56,7 @@ async def _report(parts: Parts, report: Report) -> object:
         case "started":
             attendant.note_process(report.process)
         case "material":
-            return await _material(attendant, job, report.heard)
+            return await _material(parts, attendant, job, report.heard)
         case "hooked":
             return {"is_known": _is_hook_known(attendant), "has_fired": attendant.is_hooked}
         case "step" if not _awaits_approval(parts, attendant):
@@ -92,26 +94,26 @@ async def _step(attendant: Attendant, job: Job, kind: str, path: str = "") -> No
         await attendant.site.replica.tell(step)
 
 
-async def _material(attendant: Attendant, job: Job, heard: int) -> Json:
+async def _material(parts: Parts, attendant: Attendant, job: Job, heard: int) -> Json:
     """Without the words of anyone whom it may not hear, or that its session has heard."""
     replica, me = attendant.site.replica, attendant.me
-    handle = me.handle if me else attendant.bot.name
-    background = await catching_up.fetch(
+    name = attendant.bot.name
+    handle = me.handle if me and is_handle_of(me.handle, name) else name
+    whole = await catching_up.fetch(
         replica, [handle, job.sender], job.text, job.thread, job.message
     )
-    newest = max((said["seq"] for said in background.found["recap"]), default=0)
+    newest = max((said["seq"] for said in whole.found["recap"]), default=0)
+    background = screen.background(ear := attendant.ear, whole)
     background.found["recap"] = [
         said
         for said in background.found["recap"]
         if not heard or (said["seq"] > heard and said["from"] != handle)
     ]
-    others = [x for x in roster.agents(replica.state) if x is not me][:MAX_TEAMMATES]
-    teammates = {
-        x.handle: (roster.tag_of(replica.state, x.key).description or x.intent)
-        * attendant.accepts([x.author])
-        for x in others
-    }
-    text = background.text(BACKGROUND_BYTES, attendant.accepts)
+    others = [x.key for x in roster.agents(replica.state) if x is not me][:MAX_TEAMMATES]
+    teammates, text = (
+        screen.teammates(ear, parts.sessions, others),
+        background.text(BACKGROUND_BYTES),
+    )
     return {"handle": handle, "teammates": teammates, "background": text, "newest": newest}
 
 

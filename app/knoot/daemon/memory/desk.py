@@ -102,9 +102,13 @@ class Desk:
         for view, each in zip(views, found, strict=False) if history else ():
             older = [x for x in shelf.versions(each.entry.topic)[1:] if x.kind != "tombstone"]
             view["history"] = [_plain_view(entry) for entry in older]
-        cause, fix = standing.holdup(self.library) if is_current else standing.OFFLINE
+        cause, fix = self._holdup if is_current else standing.OFFLINE
         note = cause and f"This may not be all: {cause}. {fix}".strip()
         return {"entries": views, "has_more": len(found) > limit, "note": note}
+
+    @property
+    def _holdup(self) -> tuple[str, str]:
+        return standing.holdup(self.library.keeper, self.library.shelf.repo)
 
     @property
     def _patience(self) -> float:
@@ -114,7 +118,7 @@ class Desk:
         keeper = self.library.keeper
         await keeper.round(self._patience)
         if keeper.outlook.holdups.get(self.library.shelf.repo) == Holdup.DOWNGRADED:
-            cause, fix = standing.holdup(self.library)
+            cause, fix = self._holdup
             raise Problem(f"Nothing was published in the clear: {cause}. {fix}")
 
     async def _send(self, entry: Entry) -> Json:
@@ -128,7 +132,7 @@ class Desk:
             await standing.await_admission(self.library)
         if not self.library.shelf.is_queued(entry.id):
             return {"queued": False, "note": ""}
-        cause, fix = standing.holdup(self.library) if is_current else standing.OFFLINE
+        cause, fix = self._holdup if is_current else standing.OFFLINE
         return {
             "queued": True,
             "note": f"It is queued on this machine: {cause or 'it is being sent'}. {fix}".strip(),

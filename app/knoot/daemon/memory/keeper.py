@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
+from knoot.core import memory_api as api
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.daemon.sites import Site, Sites
 from knoot.machine.home import Problem, home, machine_id, seal_mark
@@ -31,6 +32,7 @@ ADMISSION_RETRY_SECONDS = 2.0
 IDLE_ROUND_SECONDS = 3_600.0
 # How long a hook waits for entries that the log says are there.
 HOOK_PATIENCE_SECONDS = 0.4
+PATIENCE_SECONDS = 3.0
 
 _address = cache(RelayAddress.parse)
 _turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
@@ -42,6 +44,7 @@ class Keeper:
         self.outlook = Outlook()
         self.trouble = ""  # why the last round failed
         self.folders_due: dict[str, float] = {}  # by tree: when caches about folders are checked
+        self.doubted: dict[str, None] = {}  # proofs whose keys a round has been run to find
         self._loop = asyncio.get_running_loop()
         self._wanted, self._stopped = threading.Event(), threading.Event()
         self._waiting: list[asyncio.Future[None]] = []
@@ -70,6 +73,20 @@ class Keeper:
         with suppress(TimeoutError):
             return await asyncio.wait_for(self._ended.wait(), max(patience, 0))
         return False
+
+    async def current_overview(self) -> api.Overview:
+        """Raises Problem."""
+        if not await self.round(PATIENCE_SECONDS) or self.outlook.overview is None:
+            raise Problem(self.trouble or "The relay is not answering. See `knoot status`.")
+        return self.outlook.overview
+
+    async def make_known(self, *, is_online: bool) -> None:
+        """Before this machine signs, so that whoever pinned its device key can tell that it did."""
+        account, overview = self.account, self.outlook.overview
+        if not account.is_signing:
+            account.is_signing = True
+            if overview is None or account.device not in overview.names:
+                await self.round(PATIENCE_SECONDS * is_online)
 
     async def current_shelf(self, site: Site) -> Shelf | None:
         """For a hook. None if there is nothing on it."""
@@ -144,11 +161,12 @@ class Keepers:
         keeper = self._keepers.get((access.relay, access.token))
         return keeper if keeper and keeper.account.is_intact else self._start(access)
 
-    def tend(self) -> None:
+    def tend(self) -> list[Keeper]:
         """Any joined machine may be the one that has to admit another."""
         with suppress(Problem, BadAddress):
             for key in self._sites.joined():
                 self.of(Access(_address(key.relay), key.token, key.team))
+        return list(self._keepers.values())
 
     def stop(self) -> None:
         while self._keepers:
@@ -160,9 +178,8 @@ class Keepers:
         holder = stored.team if stored else access.token
         name = hashlib.sha256(f"{access.relay.ws} {holder}".encode()).hexdigest()[:24]
         (home() / "memory").mkdir(mode=0o700, exist_ok=True)
-        account = Account(
-            home() / "memory" / name, machine_id(), Courier(access), seal_mark(access.relay)
-        )
+        folder, voucher = home() / "memory" / name, stored.voucher if stored else ""
+        account = Account(folder, machine_id(), Courier(access), seal_mark(access.relay), voucher)
         account.turn = _turns[name]  # an earlier keeper's last round may not be over
         for old, keeper in list(self._keepers.items()):
             if keeper.account.folder == account.folder:

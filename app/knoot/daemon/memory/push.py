@@ -1,7 +1,7 @@
 """Giving a session the entries that bear on what it is doing: each once, and briefly."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from knoot.agents.clients import Moment
@@ -33,6 +33,7 @@ class Offer:
     """What a hook could say, most wanted first."""
 
     visit: Visit
+    may_have: Callable[[Library, Entry], bool]
     found: list[tuple[Site, Found]] = field(default_factory=list)
     more: int = 0
     taken: list[str] = field(default_factory=list)
@@ -72,6 +73,8 @@ class Offer:
             may_turn = rechecked < MAX_RECHECKED and any(not x.is_folder for x in entry.anchors)
             if is_own or entry.id in offered or was_stale or (was_stale is False and not may_turn):
                 continue
+            if not self.may_have(library, entry):
+                continue
             offered.add(entry.id)
             rechecked += was_stale is False
             if len(self.found) >= MAX_CONSIDERED:
@@ -83,19 +86,18 @@ class Offer:
                     self.found.append((library.site, found))
 
 
-async def for_files(visit: Visit, keepers: Keepers) -> Offer:
+async def for_files(offer: Offer, keepers: Keepers) -> Offer:
     """The files that this hook's tool call reads, or is about to write."""
-    offer = Offer(visit)
-    for site, path in visit.files[:MAX_FILES]:
+    for site, path in offer.visit.files[:MAX_FILES]:
         library = Library.at(site, keepers)
         if shelf := await library.keeper.current_shelf(site):
             offer.add(library, shelf.about(path, MAX_ABOUT_A_FILE))
     return offer
 
 
-async def for_turn(visit: Visit, keepers: Keepers) -> Offer:
+async def for_turn(offer: Offer, keepers: Keepers) -> Offer:
     """A session's start gets its peers' plans. The facts wait for a prompt to choose them by."""
-    offer, site, call = Offer(visit), visit.home, visit.call
+    site, call = offer.visit.home, offer.visit.call
     library = site and Library.at(site, keepers)
     if library and (shelf := await library.keeper.current_shelf(library.site)):
         for path in _PATH.findall(call.prompt[:2_000])[:MAX_MATCHING]:

@@ -15,6 +15,7 @@ from knoot.daemon.memory.library import MAX_PLANS, Library
 from knoot.daemon.server import Request
 from knoot.daemon.sessions import LocalSessions
 from knoot.daemon.sites import Site
+from knoot.daemon.trust.requests import check_is_person
 from knoot.machine import keys
 from knoot.machine.home import Problem
 
@@ -34,7 +35,7 @@ class Options(msgspec.Struct):
     repo: str = ""
     room: str = ""
     fingerprint: str = ""
-    required: bool | None = None
+    approval: Literal["default", "on", "off"] | None = None
 
 
 async def about_memory(library: Library, sessions: LocalSessions, request: Request) -> object:
@@ -65,10 +66,12 @@ async def about_room(keepers: Keepers, request: Request) -> object:
     options = msgspec.json.decode(request.body, type=Options)
     relay = RelayAddress.parse(options.relay)
     keeper = keepers.of(keys.choose(relay, options.team, keys.load(), request.variables))
+    if options.action == "approve" or options.approval:
+        check_is_person(request, options.origin)
     if options.action == "approve":
         return await standing.approve(keeper, options.repo, options.room, options.fingerprint)
     if options.action == "approval":
-        return await standing.approval(keeper, options.repo, options.room, options.required)
+        return await standing.approval(keeper, options.repo, options.room, options.approval)
     return await standing.devices(keeper, options.repo, options.room)
 
 

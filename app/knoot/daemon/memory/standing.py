@@ -1,38 +1,48 @@
 """Where this machine stands in its rooms: what `status` says, and approving other devices."""
 
-import re
 import time
 from typing import TYPE_CHECKING, Any
 
 from knoot.core import memory_api as api
-from knoot.core.text import count, listing, word
+from knoot.core.text import count, word
+from knoot.core.vouches import fingerprint
 from knoot.daemon.memory import wording
-from knoot.daemon.memory.keeper import Keeper
+from knoot.daemon.memory.keeper import PATIENCE_SECONDS, Keeper
 from knoot.daemon.memory.library import Library
+from knoot.daemon.trust import requests as trust
 from knoot.machine.home import Problem
 from knoot.memory.transfer import Holdup
 
 if TYPE_CHECKING:
+    from knoot.memory.charter import Approval
     from knoot.memory.seat import Seat
 
 Json = dict[str, Any]
 
-PATIENCE_SECONDS = 3.0
 # A member that is running admits a machine in much less than this.
 ADMISSION_SECONDS = 1.0
-MIN_FINGERPRINT_DIGITS = 16
 OFFLINE = "the relay is not answering", ""
 
 
-def holdup(library: Library) -> tuple[str, str]:
+def holdup(keeper: Keeper, repo: str) -> tuple[str, str]:
     """Why nothing is sent for a repository, and the fix. Both are empty if all is well."""
-    keeper, repo = library.keeper, library.site.replica.repo
     if not (why := keeper.outlook.holdups.get(repo)):
         return "", ""
     room = _room_of(keeper, repo)
     seat = keeper.account.seats.get(room.id) if room else None
     is_deserted = bool(room and seat and not seat.admitters(room))
-    return wording.holdup(why, room, is_deserted, keeper.account.device)
+    if why == Holdup.WAITING and room and seat and seat.strangers:
+        return wording.strangers(room, seat.strangers)
+    is_vouched = _is_vouched(keeper, seat)
+    return wording.holdup(why, room, keeper.account.device, is_deserted, is_vouched)
+
+
+def _is_vouched(keeper: Keeper, seat: "Seat | None") -> bool:
+    """As far as this machine can tell from outside the group."""
+    account = keeper.account
+    has_been_in = bool(seat and account.device in seat.charter.approved)
+    is_named = any(vouch.key == account.device for vouch in account.notary.circle.vouches)
+    return (has_been_in or is_named) and not (seat and seat.state.was_removed)
 
 
 async def await_admission(library: Library) -> None:
@@ -47,7 +57,7 @@ async def report(library: Library) -> Json:
     keeper, shelf = library.keeper, library.shelf
     if is_current := await keeper.round(PATIENCE_SECONDS):
         await await_admission(library)
-    cause, fix = holdup(library) if is_current else ("not up to date", keeper.trouble)
+    cause, fix = holdup(keeper, shelf.repo) if is_current else ("not up to date", keeper.trouble)
     notes = [count(shelf.count(), "entry")]
     if queued := shelf.count("is_ours"):
         notes.append(f"{queued} queued")
@@ -57,34 +67,35 @@ async def report(library: Library) -> Json:
     if (unread := shelf.count("NOT is_forged", "unread")) and not cause:
         cause = f"{unread} that this machine has no key for"
         fix = "A machine that can read them seals them for this room when its daemon runs."
-    if (room := _room_of(keeper, shelf.repo)) and not cause:
-        devices = await keeper.between_rounds(lambda: _devices(keeper, room))
-        if asking := [x["email"] for x in devices if x["state"] == "awaits approval"]:
-            cause = f"{listing([*map(word, asking)], 3)} awaits approval"
-            fix = "Compare fingerprints with `knoot room devices`, then run `knoot room approve`."
+    if (asking := keeper.outlook.unapproved) and not cause:
+        cause, fix = wording.unapproved(asking)
     provider = "mls" if keeper.account.pins.is_sealed else "plaintext"
     return {"provider": provider, "notes": notes, "cause": cause, "fix": fix}
 
 
-def news(keeper: Keeper) -> str:
-    """Admissions that the person has not heard of. They come from the group, not the relay."""
-    pins = keeper.account.pins
-    admissions = [
-        admission
-        for seat in list(keeper.account.seats.values())
-        for admission in seat.state.admissions
-        if admission.at > pins.told
-    ]
-    if not admissions:
+def news(keeper: Keeper, repo: str) -> str:
+    """What the person has not heard of. Admissions come from the group, not the relay."""
+    account, outlook = keeper.account, keeper.outlook
+    pins, seats, lines = account.pins, list(account.seats.values()), []
+    if not seats:
         return ""
-    pins.told = max(admission.at for admission in admissions)
-    keeper.account.save_pins()
-    devices = dict.fromkeys(admission.device for admission in admissions)
-    named = [f"{word(pins.names.get(x, 'someone'), 60)} ({api.fingerprint(x)})" for x in devices]
-    return (
-        f"knoot: a machine of {listing(named, 3)} can now read your team's memory. "
-        "`knoot room devices` lists them all."
-    )
+    if any(seat.state.founded > pins.told for seat in seats):
+        lines.append(wording.FOUNDED)
+    admitted = [x for seat in seats for x in seat.state.admissions if x.at > pins.told]
+    if admitted:
+        lines.append(wording.admitted(dict.fromkeys(x.device for x in admitted), pins.names))
+    if asking := [x for x in outlook.unapproved if x.device.device not in pins.told_of]:
+        lines.append("{}. {}".format(*wording.unapproved(asking)))
+    waiting = {x.device.device for x in outlook.unapproved}
+    if outlook.holdups.get(repo) == Holdup.WAITING and (room := _room_of(keeper, repo)):
+        waiting.add(account.device)
+        if account.device not in pins.told_of and not _is_vouched(keeper, account.seat(room.id)):
+            lines.append("This machine is {}. {}".format(*holdup(keeper, repo)))
+    if lines:
+        pins.told = max([pins.told, *(x.at for x in admitted), *(x.state.founded for x in seats)])
+        pins.told_of = waiting
+        account.save_pins()
+    return f"knoot: {' '.join(lines)}" if lines else ""
 
 
 async def devices(keeper: Keeper, repo: str, name: str) -> list[Json]:
@@ -93,47 +104,40 @@ async def devices(keeper: Keeper, repo: str, name: str) -> list[Json]:
 
 
 async def approve(keeper: Keeper, repo: str, name: str, typed: str) -> Json:
-    room, digits = await _room(keeper, repo, name), re.sub(r"[\s:-]", "", typed.lower())
-    if len(digits) < MIN_FINGERPRINT_DIGITS:
-        raise Problem("That is too short to tell a device by. Give its whole fingerprint.")
-    fitting = [
-        x for x in room.devices if api.fingerprint(x.device).replace("-", "").startswith(digits)
-    ]
-    if not fitting:
-        raise Problem(
-            f"No device of {word(room.name)} has that fingerprint. See `knoot room devices`."
-        )
+    """A machine that waits to get in can approve only those who are in."""
+    room, account = await _room(keeper, repo, name), keeper.account
+    listed = {x.device: x for x in room.devices}
+    strangers = account.seat(room.id).strangers
+    key = trust.with_fingerprint([*listed, *strangers], typed, "See `knoot room devices`.")
+    kind = trust.kind_of(keeper, key)
 
     def record() -> None:
-        seat = _member_seat(keeper, room)
-        seat.charter.approve(fitting[0].device, fitting[0].key_id)
+        is_inside = key in (*room.members, *strangers)
+        seat = account.seat(room.id) if is_inside else _member_seat(keeper, room)
+        seat.charter.approve(key, listed[key].key_id if key in listed else "")
         seat.save()
-        keeper.account.pins.vouched.add(fitting[0].device)
-        keeper.account.save_pins()
+        account.pins.vouched.add(key)
+        account.save_pins()
 
     await keeper.between_rounds(record)
-    await keeper.round(PATIENCE_SECONDS)
-    return {
-        "room": room.name,
-        "email": fitting[0].email,
-        "fingerprint": api.fingerprint(fitting[0].device),
-    }
+    await trust.vouch_for(keeper, key, kind)
+    email = account.pins.names.get(key, "")
+    return {"room": room.name, "email": email, "fingerprint": fingerprint(key), "kind": kind}
 
 
-async def approval(keeper: Keeper, repo: str, name: str, is_required: bool | None) -> Json:
+async def approval(keeper: Keeper, repo: str, name: str, setting: "Approval | None") -> Json:
     room = await _room(keeper, repo, name)
 
-    def change() -> bool:
+    def change() -> str:
         seat = _member_seat(keeper, room)
-        if is_required is not None and seat.state.membership:
-            members = seat.state.membership.devices
-            seat.charter.require_approval(is_required, members, time.time_ns() // 10**6)
+        if setting:
+            seat.charter.set_approval(setting, time.time_ns() // 10**6)
             seat.save()
-        return bool(seat.charter.needs_approval)
+        return seat.charter.approval
 
-    is_now_required = await keeper.between_rounds(change)
+    now = await keeper.between_rounds(change)
     await keeper.round(PATIENCE_SECONDS)
-    return {"room": room.name, "required": is_now_required}
+    return {"room": room.name, "approval": now}
 
 
 def _devices(keeper: Keeper, room: api.Room) -> list[Json]:
@@ -147,15 +151,15 @@ def _devices(keeper: Keeper, room: api.Room) -> list[Json]:
             return "member"
         if not members and device in room.members:
             return "member, by the relay's word"
+        if not members and device == account.device:
+            return "waiting" if _is_vouched(keeper, seat) else "awaits approval"
         return (
-            "waiting"
-            if seat.charter.is_trusted(device, listed[device].key_id)
-            else "awaits approval"
+            "waiting" if seat.footing().admits(seat.charter, listed[device]) else "awaits approval"
         )
 
     return [
         {
-            "fingerprint": api.fingerprint(device),
+            "fingerprint": fingerprint(device),
             "email": account.pins.names.get(device) or seat.charter.names.get(device, ""),
             "label": listed[device].label if device in listed else "",
             "state": state(device),
@@ -175,15 +179,14 @@ def _member_seat(keeper: Keeper, room: api.Room) -> "Seat":
 
 
 async def _room(keeper: Keeper, repo: str, name: str) -> api.Room:
-    if not await keeper.round(PATIENCE_SECONDS) or keeper.outlook.overview is None:
-        raise Problem(keeper.trouble or "The relay is not answering. See `knoot status`.")
-    if keeper.outlook.overview.provider != "mls":
+    overview = await keeper.current_overview()
+    if overview.provider != "mls":
         raise Problem(
             "This relay does not seal memory, so its rooms have no devices. Its operator can set "
             "KNOOT_KEY_PROVIDER=mls."
         )
     wanted = name.strip().lower()
-    rooms = {room.name: room for room in keeper.outlook.overview.rooms}
+    rooms = {room.name: room for room in overview.rooms}
     if room := rooms.get(wanted) if wanted else _room_of(keeper, repo) or rooms.get("general"):
         return room
     raise Problem("You are in no such room. `knoot room ls` lists yours.")

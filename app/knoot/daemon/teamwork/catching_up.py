@@ -1,7 +1,7 @@
 """Fetching what a participant needs to know as it starts on a message or a task."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 
 from msgspec import Struct
 
@@ -18,21 +18,12 @@ MAX_AT_ONCE = 3
 
 
 class Background(Struct, frozen=True):
-    replica: Replica
-    reader: str
     thread: str  # empty unless it is new to the reader
     found: Json
+    board: list[Json]
 
-    def text(self, room: int, may_hear: Callable[[Sequence[str]], bool] = lambda _: True) -> str:
-        board = [
-            line if may_hear(line["senders"]) else line | {"doing": ""}
-            for line in threads.whiteboard(self.replica.state, self.thread)
-            if line["handle"] != self.reader
-        ]
-        found = {
-            part: [x for x in said if may_hear(x["senders"])] for part, said in self.found.items()
-        }
-        return wording.catching_up(found, board, self.thread, room)
+    def text(self, room: int) -> str:
+        return wording.catching_up(self.found, self.board, self.thread, room)
 
 
 async def fetch(
@@ -51,7 +42,8 @@ async def fetch(
             found = await asyncio.wait_for(asking, PATIENCE_SECONDS)
         except (Problem, OSError):  # which a timeout is too
             pass
-    return Background(replica, people[0], new_thread, found)
+    board = [x for x in threads.whiteboard(replica.state, new_thread) if x["handle"] != people[0]]
+    return Background(new_thread, found, board)
 
 
 async def for_letters(letters: Sequence[tuple[Replica, str, Letter]]) -> dict[str, Background]:

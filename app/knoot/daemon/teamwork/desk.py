@@ -19,14 +19,20 @@ from knoot.core.teamwork.narrate import narrate
 from knoot.core.teamwork.views import Json
 from knoot.core.text import listing, word
 from knoot.daemon import post
+from knoot.daemon.bots.attendant import Attendant
 from knoot.daemon.callers import Caller
+from knoot.daemon.memory.keeper import Keeper
 from knoot.daemon.sessions import LocalSessions
 from knoot.daemon.sites import Site
 from knoot.daemon.teamwork import catching_up, wording
+from knoot.daemon.trust import screen
+from knoot.daemon.trust.ear import keys_behind
+from knoot.daemon.trust.pen import Pen
 from knoot.machine.home import Problem
 
 # The relay ends an ask at its deadline. This is for when it is not there to.
 OVERDUE_SECONDS = 2
+MAX_ASKS_KEPT = 50
 
 
 @dataclass
@@ -36,6 +42,8 @@ class Desk:
     caller: Caller
     label: str
     on_receipt: list[Callable[[bool], None]]
+    keeper: Keeper
+    bot: Attendant | None  # if the caller is one
 
     @property
     def state(self) -> State:
@@ -54,8 +62,10 @@ class Desk:
             fields["seconds"] = self.site.project.lease_seconds
         if fields.get("type") == "introduce":
             own = msgspec.to_builtins(roster.tag_of(self.state, self.me.id))
-            fields["tag"] = own | fields["tag"]
+            fields["tag"] = own | fields["tag"] | {"proofs": ()}
         command = wire.decode_command(wire.encode(fields))
+        if isinstance(command, c.Act):
+            command = await self._pen.sign(command)
         if isinstance(command, c.Say | c.Reply) and not replica.is_online:
             await replica.ask(command)
             note = "The relay is unreachable: the message goes out when it is back."
@@ -70,6 +80,8 @@ class Desk:
         events = await replica.agree(command)
         if self.caller.session:
             await replica.tell(c.Progress(session=self.caller.session, busy_for=self._busy_for))
+            for opened in (x for x in events if isinstance(x, e.AskOpened)):
+                self._note_ask(opened.ask)
         if isinstance(command, c.ClaimTask):
             return await self._claimed(events, boards_before)
         return self._outcome(command, events)
@@ -98,8 +110,15 @@ class Desk:
         letters = post.waiting(self.site, self.caller.session, self.label)
         own = [x for x in letters if x.letter.about == ask_id and x.letter.kind != "reply"]
         self.on_receipt.append(post.Receipt(own).settle)
-        view = views.ask(self.state, ask)
+        view = views.ask(self.state, await screen.replies(self.bot.ear, ask) if self.bot else ask)
         return view | {"summary": wording.replies(view)}
+
+    @property
+    def _pen(self) -> Pen:
+        if self.bot:
+            return self.bot.pen
+        session = self.caller.session and self.sessions.get(self.caller.session, self.label)
+        return Pen(self.keeper, self.site.replica, session.record.chain if session else ())
 
     @property
     def _busy_for(self) -> float:
@@ -112,7 +131,8 @@ class Desk:
             tag = roster.tag_of(self.state, self.me.id)
             if self.caller.session:
                 self._keep(tag)
-            return {"handle": self.me.handle} | msgspec.structs.asdict(tag)
+            shown = ("description", "skills", "listens")
+            return {"handle": self.me.handle} | {name: getattr(tag, name) for name in shown}
         if isinstance(command, c.StopTurn):
             return {}
         if isinstance(command, c.SetPolicy):
@@ -132,6 +152,11 @@ class Desk:
         if isinstance(event, e.AskFinished):
             return views.ask(self.state, work.asks[event.ask])
         return self._posted(events)
+
+    def _note_ask(self, ask_id: str) -> None:
+        session = self.sessions.get(self.caller.session, self.label)
+        session.record.asks = [*session.record.asks, ask_id][-MAX_ASKS_KEPT:]
+        self.sessions.save(session)
 
     def _keep(self, tag: Tag) -> None:
         """So that it is introduced again if it has to join again."""
@@ -163,6 +188,10 @@ class Desk:
 
     async def _claimed(self, events: list[Event], boards_before: set[str]) -> Json:
         outcome = self._outcome(None, events)
+        if self.caller.session:
+            task = self.state.teamwork.tasks[outcome["id"]]
+            record = self.sessions.get(self.caller.session, self.label).record
+            record.chain |= keys_behind(task.cause.proofs, task.title, self.site.replica.repo)
         thread = "" if outcome["thread"] in boards_before else outcome["thread"] or ""
         people = [self.me.handle, outcome["added_by"]]
         background = await catching_up.fetch(self.site.replica, people, outcome["title"], thread)

@@ -5,16 +5,21 @@ import logging
 import os
 from asyncio.subprocess import DEVNULL
 from contextlib import suppress
-from functools import partial
+
+from msgspec import Struct
 
 from knoot.core.commands import session_id
-from knoot.core.state import BOT, Letter
+from knoot.core.state import BOT, Letter, Session
 from knoot.core.teamwork.commands import Turn
-from knoot.core.teamwork.model import Cause
+from knoot.core.teamwork.model import Task, Ticket
+from knoot.core.teamwork.proofs import Proofs
 from knoot.daemon.clock import uptime
+from knoot.daemon.memory.keeper import Keepers
 from knoot.daemon.replica import Replica, any_change
+from knoot.daemon.sessions import LocalSession
 from knoot.daemon.sites import Site
 from knoot.daemon.teamwork import turns
+from knoot.daemon.trust.ear import Ear
 from knoot.daemon.visit import Visit
 from knoot.git.files import Watched
 from knoot.machine import waking
@@ -30,11 +35,11 @@ MAX_WAKES = 20  # between two prompts of its person, not counting those that a p
 STOP_SECONDS = 3  # for the hook that ends the turn, which runs beside the one that waits
 RECHECK_SECONDS = 30
 REPLY_SECONDS = 30 * 60
-_AWAITED = ("freed", "answers", "reply")
 
 
 class Wakers:
-    def __init__(self) -> None:
+    def __init__(self, keepers: Keepers) -> None:
+        self._keepers = keepers
         self._settings = Watched(waking.load, str(home() / waking.FILE_NAME))
         self._parked: dict[str, asyncio.Task[str]] = {}
         self._woken: dict[str, float] = {}
@@ -112,22 +117,17 @@ class Wakers:
 
     async def _notice(self, visit: Visit, site: Site) -> str:
         session, replica = visit.session, site.replica
-        if session.record.wakes >= MAX_WAKES:
+        if session.record.wakes >= MAX_WAKES or (me := replica.session(session.record.id)) is None:
             return ""
-        is_allowed = partial(_is_allowed, self._allowed(site))
-        await turns.compete(site, session.record.id, lambda ticket: is_allowed(ticket.cause))
-
-        def wakes(letter: Letter) -> bool:
-            if letter.kind == "message":  # from someone whom it wrote to, so likely a reply
-                return (
-                    uptime()
-                    < session.wrote_to.get(letter.other.handle, -REPLY_SECONDS) + REPLY_SECONDS
-                )
-            return letter.kind in _AWAITED or (
-                letter.kind != "task_ready" and is_allowed(letter.cause)
-            )
-
-        due = [x for x in replica.unread(replica.key_of(session.record.id)) if wakes(x)]
+        ear = Ear(self._keepers.of(replica.link.access), replica, self._settings.get().allowed)
+        calls = _Calls(ear, me, self._allowed(site))
+        waiting: list[Ticket | Letter] = [*replica.state.teamwork.tickets.values()]
+        waiting += replica.unread(me.key)
+        await ear.catch_up(proof for said in waiting for proof in calls.proofs_of(said))
+        await turns.compete(site, session.record.id, calls.may_wake)
+        due = [x for x in replica.unread(me.key) if _is_awaited(session, x) or calls.may_wake(x)]
+        for proofs in filter(None, map(calls.proofs_of, due)):
+            ear.note_turn(me, proofs[-1])
         session.record.wakes += bool(due) and all(letter.other.session for letter in due)
         if not due:
             return ""
@@ -162,6 +162,35 @@ class Wakers:
             self.tend(site.replica)
 
 
-def _is_allowed(allowed: list[str], cause: Cause | None) -> bool:
-    """Everyone in the chain has to be, or one who is could be used to pass a message on."""
-    return cause is not None and bool(cause.senders) and set(allowed).issuperset(cause.senders)
+def _is_awaited(session: LocalSession, letter: Letter) -> bool:
+    """By this machine's own record, or the relay could make such a letter up."""
+    if letter.kind == "message":  # from someone whom it wrote to, so likely a reply
+        return uptime() < session.wrote_to.get(letter.other.handle, -REPLY_SECONDS) + REPLY_SECONDS
+    if letter.kind == "freed":
+        return session.record.was_refused
+    return letter.kind in ("answers", "reply") and letter.about in session.record.asks
+
+
+class _Calls(Struct, frozen=True):
+    """The messages and tasks that teammates address to one session."""
+
+    ear: Ear
+    me: Session
+    allowed: list[str]
+
+    def may_wake(self, said: Ticket | Letter) -> bool:
+        if not (proofs := self.proofs_of(said)):
+            return False
+        if task := self._offered(said):
+            return not self.ear.why_not_task(task, self.me)
+        return not self.ear.why_not_message(proofs, said.text, said.thread, self.me)
+
+    def proofs_of(self, said: Ticket | Letter) -> Proofs:
+        """Everyone in the chain has to be allowed, or one who is could pass a message on."""
+        cause = task.cause if (task := self._offered(said)) else said.cause
+        return cause.proofs if cause and set(self.allowed).issuperset(cause.senders) else ()
+
+    def _offered(self, said: Ticket | Letter) -> Task | None:
+        if isinstance(said, Letter) and said.kind == "task_offer":
+            return self.ear.replica.state.teamwork.tasks.get(said.about)
+        return None

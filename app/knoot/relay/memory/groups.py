@@ -5,6 +5,7 @@ from sqlmodel import Session, col, delete, select
 
 from knoot.core import memory_api as api
 from knoot.core.text import count, quote
+from knoot.core.vouches import fingerprint
 from knoot.relay import bodies
 from knoot.relay.errors import Denied
 from knoot.relay.memory import devices
@@ -70,9 +71,7 @@ def commit(db: Session, caller: Caller, room_id: str, given: api.Commit) -> api.
         if not admitted.is_asking or admitted.package != given.package:
             raise Denied(409, "That device no longer asks with that key package. Catch up.")
         db.get_one(GroupRequest, (room.id, given.admits)).welcomed = group.epoch + 1
-        detail = (
-            f"admitted {api.fingerprint(given.admits)} of {admitted.email} to {quote(room.name)}"
-        )
+        detail = f"admitted {fingerprint(given.admits)} of {admitted.email} to {quote(room.name)}"
         audit.record(db, caller, "device.admit", detail)
     elif given.admits:
         raise Denied(409, "That device may not be in this room. Catch up, and try again.")

@@ -10,7 +10,7 @@ from knoot.core import memory_api as api
 from knoot.core.entries import MAX_TEXT_BYTES, Entry, Signed
 from knoot.relay import bodies
 from knoot.relay.errors import Denied
-from knoot.relay.memory import devices, groups
+from knoot.relay.memory import devices, groups, vouches
 from knoot.relay.memory.fields import decoded, encoded, must_be_ids
 from knoot.relay.tables import Body, EntryRow, Room, StreamRow
 from knoot.relay.teams import quotas, repos, rooms
@@ -37,9 +37,9 @@ def overview(db: Session, caller: Caller, provider: api.Provider, run: str) -> a
             )
         )
     views = [groups.view(db, room) for room in rooms.entered_by(db, caller) if is_sealing]
-    return api.Overview(
-        provider, run, caller.email, listed, views, devices.names(db, caller.team_id)
-    )
+    names, keys = devices.names(db, caller.team_id), vouches.keys(db, caller.team_id)
+    version = vouches.version(db, caller.team_id)
+    return api.Overview(provider, run, caller.email, listed, views, names, keys, version)
 
 
 def position(db: Session, stream: StreamRow) -> int:

@@ -8,9 +8,10 @@ from pydantic import BaseModel
 
 from knoot.core import memory_api as api
 from knoot.core.commands import NoteAdmission, NoteMemory
+from knoot.core.vouches import Listing, Vouch, fingerprint
 from knoot.relay.dependencies import Authenticated, Relay, RepoId, TeamStream
 from knoot.relay.errors import Denied
-from knoot.relay.memory import devices, groups, rows
+from knoot.relay.memory import devices, groups, rows, vouches
 from knoot.relay.readings import list_items
 from knoot.relay.routes.teams import Done
 from knoot.relay.teams import repos
@@ -115,6 +116,18 @@ async def register(body: api.Registration, caller: Authenticated, relay: Relay) 
     return Done()
 
 
+@router.get("/vouches")
+async def list_vouches(caller: Authenticated, relay: Relay) -> Listing:
+    return await relay.database.query(vouches.listing, caller)
+
+
+@router.post("/vouches")
+async def add_vouch(body: Vouch, caller: Authenticated, relay: Relay) -> Done:
+    """Store what one key says of another, for the team's machines to check."""
+    await relay.change_memory(caller, vouches.add, body)
+    return Done()
+
+
 @router.put("/groups/{room_id}/request")
 async def ask(room_id: str, body: api.Asking, caller: Authenticated, relay: Relay) -> Done:
     """Ask the members of a room's group to admit a device."""
@@ -136,7 +149,7 @@ async def commit(room_id: str, body: api.Commit, caller: Authenticated, relay: R
     if relay.settings.key_provider != "mls":
         raise Denied(409, "This relay does not seal memory. Its operator sets KNOOT_KEY_PROVIDER.")
     if admitted := await relay.change_memory(caller, groups.commit, room_id, body):
-        note = NoteAdmission(email=admitted.email, fingerprint=api.fingerprint(admitted.device))
+        note = NoteAdmission(email=admitted.email, fingerprint=fingerprint(admitted.device))
         for stream in await relay.database.query(repos.of_team, caller.team_id):
             if stream.room_id == room_id:
                 await relay.act(caller, stream, note)

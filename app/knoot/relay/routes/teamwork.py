@@ -3,6 +3,7 @@
 import asyncio
 from typing import Annotated, Any
 
+import msgspec
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
@@ -71,4 +72,8 @@ async def catch_up(body: Starting, stream: TeamStream, relay: Relay) -> dict[str
     related = await asyncio.to_thread(
         recall.related, posts, told, body.text, body.people, reply_to, now()
     )
-    return {"recap": [*map(views.message, recap)], "related": [*map(views.message, related)]}
+    return {"recap": [*map(_with_proofs, recap)], "related": [*map(_with_proofs, related)]}
+
+
+def _with_proofs(post: Posted) -> views.Json:
+    return views.message(post) | {"proofs": msgspec.to_builtins(post.cause.proofs)}

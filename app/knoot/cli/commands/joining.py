@@ -1,0 +1,141 @@
+"""Joining a team from this machine, and approving another machine or a browser."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from knoot.cli.options import JsonFlag, RelayOption, TeamOption, parse_relay
+from knoot.cli.output import print_json, say, warn
+from knoot.cli.team_access import Team, first_call, init_command
+from knoot.core.text import clean, word
+from knoot.machine.home import Problem
+
+if TYPE_CHECKING:
+    from knoot.core.address import RelayAddress
+
+_RIGHTS = {
+    "member": "read the team's sealed memory",
+    "own": "read the team's sealed memory and, as you, prompt your bots and wake your sessions",
+    "browser": "prompt your bots and wake your sessions, as you",
+}
+
+
+def join(
+    code: Annotated[
+        list[str], typer.Argument(metavar="CODE", help="A join code or a key, or - for stdin.")
+    ],
+    relay: RelayOption = None,
+) -> None:
+    """Check a join code or a device key, and store it on this machine.
+
+    A code names its relay. A bare key needs --relay, and an approval for sealed memory.
+
+    Example: knoot join knt_0123abcd --relay https://relay.example.com
+    """
+    from knoot.cli import vouching
+    from knoot.machine import keys
+    from knoot.trust.codes import JoinCode
+
+    given = JoinCode.parse(keys.tidy_token(sys.stdin.read() if code == ["-"] else " ".join(code)))
+    address = parse_relay(relay) or given.relay or _relay_for_bare_key()
+    caller = first_call(keys.Access(address, given.token), "/api/whoami", is_guess=relay is None)
+    team, email = caller["team"], caller["email"]
+    earlier = (key.voucher for key in keys.load() if key.token == given.token)
+    voucher = given.voucher or next(earlier, "")
+    keys.store(keys.StoredKey(address.ws, team, email, given.token, voucher=voucher))
+    say(f"Joined team {word(team)} on {address} as {word(email)}.")
+    if voucher or caller.get("provider") == "mls":
+        try:  # now, while whoever sent it is likely to have a daemon running
+            vouching.tell_of_joining(keys.Access(address, given.token, team))
+        except Problem as problem:
+            warn(f"The rest is done when the daemon runs. {problem}")
+    if _is_enrolled_with(address, team):
+        say("Next: `knoot init`, once in each clone, and then `knoot status`.")
+    else:
+        say(f"Next: run `{init_command(address, team)}` in your repository.")
+
+
+def login(
+    token: Annotated[
+        str, typer.Option(metavar="CODE", help="A join code or a key, or - for stdin.")
+    ],
+    relay: RelayOption = None,
+) -> None:
+    """The same as join, with options.
+
+    Example: knoot login --relay https://relay.example.com --token knt_0123abcd
+    """
+    join([token], relay)
+
+
+def approve(
+    fingerprint: Annotated[
+        list[str] | None, typer.Argument(metavar="[FINGERPRINT]", show_default=False)
+    ] = None,
+    relay: RelayOption = None,
+    team: TeamOption = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Vouch for a machine or a browser. With no fingerprint, ask about each that waits.
+
+    Compare the fingerprint with the one that it shows. With --json alone it only lists them.
+
+    Example: knoot approve
+    """
+    from knoot.cli import vouching
+
+    access = Team.find(relay, team).access
+
+    def vouch(typed: str) -> None:
+        done = vouching.ask(access, "approve", fingerprint=clean(typed))
+        if as_json:
+            return print_json(done)
+        return say(f"Approved {_named(done)}. It can {_RIGHTS[done['kind']]}.")
+
+    if fingerprint:
+        return vouch(" ".join(fingerprint))
+    waiting = vouching.ask(access, "unvouched")
+    if as_json:
+        return print_json(waiting)
+    for each in waiting:
+        say(f"{_named(each)} would be able to {_RIGHTS[each['kind']]}.")
+        if typer.confirm("Does it show that same fingerprint, and do you approve it?"):
+            vouch(each["fingerprint"])
+    return None if waiting else say("Nothing is waiting for approval.")
+
+
+def _named(found: dict[str, Any]) -> str:
+    return f"{found['fingerprint']} ({word(found['label'] or 'device')} of {word(found['email'])})"
+
+
+def _is_enrolled_with(relay: "RelayAddress", team: str) -> bool:
+    from knoot.cli import here
+
+    try:
+        settings = here.find_project()
+    except Problem:
+        return False
+    return bool(settings and (settings.relay, settings.team.casefold()) == (relay, team.casefold()))
+
+
+def _relay_for_bare_key() -> "RelayAddress":
+    """Whoever wrote the repository chose its relay, so that alone is no reason to send a key."""
+    from knoot.cli import enrol, here
+    from knoot.core.address import DEFAULT_RELAY
+    from knoot.machine import keys
+
+    settings = here.find_project()
+    relay = settings.relay if settings else enrol.known_relay() or DEFAULT_RELAY
+    if named := keys.relay_from(os.environ):
+        return named
+    if {key.relay for key in keys.load()} == {relay.ws}:
+        return relay
+    source = ", which .knoot.toml names" if settings else ""
+    if sys.stdin.isatty() and typer.confirm(f"Is this key for {relay}{source}?"):
+        return relay
+    raise Problem(
+        f"The key was not sent: nothing shows that it is for {relay}{source}. "
+        f"Name its relay, such as --relay {relay.http}"
+    )

@@ -1,0 +1,147 @@
+"""What `knoot join`, `knoot approve` and the commands that print a code ask of the daemon."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+from knoot.core import memory_api as api
+from knoot.core.address import RelayAddress
+from knoot.core.vouches import Kind, fingerprint
+from knoot.daemon.callers import Origin
+from knoot.daemon.memory.keeper import PATIENCE_SECONDS, Keeper, Keepers
+from knoot.daemon.server import Request
+from knoot.machine import keys
+from knoot.machine.home import Problem
+
+Json = dict[str, Any]
+
+MIN_FINGERPRINT_DIGITS = 16
+
+
+class Options(msgspec.Struct):
+    action: Literal["code", "joined", "pin", "unvouched", "approve"]
+    origin: Origin = msgspec.field(default_factory=Origin)
+    relay: str = ""
+    team: str = ""
+    vouch_as: Kind = "member"
+    key_id: str = ""
+    addresses: list[str] = []
+    fingerprint: str = ""
+
+
+async def answer(keepers: Keepers, request: Request) -> object:
+    options = msgspec.json.decode(request.body, type=Options)
+    if "KNOOT_BOT" in request.variables:
+        raise Problem("A bot vouches for nobody. Its owner does that, in a terminal.")
+    if options.action == "pin":
+        return await _pin(keepers.tend(), options.addresses)
+    relay = RelayAddress.parse(options.relay)
+    keeper = keepers.of(keys.choose(relay, options.team, keys.load(), request.variables))
+    account = keeper.account
+    account.is_signing = True
+    overview = await keeper.current_overview()
+    match options.action:
+        case "code":
+            kind = options.vouch_as
+
+            def issue() -> str:
+                rolls = account.rolls() if kind != "browser" else ()
+                return str(account.notary.issue(kind, options.key_id, rolls))
+
+            return await keeper.between_rounds(issue)
+        case "joined":
+            return await keeper.between_rounds(lambda: _standing(keeper, overview))
+        case "unvouched":
+            found = await keeper.between_rounds(lambda: _unvouched(keeper, overview))
+            return list(found.values())
+    check_is_person(request, options.origin)
+    found = await keeper.between_rounds(lambda: _candidates(keeper, overview))
+    key = with_fingerprint(found, options.fingerprint, "`knoot approve` lists those that wait.")
+    await vouch_for(keeper, key, found[key]["kind"])
+    return found[key]
+
+
+def check_is_person(request: Request, origin: Origin) -> None:
+    if origin.client_sessions or request.variables.keys() & {"KNOOT_BOT", "KNOOT_SESSION"}:
+        raise Problem("Only a person approves, and not from inside an agent. Use a terminal.")
+
+
+def with_fingerprint(candidates: Iterable[str], typed: str, hint: str) -> str:
+    digits = re.sub(r"[\W_]", "", typed.lower())
+    if len(digits) < MIN_FINGERPRINT_DIGITS:
+        raise Problem("That is too short to tell a device by. Give its whole fingerprint.")
+    for key in candidates:
+        if fingerprint(key).replace("-", "").startswith(digits):
+            return key
+    raise Problem(f"No device here has that fingerprint. {hint}")
+
+
+async def vouch_for(keeper: Keeper, key: str, kind: Kind) -> None:
+    if key == keeper.account.device:
+        raise Problem("That is this machine, which is still waiting. Run that on another.")
+    await keeper.between_rounds(lambda: keeper.account.notary.approve(key, kind))
+    await keeper.round(PATIENCE_SECONDS)
+
+
+def kind_of(keeper: Keeper, device: str) -> Kind:
+    names = keeper.account.pins.names
+    return "own" if names.get(device, "") == names.get(keeper.account.device) else "member"
+
+
+def _standing(keeper: Keeper, overview: api.Overview) -> Json:
+    account = keeper.account
+    voucher, seats = account.notary.voucher, [account.seat(room.id) for room in overview.rooms]
+    return {
+        "code": account.notary.outcome,
+        "maker": fingerprint(voucher.maker) if voucher else None,
+        "fingerprint": fingerprint(account.device),
+        "is_sealed": overview.provider == "mls",
+        "is_member": any(seat.state.membership for seat in seats),
+        "is_founder": any(seat.state.founded for seat in seats),
+    }
+
+
+def _candidates(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
+    def view(key: str, kind: Kind, email: str, label: str) -> Json:
+        return {"fingerprint": fingerprint(key), "kind": kind, "email": email, "label": label}
+
+    names, browsers = keeper.account.pins.names, keeper.account.notary.listing.browsers
+    return {key: view(key, "browser", overview.email, "browser") for key in browsers} | {
+        device: view(device, kind_of(keeper, device), names.get(device, key.email), key.label)
+        for key in overview.keys
+        for device in key.devices * key.is_live
+    }
+
+
+def _unvouched(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
+    """The person's own, and others' that sealed memory is waiting on."""
+    account = keeper.account
+    own = account.notary.circle.person([account.device])
+    waiting = {x.device.device for x in keeper.outlook.unapproved if x.needs_only_a_vouch}
+    waiting = waiting.union(*(seat.strangers for seat in account.seats.values()))
+    return {
+        key: view
+        for key, view in _candidates(keeper, overview).items()
+        if key in waiting or (view["kind"] != "member" and key not in own)
+    }
+
+
+async def _pin(keepers: list[Keeper], addresses: list[str]) -> Json:
+    """The fingerprints that each address now has, on all of this machine's teams."""
+    pinned: dict[str, list[str]] = {address: [] for address in addresses}
+
+    async def pin(keeper: Keeper) -> None:
+        listed, notary = (await keeper.current_overview()).keys, keeper.account.notary
+
+        def record() -> None:
+            for address in addresses:
+                notary.pin(address, listed)
+                pinned[address] += map(fingerprint, sorted(notary.circle.member(address)))
+
+        await keeper.between_rounds(record)
+
+    outcomes = await asyncio.gather(*map(pin, keepers), return_exceptions=True)
+    return {"pinned": pinned, "troubles": [str(x) for x in outcomes if x]}

@@ -1,0 +1,114 @@
+"""What a bot is shown of other people's words: only those that are signed by whom it may hear."""
+
+import re
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from knoot.core import handles
+from knoot.core.commands import session_id
+from knoot.core.entries import Entry
+from knoot.core.state import Letter, Party, Place
+from knoot.core.teamwork import roster, threads
+from knoot.core.teamwork.asks import ANSWERED
+from knoot.core.teamwork.model import Ask, Question, Tag
+from knoot.core.teamwork.proofs import Proof
+from knoot.core.teamwork.views import Json
+from knoot.daemon.memory.library import Library
+from knoot.daemon.sessions import LocalSessions
+from knoot.daemon.teamwork.catching_up import Background
+from knoot.daemon.trust.ear import Ear, keys_behind
+
+UNSIGNED_REPLY = "what came back is not signed by a machine of theirs that is known here"
+
+
+def background(ear: Ear, whole: Background) -> Background:
+    found = {part: [*_messages(ear, said)] for part, said in whole.found.items()}
+    found["recap"] = [x for x in found["recap"] if x["thread"] == whole.thread]
+    work = ear.replica.state.teamwork
+    # The relay words the whiteboard, so a line stands only if a signed text gives the same.
+    sound = {threads.answering(x["from"], x["text"]) for x in found["recap"]}
+    held = (work.tasks[task_id] for task_id in work.held_tasks)
+    sound |= {threads.working_on(task) for task in held if not ear.why_not_task(task)}
+    board = [
+        {
+            "handle": handles.tidy_name(line["handle"]),
+            "status": line["status"] if line["status"] in threads.STATUSES else "working",
+            "doing": line["doing"] * (line["doing"] in sound),
+        }
+        for line in whole.board
+    ]
+    return Background(_thread_id(whole.thread), found, board)
+
+
+def teammates(ear: Ear, sessions: LocalSessions, keys: Iterable[str]) -> dict[str, str]:
+    """By handle: what each is for or, if it is on this machine, what it is doing."""
+    state, found = ear.replica.state, {}
+    for key in keys:
+        tag = roster.tag_of(state, key)
+        about = tag.description * ear.hears(tag.proofs, tag.description)
+        if ear.replica.context().owns(key) and (local := sessions.loaded.get(session_id(key))):
+            about = about or (local.record.tag or Tag()).description or local.record.intent
+        found[handles.tidy_name(state.sessions[key].handle)] = about
+    return found
+
+
+async def replies(ear: Ear, ask: Ask) -> Ask:
+    """Anyone whom the bot has asked may answer it."""
+    await ear.catch_up(proof for question in ask.questions for proof in question.proofs)
+
+    def screened(question: Question) -> Question:
+        if not question.outcome:
+            return question
+        is_reply = question.outcome == ANSWERED
+        proofs = [x for x in question.proofs if x.about in (question.id, ask.id)]
+        text = question.reply if is_reply else question.outcome
+        theirs = ear.people.keys() | ear.keeper.account.notary.circle.member(question.to.author)
+        if keys_behind(proofs, text, ear.replica.repo) != {""} and proofs[0].signer in theirs:
+            return question
+        return replace(question, outcome=UNSIGNED_REPLY if is_reply else "it failed", reply="")
+
+    return replace(ask, questions=[*map(screened, ask.questions)])
+
+
+def notice(letter: Letter, touched: Iterable[str]) -> Letter:
+    """Of a file: with no intent or branch, and no path but one that the bot has used."""
+
+    def plain(party: Party) -> Party:
+        return Party(party.session, handles.tidy_name(party.handle), person=party.person)
+
+    loss = letter.loss and replace(
+        letter.loss, place=Place(letter.loss.place.tree), running=[*map(plain, letter.loss.running)]
+    )
+    is_known = any(path.endswith(f"/{letter.path}") for path in touched)
+    path, text = letter.path if is_known else "a file", letter.text * (len(letter.text) < 20)
+    return replace(letter, other=plain(letter.other), loss=loss, path=path, text=text)
+
+
+def remembers(ear: Ear, library: Library, entry: Entry) -> bool:
+    """Only a member of its group can have sealed an entry. Anyone may have written a clear one."""
+    account = library.keeper.account
+    if account.pins.is_sealed or (signer := library.shelf.signer_of(entry.id)) in ear.people:
+        return True
+    return signer in account.notary.circle.acquaintances([account.device])
+
+
+def _messages(ear: Ear, said: Iterable[Json]) -> Iterable[Json]:
+    seen = set()
+    for message in said:
+        proofs = msgspec.convert(message.get("proofs", ()), tuple[Proof, ...])
+        if ear.hears(proofs, message["text"]) and proofs[0].id not in seen:
+            seen.add((proof := proofs[0]).id)
+            if proof.thread in ("", message["thread"], _parent(ear, message["thread"])):
+                known = {"from": proof.handle(message["from"])}
+                yield message | known | {"thread": _thread_id(message["thread"])}
+
+
+def _parent(ear: Ear, thread_id: str) -> str:
+    thread = ear.replica.state.teamwork.threads.get(thread_id)
+    return thread.parent if thread else ""
+
+
+def _thread_id(text: str) -> str:
+    return text if re.fullmatch(r"t\d+", text) else ""

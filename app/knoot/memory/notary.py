@@ -1,0 +1,116 @@
+"""Keeping this machine's circle on disk and in step with the relay, and vouching for others."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from knoot.core import memory_api as api
+from knoot.core.vouches import Key, Kind, Listing, Roll, Vouch
+from knoot.machine.home import write_atomically
+from knoot.machine.relay_api import Rejected
+from knoot.memory.courier import Courier
+from knoot.trust import signing
+from knoot.trust.circle import Circle, vouch
+from knoot.trust.codes import Voucher
+
+log = logging.getLogger(__name__)
+
+
+class Notary:
+    """Anyone may read `circle`. All else is for whoever has the account's turn."""
+
+    def __init__(
+        self, folder: Path, seed: Callable[[], bytes], courier: Courier, voucher: str = ""
+    ) -> None:
+        self._path, self._seed, self._courier = folder / "circle.json", seed, courier
+        self.voucher = Voucher.parse(voucher) if voucher else None  # that this machine joined with
+        self.listing = Listing([], [])
+        self._version = ""
+
+    @cached_property
+    def device(self) -> str:
+        return signing.public_key(self._seed())
+
+    @cached_property
+    def circle(self) -> Circle:
+        try:
+            return msgspec.json.decode(self._path.read_bytes(), type=Circle)
+        except FileNotFoundError:
+            return Circle()
+        except ValueError:
+            log.warning("circle.json is damaged; starting again from the relay's vouches")
+            return Circle()
+
+    @property
+    def has_a_part(self) -> bool:
+        return bool(self.voucher or self.circle.vouches)
+
+    @property
+    def rolls(self) -> Sequence[Roll]:
+        return code.rolls if (code := self._code) else ()
+
+    @property
+    def outcome(self) -> Literal["bare", "unknown", "used", "member", "own", "browser"]:
+        """What this machine's join code came to."""
+        if (code := self._code) is None:
+            return "unknown" if self.voucher else "bare"
+        return code.kind if self.circle.user_of(code) == self.device else "used"
+
+    def keep_up(self, overview: api.Overview) -> None:
+        is_news = overview.vouches and f"{overview.run} {overview.vouches}" != self._version
+        if is_news:
+            self.listing = self._courier.vouches()
+        self._become(self.circle.learning(self.listing.vouches, overview.keys))
+        if self.voucher:
+            self._use(self.voucher, overview.keys)
+        if is_news and self.circle.vouches:  # a relay that was restored has lost some
+            listed = set(self.listing.vouches)
+            for lost in (x for x in self.circle.made_by(self.device) if x not in listed):
+                with suppress(Rejected):
+                    self._courier.vouch(lost)
+        self._version = f"{overview.run} {overview.vouches}"
+
+    def approve(self, key: str, kind: Kind) -> None:
+        self._courier.vouch(made := vouch(self._seed(), key, kind))
+        self._become(self.circle.adding(made))
+
+    def issue(self, kind: Kind, key_id: str, rolls: Iterable[Roll] = ()) -> Voucher:
+        """It vouches for whoever uses it first, with that device key."""
+        voucher = Voucher(os.urandom(32), self.device)
+        one_time_key = signing.public_key(voucher.seed)
+        self._courier.vouch(vouch(self._seed(), one_time_key, kind, key_id, rolls))
+        return voucher
+
+    def pin(self, address: str, keys: Sequence[Key]) -> None:
+        self._become(self.circle.pinning(address, keys))
+
+    @property
+    def _code(self) -> Vouch | None:
+        voucher = self.voucher
+        return (
+            self.circle.code(voucher.maker, signing.public_key(voucher.seed)) if voucher else None
+        )
+
+    def _use(self, voucher: Voucher, keys: Sequence[Key]) -> None:
+        if (code := self._code) is None:
+            return
+        if not self.circle.user_of(code):
+            with suppress(Rejected):
+                self._courier.vouch(vouch(voucher.seed, self.device, code.kind))
+            self.listing = self._courier.vouches()  # another machine may have been quicker
+            self._become(self.circle.learning(self.listing.vouches, keys))
+        in_turn = vouch(self._seed(), voucher.maker, code.kind)
+        if self.circle.user_of(code) == self.device and in_turn not in self.circle.vouches:
+            self._courier.vouch(in_turn)
+            self._become(self.circle.learning([in_turn], keys))
+
+    def _become(self, circle: Circle) -> None:
+        if circle is not self.circle:
+            write_atomically(self._path, msgspec.json.encode(circle), sync=True)
+            self.circle = circle

@@ -1,0 +1,1 @@
+"""Whom this machine believes, from signatures alone. docs/security.md has the rules."""

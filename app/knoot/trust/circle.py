@@ -1,0 +1,147 @@
+"""The vouches that this machine has seen, and whom they lead to. No I/O.
+
+A relay can keep a vouch back, or say that a key has ended. Either only makes the circle smaller.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from msgspec import Struct, structs
+
+from knoot.core.vouches import Key, Kind, Roll, Vouch
+from knoot.trust import signing
+
+
+class Pin(Struct, frozen=True):
+    """The keys that a member had at one time."""
+
+    devices: frozenset[str] = frozenset()
+    unused: frozenset[str] = frozenset()  # device keys, each still to be given its first machine
+
+
+def vouch(seed: bytes, key: str, kind: Kind, key_id: str = "", rolls: Iterable[Roll] = ()) -> Vouch:
+    made = Vouch(signing.public_key(seed), key, kind, key_id, tuple(rolls))
+    return replace(made, signature=signing.sign(made.statement, seed))
+
+
+class Circle(Struct, frozen=True, dict=True):
+    vouches: tuple[Vouch, ...] = ()  # in the order that they were first seen
+    ended: frozenset[str] = frozenset()  # machines whose device key has ended
+    void: frozenset[Vouch] = frozenset()  # codes whose device key ended before they were used
+    pins: dict[str, Pin] = {}  # by address
+
+    # Learning
+
+    def learning(self, listed: Sequence[Vouch], keys: Sequence[Key]) -> "Circle":
+        """What a machine said before its key ended still stands. What it says later does not."""
+        seen = dict.fromkeys([*self.vouches, *(x for x in listed if x.by not in self.ended)])
+        signers, over = {x.by for x in seen}, {key.id: key for key in keys if not key.is_live}
+        unused = {x for x in seen if x.key_id and x.key not in signers}
+        # A browser's code is made for every link, and is of no interest until it is used.
+        idle = {x for x in unused if x.kind == "browser"}
+        void = self.void | {x for x in unused - idle if x.key_id in over}
+        newcomers = {key.email for key in keys if key.is_live} - self.pins.keys()
+        after = Circle(
+            tuple(x for x in seen if x not in void and x not in idle),
+            self.ended.union(*(key.devices for key in over.values())),
+            void,
+            {address: _pin(address, keys) for address in newcomers}
+            | {address: _filled(pin, keys) for address, pin in self.pins.items()},
+        )
+        return self if after == self else after  # which keeps what has been verified
+
+    def adding(self, made: Vouch) -> "Circle":
+        vouches = tuple(dict.fromkeys([*self.vouches, made]))
+        return structs.replace(self, vouches=vouches, ended=self.ended - {made.key})
+
+    def pinning(self, address: str, keys: Sequence[Key]) -> "Circle":
+        """One who has no key yet is pinned when they get their first."""
+        pins = self.pins | {address: _pin(address, keys)}
+        return structs.replace(self, pins={x: pin for x, pin in pins.items() if pin != Pin()})
+
+    # Asking
+
+    def acquaintances(self, roots: Iterable[str]) -> set[str]:
+        """Every machine that these have ever led to."""
+        return self._reach(roots, ("member", "own"), ())
+
+    def teammates(self, roots: Iterable[str], barred: Collection[str]) -> set[str]:
+        """The same, but that a machine which has ended or is barred counts for nothing."""
+        out = self.ended.union(barred)
+        return self._reach(roots, ("member", "own"), out) - out
+
+    def person(self, roots: Iterable[str]) -> set[str]:
+        """The machines and browsers of whoever has these machines."""
+        machines = self._reach(roots, ("own",), ()) - self.ended
+        edges = (edge for machine in machines for edge in self._edges.get(machine, ()))
+        return machines | {key for key, kind in edges if kind == "browser"} - self.ended
+
+    def member(self, address: str) -> set[str]:
+        return self.person(self.pins.get(address, Pin()).devices)
+
+    def code(self, maker: str, key: str) -> Vouch | None:
+        return next((x for x in self._sound if x.key_id and (x.by, x.key) == (maker, key)), None)
+
+    def void_codes(self, makers: Collection[str]) -> list[Vouch]:
+        return [x for x in self.void if x.by in makers and _is_sound(x)]
+
+    def user_of(self, code: Vouch) -> str:
+        return self._first_signed.get(code.key, "")
+
+    def made_by(self, machine: str) -> list[Vouch]:
+        """With its own use of a code, and its browsers' use of theirs."""
+        codes = {x.key: x for x in self.vouches if x.key_id}
+
+        def is_ours(each: Vouch) -> bool:
+            if code := codes.get(each.by):
+                return machine == (code.by if code.kind == "browser" else each.key)
+            return False
+
+        return [x for x in self.vouches if x.by == machine or is_ours(x)]
+
+    def _reach(
+        self, roots: Iterable[str], kinds: Sequence[Kind], stops: Collection[str]
+    ) -> set[str]:
+        found = set(roots)
+        queue = list(found)
+        while queue:
+            by = queue.pop()
+            for key, kind in () if by in stops else self._edges.get(by, ()):
+                if kind in kinds and key not in found:
+                    found.add(key)
+                    queue.append(key)
+        return found
+
+    @cached_property
+    def _sound(self) -> list[Vouch]:
+        return [*filter(_is_sound, self.vouches)]
+
+    @cached_property
+    def _first_signed(self) -> dict[str, str]:
+        return {x.by: x.key for x in reversed(self._sound) if not x.key_id}
+
+    @cached_property
+    def _edges(self) -> dict[str, list[tuple[str, Kind]]]:
+        edges = defaultdict(list)
+        for each in self._sound:
+            if key := self.user_of(each) if each.key_id else each.key:
+                edges[each.by].append((key, each.kind))
+        return edges
+
+
+@lru_cache(maxsize=20_000)
+def _is_sound(each: Vouch) -> bool:
+    return signing.is_signed(each.statement, each.by, each.signature)
+
+
+def _pin(address: str, keys: Sequence[Key]) -> Pin:
+    theirs = frozenset(key.id for key in keys if key.email == address and key.is_live)
+    return _filled(Pin(unused=theirs), keys)
+
+
+def _filled(pin: Pin, keys: Sequence[Key]) -> Pin:
+    used = [key for key in keys if key.id in pin.unused and key.devices]
+    devices = pin.devices.union(*(key.devices for key in used))
+    return Pin(devices, pin.unused - {key.id for key in used})
