@@ -64,7 +64,9 @@ def serving(*command: str | Path) -> Iterator[Server]:
         variables = {"KNOOT_HOME": home, "KNOOT_REGISTER_PER_HOUR": "1000", "PATH": os.defpath}
         with open(f"{home}/log", "wb") as log:
             arguments = [*command, "--listen", f"127.0.0.1:{port}"]
-            server = Server(subprocess.Popen(arguments, env=variables, stderr=log), port)
+            server = Server(
+                subprocess.Popen(arguments, env=variables, stdout=log, stderr=log), port
+            )
         try:
             while not _answers(server):
                 if server.process.poll() is not None:

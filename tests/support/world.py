@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -17,6 +18,8 @@ from tests.support.session import Session
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 FILES = {"src/auth.js": "auth\n", "src/other.js": "other\n", "docs/a.md": "a\n"}
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
+# Every test calls from one address. An empty value gives a test the default.
+ROOMY = {"KNOOT_REGISTER_PER_HOUR": "100000", "KNOOT_CLIENT_RATE": "100000"}
 
 
 def eventually(probe, seconds=15):
@@ -67,7 +70,7 @@ class World(ExitStack):
         return machine
 
     def relay(self, database=None, **variables):
-        variables = {"KNOOT_REGISTER_PER_HOUR": "100000"} | variables
+        variables = ROOMY | variables
         relay = Relay(self.machine("relay"), variables, self.launcher)
         relay.database = (
             database or (self.postgres and self.postgres.new_database()) or relay.database
@@ -173,6 +176,10 @@ class Relay:
         command = "admin", *arguments, "--db", self.database
         return self.machine.knoot(*command, launcher=self.launcher, **options)
 
+    def links(self, kind):
+        """Those it has printed, oldest first: `enter` or `signup`."""
+        return re.findall(rf"http\S+/app/{kind}/\w+", self.log.read_text())
+
     def records(self):
         """Its log, every line of which is JSON."""
         return [json.loads(line) for line in self.log.read_text().splitlines()]
@@ -232,7 +239,7 @@ class Team:
         machine.run("git", "clone", "-q", self.origin.root, "repo")
         repo = Repo(machine.folder / "repo", machine)
         repo.write(".git/info/exclude", ".knoot.toml\n")
-        repo.configure(repo=self.repo_id, relay=url, **settings)
+        repo.configure(**{"repo": self.repo_id, "relay": url, "team": self.name} | settings)
         return repo
 
     def api(self, method, route, body=None, key=None):

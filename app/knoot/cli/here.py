@@ -38,9 +38,7 @@ class Here:
         settings = project.load(tree)
         if settings is None:
             raise Problem("This repository is not enrolled. Run `knoot init`, or `knoot up`.")
-        return cls(
-            tree, settings, keys.choose(settings.relay, settings.team, keys.load(), os.environ)
-        )
+        return cls(tree, settings, keys.for_project(settings, keys.load(), os.environ))
 
     def call(self, route: str, body: object = None, **query: Any) -> Any:
         if is_paused():

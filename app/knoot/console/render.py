@@ -44,7 +44,6 @@ def html(request: Request, template: str, **values: object) -> str:
         "login": visitor.login if visitor else None,
         "now": now(),
         "me": visitor.caller if visitor else None,
-        "is_keyless": bool(visitor and visitor.is_keyless),
         "csrf": visitor.form_token if visitor else "",
     }
     return _templates.get_template(f"{template}.html").render(common | values)

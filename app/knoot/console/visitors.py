@@ -7,16 +7,16 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request, Response
 
-from knoot.relay import auth
+from knoot.relay import strangers
 from knoot.relay.admission import REQUESTS_IN_A_PAGE
+from knoot.relay.auth import SESSION_COOKIE
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.services import Services
 from knoot.relay.teams import accounts, passes
-from knoot.relay.teams.caller import KEYLESS, Caller
+from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.tokens import new_secret
 
-SESSION_COOKIE = "knoot_session"
 # Gives the forms of someone who is not signed in something to tie their token to.
 VISITOR_COOKIE = "knoot_visitor"
 
@@ -33,7 +33,6 @@ class Visitor:
     login: accounts.Login | None
     session: str  # the session cookie, if it is valid
     seed: str  # the cookie that form tokens are made from
-    is_keyless: bool = False
 
     @property
     def caller(self) -> Caller | None:
@@ -50,14 +49,10 @@ async def recognise(request: Request, relay: Relay) -> Visitor:
     secret, login = request.cookies.get(SESSION_COOKIE, ""), None
     if secret:
         login = await relay.database.query(accounts.resolve, secret, relay.settings.operator_token)
-    visitor_seed = request.cookies.get(VISITOR_COOKIE) or new_secret()
     if login:
         visitor = Visitor(login, secret, secret)
-    # A session that has ended is not taken for keyless, any more than a revoked key is.
-    elif not secret and auth.is_keyless_local(request, relay.settings):
-        visitor = Visitor(accounts.Login(Caller.local(KEYLESS)), "", visitor_seed, is_keyless=True)
     else:
-        visitor = Visitor(None, "", visitor_seed)
+        visitor = Visitor(None, "", request.cookies.get(VISITOR_COOKIE) or new_secret())
     request.state.visitor = visitor
     return visitor
 
@@ -76,10 +71,10 @@ async def _signed_in(request: Request, visitor: Anyone) -> accounts.Login:
 SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
 
 
-async def _in_team(login: SignedIn, relay: Relay) -> Caller:
+async def _in_team(request: Request, login: SignedIn, relay: Relay) -> Caller:
     if login.caller is None:
         raise Detour("/app/account")
-    await relay.admission.request(login.caller, REQUESTS_IN_A_PAGE)
+    await strangers.admit_known(request, relay, login.caller, REQUESTS_IN_A_PAGE)
     return login.caller
 
 

@@ -1,9 +1,7 @@
 """From a folder to the replica that coordinates it."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -94,7 +92,7 @@ class Sites:
             return None
         if "KNOOT_TOKEN" not in variables:
             variables = self._own_variables
-        access = keys.choose(project.relay, project.team, self._keys.get(), variables)
+        access = keys.for_project(project, self._keys.get(), variables)
         replica = self._replica(access, project.repo, checkout)
         return Site(checkout, project, replica, checkout.place())
 
@@ -134,7 +132,7 @@ class Sites:
         self.replicas.pop(replica.key, replica).close()
 
     def _replica(self, access: keys.Access, repo: str, checkout: Checkout) -> Replica:
-        key = _replica_key(access.relay.ws, repo, access.team or access.token)
+        key = keys.log_name(access.relay.ws, repo, access.team or access.token)
         replica = self.replicas.get(key)
         if replica is None or replica.link.access != access:
             if replica:
@@ -142,12 +140,6 @@ class Sites:
             label = as_text(os.path.basename(checkout.worktree.main_root))[:80]
             replica = self.replicas[key] = Replica(key, access, repo, self._machine, label)
         return replica
-
-
-@lru_cache(maxsize=256)
-def _replica_key(relay: str, repo: str, team_or_token: str | None) -> str:
-    """By team where that is known, so that a new key for it inherits the outbox."""
-    return hashlib.sha256(f"{relay} {repo} {team_or_token}".encode()).hexdigest()[:24]
 
 
 async def check_branch(replica: Replica, place: Place) -> None:

@@ -1,27 +1,30 @@
 """The device keys of this machine. A key goes only to the relay it was stored or set for."""
 
 import fcntl
+import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import msgspec
 
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.text import listing, quote
-from knoot.core.wire import LOCAL_TEAM
 from knoot.machine.home import Problem, home, write_private
+from knoot.machine.project import Project
 from knoot.shim.service import make_home
 
 FILE_NAME = "keys.json"
 
 
-class StoredKey(msgspec.Struct):
+class StoredKey(msgspec.Struct, omit_defaults=True):
     relay: str
     team: str
     email: str
     token: str
+    is_starters: bool = False  # `knoot relay` stored it, and nobody joined with it
 
 
 class _KeyFile(msgspec.Struct):
@@ -31,7 +34,7 @@ class _KeyFile(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Access:
-    """How to reach a team on a relay. With no token, as a keyless local caller."""
+    """How to reach a team on a relay. Only registering does without a token."""
 
     relay: RelayAddress
     token: str | None = field(default=None, repr=False)
@@ -82,33 +85,76 @@ def relay_from(variables: Mapping[str, str]) -> RelayAddress | None:
         raise Problem(f"KNOOT_RELAY_URL cannot be used. {error}") from None
 
 
+def for_project(
+    project: Project, stored: Sequence[StoredKey], variables: Mapping[str, str]
+) -> Access:
+    """The key for a repository's relay and team. Raises Problem if nothing may be sent.
+
+    Having one key for the relay does not show that the repository is that team's. So where no team
+    is named, only one that this machine has used for it will do, or that of its own relay.
+    """
+    relay = project.relay
+    if project.team or _token_from(variables, relay):
+        return choose(relay, project.team, stored, variables)
+    keys = [key for key in stored if key.relay == relay.ws]
+    used = [key for key in keys if _has_log(relay.ws, project.repo, key.team)]
+    if used or all(key.is_starters for key in keys):
+        return choose(relay, "", used or keys, variables)
+    raise _which_team(keys)
+
+
 def choose(
     relay: RelayAddress, team: str, stored: Sequence[StoredKey], variables: Mapping[str, str]
 ) -> Access:
-    """The key for a repository's relay and team. Raises Problem if nothing may be sent."""
-    token = variables.get("KNOOT_TOKEN", "").strip()
-    if token and relay_from(variables) == relay:
+    """The key for that team or, with none, the only one for the relay. Raises Problem."""
+    if token := _token_from(variables, relay):
         return Access(relay, tidy_token(token), team)
 
     keys = [key for key in stored if key.relay == relay.ws]
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]
+    fitting = [key for key in fitting if not key.is_starters] or fitting
     if len(fitting) == 1:
         return Access(relay, fitting[0].token, fitting[0].team)
-    teams = listing([quote(key.team) for key in keys], most=5)
     if fitting:
-        raise Problem(
-            f"This machine has keys for the teams {teams}, and .knoot.toml names none. "
-            "Run `knoot init --team NAME`."
-        )
-    if token:
+        raise _which_team(keys)
+    if variables.get("KNOOT_TOKEN", "").strip():
         raise Problem(
             f"KNOOT_TOKEN goes only to KNOOT_RELAY_URL, and that is not {relay}. Set it to that."
         )
-    if relay.is_loopback and team in ("", LOCAL_TEAM):
-        return Access(relay, None, LOCAL_TEAM)
     if keys:
         raise Problem(
             f"This repository belongs to the team {quote(team, 80)}, but this machine's key is "
-            f"for {teams}. Get a key for that team, then run `knoot join KEY`."
+            f"for {_teams(keys)}. Get a key for that team, then run `knoot join KEY`."
+        )
+    if relay.is_loopback:
+        raise Problem(
+            f"This machine has not joined {relay}. "
+            "Start it with `knoot up` or `knoot relay`, or run `knoot join KEY`."
         )
     raise Problem(f"This machine has not joined {relay}. Ask for a key, then run `knoot join KEY`.")
+
+
+@lru_cache(maxsize=256)
+def log_name(relay: str, repo: str, team_or_token: str | None) -> str:
+    """Of this machine's copy of a log. By team if that is known, so that a new key inherits it."""
+    return hashlib.sha256(f"{relay} {repo} {team_or_token}".encode()).hexdigest()[:24]
+
+
+def _has_log(relay: str, repo: str, team: str) -> bool:
+    return (home() / f"repos/{log_name(relay, repo, team)}.journal").exists()
+
+
+def _token_from(variables: Mapping[str, str], relay: RelayAddress) -> str:
+    token = variables.get("KNOOT_TOKEN", "").strip()
+    return token if token and relay_from(variables) == relay else ""
+
+
+def _which_team(keys: Sequence[StoredKey]) -> Problem:
+    return Problem(
+        f".knoot.toml names no team, and this machine has joined {_teams(keys)}. "
+        "Run `knoot init --team NAME` with the team that this repository belongs to."
+    )
+
+
+def _teams(keys: Sequence[StoredKey]) -> str:
+    return listing([quote(key.team) for key in keys], most=5)

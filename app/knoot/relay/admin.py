@@ -13,7 +13,6 @@ from knoot.relay.storage.opening import open_existing
 from knoot.relay.tables import Team
 from knoot.relay.teams import accounts, keys, lifecycle, quotas, roster
 from knoot.relay.teams.caller import OPERATOR, Caller
-from knoot.relay.teams.fields import tidy_email
 
 
 def public_url(location: str) -> str:
@@ -24,8 +23,8 @@ def public_url(location: str) -> str:
 
 def reset_link(location: str, email: str, base: str) -> str:
     with open_existing(location) as database, database.write() as db:
-        if secret := accounts.reset_link(db, tidy_email(email)):
-            return f"{base}/app/reset/{secret}"
+        if made := accounts.reset_link(db, email):
+            return f"{base}/app/reset/{made[1]}"
     raise Denied(404, "No account has that address. For a member with none, use `knoot admin key`.")
 
 

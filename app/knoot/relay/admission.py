@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 from knoot.relay import metrics
 from knoot.relay.errors import Busy
@@ -42,6 +43,7 @@ class Admission:
         self._callers = Allowance(
             settings.team_rate * CALLER_REQUESTS_PER_COMMAND, REQUESTS_SAVED_SECONDS
         )
+        self._strangers = Allowance(settings.client_rate, REQUESTS_SAVED_SECONDS)
 
     def check_room(self, team_id: str) -> None:
         """For one more socket, console stream or wait. Raises Busy."""
@@ -80,6 +82,21 @@ class Admission:
             most = f"{self._callers.per_second:g}"
             raise _busy("rate", f"You are making over {most} requests a second. Slow down.")
         await _take_turn(self._requests, caller.team_id, cost)
+
+    def charge_stranger(self, client: str) -> bool:
+        """False, and at no cost, if that client has used up what it may send without a key."""
+        if self._strangers.spend(client, 1, time.monotonic()) >= 0:
+            return True
+        self.refund_stranger(client)
+        return False
+
+    def refund_stranger(self, client: str) -> None:
+        self._strangers.spend(client, -1, time.monotonic())
+
+    async def refuse_stranger(self) -> NoReturn:
+        await asyncio.sleep(REFUSAL_SECONDS)
+        most = f"{self._strangers.per_second:g} requests a second"
+        raise _busy("rate", f"Your address is making over {most} without a valid key. Slow down.")
 
     async def continuing(self, team_id: str, cost: float) -> None:
         """For a response that is under way, and so waits as long as it must."""

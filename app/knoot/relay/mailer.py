@@ -1,4 +1,4 @@
-"""Sending invitations and reset links, where SMTP is configured."""
+"""Sending invitations and other links, where SMTP is configured."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from knoot.core.address import is_loopback
 from knoot.relay.settings import Settings
+from knoot.relay.teams import addresses
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ async def send(settings: Settings, to: str, subject: str, text: str) -> bool:
     message = EmailMessage()
     try:
         message["From"] = settings.mail_from or f"knoot <knoot@{domain}>"
-        message["To"], message["Subject"] = to, subject
+        message["To"], message["Subject"] = addresses.for_mail(to), subject
         message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain=domain)
         message.set_content(text, cte="8bit" if text.isascii() else None)  # links stay on one line
         await asyncio.to_thread(_deliver, settings.smtp_url.get_secret_value(), message, domain)

@@ -1,18 +1,22 @@
-"""Checking passwords: a few at a time, and the same way whether or not an account exists."""
+"""Checking passwords: a few at a time, and the same way whether or not an account exists.
+
+The accounts of one address share a salt. So a password is hashed once however many there are, and
+signing up again and again neither slows its owner down nor starts the count of guesses afresh.
+"""
 
 import asyncio
-import secrets
+import base64
+import hmac
 import unicodedata
 from datetime import timedelta
-from functools import cached_property
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
+from argon2 import PasswordHasher, extract_parameters
 
 from knoot.core.text import duration
 from knoot.relay import throttle
 from knoot.relay.database import Database
 from knoot.relay.errors import Denied
+from knoot.relay.teams import accounts, addresses
 from knoot.relay.teams.accounts import Proof
 from knoot.relay.teams.fields import MIN_PASSWORD_CHARS
 from knoot.relay.throttle import Limit
@@ -36,11 +40,22 @@ class Passwords:
         async with self._slots:
             return await asyncio.to_thread(self._hasher.hash, _bytes(password))
 
-    async def check(
-        self, email: str, password: str, stored: str | None, client: str
-    ) -> Proof | None:
+    async def check(self, email: str, password: str, client: str) -> Proof | None:
         """None if it is wrong. Raises after too many that were."""
-        target = f"{email} {stored}"  # guesses at an earlier password do not count against this one
+        stored = await self._database.query(accounts.password_hashes, email)
+        proof = await self._guess(email, password, stored, client)
+        return None if proof.is_new else proof
+
+    async def choose(self, email: str, password: str, client: str) -> Proof:
+        """That of one of the address's accounts, or else a new one, which counts as a guess."""
+        check_strength(password)
+        if stored := await self._database.query(accounts.password_hashes, email):
+            return await self._guess(email, password, stored, client)
+        return Proof(email, await self.hash_new(password), is_new=True)
+
+    async def _guess(self, email: str, password: str, stored: list[str], client: str) -> Proof:
+        samples = {accounts.recipe_of(x): x for x in stored}
+        target = f"{addresses.tidy(email)} {sorted(samples)}"  # a reset makes a new salt
         counters = (
             (AT_AN_ADDRESS_BY_A_CLIENT, f"{target} {client}"),
             (BY_A_CLIENT, client),
@@ -51,22 +66,21 @@ class Passwords:
             sentence = f"Too many wrong passwords. Try again in {duration(wait)}."
             raise Denied(429, sentence, {"Retry-After": str(wait)})
         async with self._slots:
-            is_right = await asyncio.to_thread(self._verify, stored, password)
-        if not (is_right and stored):
-            return None
-        await self._database.transact(throttle.refund, *counters)
-        return Proof(email, stored, is_new=False)
+            hashes = await asyncio.to_thread(self._hash_like, [*samples.values()], password)
+        for known in stored:
+            if any(hmac.compare_digest(known, x) for x in hashes):
+                await self._database.transact(throttle.refund, *counters)
+                return Proof(email, known, is_new=False)
+        return Proof(email, hashes[0], is_new=True)
 
-    def _verify(self, stored: str | None, password: str) -> bool:
-        decoy = self._decoy
-        try:
-            return self._hasher.verify(stored or decoy, _bytes(password))
-        except VerificationError:
-            return False
-
-    @cached_property
-    def _decoy(self) -> str:
-        return self._hasher.hash(secrets.token_bytes(16))
+    def _hash_like(self, samples: list[str], password: str) -> list[str]:
+        """With the salt and parameters of each. With none it takes as long as with one."""
+        hashes = []
+        for sample in samples:
+            salt = base64.b64decode(sample.split("$")[-2] + "==")
+            hasher = PasswordHasher.from_parameters(extract_parameters(sample))
+            hashes.append(hasher.hash(_bytes(password), salt=salt))
+        return hashes or [self._hasher.hash(_bytes(password))]
 
 
 def check_strength(password: str) -> None:

@@ -33,7 +33,7 @@ from knoot.relay.meter import Meter
 from knoot.relay.store import Store
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow, now
-from knoot.relay.teams.caller import KEYLESS, Caller
+from knoot.relay.teams.caller import Caller
 
 # After an outage, daemons have this long to reconnect and say what progress was made meanwhile.
 RESUMING = timedelta(seconds=10)
@@ -93,7 +93,6 @@ class Sequencer:
                 author=who.author,
                 device=who.device,
                 members=members,
-                keyless=sender.key_id == KEYLESS,
             )
             events: list[Raw] = []
             error, command = "", None
@@ -120,8 +119,7 @@ class Sequencer:
         """For a person at the console. A command can be made from the state it is decided on."""
         async with self._turn():
             await self._do_chores()
-            keyless = caller.key_id == KEYLESS
-            context = replace(_own_context(), author=caller.email, members=members, keyless=keyless)
+            context = replace(_own_context(), author=caller.email, members=members)
             events, _ = await self._run(command, context)
             await self._do_chores()
             return events

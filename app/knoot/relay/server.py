@@ -14,11 +14,12 @@ from typing import cast
 
 import uvicorn
 from fastapi import FastAPI
+from pydantic import SecretStr
 
 from knoot import __version__
-from knoot.core.address import RelayAddress
+from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.wire import MAX_FRAME_BYTES
-from knoot.relay import bodies
+from knoot.relay import bodies, welcome
 from knoot.relay.app import create_app
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
@@ -38,8 +39,17 @@ FILES = 65_536
 _LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
-def serve(host: str, port: int, location: str, extend: Callable[[FastAPI], None]) -> None:
-    """Run until stopped by a signal. `extend` adds the console. Raises Trouble."""
+def serve(
+    host: str,
+    port: int,
+    location: str,
+    extend: Callable[[FastAPI], None],
+    token_for: Callable[[RelayAddress], tuple[str, str]],
+) -> None:
+    """Run until stopped by a signal. Raises Trouble.
+
+    `extend` adds the console. `token_for` gives the operator's token if none is set, and a warning.
+    """
     settings = Settings.from_environment()
     logs.set_up(settings.log_format, settings.secrets)
     _allow_many_sockets()
@@ -50,8 +60,16 @@ def serve(host: str, port: int, location: str, extend: Callable[[FastAPI], None]
             bodies.compact(database)
         with _listen(host, port) as listener, replication.replicating(database, settings):
             address = RelayAddress(secure=False, host=host, port=listener.getsockname()[1])
-            _store_settings(database, settings, address)
-            _introduce(database, settings, address)
+            reachable = _as_dialled(address)
+            base = settings.public_url or reachable.http
+            _store_settings(database, settings, base)
+            _introduce(database, address, base)
+            if not (knows_token := settings.relay_token is not None):
+                token, warning = token_for(reachable)
+                settings.relay_token = SecretStr(token)
+                if warning:
+                    log.warning(warning)
+            welcome.print_links(database, settings, base, knows_token=knows_token)
             extend(app := create_app(database, settings))
             app.add_middleware(logs.recording_requests)
             _shorten_pauses()
@@ -87,28 +105,25 @@ def _config(app: FastAPI, settings: Settings) -> uvicorn.Config:
     )
 
 
-def _store_settings(database: Database, settings: Settings, address: RelayAddress) -> None:
-    reachable = replace(address, host=_LOOPBACK_OF_ANY.get(address.host, address.host))
+def _as_dialled(address: RelayAddress) -> RelayAddress:
+    """How a program on this machine names a relay that listens there."""
+    host = _LOOPBACK_OF_ANY.get(address.host, address.host)
+    with suppress(BadAddress):
+        return RelayAddress.parse(replace(address, host=host).http)
+    return address
+
+
+def _store_settings(database: Database, settings: Settings, base: str) -> None:
     limits = {name: getattr(settings, f"quota_{name}") or None for name in quotas.USED}
     with database.write() as db:
-        notes.write(db, "address", settings.public_url or reachable.http)
+        notes.write(db, "address", base)
         quotas.set_limits(db, quotas.EVERY_TEAM, limits)
 
 
-def _introduce(database: Database, settings: Settings, address: RelayAddress) -> None:
+def _introduce(database: Database, address: RelayAddress, base: str) -> None:
     facts = {"version": __version__, "database": database.name}
     log.info("knoot relay is listening on %s", address.http, extra=facts)
-    log.info("the console is at %s/app", settings.public_url or address.http)
-    if settings.relay_token:
-        return
-    if address.is_loopback:
-        log.info("KNOOT_RELAY_TOKEN is not set: programs here can use the team `local` with no key")
-    else:
-        log.warning(
-            "LISTENING BEYOND LOOPBACK WITH NO TOKEN. Other machines can reach this relay, and "
-            "whatever a tunnel on this one brings in gets the team `local` with no key. "
-            "Set KNOOT_RELAY_TOKEN, or listen on 127.0.0.1."
-        )
+    log.info("the console is at %s/app", base)
 
 
 class _Server(uvicorn.Server):

@@ -14,7 +14,7 @@ from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.core.text import duration
 from knoot.core.wire import decode_events
-from knoot.relay import bodies, mailer, throttle
+from knoot.relay import auth, bodies, mailer, throttle
 from knoot.relay.admission import Admission
 from knoot.relay.database import Database
 from knoot.relay.errors import Denied
@@ -36,6 +36,7 @@ T = TypeVar("T")
 HOUR = timedelta(hours=1)
 MAILS = Limit("mails", 50, HOUR)  # from one team, or at the request of one client
 RESETS = Limit("resets", 3, HOUR)  # to one address
+SIGN_UPS = Limit("sign-ups", 3, HOUR)  # likewise
 
 
 @dataclass(frozen=True)
@@ -122,11 +123,20 @@ class Services:
     async def events(self, stream: StreamRow, wanted: Selection) -> list[Event]:
         return await asyncio.to_thread(lambda: decode_events(self.store.events(stream.id, wanted)))
 
-    async def admit_registration(self, connection: HTTPConnection) -> None:
+    async def check_registrant(self, caller: Caller | None = None, secret: str = "") -> None:
+        """`secret` is that of a set-up link, or the operator's token."""
+        is_operator = caller == Caller.operator() or auth.is_operators(secret, self.settings)
+        mode = self.settings.registration
+        await self.database.query(lifecycle.check_registrant, mode, secret, is_operator)
+
+    async def admit_registration(
+        self, connection: HTTPConnection, caller: Caller | None = None, secret: str = ""
+    ) -> None:
         """The one gate for the API, the sign-up form, and an account's further teams."""
-        await self.database.query(lifecycle.check_registration, self.settings.registration)
+        await self.check_registrant(caller, secret)
+        client = auth.client_of(connection)
         limit = Limit("registrations", self.settings.register_per_hour, HOUR)
-        if wait := await self.database.transact(throttle.admit, (limit, client_of(connection))):
+        if wait := await self.database.transact(throttle.admit, (limit, client)):
             sentence = f"Too many registrations from your address. Try again in {duration(wait)}."
             raise Denied(429, sentence, {"Retry-After": str(wait)})
 
@@ -140,8 +150,8 @@ class Services:
         )
         subject = f"Join {caller.team} on knoot"
         may_send = not await self.database.transact(throttle.admit, (MAILS, caller.team_id))
-        is_sent = may_send and await mailer.send(self.settings, email, subject, text)
-        return Invited(made.id, email, made.role, made.expires, None if is_sent else link)
+        is_sent = may_send and await mailer.send(self.settings, made.email, subject, text)
+        return Invited(made.id, made.email, made.role, made.expires, None if is_sent else link)
 
     async def delete_repo(self, caller: Caller, repo: str, confirmation: str) -> None:
         row = await self.database.query(repos.check_removal, caller, repo, confirmation)
@@ -155,7 +165,3 @@ class Services:
 
     def base_url(self, connection: HTTPConnection) -> str:
         return self.settings.public_url or str(connection.base_url).rstrip("/")
-
-
-def client_of(connection: HTTPConnection) -> str:
-    return connection.client.host if connection.client else ""

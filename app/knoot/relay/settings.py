@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     connections: int = Field(default=10_000, ge=1)
     team_connections: int = Field(default=4_000, ge=1)
     team_rate: float = Field(default=500, ge=1, le=10**9)
+    client_rate: float = Field(default=20, ge=1, le=10**9)
     quota_repos: Limit = 0
     quota_members: Limit = 0
     quota_events_per_day: Limit = 0
@@ -70,6 +71,11 @@ class Settings(BaseSettings):
     @property
     def operator_token(self) -> str:
         return self.relay_token.get_secret_value() if self.relay_token else ""
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anyone may create a team."""
+        return self.registration == "open"
 
     @property
     def replica(self) -> Replica | None:

@@ -66,15 +66,28 @@ class DailyEvents(SQLModel, table=True):
 
 
 class Account(SQLModel, table=True):
-    """A password for the console. Its address is unverified, and proves nothing."""
+    """A password for the console. An address may have several, since anyone can type it."""
 
     __tablename__ = "accounts"
 
     id: str = Field(primary_key=True)
-    email: str = Field(unique=True)
+    email: str = Field(index=True)
     password_hash: str | None
     made_with: str | None = None
     created: datetime = Field(default_factory=now)
+
+
+class SignUp(SQLModel, table=True):
+    """One that waits for its address to be verified."""
+
+    __tablename__ = "sign_ups"
+
+    digest: str = Field(primary_key=True)
+    email: str
+    team: str
+    password_hash: str
+    seal: str  # ties the password to the browser that it was typed in
+    expires: datetime = Field(index=True)
 
 
 class Member(SQLModel, table=True):

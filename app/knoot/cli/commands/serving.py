@@ -22,7 +22,7 @@ def relay(
 ) -> None:
     """Run a relay in the foreground.
 
-    Without KNOOT_RELAY_TOKEN, programs on its own machine may use the team `local` with no key.
+    Without KNOOT_RELAY_TOKEN, it gives you the team `local`: a key, and a link to the console.
 
     Example: knoot relay --listen 0.0.0.0:7420 --db /var/lib/knoot/relay.db
     """
@@ -32,11 +32,12 @@ def relay(
         raise typer.BadParameter("Write it like 127.0.0.1:7420.", param_hint="--listen")
 
     from knoot.console.site import install
+    from knoot.machine.starter import token_for
     from knoot.relay.errors import Trouble
     from knoot.relay.server import serve
 
     try:
-        serve(address[1] or "127.0.0.1", int(address[2]), database_location(db), install)
+        serve(address[1] or "127.0.0.1", int(address[2]), database_location(db), install, token_for)
     except Trouble as error:
         raise Problem(str(error)) from None
 

@@ -5,12 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from knoot.console import render
-from knoot.console.inputs import Typed, prove
+from knoot.console.inputs import Typed
 from knoot.console.visitors import Anyone, InTeam, SignedIn, start_session
+from knoot.relay.auth import client_of
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.news import News
-from knoot.relay.teams import accounts, lifecycle, roster
+from knoot.relay.teams import accounts, roster
 from knoot.relay.teams.fields import Name
 
 router = APIRouter()
@@ -22,7 +23,7 @@ async def account(
 ) -> Response:
     caller, query = login.caller, relay.database.query
     member = await query(roster.find, caller.team_id, caller.email) if caller else None
-    is_open = await query(lifecycle.registration_is_open, relay.settings.registration)
+    is_open = relay.settings.is_open
     return render.page(request, "account", member=member, is_open=is_open, has_changed=changed)
 
 
@@ -37,12 +38,11 @@ async def change_password(
 ) -> Response:
     if login.account_id is None:
         raise Denied(403, "A sign-in from a key cannot change a password. Sign in with it first.")
-    if (proof := await prove(request, relay, login.email, current)) is None:
-        raise Denied(403, "That is not your current password. Type it again.")
-    new_hash = await relay.passwords.hash_new(password)
-    secret = await relay.database.transact(
-        accounts.change_password, visitor.session, proof, new_hash
-    )
+    client = client_of(request)
+    if (proof := await relay.passwords.check(login.email, current, client)) is None:
+        raise Denied(403, accounts.NOT_CURRENT)
+    new = await relay.passwords.choose(login.email, password, client)
+    secret = await relay.database.transact(accounts.change_password, visitor.session, proof, new)
     await relay.hub.announce(News("sessions"))
     return start_session(request, render.redirect(request, "/app/account?changed=1"), secret)
 
@@ -51,8 +51,7 @@ async def change_password(
 async def add_password(
     request: Request, relay: Relay, caller: InTeam, password: Typed = ""
 ) -> Response:
-    if (proof := await prove(request, relay, caller.email, password)) is None:
-        raise Denied(403, "Your address has an account already. Type its password, or reset that.")
+    proof = await relay.passwords.choose(caller.email, password, client_of(request))
     await relay.change(caller, accounts.add_password, proof)
     return render.redirect(request, "/app/account")
 

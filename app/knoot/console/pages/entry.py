@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, BackgroundTasks, Query, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from knoot.console import render
-from knoot.console.inputs import Typed, prove
-from knoot.console.visitors import SESSION_COOKIE, Anyone, start_session
+from knoot.console.inputs import Typed
+from knoot.console.visitors import Anyone, Visitor, start_session
 from knoot.relay import mailer, throttle
 from knoot.relay.app import what_is_wrong
+from knoot.relay.auth import SESSION_COOKIE, client_of
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.news import News
 from knoot.relay.passwords import check_strength
-from knoot.relay.services import MAILS, RESETS, Services, client_of
-from knoot.relay.teams import accounts, invitations, lifecycle
-from knoot.relay.teams.fields import Email, Name, tidy_email
+from knoot.relay.services import MAILS, RESETS, SIGN_UPS, Services
+from knoot.relay.tables import Invitation, Team
+from knoot.relay.teams import accounts, addresses, invitations, sign_ups
+from knoot.relay.teams.fields import Email, Name
 
 router = APIRouter()
 
@@ -32,18 +34,23 @@ class _NewTeam(BaseModel):
 
 async def _enter(
     request: Request,
-    attempt: Callable[[], Awaitable[str]],
+    attempt: Callable[[], Awaitable[str | Response]],
     template: str,
     destination: str = "/app",
     **values: object,
 ) -> Response:
-    """Start the session that `attempt` opens, or show the form again with what went wrong."""
+    """Start the session that `attempt` opens, or show the form again with what went wrong.
+
+    An attempt that is not over yet gives a page instead.
+    """
     try:
         secret = await attempt()
     except Denied as denial:
         response = render.page(request, template, denial.status, error=str(denial), **values)
         response.headers.update(denial.headers or {})
         return response
+    if isinstance(secret, Response):
+        return secret
     relay: Services = request.app.state.services
     if earlier := request.cookies.get(SESSION_COOKIE):
         await relay.database.transact(accounts.sign_out, earlier)
@@ -51,15 +58,11 @@ async def _enter(
     return start_session(request, render.redirect(request, destination), secret)
 
 
-async def _is_open(relay: Services) -> bool:
-    return await relay.database.query(lifecycle.registration_is_open, relay.settings.registration)
-
-
 @router.get("/signin")
 async def sign_in_form(
     request: Request, relay: Relay, to: Annotated[str, Query(alias="next")] = ""
 ) -> Response:
-    return render.page(request, "auth/signin", email="", to=to, is_open=await _is_open(relay))
+    return render.page(request, "auth/signin", email="", to=to, is_open=relay.settings.is_open)
 
 
 @router.post("/signin")
@@ -67,40 +70,83 @@ async def sign_in(
     request: Request, relay: Relay, email: Typed = "", password: Typed = "", to: Typed = ""
 ) -> Response:
     async def attempt() -> str:
-        address = tidy_email(email)[:254]
-        _, stored = await relay.database.query(accounts.password_hash_of, address)
-        if proof := await relay.passwords.check(address, password, stored, client_of(request)):
+        if proof := await relay.passwords.check(email, password, client_of(request)):
             return await relay.database.transact(accounts.sign_in, proof)
         raise Denied(401, WRONG)
 
     to = to if re.fullmatch(r"/app(/[\w.-]+)*(\?[!-~]*)?", to, re.ASCII) else "/app"
-    is_open = await _is_open(relay)
+    is_open = relay.settings.is_open
     return await _enter(request, attempt, "auth/signin", to, to=to, email=email, is_open=is_open)
 
 
+def _new_team(email: str, team: str) -> _NewTeam:
+    try:
+        return _NewTeam(email=email, team=team)
+    except ValidationError as error:
+        raise Denied(400, what_is_wrong(error.errors())) from None
+
+
+async def _why_closed(request: Request, relay: Services, visitor: Visitor) -> str:
+    """Empty if this visitor may create a team."""
+    try:
+        await relay.check_registrant(visitor.caller, request.path_params.get("link", ""))
+    except Denied as denial:
+        return str(denial)
+    return ""
+
+
 @router.get("/signup")
-async def sign_up_form(request: Request, relay: Relay) -> Response:
-    return render.page(request, "auth/signup", email="", team="", is_open=await _is_open(relay))
+@router.get("/signup/{link}")  # the set-up link
+async def sign_up_form(request: Request, relay: Relay, visitor: Anyone) -> Response:
+    why_closed = await _why_closed(request, relay, visitor)
+    return render.page(request, "auth/signup", email="", team="", why_closed=why_closed)
 
 
 @router.post("/signup")
+@router.post("/signup/{link}")
 async def sign_up(
-    request: Request, relay: Relay, email: Typed = "", password: Typed = "", team: Typed = ""
+    request: Request,
+    relay: Relay,
+    visitor: Anyone,
+    email: Typed = "",
+    password: Typed = "",
+    team: Typed = "",
 ) -> Response:
-    async def attempt() -> str:
-        try:
-            new = _NewTeam(email=email, team=team)
-        except ValidationError as error:
-            raise Denied(400, what_is_wrong(error.errors())) from None
+    async def attempt() -> str | Response:
+        new, settings = _new_team(email, team), relay.settings
+        address = await relay.database.query(addresses.for_storing, new.email)
         check_strength(password)
-        await relay.admit_registration(request)
-        if (proof := await prove(request, relay, new.email, password)) is None:
-            raise Denied(409, "That address has an account. Sign in, or reset its password.")
-        mode = relay.settings.registration
-        return await relay.database.transact(accounts.sign_up, mode, new.team, proof)
+        await relay.admit_registration(request, visitor.caller, request.path_params.get("link", ""))
+        proof = await relay.passwords.choose(address, password, client_of(request))
+        # Only the operator gets this far on a relay that is not open.
+        if proof.is_new and settings.smtp_url and settings.is_open:
+            await _mail_sign_up_link(relay, new.team, proof, visitor)
+            return render.page(request, "auth/mailed", email=address)
+        return await relay.database.transact(
+            accounts.sign_up, settings.registration, new.team, proof
+        )
 
-    values = {"email": email, "team": team, "is_open": await _is_open(relay)}
-    return await _enter(request, attempt, "auth/signup", "/app/start", **values)
+    why_closed = await _why_closed(request, relay, visitor)
+    return await _enter(
+        request, attempt, "auth/signup", "/app/start", email=email, team=team, why_closed=why_closed
+    )
+
+
+async def _mail_sign_up_link(
+    relay: Services, team: str, proof: accounts.Proof, visitor: Visitor
+) -> None:
+    counted = SIGN_UPS, proof.email
+    if await relay.database.transact(throttle.admit, counted):
+        raise Denied(429, "That address was mailed several links in the last hour. Open any one.")
+    link = await relay.database.transact(sign_ups.begin, team, proof, visitor.seed)
+    text = (
+        f"To confirm this address and create your team on knoot, open:\n\n"
+        f"{relay.settings.public_url}/app/confirm/{link}\n\n"
+        "The link works once, for a day. If you did not ask for it, do nothing.\n"
+    )
+    if not await mailer.send(relay.settings, proof.email, "Confirm your address for knoot", text):
+        await relay.database.transact(throttle.refund, counted)
+        raise Denied(503, "No mail could be sent to that address. Check it, or tell the operator.")
 
 
 @router.post("/signout")
@@ -132,23 +178,58 @@ async def forgot(
     """The answer, and the time it takes, are the same whether or not the address has an account."""
     can_mail = bool(relay.settings.smtp_url)
     if can_mail:
-        later.add_task(_mail_reset_link, relay, tidy_email(email)[:254], client_of(request))
+        later.add_task(_mail_reset_link, relay, email, client_of(request))
     return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=can_mail)
 
 
 async def _mail_reset_link(relay: Services, email: str, client: str) -> None:
-    if await relay.database.transact(throttle.admit, (MAILS, client), (RESETS, email)):
+    if await relay.database.transact(
+        throttle.admit, (MAILS, client), (RESETS, addresses.tidy(email))
+    ):
         return
-    if secret := await relay.database.transact(accounts.reset_link, email):
+    if made := await relay.database.transact(accounts.reset_link, email):
+        address, secret = made
         text = (
             f"To choose a new password for knoot, open:\n\n"
             f"{relay.settings.public_url}/app/reset/{secret}\n\n"
             "The link works once, for an hour. If you did not ask for it, do nothing.\n"
         )
-        await mailer.send(relay.settings, email, "Reset your knoot password", text)
+        await mailer.send(relay.settings, address, "Reset your knoot password", text)
 
 
 # Mailed links do nothing until a form is sent, since mail scanners open them.
+
+
+@router.get("/confirm/{link}")
+async def confirm_form(request: Request, relay: Relay, visitor: Anyone, link: str) -> Response:
+    """The browser that signed up has sent its form already."""
+    waiting = await relay.database.query(sign_ups.look_up, link)
+    values = {"email": waiting.email, "team": waiting.team}
+
+    async def attempt() -> str | Response:
+        if (proof := sign_ups.proof_for(waiting, link, visitor.seed)) is None:
+            return render.page(request, "auth/confirm", 200, **values)
+        mode = relay.settings.registration
+        return await relay.database.transact(sign_ups.finish, link, mode, waiting.team, proof)
+
+    return await _enter(request, attempt, "auth/confirm", "/app/start", **values)
+
+
+@router.post("/confirm/{link}")
+async def confirm(
+    request: Request, relay: Relay, link: str, password: Typed = "", team: Typed = ""
+) -> Response:
+    waiting = await relay.database.query(sign_ups.look_up, link)
+    team = team or waiting.team
+
+    async def attempt() -> str:
+        new, mode = _new_team(waiting.email, team), relay.settings.registration
+        proof = await relay.passwords.choose(waiting.email, password, client_of(request))
+        return await relay.database.transact(sign_ups.finish, link, mode, new.team, proof)
+
+    return await _enter(
+        request, attempt, "auth/confirm", "/app/start", email=waiting.email, team=team
+    )
 
 
 @router.get("/reset/{link}")
@@ -171,7 +252,7 @@ async def reset(request: Request, relay: Relay, link: str, password: Typed = "")
 @router.get("/invite/{link}")
 async def invitation_form(request: Request, relay: Relay, link: str) -> Response:
     invitation, team = await relay.database.query(invitations.look_up, link)
-    return render.page(request, "auth/invite", invitation=invitation, team=team.name)
+    return render.page(request, "auth/invite", 200, **_invited(invitation, team))
 
 
 @router.post("/invite/{link}")
@@ -183,14 +264,14 @@ async def accept(
     async def attempt() -> str:
         if visitor.login and visitor.login.account_id:
             secret = await relay.database.transact(accounts.accept_signed_in, link, visitor.session)
-        elif proof := await prove(request, relay, invitation.email, password):
-            secret = await relay.database.transact(accounts.accept_invitation, link, proof)
         else:
-            raise Denied(
-                401, "This address has an account with another password. Use or reset that."
-            )
+            proof = await relay.passwords.choose(invitation.email, password, client_of(request))
+            secret = await relay.database.transact(accounts.accept_invitation, link, proof)
         await relay.hub.announce(News("team", team.id))
         return secret
 
-    values = {"invitation": invitation, "team": team.name}
-    return await _enter(request, attempt, "auth/invite", "/app/start", **values)
+    return await _enter(request, attempt, "auth/invite", "/app/start", **_invited(invitation, team))
+
+
+def _invited(invitation: Invitation, team: Team) -> dict[str, Any]:
+    return {"invitation": invitation, "team": team.name, "tidy": addresses.tidy}

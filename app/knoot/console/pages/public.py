@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
-from sqlmodel import Session
 
 from knoot.console import render
 from knoot.core.wire import LOCAL_TEAM
@@ -12,7 +11,6 @@ from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied, Unavailable
 from knoot.relay.memory import rows
 from knoot.relay.tables import Team, now
-from knoot.relay.teams import lifecycle
 
 router = APIRouter()
 
@@ -28,20 +26,17 @@ _FILES = {
 
 @router.api_route("/", methods=_READ)
 async def landing(request: Request, relay: Relay) -> Response:
-    is_open = await relay.database.query(
-        lifecycle.registration_is_open, relay.settings.registration
-    )
-    return render.page(request, "landing", is_open=is_open)
+    return render.page(request, "landing", is_open=relay.settings.is_open)
 
 
 @router.api_route("/status", methods=_READ)
 async def status(request: Request, relay: Relay) -> Response:
     """It is public, so it says nothing of any team."""
     try:
-        is_open = await relay.database.query(_probe, relay.settings.registration)
+        await relay.database.query(lambda db: db.get_one(Team, LOCAL_TEAM))
         is_working, has_clear = True, await relay.database.query(rows.any_in_the_clear)
     except Unavailable:
-        is_open = is_working = has_clear = False
+        is_working = has_clear = False
     memory = "Readable by this relay"
     if relay.settings.key_provider == "mls":
         memory = _BEING_SEALED if has_clear else "Sealed end to end: this relay cannot read it"
@@ -52,7 +47,7 @@ async def status(request: Request, relay: Relay) -> Response:
         "status",
         code,
         is_working=is_working,
-        is_open=is_open,
+        is_open=relay.settings.is_open,
         uptime=uptime,
         memory=memory,
     )
@@ -63,8 +58,3 @@ async def static(name: str) -> Response:
     if name not in _FILES:
         raise Denied(404, "There is no such file.")
     return FileResponse(_FILES[name], headers={"Cache-Control": "max-age=300"})
-
-
-def _probe(db: Session, mode: str) -> bool:
-    db.get_one(Team, LOCAL_TEAM)
-    return lifecycle.registration_is_open(db, mode)

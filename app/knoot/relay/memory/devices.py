@@ -9,7 +9,7 @@ from knoot.relay.errors import Denied
 from knoot.relay.memory.fields import must_be_ids
 from knoot.relay.tables import DeviceKey, DeviceRow, GroupRequest, Member, Room, now
 from knoot.relay.teams import rooms
-from knoot.relay.teams.caller import KEYLESS, OPERATOR, Caller
+from knoot.relay.teams.caller import OPERATOR, Caller
 
 RETIRED_AFTER = timedelta(days=90)
 
@@ -47,7 +47,7 @@ def names(db: Session, team_id: str) -> dict[str, str]:
 def of_room(db: Session, room: Room, members: list[str]) -> list[api.Device]:
     """Those that are in its group, or may be."""
     people = {member.id for member in rooms.people_in(db, room)}
-    labels, admitted = {}, {OPERATOR, KEYLESS}
+    labels, admitted = {}, {OPERATOR}
     held = select(DeviceKey.id, DeviceKey.label, DeviceKey.revoked, Member.id).join(Member)
     for key_id, label, revoked, holder in db.exec(held.where(Member.team_id == room.team_id)):
         labels[key_id] = label

@@ -7,10 +7,12 @@ from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 from sqlmodel import Session
 
+from knoot.relay import auth
 from knoot.relay.dependencies import Authenticated, Relay
 from knoot.relay.services import Invited
 from knoot.relay.teams import (
     accounts,
+    addresses,
     invitations,
     keys,
     lifecycle,
@@ -70,10 +72,14 @@ class Done:
 
 @router.post("/register")
 async def register(body: Registration, request: Request, relay: Relay) -> keys.NewKey:
-    """Create a team, and return its owner's key. A name that is taken gets a number."""
-    await relay.admit_registration(request)
+    """Create a team, and return its owner's key. A name that is taken gets a number.
+
+    A relay that takes one team needs the operator's token, or the set-up link's, as the bearer.
+    """
+    email = await relay.database.query(addresses.for_storing, body.email)
+    await relay.admit_registration(request, secret=auth.bearer_of(request))
     mode = relay.settings.registration
-    return await relay.database.transact(lifecycle.register, mode, body.team, body.email)
+    return await relay.database.transact(lifecycle.register, mode, body.team, email)
 
 
 @router.get("/whoami")

@@ -1,21 +1,24 @@
 """Accounts, and the console sessions that they and device keys open.
 
-Addresses are unverified. So a membership is never linked to an account because their addresses
-match, and a session that came from a key reaches that key's team and nothing else.
+Anyone can type any address. So one may have several accounts, which their passwords tell apart, and
+a membership is never linked to an account because their addresses match. A session that came from
+a key reaches that key's team and nothing else.
 Passwords are hashed and checked before these are called, outside any transaction.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlmodel import Session, col, delete, select
+from sqlmodel import Session, col, delete, select, update
 
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Account, DeviceKey, Member, Pass, Team
-from knoot.relay.teams import audit, invitations, lifecycle, passes
-from knoot.relay.teams.caller import KEYLESS, OPERATOR, Caller
+from knoot.relay.teams import addresses, audit, invitations, lifecycle, passes
+from knoot.relay.teams.caller import OPERATOR, Caller
 from knoot.relay.teams.tokens import digest, new_id
 
 LINK_IS_DEAD = "This link was used already, or has expired."
+NOT_CURRENT = "That is not your current password. Type it again."
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,14 @@ class Login:
     teams: dict[str, str] = field(default_factory=dict)  # names by id
 
 
-def password_hash_of(db: Session, email: str) -> tuple[bool, str | None]:
-    """Whether the address has an account, and its password's hash."""
-    account = _by_address(db, email)
-    return account is not None, account.password_hash if account else None
+def password_hashes(db: Session, email: str) -> list[str]:
+    """Of the address's accounts, oldest first."""
+    return [x.password_hash for x in _by_address(db, email) if x.password_hash]
+
+
+def recipe_of(password_hash: str) -> str:
+    """Its parameters and salt, which the accounts of one address share."""
+    return password_hash.rpartition("$")[0]
 
 
 def resolve(db: Session, secret: str, operator_token: str) -> Login | None:
@@ -96,17 +103,22 @@ def accept_signed_in(db: Session, invitation: str, secret: str) -> str:
     return _open(db, account, invitations.accept(db, invitation, account).team_id)
 
 
-def change_password(db: Session, secret: str, proof: Proof, new_hash: str) -> str:
-    """Ends every session and reset link of the account, and returns a new session."""
-    session, _ = _signed_in(db, secret)
-    account, team_id = _account_for(db, proof), session.team_id
-    account.password_hash = new_hash
-    passes.end_all(db, account.id)
+def change_password(db: Session, secret: str, current: Proof, new: Proof) -> str:
+    """Ends every session and reset link of the account, and returns a new session.
+
+    Whoever gives the password of another account of the address has both, and they become one.
+    """
+    session, account = _signed_in(db, secret)
+    team_id = session.team_id
+    if account.password_hash != current.password_hash:
+        raise Denied(403, NOT_CURRENT)
+    same = [x for x in _by_address(db, account.email) if x.password_hash == new.password_hash]
+    _set_password(db, account, new.password_hash, absorbing=same)
     return _open(db, account, team_id)
 
 
 def add_password(db: Session, caller: Caller, proof: Proof) -> None:
-    """Let a password open the caller's membership. An existing account needs its own password."""
+    """Let a password open the caller's membership."""
     member = db.get(Member, caller.member_id) if caller.member_id else None
     if member is None or member.account_id:
         raise Denied(409, "There is no password to set here. Sign in with yours to change it.")
@@ -117,12 +129,13 @@ def add_password(db: Session, caller: Caller, proof: Proof) -> None:
     audit.record(db, caller, "member.password", "set a password for signing in")
 
 
-def reset_link(db: Session, email: str) -> str | None:
-    """None if the address has no account."""
-    if (account := _by_address(db, email)) is None:
+def reset_link(db: Session, email: str) -> tuple[str, str] | None:
+    """The address as it is stored, which alone may be sent it, and its secret."""
+    if not (stored := addresses.spellings(db, Account, email)):
         return None
+    account = _spelled(db, stored[0])[0]
     db.exec(delete(Pass).filter_by(account_id=account.id, kind="reset link"))
-    return passes.issue(db, "reset link", account_id=account.id)
+    return account.email, passes.issue(db, "reset link", account_id=account.id)
 
 
 def account_to_reset(db: Session, link: str) -> Account:
@@ -132,9 +145,10 @@ def account_to_reset(db: Session, link: str) -> Account:
 
 
 def reset_password(db: Session, link: str, new_hash: str) -> str:
+    """Whoever gets the link owns the address, and so every account that was made with it."""
     account = account_to_reset(db, link)
-    account.password_hash, account.made_with = new_hash, None
-    passes.end_all(db, account.id)
+    account.made_with = None
+    _set_password(db, account, new_hash, absorbing=_spelled(db, account.email))
     return _open(db, account)
 
 
@@ -153,8 +167,8 @@ def redeem(db: Session, link: str, operator_token: str) -> str:
 
 
 def _holder_of(db: Session, session: Pass) -> Caller:
-    if session.key_id in (OPERATOR, KEYLESS):
-        return Caller.local(session.key_id)
+    if session.key_id == OPERATOR:
+        return Caller.operator()
     key = db.get_one(DeviceKey, session.key_id)
     return Caller.of(db, db.get_one(Member, key.member_id), key.id)
 
@@ -167,17 +181,28 @@ def _signed_in(db: Session, secret: str) -> tuple[Pass, Account]:
 
 
 def _account_for(db: Session, proof: Proof) -> Account:
-    account = _by_address(db, proof.email)
-    if account is None and proof.is_new:
-        db.add(
-            account := Account(
-                id=new_id("acct"), email=proof.email, password_hash=proof.password_hash
-            )
-        )
-        db.flush()
-    if account is None or account.password_hash != proof.password_hash:
+    known = {x.password_hash or "": x for x in _by_address(db, proof.email)}
+    if account := known.get(proof.password_hash):
+        return account
+    is_comparable = not any(known) or recipe_of(proof.password_hash) in map(recipe_of, known)
+    if not (proof.is_new and is_comparable):
         raise Denied(409, "That account changed just now. Try again.")
+    email = addresses.tidy(proof.email)
+    db.add(account := Account(id=new_id("acct"), email=email, password_hash=proof.password_hash))
+    db.flush()
     return account
+
+
+def _set_password(
+    db: Session, account: Account, password_hash: str, absorbing: Sequence[Account]
+) -> None:
+    account.password_hash = password_hash
+    passes.end_all(db, account.id)
+    for other in absorbing:
+        if other is not account:
+            db.exec(update(Member).filter_by(account_id=other.id).values(account_id=account.id))
+            passes.end_all(db, other.id)
+            db.delete(other)
 
 
 def _found(db: Session, mode: str, name: str, account: Account) -> Member:
@@ -192,5 +217,10 @@ def _open(db: Session, account: Account, team_id: str | None = None) -> str:
     return passes.issue(db, "session", account_id=account.id, team_id=team_id)
 
 
-def _by_address(db: Session, email: str) -> Account | None:
-    return db.exec(select(Account).filter_by(email=email)).first()
+def _by_address(db: Session, email: str) -> Sequence[Account]:
+    return _spelled(db, *addresses.spellings(db, Account, email))
+
+
+def _spelled(db: Session, *spellings: str) -> Sequence[Account]:
+    query = select(Account).where(col(Account.email).in_(spellings))
+    return db.exec(query.order_by(col(Account.created))).all()

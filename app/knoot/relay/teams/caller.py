@@ -9,8 +9,7 @@ from knoot.relay.errors import Denied
 from knoot.relay.tables import DeviceKey, Member, Team
 
 RANKS = {"member": 0, "admin": 1, "owner": 2}
-# The two ways into the built-in team that have no row in `device_keys`.
-OPERATOR, KEYLESS = "operator", "keyless"
+OPERATOR = "operator"  # the id of the operator's token, which has no row in `device_keys`
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,8 @@ class Caller:
     origin: str | None = None  # the device key that their access descends from
 
     @classmethod
-    def local(cls, key_id: str) -> "Caller":
-        return cls(LOCAL_TEAM, LOCAL_TEAM, LOCAL_TEAM, "owner", key_id)
+    def operator(cls) -> "Caller":
+        return cls(LOCAL_TEAM, LOCAL_TEAM, LOCAL_TEAM, "owner", OPERATOR)
 
     @classmethod
     def of(cls, db: Session, member: Member, key_id: str = "") -> "Caller":

@@ -3,15 +3,11 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from knoot.core.text import one_line
 
 MIN_PASSWORD_CHARS = 8
-
-
-def tidy_email(text: str) -> str:
-    return text.strip().lower()
 
 
 def _plain(text: str) -> str:
@@ -20,11 +16,8 @@ def _plain(text: str) -> str:
     return one_line(text)
 
 
-def _address(text: str) -> str:
-    # Nothing that would mean something more in a mail header or a URL's path.
-    if not re.fullmatch(r"""[^\s@<>()\[\],;:"\\/]+@[\w.-]+""", text):
-        raise ValueError("it must be an address such as ana@example.com")
-    return tidy_email(text)
+def _folded(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _room_name(text: str) -> str:
@@ -38,6 +31,6 @@ def _trimmed(most: int) -> StringConstraints:
 
 
 Name = Annotated[str, _trimmed(80), AfterValidator(_plain)]
-Email = Annotated[str, _trimmed(254), AfterValidator(_plain), AfterValidator(_address)]
+Email = Annotated[str, _trimmed(254), AfterValidator(_plain)]  # `addresses` judges a new one
 RoomName = Annotated[str, _trimmed(40), AfterValidator(_plain), AfterValidator(_room_name)]
-Role = Literal["member", "admin", "owner"]
+Role = Annotated[Literal["member", "admin", "owner"], BeforeValidator(_folded)]

@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, select
 
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Account, Invitation, Member, Team, now
-from knoot.relay.teams import audit, roster
+from knoot.relay.teams import addresses, audit, roster
 from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.tokens import digest, new_id, new_secret
 
@@ -18,6 +18,7 @@ LIFETIME = timedelta(days=7)
 @dataclass(frozen=True)
 class NewInvitation:
     id: str
+    email: str
     role: str
     secret: str
     expires: datetime
@@ -25,6 +26,7 @@ class NewInvitation:
 
 def invite(db: Session, caller: Caller, email: str, role: str | None) -> NewInvitation:
     """It replaces an earlier one. A member who has only keys can be invited, for a password."""
+    email = roster.address_in(db, caller.team_id, email)
     member, earlier = roster.find(db, caller.team_id, email), open_to(db, caller.team_id, email)
     standing = member or earlier
     role = role or (standing.role if standing else "member")
@@ -49,7 +51,7 @@ def invite(db: Session, caller: Caller, email: str, role: str | None) -> NewInvi
     )
     db.add(invitation)
     audit.record(db, caller, "invitation.add", f"invited {email} as {role}")
-    return NewInvitation(invitation.id, role, secret, invitation.expires)
+    return NewInvitation(invitation.id, email, role, secret, invitation.expires)
 
 
 def open_to(db: Session, team_id: str, email: str) -> Invitation | None:
@@ -85,7 +87,7 @@ def look_up(db: Session, secret: str) -> tuple[Invitation, Team]:
 def accept(db: Session, secret: str, account: Account) -> Member:
     """The caller has shown that they hold `account`."""
     invitation, team = look_up(db, secret)
-    if account.email != invitation.email:
+    if addresses.tidy(account.email) != addresses.tidy(invitation.email):
         raise Denied(
             403, f"This invitation is for {invitation.email}. Sign out, then open it again."
         )

@@ -19,29 +19,39 @@ from knoot.relay.tables import (
     Seat,
     Team,
 )
-from knoot.relay.teams import audit, keys, passes, repos, rooms, roster
+from knoot.relay.teams import addresses, audit, keys, passes, repos, rooms, roster
 from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.tokens import new_id
 
 
-def registration_is_open(db: Session, mode: str) -> bool:
-    if mode == "first":
-        return db.exec(select(Team).where(Team.id != LOCAL_TEAM)).first() is None
-    return mode == "open"
+def awaits_set_up(db: Session, mode: str) -> bool:
+    """Whether the relay has yet to get the one team that it takes."""
+    return mode == "first" and db.exec(select(Team).where(Team.id != LOCAL_TEAM)).first() is None
 
 
-def check_registration(db: Session, mode: str) -> None:
-    if not registration_is_open(db, mode):
+def check_registrant(db: Session, mode: str, set_up_link: str, is_operator: bool) -> None:
+    _check_registration(db, mode)
+    if mode == "first" and not (is_operator or passes.find(db, "set-up link", set_up_link)):
+        raise Denied(
+            403,
+            "Creating this relay's team needs the set-up link that it printed as it started, "
+            "within the last day, or the operator's token. Open the link, or give either to "
+            "`knoot register --token`.",
+        )
+
+
+def _check_registration(db: Session, mode: str) -> None:
+    if mode != "open" and not awaits_set_up(db, mode):
         raise Denied(403, "Registration is closed on this relay. Ask a team's owner to invite you.")
 
 
 def found(db: Session, mode: str, name: str, email: str) -> Member:
     """A new team, and its owner."""
-    check_registration(db, mode)
+    _check_registration(db, mode)
     db.add(team := Team(id=new_id("team"), name=_unused_name(db, name)))
     db.flush()
     db.add(Room(id=new_id("room"), team_id=team.id, name=rooms.GENERAL))
-    owner = roster.enrol(db, team.id, email, "owner")
+    owner = roster.enrol(db, team.id, addresses.for_storing(db, email), "owner")
     audit.record(db, Caller.of(db, owner), "team.add", "created the team")
     return owner
 

@@ -10,6 +10,7 @@ from knoot.relay.teams.caller import Caller, note_narrowed
 
 def add(db: Session, caller: Caller, email: str, label: str, role: str | None) -> keys.NewKey:
     """A member gets one more key. With no `role`, a member or an invitee keeps theirs."""
+    email = roster.address_in(db, caller.team_id, email)
     member = roster.find(db, caller.team_id, email)
     standing = member or invitations.open_to(db, caller.team_id, email)
     role = role or (standing.role if standing else "member")

@@ -8,11 +8,12 @@ from sqlmodel import Session, col, delete
 from knoot.relay.tables import Member, Pass, now
 from knoot.relay.teams.tokens import digest, new_secret
 
-Kind = Literal["session", "sign-in link", "reset link"]
+Kind = Literal["session", "sign-in link", "reset link", "set-up link"]
 LIFETIMES: dict[Kind, timedelta] = {
     "session": timedelta(days=14),
     "sign-in link": timedelta(minutes=10),
     "reset link": timedelta(hours=1),
+    "set-up link": timedelta(days=1),
 }
 
 
@@ -42,7 +43,7 @@ def issue(
 
 
 def find(db: Session, kind: Kind, secret: str, operator_token: str = "") -> Pass | None:
-    """One that was made with the operator's token, or for lack of one, ends when that changes."""
+    """One that was made with the operator's token ends when that changes."""
     found = db.get(Pass, digest(secret))
     if found is None or found.kind != kind or found.expires <= now():
         return None

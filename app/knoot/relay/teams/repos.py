@@ -10,7 +10,7 @@ from knoot.relay.errors import Denied
 from knoot.relay.store import new_epoch
 from knoot.relay.tables import Checkpoint, DeletedRepo, EntryRow, EventRow, StreamRow
 from knoot.relay.teams import audit, keys, quotas, rooms
-from knoot.relay.teams.caller import KEYLESS, OPERATOR, Caller, note_narrowed
+from knoot.relay.teams.caller import OPERATOR, Caller, note_narrowed
 
 NOT_FOUND = (
     "Your team has no such repository in any room that you are in. "
@@ -117,7 +117,7 @@ def erase(db: Session, row: StreamRow) -> None:
 def keys_admitted(db: Session, team_id: str) -> tuple[set[str], list[tuple[StreamRow, set[str]]]]:
     """The ids of the team's live keys, and of those that may use each repository."""
     live = {key.id: member.id for key, member in keys.of_team(db, team_id) if not key.revoked}
-    built_in = {OPERATOR, KEYLESS}
+    built_in = {OPERATOR}
     by_room = {}
     for room in rooms.of_team(db, team_id):
         people = {member.id for member in rooms.people_in(db, room)}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlmodel import Session, col, select
 
 from knoot.relay.errors import Denied
-from knoot.relay.tables import Member, now
+from knoot.relay.tables import Invitation, Member, now
 from knoot.relay.teams import quotas
-from knoot.relay.teams.fields import tidy_email
+from knoot.relay.teams.addresses import for_storing, spellings
 from knoot.relay.teams.tokens import new_id
 
 
@@ -21,8 +21,16 @@ def addresses(db: Session, team_id: str) -> frozenset[str]:
 
 
 def find(db: Session, team_id: str, email: str) -> Member | None:
-    query = select(Member).filter_by(team_id=team_id, email=tidy_email(email), removed=None)
-    return db.exec(query).first()
+    if stored := spellings(db, Member, email, team_id=team_id, removed=None):
+        return db.exec(select(Member).filter_by(team_id=team_id, email=stored[0])).one()
+    return None
+
+
+def address_in(db: Session, team_id: str, typed: str) -> str:
+    """As the team has it, or else as it is to be stored. Raises Denied."""
+    stored = spellings(db, Member, typed, team_id=team_id, removed=None)
+    stored = stored or spellings(db, Invitation, typed, team_id=team_id)
+    return stored[0] if stored else for_storing(db, typed)
 
 
 def get(db: Session, team_id: str, email: str) -> Member:
