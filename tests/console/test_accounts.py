@@ -68,10 +68,11 @@ def test_a_bad_sign_up_says_why_and_keeps_what_was_typed(relay, fields, why):
     assert f'value="{fields["email"]}"' in response.text
 
 
-def test_an_address_has_one_account(relay, ana):
+def test_signing_up_with_an_address_opens_none_of_its_teams(relay, ana):
     stranger = Person(relay)
-    assert stranger.sign_up(ana.email.upper(), password="another one").status_code == 409
-    assert stranger.team is None
+    stranger.sign_up(ana.email.upper(), team := new_address("other"), "another one")
+    assert re.findall(r'<strong class="grow">([^<]*)', stranger.get("/app/account").text) == [team]
+    assert team not in ana.get("/app/account").text
 
 
 def test_cookies_and_headers(relay, ana):
@@ -173,7 +174,6 @@ class TestInvitations:
         eve.sign_up(new_address("eve"))
         link = ana.invite(f" {address.upper()}")
         assert eve.post(link).status_code == 403
-        assert Person(relay).post(link, password="not bo's own").status_code == 401
         bo.post(link)
         assert bo.team == ana.team != eve.team
 
@@ -239,13 +239,16 @@ class TestSigningInWithAKey:
         key = team.api("POST", "members", {"email": ana.email})[1]["token"]
         eve = Person(relay).enter_with(key)
         assert team.name not in ana.get("/app/account").text
-        assert eve.post("/app/account/first-password", password="eve's choice").status_code == 403
+        eve.post("/app/account/first-password", password="eve's choice")
         assert (
             eve.post("/app/account/password", current="", password="eve's choice").status_code
             == 403
         )
-        assert Person(relay).sign_in(ana.email, "eve's choice").status_code == 401
-        assert eve.team == team.name
+        eve.sign_in(ana.email, "eve's choice")
+        assert re.findall(r'<strong class="grow">([^<]*)', eve.get("/app/account").text) == [
+            team.name
+        ]
+        assert team.name not in ana.get("/app/account").text
 
     def test_it_reaches_that_keys_team_only(self, relay, ana):
         by_key = Person(relay).enter_with(ana.mint_key())
@@ -260,22 +263,6 @@ class TestSigningInWithAKey:
         assert team.name not in squatter.get("/app/account").text
 
 
-def test_a_keyless_local_relay_opens_without_sign_in(world):
-    relay = world.relay()
-    assert Person(relay).team == "local"
-    for header in ({"X-Forwarded-For": "192.0.2.1"}, {"Host": "rebound.example"}):
-        response = Person(relay).get("/app/repos", headers=header, allow_redirects=False)
-        assert response.headers["Location"].startswith("/app/signin")
-    assert Person(relay).request("POST", "/app/rooms", data={"name": "x"}).status_code == 403
-    assert Person(relay).post("/app/rooms", name="x").ok
-
-    linked = Person(relay).enter_with(None)
-    relay.kill()
-    relay.variables["KNOOT_RELAY_TOKEN"] = "now-set"
-    relay.start()
-    assert (linked.team, Person(relay).enter_with("now-set").team) == (None, "local")
-
-
 @pytest.mark.parametrize(
     ("variables", "status"),
     [({"KNOOT_REGISTRATION": "first"}, 403), ({"KNOOT_REGISTER_PER_HOUR": "1"}, 429)],
@@ -285,7 +272,7 @@ def test_the_form_and_the_api_share_their_limits_and_invitations_have_none(
 ):
     relay = world.relay(KNOOT_RELAY_TOKEN="t", **variables)
     ana, bo = Person(relay), Person(relay)
-    assert ana.sign_up("ana@example.com").ok
+    assert ana.enter_with("t").sign_up("ana@example.com").ok
     assert bo.sign_up("bo@example.com").status_code == status
     assert ana.post("/app/account/teams", team="more").status_code == status
     assert relay.call("/api/register", {"team": "x", "email": "x@example.com"})[0] == status

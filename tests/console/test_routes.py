@@ -70,8 +70,13 @@ TABLE = {
         ["GET /app/signin", "GET /app/signup", "GET /app/forgot", "POST /app/forgot"], PUBLIC
     ),
     "POST /app/signin": (401, 401, 401, 401),  # with a wrong password
-    "POST /app/signup": (400, 400, 400, 400),
-    **{f"{x} /app/{y}/{{link}}": DEAD_LINK for x in ("GET", "POST") for y in ("invite", "reset")},
+    "GET /app/signup/{link}": PUBLIC,  # this relay is open
+    **{f"POST /app/signup{x}": (400, 400, 400, 400) for x in ("", "/{link}")},
+    **{
+        f"{x} /app/{y}/{{link}}": DEAD_LINK
+        for x in ("GET", "POST")
+        for y in ("confirm", "invite", "reset")
+    },
     "GET /app/enter/{link}": DEAD_LINK,
     "GET /app": page(OWN, 303),
     **{

@@ -8,6 +8,7 @@ from websockets.sync.client import connect
 
 from tests.support import databases
 from tests.support.web import PASSWORD, Person, new_address, text_of
+from tests.support.world import Team
 
 AUTH = "src/auth.js"
 
@@ -249,7 +250,9 @@ class TestCommands:
 
 @databases.on_both
 def test_deleting_needs_confirmation_and_erases(world):
-    team = world.team(world.relay(KNOOT_REGISTRATION="first"))
+    relay = world.relay(KNOOT_REGISTRATION="first", KNOOT_RELAY_TOKEN="t")
+    registration = "/api/register", {"team": "acme", "email": "owner@example.com"}, "t"
+    team = Team(world, relay, relay.call(*registration)[1])
     owner, ash = Person(team.relay).enter_with(team.key), team.clone("ash").session("ash")
     ash.edit("src/erase-me.js")
     ash.stop()
@@ -271,4 +274,4 @@ def test_deleting_needs_confirmation_and_erases(world):
     assert owner.post("/app/account/delete-team", confirm=team.name).url.endswith("/app/signin")
     assert not [x for x in (team.name, "example.com", AUTH, team.repo_id) if x in dump()]
     assert "coordination is off" in ash.repo.session("cy").step().for_person
-    assert team.relay.call("/api/register", {"team": "x", "email": "x@example.com"})[0] == 403
+    assert relay.call(*registration)[0] == 403

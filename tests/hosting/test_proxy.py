@@ -80,16 +80,13 @@ def test_a_machine_that_does_not_trust_the_certificate_sends_nothing(world, cadd
 )
 def test_a_keyless_request_gets_nothing_even_with_no_token_set(tokenless, caddy, headers):
     for route in ("/api/whoami", "/api/repos", "/api/team"):
-        assert tokenless.call(route)[0] == 200
-        assert caddy.call(route, headers=headers)[0] == 401
+        assert tokenless.call(route)[0] == caddy.call(route, headers=headers)[0] == 401
     assert not caddy.person().get("/metrics", headers=headers).ok
     assert caddy.person().get("/app/repos", headers=headers).url.count("/app/signin") == 1
 
 
-def test_a_keyless_websocket_is_refused(tokenless, caddy):
+def test_a_keyless_websocket_is_refused(caddy):
     query = "?repo=repo-0123456789abcdef"
-    with connect(tokenless.url + query, proxy=None):
-        pass
     with pytest.raises(InvalidStatus, match="401"):
         connect(caddy.url + query, ssl=caddy.tls(), proxy=None)
 

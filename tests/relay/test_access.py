@@ -1,23 +1,12 @@
 import pytest
-from starlette.requests import HTTPConnection
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from knoot.relay.auth import is_local
 from tests.support.world import World
 
-NOT_LOCAL = [
-    {"X-Forwarded-For": "127.0.0.1"},
-    {"X-Forwarded-Host": "localhost"},
-    {"X-Forwarded-Proto": "https"},
-    {"Forwarded": "for=127.0.0.1"},
-    {"X-Real-IP": "127.0.0.1"},
-    {"CF-Connecting-IP": "127.0.0.1"},
-    {"Via": "1.1 proxy"},
-    {"Origin": "https://evil.example"},
-    {"Origin": "http://127.0.0.1:1"},
-    {"Origin": "null"},
-    {"Sec-Fetch-Site": "cross-site"},
+NO_KEY = [
+    {},
+    {"Host": "localhost", "Sec-Fetch-Site": "same-origin"},
     {"Authorization": "Bearer knt_wrong"},
     {"Authorization": "Bearer"},
     {"Authorization": "Basic eDp5"},
@@ -39,42 +28,20 @@ def socket_status(relay, headers):
         return refusal.response.status_code
 
 
-def test_a_local_caller_needs_no_key(open_relay):
-    own = f"127.0.0.1:{open_relay.port}"
-    for headers in ({}, {"Host": "localhost:1"}, {"Host": "[::1]"}, {"Origin": f"http://{own}"}):
-        assert open_relay.call("/api/whoami", headers=headers)[1]["team"] == "local"
-    assert socket_status(open_relay, {}) == 101
-
-
-@pytest.mark.parametrize("headers", NOT_LOCAL, ids=str)
-def test_anyone_else_does(open_relay, headers):
+@pytest.mark.parametrize("headers", NO_KEY, ids=str)
+def test_a_caller_on_the_relays_own_machine_needs_a_key(open_relay, headers):
     status, body = open_relay.call("/api/whoami", headers=headers)
     assert (status, list(body)) == (401, ["error"])
     assert socket_status(open_relay, headers) == 401
 
 
-@pytest.mark.parametrize(
-    "host", ["evil.example", "127.0.0.1.evil.example", "localhost@x", "0.0.0.0"]
-)
-def test_the_host_must_be_loopback(open_relay, host):
-    assert open_relay.call("/api/whoami", headers={"Host": host})[0] == 401
-
-
-@pytest.mark.parametrize(
-    ("peer", "local"), [("127.0.0.9", True), ("::ffff:127.0.0.1", True), ("192.0.2.1", False)]
-)
-def test_the_peer_must_be_loopback(peer, local):
-    scope = {"type": "http", "client": (peer, 1), "headers": [(b"host", b"localhost")]}
-    assert is_local(HTTPConnection(scope)) is local
-
-
-def test_a_token_ends_keyless_access(relay):
+def test_the_operators_token_opens_the_built_in_team(relay):
     assert relay.call("/api/whoami")[0] == socket_status(relay, {}) == 401
     assert relay.call("/api/whoami", key="operator-secret")[1]["team"] == "local"
     assert relay.call("/healthz")[0] == 200
 
 
-def test_a_revoked_key_is_refused_and_not_taken_for_keyless(world, open_relay):
+def test_a_revoked_key_is_refused(world, open_relay):
     team = world.team(open_relay)
     key = team.add_member("bo")
     assert open_relay.call("/api/whoami", key=key["token"])[1]["email"] == "bo@example.com"

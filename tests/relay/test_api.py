@@ -53,7 +53,6 @@ def test_bad_registrations_are_explained(relay, body, status, cause):
     ("variables", "statuses"),
     [
         ({"KNOOT_REGISTRATION": "closed"}, [403, 403, 403]),
-        ({"KNOOT_REGISTRATION": "first"}, [200, 403, 403]),
         ({"KNOOT_REGISTER_PER_HOUR": "2"}, [200, 200, 429]),
     ],
 )

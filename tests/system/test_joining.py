@@ -73,6 +73,7 @@ def test_settings_and_keys_as_people_save_them(team, ash, plain):
     url = f"http://localhost:{team.relay.port}/"
     token = team.add_member("bo")["token"]
     text = f'repo = " {team.repo_id} "\r\nrelay = "{url}"\r\nfuture = true\r\n'
+    text += f'team = " {team.name.upper()}"\r\n'
     (plain.root / ".knoot.toml").write_bytes(text.encode("utf-8-sig"))
     plain.knoot("login", "--relay", f" {url}", "--token", f"  {token[:20]} {token[20:]}\u00a0\n")
     ash.edit(AUTH)
@@ -90,13 +91,43 @@ def test_the_team_in_the_settings_picks_among_keys(world, team, repo, ash, far):
     other = world.team(team.relay)
     far.edit(AUTH)
     repo.knoot("join", other.key)
-    assert "--team" in ash.claim(AUTH).for_person
-    assert [x["author"] for x in team.events("session_started")] == ["cy@example.com"]
-    assert other.events() == []
-    repo.knoot("init", "--team", team.name)
     assert ash.claim(AUTH).refusal
+    assert other.events() == []
     repo.knoot("init", "--team", "a third")
     assert "[FAIL] relay" in repo.knoot("status", status=1).stdout
+
+
+def test_a_repository_that_names_no_team_is_not_taken_for_that_of_the_only_key(
+    world, team, far, plain
+):
+    other, bo = world.team(team.relay), plain.session("bo")
+    plain.knoot("join", other.key, "--relay", team.relay.url)
+    plain.configure(repo=team.repo_id, relay=team.relay.url)
+    far.edit(AUTH)
+    assert "knoot init --team NAME" in bo.prompt("Fix the login").for_person
+    assert not bo.claim(AUTH).refusal
+    assert "names no team" in plain.knoot("log", status=1).stderr
+    assert other.api("GET", "repos") == (200, [])
+    plain.knoot("join", team.key, "--relay", team.relay.url)
+    plain.knoot("init", "--team", team.name)
+    assert bo.claim(AUTH).refusal
+
+
+def test_one_that_names_no_team_stays_with_the_team_it_was_used_with(world, team, repo, ash, bo):
+    ash.edit(AUTH)
+    repo.machine.kill()
+    repo.write(".knoot.toml", f'repo = "{team.repo_id}"\nrelay = "{team.relay.url}"\n')
+    assert bo.claim(AUTH).refusal
+    repo.knoot("join", (other := world.team(team.relay)).key, "--relay", team.relay.url)
+    assert bo.claim(AUTH).refusal
+    assert other.api("GET", "repos") == (200, [])
+
+
+def test_one_that_names_no_team_may_use_the_relay_that_was_started_here(world):
+    repo = world.repository((relay := world.relay()).machine)
+    repo.configure(repo="repo-x", relay=relay.url)
+    repo.session("ash").edit(AUTH)
+    assert repo.session("bo").claim(AUTH).refusal
 
 
 def test_a_key_can_come_from_the_environment(team, far, plain):
@@ -114,10 +145,9 @@ def test_a_clone_cannot_send_a_key_to_a_relay_of_its_choosing(team, repo, ash, s
     repo.write(".knoot.toml", f'repo = "repo-x"\nrelay = "{stranger.url}"\n')
     assert not ash.claim(AUTH).refusal
     repo.knoot("log", status=1)
-    assert {key for _, key in stranger.seen} == {None}
     ash.variables |= {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": team.relay.url}
     assert "goes only to" in ash.knoot("who", status=1).stderr
-    assert {key for _, key in stranger.seen} == {None}
+    assert stranger.seen == []
 
 
 def test_a_key_follows_no_redirect(repo, ash, stranger):
@@ -126,8 +156,7 @@ def test_a_key_follows_no_redirect(repo, ash, stranger):
     ash.claim(AUTH)
     ash.knoot("log", status=1)
     asked = {(x.partition("?")[0], key) for x, key in stranger.seen if "/api/memory/" not in x}
-    # The daemon may also dial with no key, if it sees the new settings before the hook comes.
-    assert asked - {("/ws", None)} == {("/ws", "Bearer knt_x"), ("/api/events", "Bearer knt_x")}
+    assert asked == {("/ws", "Bearer knt_x"), ("/api/events", "Bearer knt_x")}
 
 
 def test_a_relay_that_was_not_joined_is_not_dialled(plain):

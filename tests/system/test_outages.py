@@ -181,10 +181,11 @@ def test_leases_mail_and_numbers_survive_kill_9_of_relay_and_daemons(own_team):
 
 
 def test_daemons_restore_their_leases_to_a_relay_that_lost_its_data(world):
-    relay = world.relay()
+    relay = world.relay(KNOOT_RELAY_TOKEN="t")  # the one key that outlives its database
     repos = [world.repository(world.machine(name)) for name in ("ash", "cy")]
     for repo in repos:
-        repo.configure(repo="repo-shared", relay=relay.url)
+        repo.configure(repo="repo-shared", relay=relay.url, team="local")
+        repo.knoot("join", "t", "--relay", relay.url)
     ash, far = repos[0].session("ash"), repos[1].session("cy")
     ash.edit(AUTH)
     relay.kill()

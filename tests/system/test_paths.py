@@ -65,6 +65,7 @@ def test_a_session_lets_go_in_every_repository_it_wrote_in(team, repo, ash):
     second = Repo(repo.root.with_name("second"), repo.machine)
     shutil.copytree(repo.root, second.root)
     second.write(".knoot.toml", f'repo = "repo-second"\nrelay = "{team.relay.url}"\n')
+    second.configure(team=team.name)
     ash.claim(second.root / AUTH)
     assert (repo.held(), second.held()) == ({"ash": []}, {"ash": [AUTH]})
     ash.stop()

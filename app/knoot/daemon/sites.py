@@ -132,7 +132,7 @@ class Sites:
         self.replicas.pop(replica.key, replica).close()
 
     def _replica(self, access: keys.Access, repo: str, checkout: Checkout) -> Replica:
-        key = keys.log_name(access.relay.ws, repo, access.team or access.token)
+        key = keys.replica_key(access.relay.ws, repo, access.team or access.token)
         replica = self.replicas.get(key)
         if replica is None or replica.link.access != access:
             if replica:

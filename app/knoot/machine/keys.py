@@ -135,13 +135,13 @@ def choose(
 
 
 @lru_cache(maxsize=256)
-def log_name(relay: str, repo: str, team_or_token: str | None) -> str:
+def replica_key(relay: str, repo: str, team_or_token: str | None) -> str:
     """Of this machine's copy of a log. By team if that is known, so that a new key inherits it."""
     return hashlib.sha256(f"{relay} {repo} {team_or_token}".encode()).hexdigest()[:24]
 
 
 def _has_log(relay: str, repo: str, team: str) -> bool:
-    return (home() / f"repos/{log_name(relay, repo, team)}.journal").exists()
+    return (home() / f"repos/{replica_key(relay, repo, team)}.journal").exists()
 
 
 def _token_from(variables: Mapping[str, str], relay: RelayAddress) -> str:

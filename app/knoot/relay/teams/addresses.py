@@ -24,7 +24,7 @@ email_validator.SPECIAL_USE_DOMAIN_NAMES.clear()
 def tidy(typed: str) -> str:
     """Equal for every spelling of one address. It takes any text."""
     plain = unicodedata.normalize("NFKC", typed.strip()[:MAX_CHARS]).lower()
-    plain = plain.rstrip(".\N{IDEOGRAPHIC FULL STOP}")
+    plain = plain.strip().rstrip(".\N{IDEOGRAPHIC FULL STOP}")
     with suppress(EmailNotValidError):
         return _parse(plain).normalized.lower()
     return plain
