@@ -64,16 +64,15 @@ def test_a_secret_that_reaches_a_log_record_is_hidden(as_json):
     assert "ValueError" in line.splitlines()[0 if as_json else 1]
 
 
-def test_with_no_token_metrics_are_closed_and_a_wide_address_is_warned_of(world):
+def test_with_no_token_metrics_are_closed_and_a_wide_address_gets_a_link_to_loopback(world):
     relay = world.relay()
     assert relay.call("/metrics", headers={"Authorization": "Bearer "})[0] == 401
-    assert "BEYOND LOOPBACK" not in relay.log.read_text()
     # In a network namespace of its own, where there is nobody to reach it.
     command = ["unshare", "--map-root-user", "--net", "knoot", "relay", "--listen", "0.0.0.0:7420"]
-    with subprocess.Popen(command, env=relay.machine.env, stderr=subprocess.PIPE) as wide:
-        warning = next(x for x in map(json.loads, wide.stderr) if x["level"] == "warning")
+    with subprocess.Popen(command, env=relay.machine.env, stdout=subprocess.PIPE) as wide:
+        printed = json.loads(wide.stdout.readline())
         wide.kill()
-    assert warning["message"].startswith("LISTENING BEYOND LOOPBACK WITH NO TOKEN")
+    assert "http://127.0.0.1:7420/app/enter/" in printed["message"]
 
 
 @on_both

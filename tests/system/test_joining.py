@@ -97,9 +97,7 @@ def test_the_team_in_the_settings_picks_among_keys(world, team, repo, ash, far):
     assert "[FAIL] relay" in repo.knoot("status", status=1).stdout
 
 
-def test_a_repository_that_names_no_team_is_not_taken_for_that_of_the_only_key(
-    world, team, far, plain
-):
+def test_a_repository_that_names_no_team_is_not_given_to_the_only_key(world, team, far, plain):
     other, bo = world.team(team.relay), plain.session("bo")
     plain.knoot("join", other.key, "--relay", team.relay.url)
     plain.configure(repo=team.repo_id, relay=team.relay.url)

@@ -1,4 +1,4 @@
-"""The relay that `knoot up` runs for this machine alone. It always has a token."""
+"""The relay that `knoot up` runs for this machine alone."""
 
 import secrets
 import socket
@@ -47,6 +47,9 @@ def load() -> LocalRelay | None:
 
 def create(port: int) -> LocalRelay:
     relay = LocalRelay(1, port, f"knt_{secrets.token_hex(24)}")
+    for key in keys.load():  # with another, this machine would be new to what `knoot relay` sealed
+        if key.is_starters and key.relay == relay.address.ws:
+            relay.token = key.token
     keys.store(keys.StoredKey(relay.address.ws, LOCAL_TEAM, LOCAL_TEAM, relay.token))
     relay.save()
     return relay
