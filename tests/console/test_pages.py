@@ -238,7 +238,8 @@ def test_a_monitor_may_ask_with_head_but_cannot_use_up_a_link(relay, team):
 
 def test_the_relay_stops_promptly_with_a_stream_open(world):
     relay = world.relay()
-    with Person(relay).stream("/app/live?view=repos") as messages:
+    (person := Person(relay)).get(relay.links("enter")[0])
+    with person.stream("/app/live?view=repos") as messages:
         next(messages)
         relay.process.terminate()
         assert all("event" not in message for message in messages)
