@@ -36,6 +36,18 @@ def test_only_plain_names_go_unquoted():
         ("http://localhost:7420", "ws://127.0.0.1:7420/ws"),
         ("localhost:7420", "ws://127.0.0.1:7420/ws"),
         ("ws://[::1]:7420/ws", "ws://[::1]:7420/ws"),
+        ("https://example.com/app", "wss://example.com/ws"),
+        ("https://example.com//app/", "wss://example.com/ws"),
+        ("https://example.com/app/repos/repo-1/log?kind=a+b#end", "wss://example.com/ws"),
+        ("http://localhost:7420/app/enter/Ab_c-1#voucher", "ws://127.0.0.1:7420/ws"),
+        ("example.com/app/signin?next=https://example.com/app", "wss://example.com/ws"),
+        ("https://example.com/status", "wss://example.com/ws"),
+        ("https://example.com/?utm_source=chat", "wss://example.com/ws"),
+        ("<https://example.com/app>.", "wss://example.com/ws"),
+        ("\u201chttps://example.com.:8443\u201d", "wss://example.com:8443/ws"),
+        ("https://cafe\u0301.example", "wss://xn--caf-dma.example/ws"),
+        ("https://example.com/apps/knoot", "wss://example.com/apps/knoot/ws"),
+        ("wss://example.com/app/ws", "wss://example.com/app/ws"),
     ],
 )
 def test_relay_addresses(written, meant):

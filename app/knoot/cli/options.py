@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from knoot.core.periods import in_seconds
 from knoot.core.text import clean
 from knoot.machine.home import home
 
@@ -39,6 +40,18 @@ def parse_relay(url: str | None) -> "RelayAddress | None":
         return None if url is None else RelayAddress.parse(url)
     except BadAddress as error:
         raise typer.BadParameter(str(error), param_hint="--relay") from None
+
+
+def seconds(text: str, *, least: float = 0, most: float = 10**7, option: str = "") -> float:
+    """Of a time such as 90, 2s or 1h30m."""
+    try:
+        found = in_seconds(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option or None) from None
+    if not least <= found <= most:
+        wanted = f"Give a time from {least:g} to {most:,.0f} seconds."
+        raise typer.BadParameter(f"{text!r} is out of range. {wanted}", param_hint=option or None)
+    return found
 
 
 def database_location(option: str | None) -> str:

@@ -8,6 +8,9 @@ from urllib.parse import urlsplit
 
 DEFAULT_PORT = 7420
 _SECURE = {"wss": True, "https": True, "ws": False, "http": False}
+# What a browser shows of a relay. Any other path is a prefix, under which a proxy serves it.
+_PAGE = r"/app(/.*)?|/status|/healthz|/readyz|/api(/whoami|/openapi\.json)?"
+_WRAPPING = " \t\r\n\u00a0\u200b\ufeff\"'`<>\u2018\u2019\u201c\u201d"
 
 
 class BadAddress(ValueError):
@@ -22,6 +25,13 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+def _prefix_of(path: str) -> str:
+    path = re.sub("^/+", "/", path).rstrip("/")
+    if path.endswith("/ws"):
+        return path.removesuffix("/ws").rstrip("/")
+    return "" if re.fullmatch(_PAGE, path) else path
+
+
 @dataclass(frozen=True)
 class RelayAddress:
     """Equal for every spelling of one relay."""
@@ -33,27 +43,25 @@ class RelayAddress:
 
     @classmethod
     def parse(cls, text: str) -> "RelayAddress":
-        text = text.strip()
+        text = text.lstrip(_WRAPPING).rstrip(f"{_WRAPPING}.,;")
         example = "Write it like wss://relay.example.com/ws."
         try:
-            url = urlsplit(text if "://" in text else f"//{text}")
-            host, port = (url.hostname or "").encode("idna").decode(), url.port
+            url = urlsplit(text if re.match(r"[^/]*://", text) else f"//{text}")
+            host, port = (url.hostname or "").encode("idna").decode().removesuffix("."), url.port
         except ValueError:
             raise BadAddress(f"The relay's address is not a URL. {example}") from None
-        if url.username is not None or url.query:
-            raise BadAddress(
-                "The relay's address must not hold a key or a query. Give a key to `knoot join`."
-            )
+        if url.username is not None or re.search(r"(^|&)\w*(token|key)=|knt_", url.query):
+            raise BadAddress("The relay's address must not hold a key. Give a key to `knoot join`.")
+        prefix = _prefix_of(url.path)
         if (
             url.scheme not in (*_SECURE, "")
             or not re.fullmatch(r"[\w.:-]+", host)
-            or not re.fullmatch(r"[\w./~%-]*", url.path, re.ASCII)
+            or not re.fullmatch(r"[\w./~%-]*", prefix, re.ASCII)
         ):
             raise BadAddress(f"{text!r} is not a relay's address. {example}")
         secure = _SECURE.get(url.scheme, not is_loopback(host))
         if host == "localhost" and not secure:  # under TLS the name must match the certificate
             host = "127.0.0.1"
-        prefix = url.path.rstrip("/").removesuffix("/ws").rstrip("/")
         return cls(secure, host, port or (443 if secure else 80), prefix)
 
     @cached_property

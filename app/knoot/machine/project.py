@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.commands import MAX_LEASE_SECONDS
+from knoot.core.periods import in_seconds
 from knoot.core.text import one_line
 from knoot.core.wire import REPO_ID_PATTERN
 from knoot.git.worktree import Worktree
@@ -96,8 +98,11 @@ def parse(path: Path, text: str) -> Project:
     except BadAddress as error:
         raise _broken(path, str(error).removesuffix(".")) from None
     seconds = table.get("lease_seconds", 600)
+    if isinstance(seconds, str):
+        with suppress(ValueError):
+            seconds = in_seconds(seconds)
     if type(seconds) not in (int, float) or not 1 <= seconds <= MAX_LEASE_SECONDS:
-        wanted = f"a number from 1 to {MAX_LEASE_SECONDS}, without quotes"
+        wanted = f'a number from 1 to {MAX_LEASE_SECONDS}, or a time such as "10m"'
         raise _broken(path, f"`lease_seconds` must be {wanted}")
     if (other_branch := string("other_branch", "warn").lower()) not in ("warn", "refuse"):
         raise _broken(path, '`other_branch` must be "warn" or "refuse"')

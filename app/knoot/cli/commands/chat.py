@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from knoot.cli import teamwork
-from knoot.cli.options import JsonFlag, Words, split, text_of
+from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
 from knoot.cli.output import print_json, show_list, warn
 from knoot.cli.output import say as show
 from knoot.cli.teamwork import ASK_SECONDS, Voice
@@ -67,9 +67,8 @@ def ask(
         list[str] | None, typer.Argument(metavar="NAME QUESTION [NAME QUESTION]...")
     ] = None,
     timeout: Annotated[
-        float,
-        typer.Option(metavar="SECONDS", min=0.1, max=86_400, help="Then return what has come."),
-    ] = ASK_SECONDS,
+        str, typer.Option(metavar="TIME", help="Such as 90 or 5m. Then return what has come.")
+    ] = str(ASK_SECONDS),
     thread: ThreadOption = "",
     subthread: Subthread = False,
     new_thread: Annotated[bool, typer.Option("--new-thread", help="Open a thread for it.")] = False,
@@ -99,7 +98,7 @@ def ask(
                 questions=questions,
                 thread=thread,
                 where="subthread" if subthread else "new" if new_thread else "thread",
-                seconds=timeout,
+                seconds=seconds(timeout, least=0.1, most=86_400, option="--timeout"),
                 expects_reply=not no_reply,
             )
         if no_wait and not no_reply:

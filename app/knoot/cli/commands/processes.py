@@ -1,6 +1,5 @@
 """Starting, stopping and pausing knoot's processes."""
 
-import re
 import time
 from typing import Annotated
 
@@ -8,13 +7,12 @@ import typer
 
 from knoot.cli import daemon_client
 from knoot.cli.commands.setup import status
+from knoot.cli.options import seconds
 from knoot.cli.output import say, warn
 from knoot.machine import home
 from knoot.machine.home import Problem
 from knoot.shim import cold_start
 from knoot.shim.service import Service
-
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def up() -> None:
@@ -59,7 +57,7 @@ def off(
 
     Example: knoot off --for 1h
     """
-    until = float("inf") if period is None else time.time() + _seconds(period)
+    until = float("inf") if period is None else time.time() + _length_of_pause(period)
     if not cold_start.is_paused() and (home.home() / home.CHECKOUTS_FILE).exists():
         try:
             daemon_client.connect().close()  # one that died may have left leases behind
@@ -90,10 +88,7 @@ def demo() -> None:
     play()
 
 
-def _seconds(period: str) -> float:
-    part = r"(\d+(?:\.\d+)?)\s*(s|m|h|d)(?:ec(?:ond)?s?|in(?:ute)?s?|(?:ou)?rs?|ays?)?\s*"
-    period = period.strip().lower()
-    seconds = sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(part, period))
-    if not re.fullmatch(f"(?:{part})+", period) or not 0 < seconds < 10**9:
-        raise typer.BadParameter("Write a time such as 30m, 1h or 1h30m.", param_hint="--for")
-    return seconds
+def _length_of_pause(period: str) -> float:
+    if not any(map(str.isalpha, period)):  # `--for 30` is hardly meant as seconds
+        raise typer.BadParameter("Give a unit, as in 30m, 1h or 1h30m.", param_hint="--for")
+    return seconds(period, least=0.1, most=10**9, option="--for")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from knoot.cli import daemon_client
-from knoot.cli.options import JsonFlag, Words, text_of
+from knoot.cli.options import JsonFlag, Words, seconds, text_of
 from knoot.cli.output import print_json, say, show_list, warn
 from knoot.core.text import clean, listing, word
 from knoot.machine.home import Problem
@@ -46,7 +46,7 @@ def inbox(as_json: JsonFlag = False) -> None:
 
 def wait(
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", min=0, max=10**7, help="Then exit 1.")
+        str | None, typer.Option(metavar="TIME", help="Such as 90 or 5m. Then exit 1.")
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -54,10 +54,11 @@ def wait(
 
     Example: knoot wait --timeout 90
     """
-    with daemon_client.asking("wait", timeout=timeout) as letters:
+    limit = None if timeout is None else seconds(timeout, option="--timeout")
+    with daemon_client.asking("wait", timeout=limit) as letters:
         _print_letters(letters, as_json)
     if not letters:
-        raise Problem(f"Timed out: nothing came in {timeout:g} s. Run `knoot wait` again to go on.")
+        raise Problem(f"Timed out: nothing came in {limit:g} s. Run `knoot wait` again to go on.")
 
 
 def release(

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from knoot.cli import teamwork
-from knoot.cli.options import JsonFlag, Words, split, text_of
+from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
 from knoot.cli.output import print_json, say, show_list, warn
 from knoot.cli.teamwork import Json, Voice
 from knoot.cli.views import OFFLINE
@@ -178,10 +178,12 @@ def policy(
     """Show or set who answers chat, and how tasks are handed out.
 
     responder: race, designated:NAME or seniority. allocation: free, lead:NAME, line or bid.
-    window: the seconds for bids, and for a preferred responder to step in.
+    window: the time for bids, and for a preferred responder to step in, such as 30s.
 
     Example: knoot policy allocation lead:ana
     """
+    if setting == "window" and value:
+        value = f"{seconds(value):.3f}".rstrip("0").rstrip(".")
     voice = Voice()
     found = (
         voice.act("set_policy", setting=setting, value=value)
