@@ -5,19 +5,20 @@ import logging
 import random
 from contextlib import suppress
 from enum import StrEnum
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
 from knoot.core import wire
-from knoot.core.text import clip, one_line
+from knoot.core.address import RelayAddress
+from knoot.core.text import one_line
 from knoot.daemon.clock import uptime
 from knoot.daemon.mirror import OutOfStep
-from knoot.machine import local_relay, tls
+from knoot.machine import local_relay, proxies, tls
 from knoot.machine.keys import Access
-from knoot.machine.relay_api import NO_ACCESS, error_sentence
+from knoot.machine.relay_api import NO_ACCESS, error_sentence, reason_for
 from knoot.shim.service import Service
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,7 @@ FIRST_RETRY_SECONDS = 0.1
 LAST_RETRY_SECONDS = 5.0
 REFUSED_RETRY_SECONDS = 30.0
 RELAY_START_SECONDS = 10.0
+PROXY_SECONDS = 10.0
 # An attempt that failed this fast can be repeated for each hook without anyone noticing.
 QUICK_FAILURE_SECONDS = 0.05
 # Pings end a silent connection sooner than this, unless this machine has been asleep.
@@ -171,10 +173,10 @@ class Link:
             f"{relay.ws}?repo={self._repo}",
             additional_headers={"Authorization": f"Bearer {token}"} if token else None,
             ssl=tls.context(tls.files_for(relay)) if relay.secure else None,
-            proxy=None if relay.is_loopback else True,
             compression=None,
             ping_interval=None,  # the replica's own pings also tell it the relay's time
             max_size=256 * 2**20,
+            **await _route(relay),
         )
         try:
             async with asyncio.TaskGroup() as group:
@@ -193,7 +195,7 @@ class Link:
 
     def _diagnose(self, error: BaseException) -> None:
         before = self.health, self.detail
-        self.health, self.detail = _explain(error) or (
+        self.health, self.detail = _explain(self.access.relay, error) or (
             Health.UNREACHABLE,
             self.detail or "connection lost",
         )
@@ -218,6 +220,14 @@ class Link:
             self._relay_expected_by = uptime() + RELAY_START_SECONDS
 
 
+async def _route(relay: RelayAddress) -> dict[str, Any]:
+    """The options that take a connection through the relay's proxy, if it has one."""
+    proxy = proxies.for_relay(relay)
+    if proxy and proxy.is_socks:
+        return {"sock": await asyncio.to_thread(proxy.tunnel, relay, PROXY_SECONDS)}
+    return {"proxy": proxy.url if proxy else None}
+
+
 def _check_welcome(frame: bytes) -> None:
     """Other frames that we cannot read are skipped. Without this one the mirror is worthless."""
     if msgspec.json.decode(frame, type=_Typed).type == "welcome":
@@ -227,7 +237,7 @@ def _check_welcome(frame: bytes) -> None:
             raise _TooOld(TOO_OLD) from None
 
 
-def _explain(error: BaseException) -> tuple[Health, str] | None:
+def _explain(relay: RelayAddress, error: BaseException) -> tuple[Health, str] | None:
     if isinstance(error, InvalidStatus):
         status = error.response.status_code
         sentence = error_sentence(error.response.body)
@@ -244,7 +254,7 @@ def _explain(error: BaseException) -> tuple[Health, str] | None:
         is_refusal = error.rcvd.code in (wire.KEY_REFUSED, wire.WRONG_TEAM)
         return Health.REFUSED if is_refusal else Health.UNREACHABLE, one_line(error.rcvd.reason)
     if isinstance(error, ConnectionRefusedError):
-        return Health.UNREACHABLE, "connection refused"
+        return Health.UNREACHABLE, reason_for(relay, "connection refused")
     if not isinstance(error, OSError | WebSocketException | OutOfStep | _TooOld):
         log.warning("dropped the connection", exc_info=error)
-    return Health.UNREACHABLE, clip(tls.reason(error) or one_line(str(error)), 200) or "no answer"
+    return Health.UNREACHABLE, reason_for(relay, error)

@@ -1,8 +1,11 @@
 """Calling a relay's HTTP API."""
 
+import errno
 import http.client
 import json
 import os
+import ssl
+import sys
 import urllib.error
 import urllib.request
 from collections.abc import Sequence
@@ -11,7 +14,7 @@ from urllib.parse import urlencode
 
 from knoot.core.address import RelayAddress
 from knoot.core.text import clip, one_line
-from knoot.machine import tls
+from knoot.machine import proxies, tls
 from knoot.machine.home import Problem
 from knoot.machine.keys import Access
 
@@ -21,21 +24,43 @@ HOW_TO_ENTER = (
     "if its room was deleted, `knoot room move ROOM`."
 )
 NO_ACCESS = f"No access: {OUTSIDE_ROOM}. {HOW_TO_ENTER}"
+NO_ROUTE = os.strerror(errno.EHOSTUNREACH)
+# macOS answers so for a program that it keeps off the local network, as it does a launch agent.
+_ALLOW_LOCAL_NETWORK = (
+    "If the relay is on your local network, allow Python, or the app that started knoot, in "
+    "System Settings > Privacy & Security > Local Network. Otherwise check the address."
+)
 
 
 def how_to_reach(relay: RelayAddress, reason: str) -> str:
-    if remedy := tls.remedy(relay, reason):
+    if sys.platform == "darwin" and NO_ROUTE in reason:
+        return _ALLOW_LOCAL_NETWORK
+    if remedy := tls.remedy(relay, reason) or proxies.remedy(reason):
         return remedy
     if relay.is_loopback:
         return "Start it with `knoot up` or `knoot relay`."
     return "Check the address and your network."
 
 
+def reason_for(relay: RelayAddress, cause: BaseException | str) -> str:
+    """Why a connection failed, in the words that `how_to_reach` goes by."""
+    if said := tls.reason(cause):
+        return said
+    if f"[Errno {errno.EHOSTUNREACH}]" in str(cause):  # which each event loop words differently
+        said = NO_ROUTE
+    else:
+        said = clip(one_line(getattr(cause, "strerror", None) or str(cause)), 200) or "no answer"
+    try:
+        proxy = proxies.for_relay(relay)
+    except proxies.BadProxy as error:
+        return str(error)
+    return proxy.blame(said) if proxy else said
+
+
 class Unreachable(Problem):
     def __init__(self, access: Access, cause: BaseException | str) -> None:
         self.is_silent = isinstance(cause, TimeoutError)
-        said = one_line(getattr(cause, "strerror", None) or str(cause))
-        self.reason = tls.reason(cause) or said or "no answer"
+        self.reason = reason_for(access.relay, cause)
         fix = how_to_reach(access.relay, self.reason)
         super().__init__(f"The relay {access.relay} is unreachable ({self.reason}). {fix}")
 
@@ -46,14 +71,43 @@ class Rejected(Problem):
         super().__init__(sentence)
 
 
+class _Tunnelling(urllib.request.AbstractHTTPHandler):
+    """Makes each connection through a SOCKS proxy, which urllib knows nothing of."""
+
+    handler_order = urllib.request.HTTPHandler.handler_order - 1
+
+    def __init__(
+        self, proxy: proxies.Proxy, relay: RelayAddress, trust: ssl.SSLContext | None
+    ) -> None:
+        super().__init__()
+        self._proxy, self._relay, self._trust = proxy, relay, trust
+
+    def http_open(self, request: urllib.request.Request) -> http.client.HTTPResponse:
+        return self.do_open(self._connect, request)
+
+    https_open = http_open
+
+    def _connect(self, host: str, *_: Any, **options: Any) -> http.client.HTTPConnection:
+        connection = http.client.HTTPConnection(host, **options)
+        sock = self._proxy.tunnel(self._relay, connection.timeout)
+        if self._trust:
+            sock = self._trust.wrap_socket(sock, server_hostname=self._relay.host)
+        connection.sock = sock
+        return connection
+
+
 def _opener(relay: RelayAddress, certificates: Sequence[str]) -> urllib.request.OpenerDirector:
     """It follows no redirect, which would carry the key to a place it was not stored for."""
     opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler({} if relay.is_loopback else None))
+    trust = tls.context(certificates) if relay.secure else None
+    if (proxy := proxies.for_relay(relay)) and proxy.is_socks:
+        opener.add_handler(_Tunnelling(proxy, relay, trust))
+    elif proxy:
+        opener.add_handler(urllib.request.ProxyHandler({"http": proxy.url, "https": proxy.url}))
     opener.add_handler(urllib.request.UnknownHandler())
     opener.add_handler(urllib.request.HTTPHandler())
-    if relay.secure:
-        opener.add_handler(urllib.request.HTTPSHandler(context=tls.context(certificates)))
+    if trust:
+        opener.add_handler(urllib.request.HTTPSHandler(context=trust))
     opener.add_handler(urllib.request.HTTPErrorProcessor())
     opener.add_handler(urllib.request.HTTPDefaultErrorHandler())
     return opener
