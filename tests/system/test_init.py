@@ -174,7 +174,7 @@ def test_an_older_hook_of_ours_is_replaced_and_its_neighbours_kept(plain):
         (HOOK_FILES[2], "[]", "JSON object"),
         (HOOK_FILES[2], '{"hooks": {"Stop": "x"}}', '"Stop"'),
         (".knoot.toml", "repo = ", "not valid TOML"),
-        (".knoot.toml", 'lease_seconds = "600"', "without quotes"),
+        (".knoot.toml", 'lease_seconds = "soon"', 'such as "10m"'),
         (".knoot.toml", '<<<<<<< HEAD\nrepo = "a"\n=======\nrepo = "b"\n>>>>>>> x\n', "conflict"),
     ],
 )
@@ -212,6 +212,25 @@ def test_upstream_beats_origin_and_a_committed_id_beats_both(plain):
 
 def test_outside_a_repository_it_says_so(world):
     assert "git init" in world.machine().knoot("init", status=1).stderr
+
+
+def test_init_brings_earlier_settings_up_to_date(plain):
+    agents = "--agent=codex", "--agent=gemini"
+    plain.knoot("init", *agents)
+    current = snapshot(plain)
+    gemini = json.loads(current[".gemini/settings.json"])
+    del gemini["mcpServers"]["knoot"]["env"]
+    earlier = '{ PATH="$PATH:$HOME/.local/bin" knoot-hook --agent gemini || true; } 2>/dev/null'
+    for (group,) in gemini["hooks"].values():
+        group["hooks"] = [{"type": "command", "command": earlier}]
+    plain.write(".gemini/settings.json", json.dumps(gemini, indent=2) + "\n")
+    plain.write(".codex/config.toml", current[".codex/config.toml"].decode().partition("\n")[2])
+    report = plain.knoot("status", status=None).stdout
+    assert "Gemini CLI has old hooks" in report and "`knoot init --agent gemini`" in report
+    plain.knoot("init", *agents)
+    after = snapshot(plain)
+    assert json.loads(after.pop(name := ".gemini/settings.json")) == json.loads(current.pop(name))
+    assert after == current
 
 
 def test_the_mcp_server_is_registered_beside_others_and_taken_out_again(plain):

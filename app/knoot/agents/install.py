@@ -4,8 +4,8 @@ import json
 import re
 from dataclasses import dataclass
 
-from knoot.agents import claude
-from knoot.agents.clients import CLAUDE, Client
+from knoot.agents import claude, gemini
+from knoot.agents.clients import CLAUDE, GEMINI, Client
 from knoot.agents.settings_file import Json, SettingsFile, untouched
 
 # Claude Code started in a subdirectory skips settings.json, but not this file. It runs a
@@ -16,6 +16,7 @@ _NOT_INSTALLED = json.dumps(
 )
 # A command that does nothing but run our hook, as `init` writes it or as people have by hand.
 _OURS = re.compile(
+    rf"({re.escape(gemini.NO_EMPTY_BOT)})?"
     r'\{ PATH="[^"]*" knoot-hook --agent \w+ \|\| .*; \} 2>/dev/null'
     r"|PATH=\S+; command -v knoot >/dev/null && exec knoot hook --wake; .*"
     r"|(\S*/)?knoot[- ]hook( --agent[ =]\w+)?( 2>/dev/null)?( \|\| true)?"
@@ -30,9 +31,12 @@ def definition(client: Client, event: str) -> Json:
     otherwise = "cat >/dev/null || true"
     if event == "SessionStart":
         otherwise = f"""case "$(cat)" in *'"startup"'*) echo '{_NOT_INSTALLED}';; esac"""
-    hook = f'PATH="$PATH:$HOME/.local/bin" knoot-hook --agent {client.name}'
-    command = f"{{ {hook} || {otherwise}; }} 2>/dev/null"
-    return {"type": "command", "command": command, "timeout": client.timeout}
+    path = gemini.PATH if client is GEMINI else "$PATH:$HOME/.local/bin"
+    command = f'{{ PATH="{path}" knoot-hook --agent {client.name} || {otherwise}; }} 2>/dev/null'
+    hook = {"type": "command", "command": command, "timeout": client.timeout}
+    if client is GEMINI:
+        hook |= {"command": gemini.NO_EMPTY_BOT + command, "env": gemini.FOR_HOOKS}
+    return hook
 
 
 def definitions(client: Client, event: str) -> list[Json]:
@@ -84,6 +88,17 @@ class HooksFile(SettingsFile):
         events = _events(self.settings).values()
         return any(
             is_ours(x) for groups in events for group in groups for x in group.get("hooks", ())
+        )
+
+    def has_all_events(self, client: Client) -> bool:
+        """Whether each has a hook of ours, though perhaps not as it would be written today."""
+        events = _events(self.settings)
+        return all(
+            any(
+                group.get("matcher") is None and any(map(is_ours, group.get("hooks", ())))
+                for group in events.get(event, ())
+            )
+            for event in client.moments
         )
 
     def add(self, client: Client) -> bool:
