@@ -111,6 +111,16 @@ def test_a_pause_can_end_by_itself(repo, ash, far):
     eventually(lambda: ash.claim(AUTH).refusal)
 
 
+def test_options_take_a_time_with_its_unit(repo, ash):
+    ash.start()
+    assert "nothing came in 0.1 s" in repo.knoot("wait", "--timeout", "100ms", status=1).stderr
+    assert repo.report("ask", "ash", "Hi?", "--timeout", "0.2s", KNOOT_USER="pat")["replies"]
+    assert repo.report("policy", "window", "1m 30s")["window"] == 90
+    assert "1h30m" in repo.knoot("wait", "--timeout", "soon", status=2).stderr
+    assert "out of range" in repo.knoot("ask", "ash", "Hi?", "--timeout", "2d", status=2).stderr
+    assert "Give a unit" in repo.knoot("off", "--for", "30", status=2).stderr
+
+
 def test_up_starts_a_relay_with_a_token_that_hooks_bring_back(world):
     repo = world.repository(machine := world.machine("ash"))
     output = repo.knoot("up").stdout
@@ -123,7 +133,7 @@ def test_up_starts_a_relay_with_a_token_that_hooks_bring_back(world):
 
     keyless = world.repository(world.machine("keyless"))
     shutil.copy(repo.root / ".knoot.toml", keyless.root)
-    assert "needs a key" in keyless.knoot("log", status=1).stderr
+    assert "has no key" in keyless.knoot("log", status=1).stderr
 
     machine.kill("daemon"), machine.kill("relay")  # a reboot
     heard = bo.claim(AUTH)

@@ -12,14 +12,14 @@ from typing import Any
 
 from knoot import __version__
 from knoot.agents import codex, install, switches
-from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, Client
+from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, DEFAULT_CLIENTS, Client
 from knoot.cli import daemon_client, here
 from knoot.cli.output import local_time
 from knoot.core.checkup import Check, Level
 from knoot.core.text import count, listing, one_line, word
 from knoot.core.wire import OVER_QUOTA
 from knoot.git.worktree import Worktree
-from knoot.machine import keys, project, relay_api, tls
+from knoot.machine import keys, private_relay, project, relay_api, tls
 from knoot.machine.home import Problem, home
 from knoot.shim import cold_start, pipe
 from knoot.shim.service import Service
@@ -37,7 +37,7 @@ def run_all() -> Iterator[Check]:
     access: keys.Access | Problem | None = None
     if settings:
         try:
-            access = keys.choose(settings.relay, settings.team, keys.load(), os.environ)
+            access = private_relay.access(settings, keys.load(), os.environ)
         except Problem as problem:
             access = problem
     if isinstance(access, keys.Access) and not cold_start.is_paused():
@@ -51,6 +51,8 @@ def run_all() -> Iterator[Check]:
         relay = Check("relay", "warn", "not checked")
     else:
         relay = _relay(access, report := _relay_report(access, settings, report))
+        if relay.level == "ok" and worktree and private_relay.is_own(access.relay):
+            relay = _alone(relay, worktree)
     yield relay
     is_known = report.get("health") == "online" or (daemon.level == "ok" and "health" in report)
     yield _memory(report) if is_known else Check("memory", "warn", "not checked")
@@ -132,7 +134,10 @@ def _hooks_of(worktree: Worktree, client: Client) -> Check | None:
         detail = f"has its hooks turned off by {off.name} in {word(str(off.path))}"
         return check("FAIL", detail, f"Remove {off.name} there, or ask whoever manages that file.")
     if all(file.missing(client) for file in files):
-        return check("FAIL", "lacks some hooks, or has old ones", "Run `knoot init`.")
+        fix = f"Run `knoot init{f' --agent {client.name}' * (client not in DEFAULT_CLIENTS)}`."
+        if any(file.has_all_events(client) for file in files):
+            return check("warn", "has old hooks", fix)
+        return check("FAIL", "lacks some hooks", fix)
     if local and all(file.missing(client) for file in local):
         return check("warn", "has none when started in a subdirectory", "Run `knoot init`.")
     if client is CODEX and shutil.which("codex") and (what := codex.lacks_trust(root, main_root)):
@@ -215,6 +220,14 @@ def _relay(access: keys.Access, report: dict[str, Any]) -> Check:
     queued = f"; {count(report['queued'], 'command')} queued" if report.get("queued") else ""
     detail = f"unreachable: {relay} ({report['detail']}){queued}"
     return Check("relay", "FAIL", detail, relay_api.how_to_reach(relay, report["detail"]))
+
+
+def _alone(relay: Check, worktree: Worktree) -> Check:
+    """Once the settings are in git, someone else may be counting on them."""
+    if not worktree.git("ls-files", "--", project.FILE_NAME):
+        return relay
+    detail = f"{relay.detail}, so teammates who clone this are not coordinated with you"
+    return Check("relay", "warn", detail, private_relay.how_to_share(keys.load()))
 
 
 def _memory(from_relay: dict[str, Any]) -> Check:

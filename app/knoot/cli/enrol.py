@@ -20,7 +20,7 @@ from knoot.core.text import word
 from knoot.git.files import read_bytes
 from knoot.git.ignore import Ignores
 from knoot.git.worktree import Worktree
-from knoot.machine import keys, local_relay, project, relay_api
+from knoot.machine import keys, local_relay, private_relay, project, relay_api
 from knoot.machine.home import Problem
 from knoot.machine.textfile import TextFile
 
@@ -49,6 +49,7 @@ def enrol(
         _explain(worktree, clients, changed)
     elif is_complete:
         say("Already set up; nothing changed.")
+    _say_who_is_left_out(worktree)
     return is_complete
 
 
@@ -141,8 +142,14 @@ def _write_settings(worktree: Worktree, relay: RelayAddress | None, team: str) -
         urls = (worktree.git("remote", "get-url", remote) for remote in ("upstream", "origin"))
         document["repo"] = repo_id(next(filter(None, urls), ""))
     if "relay" not in table:
-        document["relay"] = (relay or known_relay() or DEFAULT_RELAY).ws
-    elif relay and not _is_address(table["relay"], relay):
+        relay = relay or known_relay() or DEFAULT_RELAY
+        document["relay"] = relay.ws
+    elif not relay and private_relay.gives_way(
+        project.parse(path, document.as_string()), keys.load()
+    ):
+        relay = known_relay()
+        say(f"{project.FILE_NAME} named a relay for one machine only. Changing it to {relay}.")
+    if relay and not _is_address(document["relay"], relay):
         say(f"The log, memory and tasks so far stay on the relay {word(str(table['relay']))}.")
         document["relay"] = relay.ws
         document.pop("team", None)  # that was a team on the other relay
@@ -150,6 +157,8 @@ def _write_settings(worktree: Worktree, relay: RelayAddress | None, team: str) -
     if (team := team or settings.team or _team_of_key(settings.relay)) != settings.team:
         document["team"] = team
     text = document.as_string()
+    if relay:
+        private_relay.choose(project.parse(path, text))
     return text != file.text and _write(path, file.encode(text))
 
 
@@ -198,6 +207,15 @@ def _keep_out_of_git(worktree: Worktree) -> None:
     if _EXCLUDE_LINES not in before and not Ignores(worktree).is_ignored(install.CLAUDE_LOCAL_FILE):
         separator = b"\n" if before and not before.endswith(b"\n") else b""
         _write(exclude, before + separator + _EXCLUDE_LINES)
+
+
+def _say_who_is_left_out(worktree: Worktree) -> None:
+    with suppress(Problem):  # which has been shown already
+        settings, stored = project.load(worktree), keys.load()
+        if settings and private_relay.is_named(settings, stored):
+            say(f"\n{private_relay.ALONE} {private_relay.how_to_share(stored)}")
+        elif settings and settings.relay.is_loopback:
+            say(f"\n{settings.relay} works on this machine only; others need its public address.")
 
 
 def _explain(worktree: Worktree, clients: Sequence[Client], changed: list[str]) -> None:

@@ -13,7 +13,7 @@ from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
 from knoot.core.text import one_line
 from knoot.core.wire import LOCAL_TEAM
 from knoot.git.worktree import Worktree
-from knoot.machine import home, keys, local_relay, project, relay_api
+from knoot.machine import home, keys, local_relay, private_relay, project, relay_api
 from knoot.machine.home import Problem
 from knoot.shim.service import Service
 
@@ -24,14 +24,15 @@ def bring_up() -> bool:
     """Returns whether every file could be written."""
     worktree = here.worktree()
     settings = project.load(worktree)
-    relay = settings.relay if settings else enrol.known_relay()
-    own = local_relay.load()
-    if own is None and (port := _port_for_own_relay(relay, settings)):
-        own = local_relay.create(port)
-        relay = own.address
+    relay, own = None, None
+    if settings is None:
+        relay = enrol.known_relay() or _create_own(DEFAULT_PORT).address
+        own = local_relay.load() if private_relay.is_own(relay) else None
+    elif not private_relay.gives_way(settings, keys.load()):
+        own = _own_relay_for(settings)
     is_complete = enrol.enrol(worktree, _clients_of(worktree), relay, team="")
     home.resume()
-    if own and own.address == relay:
+    if own:
         _follow_provider(own)
         _start(own)
     daemon_client.connect().close()
@@ -44,18 +45,29 @@ def offer_console() -> None:
         say(f"Console, good for one sign-in within 10 minutes: {one_line(link)}")
 
 
-def _port_for_own_relay(relay: RelayAddress | None, settings: project.Project | None) -> int | None:
+def _own_relay_for(settings: project.Project) -> local_relay.LocalRelay | None:
     """None if the repository names a relay that is someone else's to run."""
-    if relay is None:
-        return local_relay.free_port(DEFAULT_PORT) or local_relay.free_port(0)
-    is_unclaimed = (
-        relay == RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=relay.port)
-        and settings is not None
-        and settings.team in ("", LOCAL_TEAM)
-        and relay != keys.relay_from(os.environ)
-        and all(key.relay != relay.ws for key in keys.load())
-    )
-    return local_relay.free_port(relay.port) if is_unclaimed else None
+    if not private_relay.is_named(settings, keys.load()):
+        return None
+    if settings.relay == keys.relay_from(os.environ):
+        return None
+    own = local_relay.load()
+    if settings.team == LOCAL_TEAM:
+        return own or _create_own(settings.relay.port)
+    # With no team, the address may be that of a relay that was started by hand.
+    if own:
+        return own if own.address == settings.relay else None
+    port = settings.relay.port
+    is_usual = settings.relay == RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=port)
+    return _create_own(port) if is_usual and local_relay.free_port(port) else None
+
+
+def _create_own(wanted_port: int) -> local_relay.LocalRelay:
+    port = local_relay.free_port(wanted_port) or local_relay.free_port(0)
+    if port is None:
+        raise Problem("No port can be opened for a relay here. Run this outside any sandbox.")
+    private_relay.begin_record()
+    return local_relay.create(port)
 
 
 def _clients_of(worktree: Worktree) -> list[Client]:

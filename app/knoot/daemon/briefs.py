@@ -38,11 +38,12 @@ def compose(
     now: datetime,
     *,
     opening: bool,
+    caveat: str = "",
     budget: int = MAX_CHARS,
 ) -> tuple[str, Briefed]:
     """The brief, which is empty if nothing is new, and what the session knows once it has read it.
 
-    `files` are those it has read or written lately.
+    `files` are those it has read or written lately. `caveat` says who cannot be seen from here.
     """
     writes = [write for write in reversed(state.writes.values()) if write.by.session != me.key]
     peers = [_peer(state, x, writes) for x in state.sessions.values() if x.key != me.key]
@@ -65,7 +66,8 @@ def compose(
     nearness = _Nearness(mine)
     head, tail = [], []
     if opening or before.handle != me.handle:
-        head = [f"You are {me.handle} in a repository that other agents share.", *HOW_TO]
+        head = [f"You are {me.handle} in a repository that other agents share. {caveat}".strip()]
+        head += HOW_TO
         after.handle = me.handle
     if changed:
         tail.append(_changes(changed, me, nearness))

@@ -27,6 +27,7 @@ from knoot.daemon.sessions import MAX_TRACKED, Briefed, RefusedOnce
 from knoot.daemon.teamwork import turns
 from knoot.daemon.visit import Visit
 from knoot.daemon.work_keeper import READS_MAIL
+from knoot.machine import private_relay
 from knoot.machine.home import Problem
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,8 @@ class Hook:
         if self.call.carries_context:
             await self._add_context()
         if self.call.moment in _TURN_STARTS:
-            self.answer.for_person = self._memory_news()
+            said = self._reach(), self._memory_news()
+            self.answer.for_person = "\n".join(filter(None, said))
         return self.respond()
 
     def respond(self) -> Response:
@@ -86,6 +88,14 @@ class Hook:
         if answer.refusal:
             on_receipt.append(self._note_refusal_heard)
         return Response(answer.encode(self.call.event), on_receipt)
+
+    def _is_alone(self) -> bool:
+        site = self.visit.home
+        return site is not None and private_relay.is_own(site.replica.link.access.relay)
+
+    def _reach(self) -> str:
+        is_new = self.call.moment is Moment.SESSION_START and self.call.source != "compact"
+        return f"knoot: {private_relay.ALONE}" if is_new and self._is_alone() else ""
 
     def _memory_news(self) -> str:
         site = self.visit.home
@@ -319,8 +329,17 @@ class Hook:
         opening = self.call.moment is Moment.SESSION_START and (
             self.call.source != "resume" or before.handle != me.handle
         )
+        is_introduced = opening or before.handle != me.handle
+        caveat = private_relay.ALONE if is_introduced and self._is_alone() else ""
         text, after = briefs.compose(
-            replica.state, me, before, files, replica.now(), opening=opening, budget=budget
+            replica.state,
+            me,
+            before,
+            files,
+            replica.now(),
+            opening=opening,
+            caveat=caveat,
+            budget=budget,
         )
         self.record.briefed[replica.key] = after
         if text:
