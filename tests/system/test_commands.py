@@ -224,6 +224,7 @@ class TestStatus:
         for state, port in ports.items():
             repo = world.repository(world.machine())
             repo.configure(repo="repo-x", relay=f"127.0.0.1:{port}")
+            repo.machine.env |= {"KNOOT_TOKEN": "knt_x", "KNOOT_RELAY_URL": f"127.0.0.1:{port}"}
             if has_daemon:
                 repo.session("ash").start()
             level, detail = line(repo.knoot("status", status=1).stdout, "relay")

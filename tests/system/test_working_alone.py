@@ -107,3 +107,12 @@ def test_a_loopback_relay_that_was_joined_on_purpose_stays_valid(world, team):
     repo.commit()
     assert (relay_line(repo)["level"], machine.pid("relay")) == ("ok", None)
     assert repo.session("one").start().for_person == ""
+
+
+def test_a_relay_that_was_started_by_hand_is_as_private(world):
+    repo = world.repository((relay := world.relay()).machine)
+    assert ALONE in repo.knoot("init", "--relay", relay.url).stdout
+    repo.commit()
+    assert "[warn] relay" in repo.knoot("up").stdout
+    assert not (repo.machine.home / "local-relay.json").exists()
+    assert ALONE in repo.session("one").start().for_person

@@ -17,7 +17,7 @@ from knoot.cli import daemon_client, here
 from knoot.cli.output import local_time
 from knoot.core.checkup import Check, Level
 from knoot.core.text import count, listing, one_line, word
-from knoot.core.wire import OVER_QUOTA
+from knoot.core.wire import LOCAL_TEAM, OVER_QUOTA
 from knoot.git.worktree import Worktree
 from knoot.machine import keys, private_relay, project, relay_api, tls
 from knoot.machine.home import Problem, home
@@ -51,7 +51,8 @@ def run_all() -> Iterator[Check]:
         relay = Check("relay", "warn", "not checked")
     else:
         relay = _relay(access, report := _relay_report(access, settings, report))
-        if relay.level == "ok" and worktree and private_relay.is_own(access.relay):
+        is_alone = access.team == LOCAL_TEAM and private_relay.is_named(settings, keys.load())
+        if relay.level == "ok" and worktree and is_alone:
             relay = _alone(relay, worktree)
     yield relay
     is_known = report.get("health") == "online" or (daemon.level == "ok" and "health" in report)

@@ -47,19 +47,16 @@ def offer_console() -> None:
 
 def _own_relay_for(settings: project.Project) -> local_relay.LocalRelay | None:
     """None if the repository names a relay that is someone else's to run."""
-    if not private_relay.is_named(settings, keys.load()):
+    relay, own = settings.relay, local_relay.load()
+    if own and own.address == relay:
+        return own
+    is_joined = private_relay.keys_for(relay, keys.load()) or relay == keys.relay_from(os.environ)
+    if is_joined or relay != RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=relay.port):
         return None
-    if settings.relay == keys.relay_from(os.environ):
-        return None
-    own = local_relay.load()
     if settings.team == LOCAL_TEAM:
-        return own or _create_own(settings.relay.port)
-    # With no team, the address may be that of a relay that was started by hand.
-    if own:
-        return own if own.address == settings.relay else None
-    port = settings.relay.port
-    is_usual = settings.relay == RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=port)
-    return _create_own(port) if is_usual and local_relay.free_port(port) else None
+        return own or _create_own(relay.port)
+    is_unclaimed = not settings.team and own is None and local_relay.free_port(relay.port)
+    return _create_own(relay.port) if is_unclaimed else None
 
 
 def _create_own(wanted_port: int) -> local_relay.LocalRelay:

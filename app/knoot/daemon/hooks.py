@@ -16,6 +16,7 @@ from knoot.core.commands import HandOver
 from knoot.core.events import ReleaseReason
 from knoot.core.state import nfc, put_newest
 from knoot.core.text import clip, size_in_answer
+from knoot.core.wire import LOCAL_TEAM
 from knoot.daemon import briefs, endings, lapses, post, tools
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import wording
@@ -91,7 +92,9 @@ class Hook:
 
     def _is_alone(self) -> bool:
         site = self.visit.home
-        return site is not None and private_relay.is_own(site.replica.link.access.relay)
+        if site is None or site.replica.link.access.team != LOCAL_TEAM:
+            return False
+        return private_relay.is_named(site.project, self.visit.sites.joined())
 
     def _reach(self) -> str:
         is_new = self.call.moment is Moment.SESSION_START and self.call.source != "compact"

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 from knoot.core.address import RelayAddress
@@ -71,12 +70,6 @@ def _stored_id(name: str) -> str:
 
 def file_name(relay: RelayAddress) -> str:
     return hashlib.sha256(relay.ws.encode()).hexdigest()[:24]
-
-
-@lru_cache(maxsize=256)
-def replica_key(relay: str, repo: str, team_or_token: str | None) -> str:
-    """Names a journal. By team where that is known, so that a new key inherits the outbox."""
-    return hashlib.sha256(f"{relay} {repo} {team_or_token}".encode()).hexdigest()[:24]
 
 
 def seal_mark(relay: RelayAddress) -> Path:

@@ -1,4 +1,4 @@
-"""A repository whose `.knoot.toml` names the relay of `knoot up`.
+"""A repository whose `.knoot.toml` names the relay of `knoot up`, or of a bare `knoot relay`.
 
 That address leads to another relay on each machine. It serves one person's clones, and joins
 nobody else: so it is said wherever it is used, and is not chosen for someone who has a team.
@@ -15,7 +15,7 @@ from knoot.core.text import one_line
 from knoot.core.wire import LOCAL_TEAM
 from knoot.git.files import Watched
 from knoot.machine import keys, local_relay
-from knoot.machine.home import Problem, home, replica_key, write_private
+from knoot.machine.home import Problem, home, write_private
 from knoot.machine.project import FILE_NAME, Project
 from knoot.shim.pipe import home_folder
 
@@ -28,34 +28,38 @@ _address = cache(RelayAddress.parse)
 def access(
     settings: Project, stored: Sequence[keys.StoredKey], variables: Mapping[str, str]
 ) -> keys.Access:
-    """`keys.choose`, for a repository. Raises Problem."""
-    relay = settings.relay
+    """`keys.for_project`, minding private relays. Raises Problem."""
     if not _may_be_private(settings) or variables.get("KNOOT_TOKEN"):
-        return keys.choose(relay, settings.team, stored, variables)
+        return keys.for_project(settings, stored, variables)
     if gives_way(settings, stored):
         raise Problem(
             f"{_NAMES_IT}, but this machine has joined a team. Run `{_command(stored)}` and commit "
-            f"the change or, to work alone, `knoot init --relay {relay.http}` and `knoot up`."
+            f"the change or, to work alone, `knoot init --relay {settings.relay.http}`."
         )
-    if not _has_key(relay, stored):
-        if settings.team != LOCAL_TEAM or (own := local_relay.load()) is None:
-            raise Problem(
-                f"{_NAMES_IT}, and this one has no key for it. Run `knoot up` to work alone, or "
-                "`knoot join KEY --relay URL` and `knoot init` to work with a team."
-            )
-        relay = own.address  # whoever wrote the file had theirs on another port
-    return keys.choose(relay, settings.team, stored, variables)
+    if keys_for(settings.relay, stored):
+        return keys.for_project(settings, stored, variables)
+    if settings.team == LOCAL_TEAM and (own := local_relay.load()):
+        # Whoever wrote the file had theirs on another port.
+        return keys.choose(own.address, LOCAL_TEAM, stored, variables)
+    raise Problem(
+        f"{_NAMES_IT}, and this one has no key for it. Run `knoot up` to work alone, or "
+        "`knoot join KEY --relay URL` and `knoot init` to work with a team."
+    )
 
 
 def is_named(settings: Project, stored: Sequence[keys.StoredKey]) -> bool:
     """False of a loopback relay that was joined on purpose, such as one at the end of a tunnel."""
-    if not _may_be_private(settings):
-        return False
-    return not _has_key(settings.relay, stored) or is_own(settings.relay)
+    return _may_be_private(settings) and (
+        all(key.is_starters for key in keys_for(settings.relay, stored)) or is_own(settings.relay)
+    )
 
 
 def is_own(relay: RelayAddress) -> bool:
     return relay.is_loopback and (own := local_relay.load()) is not None and own.address == relay
+
+
+def keys_for(relay: RelayAddress, stored: Sequence[keys.StoredKey]) -> list[keys.StoredKey]:
+    return [key for key in stored if key.relay == relay.ws]
 
 
 def gives_way(settings: Project, stored: Sequence[keys.StoredKey]) -> bool:
@@ -85,10 +89,6 @@ def _may_be_private(settings: Project) -> bool:
     return settings.team in ("", LOCAL_TEAM) and settings.relay.is_loopback
 
 
-def _has_key(relay: RelayAddress, stored: Sequence[keys.StoredKey]) -> bool:
-    return any(key.relay == relay.ws for key in stored)
-
-
 def _teams(stored: Sequence[keys.StoredKey]) -> list[keys.StoredKey]:
     return [key for key in stored if key.team != LOCAL_TEAM or not _address(key.relay).is_loopback]
 
@@ -101,7 +101,7 @@ def _command(stored: Sequence[keys.StoredKey]) -> str:
 
 
 def _key(settings: Project) -> str:
-    return replica_key(settings.relay.ws, settings.repo, LOCAL_TEAM)
+    return keys.log_name(settings.relay.ws, settings.repo, LOCAL_TEAM)
 
 
 @cache
