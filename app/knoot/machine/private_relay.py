@@ -101,7 +101,7 @@ def _command(stored: Sequence[keys.StoredKey]) -> str:
 
 
 def _key(settings: Project) -> str:
-    return keys.log_name(settings.relay.ws, settings.repo, LOCAL_TEAM)
+    return keys.replica_key(settings.relay.ws, settings.repo, LOCAL_TEAM)
 
 
 @cache
