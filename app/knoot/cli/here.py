@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from knoot.git.worktree import Worktree, find_root
-from knoot.machine import keys, project, relay_api
+from knoot.machine import keys, private_relay, project, relay_api
 from knoot.machine.home import Problem
 from knoot.shim.cold_start import is_paused
 
@@ -38,7 +38,7 @@ class Here:
         settings = project.load(tree)
         if settings is None:
             raise Problem("This repository is not enrolled. Run `knoot init`, or `knoot up`.")
-        return cls(tree, settings, keys.for_project(settings, keys.load(), os.environ))
+        return cls(tree, settings, private_relay.access(settings, keys.load(), os.environ))
 
     def call(self, route: str, body: object = None, **query: Any) -> Any:
         if is_paused():

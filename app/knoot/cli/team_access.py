@@ -26,9 +26,11 @@ class Team:
     def find(cls, url: str | None, name: str) -> "Team":
         from knoot.cli import enrol, here
         from knoot.core.address import DEFAULT_RELAY
-        from knoot.machine import keys
+        from knoot.machine import keys, private_relay
 
         relay, settings = parse_relay(url), here.find_project()
+        if settings and not (relay or name) and private_relay.is_named(settings, keys.load()):
+            return cls(private_relay.access(settings, keys.load(), os.environ))
         if settings and relay in (None, settings.relay):
             relay, name = settings.relay, name or settings.team
         relay = relay or enrol.known_relay() or DEFAULT_RELAY

@@ -11,7 +11,7 @@ from knoot.daemon.checkouts import Checkout, Checkouts, as_text, globs
 from knoot.daemon.link import Health
 from knoot.daemon.replica import Replica
 from knoot.git.files import Watched
-from knoot.machine import keys
+from knoot.machine import keys, private_relay
 from knoot.machine.home import Problem, home, machine_id
 from knoot.machine.project import Project
 from knoot.machine.relay_api import NO_ACCESS
@@ -90,9 +90,9 @@ class Sites:
         project = checkout.project.get()
         if project is None:
             return None
-        if "KNOOT_TOKEN" not in variables:
+        if not variables.get("KNOOT_TOKEN"):  # Gemini CLI passes an unset one as empty
             variables = self._own_variables
-        access = keys.for_project(project, self._keys.get(), variables)
+        access = private_relay.access(project, self._keys.get(), variables)
         replica = self._replica(access, project.repo, checkout)
         return Site(checkout, project, replica, checkout.place())
 

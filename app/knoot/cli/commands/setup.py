@@ -27,7 +27,7 @@ def init(
     """
     from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS
     from knoot.cli import enrol, here
-    from knoot.machine import keys
+    from knoot.machine import keys, private_relay
 
     usual = list(CLIENTS) if remove else [client.name for client in DEFAULT_CLIENTS]
     names = dict.fromkeys(name.strip().lower() for name in agent or usual)
@@ -42,7 +42,7 @@ def init(
         raise typer.Exit(1)
     if settings := here.find_project():
         try:
-            keys.choose(settings.relay, settings.team, keys.load(), os.environ)
+            private_relay.access(settings, keys.load(), os.environ)
             say("\nNext: `knoot status` checks that it all works.")
         except Problem as problem:
             say(f"\n{problem}")
