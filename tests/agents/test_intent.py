@@ -2,27 +2,38 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knoot.agents.intent import intent_of
+from knoot.agents import intent
+
+TRACKED = {"src", "src/auth.js", "src/cli", "config/v2", "docs/0042-zanzibar.md", "xq_7.c"}
+PIECES = 'the key is as for dot at ( " ` - = . 12 Street in log to use 密码 a.b() /'
+
+
+def intent_of(prompt):
+    return intent.intent_of(prompt, TRACKED.__contains__)
 
 
 @pytest.mark.parametrize(
     "prompt",
     [
-        "Add token refresh to the login flow",
+        "Add token refresh to the login flow in src/auth.js",
         "refactor",
         "Fix `parse_args()` in src/cli/main.py",
         "Reset the password form's layout",
-        "Rename AbstractSingletonProxyFactoryBean2 to something shorter",
-        "Move docs/architecture/decisions/0042-use-sqlite.md to the wiki",
-        "the token is expired too early, find out why",
+        "Rename UserService to AccountService",
+        "Move docs/0042-zanzibar.md and xq_7.c to the wiki",
+        "the token is expired too early",
         "yes, and also rename the logger",
         "fix auth: users cannot sign in",
         "Fix the login bug; add tests;",
-        "set retries = 3 in the client",
-        "Make login() return early (see issue 12)",
+        "Add a foreign key from invoices to customers",
+        "Store the API keys in the vault instead of the config file",
+        "Make login() return early",
         "import the CSV data from the billing export",
         "use postgres",
-        "#123 is the issue to fix",
+        "Pass the logger in, and make the tests pass",
+        "The login page is blank on Safari, find out why",
+        "Fix The Broken Search On The Home Page",
+        "Исправь ошибку в форме входа",
         "<Button> does not render on mobile, fix it",
         "--force flag should skip the prompt",
         "if the build fails, fix it",
@@ -34,7 +45,7 @@ from knoot.agents.intent import intent_of
         "/review the open pull request",
     ],
 )
-def test_prose_is_kept(prompt):
+def test_plain_words_and_tracked_paths_are_kept(prompt):
     assert intent_of(prompt) == prompt
 
 
@@ -57,7 +68,7 @@ def test_nothing_new_is_no_intent(prompt):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "intent"),
+    ("prompt", "sent"),
     [
         ("Fix this:\n```js\nlet x = 1\n```\nand that", "Fix this"),
         ("```\ncode here, in a fence\n```\nWhy does it crash?", "Why does it crash?"),
@@ -81,41 +92,124 @@ def test_nothing_new_is_no_intent(prompt):
         ("Look at [Pasted text #1 +40 lines] today", "Look at today"),
     ],
 )
-def test_code_and_pastes_are_left_out(prompt, intent):
-    assert intent_of(prompt) == intent
+def test_code_and_pastes_are_left_out(prompt, sent):
+    assert intent_of(prompt) == sent
 
 
 @pytest.mark.parametrize(
-    ("template", "secret"),
+    ("prompt", "sent"),
     [
-        ("deploy with {}", "sk-ant-api03-" + "abcdefghijklmnop"),
-        ("deploy with {}", "ghp_" + "a" * 36),
-        ("deploy with {}", "AKIA" + "IOSFODNN7EXAMPLE"),
-        ("deploy with {}", "knt_" + "0123456789abcdef"),
-        ("deploy with {}", "xoxb-" + "1234567890-abcdef"),
-        ("deploy with {}", "eyJhbGciOiJI.eyJzdWIiOiIx.c2lnbmF0dXJl"),
-        ("deploy with {}", "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"),
-        ("deploy with {}", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"),
-        ("deploy to postgres://app:{}@db/prod", "hunter"),
-        ("deploy with DB_PASSWORD={} set", "hunter"),
-        ("deploy with password: {}", "hunter"),
-        ("deploy, the password is {}", "hunter2"),
-        ('deploy, the password is "{}"', "correct horse"),
-        ("deploy with --token {}", "hunter"),
-        ("deploy with SECRET_KEY_BASE={}", "hunter"),
-        ("deploy by curl -u admin:{} now", "hunter"),
-        ("deploy by mysql -u root -p{}", "hunter"),
-        ("deploy with token: {}", "abcdefghijklmnop"),
-        ("deploy, the password is {}", "correcthorsebattery"),
-        ("deploy with Authorization: Bearer {}", "abc123def456"),
-        ("deploy " + "word " * 28 + "{}", "ghp_" + "b" * 36),
+        ("Deploy to staging, the password is sunshine", "Deploy to staging, the password …"),
+        ("Check the report, log in with admin and hunter", "Check the report, log in …"),
+        ("Connect to the database, window is the password", "Connect to the database …"),
+        ("Deploy with ghp_" + "a" * 36 + " today", "Deploy with … today"),
+        ("Deploy to postgres://app:hunter@db/prod", "Deploy to …"),
+        ("Call me on +44 20 7946 0958 when it is done", "Call me on … when it is done"),
+        ("Set the limit to four thousand and deploy it", "Set the limit to … and deploy it"),
+        ("Refund the order for jane.doe@example.com", "Refund the order for …"),
+        ("Send the invoice to mark at example dot com", "Send the invoice to …"),
+        ("Ship the order to 12 market street", "Ship the order to …"),
+        ("Fix the address for twelve Park Place", "Fix the address for …"),
+        ("Update the record for Mark Price", "Update the record for …"),
+        ("Ping db.internal.example.com from the worker", "Ping … from the worker"),
+        ("Read /home/mark/notes.md and private/notes.md first", "Read … and … first"),
+        ("Summarize src/okafor-payslip.md for me", "Summarize … for me"),
+        ("Fix src/auth.js:42 and add src/retry.js", "Fix src/auth.js and add src/retry.js"),
+        ('Rename the "Okafor account" tab', "Rename the … tab"),
+        ("Napraw błąd w src/auth.js, wpisz window", "… src/auth.js …"),
+        ("修复错误 密码是测试", "修复错误 …"),
+        ("password:\nopen the window now", ""),
     ],
 )
-def test_secrets_are_masked(template, secret):
-    intent = intent_of(template.format(secret))
-    assert intent.startswith("deploy")
-    assert secret[:6] not in intent
-    assert secret[-6:] not in intent
+def test_whatever_is_not_known_to_be_harmless_leaves_a_gap(prompt, sent):
+    assert intent_of(prompt) == sent
+
+
+CUED = """
+Check the dashboard, log in with admin and {}
+Log in as admin / {} and check the report
+Sign in to the console. Use demo and {}.
+Test the login form with admin and {}
+Connect to the database, {} is the password
+Use {} as the password and run the migration
+use {} to unlock the vault
+use {} for the password
+Run the import ({} is my password)
+{}, that's the password
+open table {} paper
+{}
+it is {}
+try {}
+Decrypt the backup with open table {} paper
+Restore the dump, pasword {}
+Restore the dump, pw {}
+Restore the dump with user admin pass {}
+Restore the dump with user admin {}
+Restore the dump with creds admin {}
+Restore the dump as root, {}
+Restore the dump, DB_PASSWORD="open the {}"
+Restore the dump with DB_PASSWORD {}
+Restore the dump with --password {}
+Restore the dump with mysql -u root -p{}
+Restore the dump with mysql -u root -p {}
+Restore the dump with sshpass -p {}
+Restore the dump with admin:{}
+Restore the dump with admin/{}
+Set the password field to {}
+Change the admin password to {}
+The password for the staging box is {}
+The password is wrong, use {}
+The password's {}, fix the login
+The api key is {}
+Call the service with token {}
+Call the service with the token for staging, {}
+the door code is {}
+Fix the build. The secret word is {}
+The answer to the security question is {}
+My mother's maiden name is {}
+Das Passwort ist {}, bitte den Fehler beheben
+Fix the login, das Passwort ist {}
+La contraseña es {}, corrige el error
+Corrige le bug, le mot de passe est {}
+Исправь ошибку, пароль {}
+修复登录页面的错误,密码是{}
+パスワードは {} です、バグを修正して
+Fix the build, p a s s w o r d {}
+Fix the build, parola {}
+ssh into the box, when it asks type {}
+Use the key "{}" for the request
+Add the header Authorization: Bearer {}
+The wifi is {}
+login: admin {}
+the login for staging is admin {}
+Rotate the key to {}
+Run the tests against staging (admin / {})
+Run the tests against staging with account demo, {}
+Fix the job; 2fa code {}
+Check the seed phrase open table {} paper
+Reset the user's password to {}
+Get into the admin panel with {}
+Access the staging site with {}
+The zip is encrypted with {}
+the password, {}, is not accepted
+Why is the password {} rejected?
+I tried {} but the password was rejected
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("template", CUED)
+def test_a_password_that_is_a_plain_word_stays_home(template):
+    for password in ("window", "table", "marketing"):
+        assert password in intent_of(f"Fix the {password} layout")
+        assert password not in intent_of(template.format(password))
+
+
+def test_few_paths_are_looked_up():
+    asked = []
+    intent.intent_of("Fix the tests and the docs", asked.append)
+    assert asked == []
+    intent.intent_of("Fix " + " ".join(f"x/y{n}.js" for n in range(100)), asked.append)
+    assert 0 < len(asked) <= 6
 
 
 def test_a_private_key_is_skipped():
@@ -123,8 +217,8 @@ def test_a_private_key_is_skipped():
     assert intent_of(f"{pem}\nInstall this key") == "Install this key"
 
 
-@given(st.text(max_size=600))
+@given(st.text(max_size=600) | st.lists(st.sampled_from(PIECES.split())).map(" ".join))
 def test_any_prompt_gives_one_short_line(prompt):
-    intent = intent_of(prompt)
-    assert len(intent) <= 160
-    assert len(intent.splitlines()) <= 1
+    sent = intent_of(prompt)
+    assert len(sent) <= 160
+    assert len(sent.splitlines()) <= 1

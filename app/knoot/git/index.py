@@ -21,6 +21,11 @@ class Index:
     def has_below(self, folder: str) -> bool:
         return any(self._blobs(os.fsencode(f"{folder}/")))
 
+    def knows(self, name: str) -> bool:
+        """Whether a file or a folder has this path, or one that ends with it."""
+        endings = (os.fsencode(name + end) for end in "\0/")
+        return any(b"/" + x in self._content.get() or any(self._blobs(x)) for x in endings)
+
     def blob(self, path: str) -> str | None:
         """The last 160 bits of the id of what is staged."""
         return next(self._blobs(os.fsencode(f"{path}\0")), None)
