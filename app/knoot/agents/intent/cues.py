@@ -91,11 +91,14 @@ _WAYS_IN = _set(
     asks asked prompted prompts protected authenticated connecting encrypted locked access"""
 )
 _IN_AFTER = _set("log logs logged logging sign signs signed signing get gets me you")
+_USERS = _set("user username login account")
 _ACCOUNTS = _set("admin administrator root guest postgres demo")
 _LABELS = _CODES | _set(
     "user username account name address phone mobile number email cookie salt value card"
 )
 _STREETS = _set("street st avenue ave road rd lane ln boulevard blvd terrace plaza rue calle")
+_PARTS_OF_A_HOUSE = _set("flat unit apartment apt suite floor building room")
+_SENDING = _set("address ship shipped deliver delivered delivery parcel")
 _STREETS_AFTER_A_NUMBER = _set("drive way court place square close row park circle loop box")
 
 
@@ -159,6 +162,8 @@ def _cut_at_credential(before: Sequence[str], term: str, after: list[str], other
     # "I tried winter, but the password is wrong"
     length = _past_first(before, _TRIED, otherwise)
     length = min(length, _cut_at_value_before(before, otherwise))
+    if term not in _KEYS and _USERS.intersection(before[-4:-1]):  # "user ops, password winter"
+        length = min(length, _past_last(before[:-1], _USERS))
     is_general = term in _KEYS or term in ("passwords", "credentials")
     is_talked_about = (after[0] in _IS and after[1] in _STATES) or (
         is_general and (after[0] in _LINKS or after[0] in _STATES)
@@ -184,11 +189,13 @@ def _cut_at_value_before(before: Sequence[str], otherwise: int) -> int:
 
 def _is_label(before: Sequence[str], term: str, after: list[str]) -> bool:
     """What follows is its value. A word that we do not know may mean "password"."""
-    if term in ("=", "p", "u"):  # the letters are the flags of a login
+    if term in ("=", "-p", "-u", "-a"):  # the flags of a login
         return True
     if term in _ACCOUNTS:
-        is_named = _follows(before, {"user", "username", "login", "account", "as", "in", ":"})
+        is_named = _follows(before, _USERS | {"as", "in", ":"})
         return after[0] in ("/", ":", ",", "and") or (is_named and not _goes_on(*after[:2]))
+    if term in _LABELS and after[0] == "to" and _SETTING.intersection(before):
+        return True
     is_given = after[0] in _IS and not _goes_on(*after[1:3])
     return is_given and (
         term in _LABELS or (term.isalpha() and term != PATH and not is_plain(term))
@@ -207,6 +214,12 @@ def _cut_at_address(before: Sequence[str], term: str, otherwise: int) -> int:
         return _past_last(before[: _past_last(before, {"at"}) - 1], _LINKS | _IS)
     if term in _STREETS:
         return _past_last(before, _LINKS | _IS)
+    if term.isdigit() and _follows(before, _PARTS_OF_A_HOUSE):
+        return len(before) - 1
+    if term in ("at", "on", "in") and _follows(before, {"lives", "living", "resides"}):
+        return len(before)
+    if term.isalnum() and term != PATH and _SENDING.intersection(before) and not is_plain(term):
+        return len(before)
     if term in _STREETS_AFTER_A_NUMBER:
         near = range(max(0, len(before) - 4), len(before))
         return next((at for at in near if before[at].isdigit()), otherwise)

@@ -58,6 +58,8 @@ class Word(Struct):
     def terms(self) -> list[str]:
         if self.kind is Kind.PATH:
             return [cues.PATH, *self.closing]
+        if re.fullmatch(r"-[A-Za-z]", self.text):
+            return [self.text.lower(), *self.closing]
         text = re.sub(r"(?i)\b(it|that|here)'s\b", r"\1 is", self.text)
         text = re.sub(r"(?<=\w)[-.](?=\w)|\(\)|^--?(?=\w)|'s\b", " ", text)
         parts = [text] if is_plain(text.lower()) else re.findall(_TERM, text)
@@ -156,12 +158,12 @@ def _in_english(words: list[Word]) -> list[str]:
 
 
 def _is_proper_name(first: Word, second: Word, opens_sentence: bool) -> bool:
-    """Plain words with capitals can be one: Mark Price, Mark Okafor, 12 Market."""
-    if first.closing.strip(",") or not second.is_capitalised:
+    """Plain words with capitals can be one: Mark Price, Mark Okafor, 12 Market, Unit 7."""
+    if first.closing.strip(",") or (second.is_harmless and not second.is_capitalised):
         return False
     if opens_sentence and first.is_harmless:
         return first.text in ("Mark", "Bill", "Grant", "Max")
-    return first.is_capitalised or not first.is_harmless
+    return first.is_capitalised or (second.is_capitalised and not first.is_harmless)
 
 
 def _gap(word: Word) -> str:

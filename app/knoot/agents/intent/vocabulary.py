@@ -5,7 +5,7 @@ are made. In `words.txt` a name has a capital letter.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 UNSPACED = r"[\u3040-\u9fff\uac00-\ud7af]"  # kana, Han and Hangul
@@ -26,6 +26,7 @@ _SHORTEST_STEM = 3
 _SHORTEST_PREFIXED = 4
 
 
+@lru_cache(maxsize=4_096)
 def is_plain(word: str) -> bool:
     """Whether a word in lower case is a listed one, or a regular form of one."""
     bare = re.sub(r"\A(?:un|re|de|pre|sub|non|mis|auto)", "", word)
