@@ -17,6 +17,8 @@ def intent_of(prompt):
     [
         "Add token refresh to the login flow in src/auth.js",
         "refactor",
+        "minimize images",
+        "Check product.is_active, since the token is never refreshed",
         "Fix `parse_args()` in src/cli/main.py",
         "Reset the password form's layout",
         "Rename UserService to AccountService",
@@ -162,6 +164,9 @@ Set the password field to {}
 Change the admin password to {}
 The password for the staging box is {}
 The password is wrong, use {}
+The password is never {} alone
+Run the job as root with {}
+Run the job as user okafor with {}
 The password's {}, fix the login
 The api key is {}
 Call the service with token {}

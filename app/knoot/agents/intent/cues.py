@@ -43,19 +43,20 @@ _VERB_AFTER = _set("to please then should must can will they we not don't test t
 _FEATURES = _set(
     """reset resets refresh rotation expiry expiration field fields form forms input page screen
     dialog modal flow strength policy rules requirements length hashing hash validation validator
-    verification check checks change confirmation recovery manager management storage handling
+    verification check checks confirmation recovery manager management storage handling
     handler logic endpoint endpoints middleware service auth authentication generation generator
     revocation renewal exchange parsing parser count counting counter limit limits usage bucket
     cache caching leak leaks scanning visibility toggle prompt support based lifetime scope scopes
     bug bugs error errors tests button link binding bindings press events pair pairs value values
     names order lookup file files header helper provider store protection complexity stream
-    control redirect loading"""
+    control redirect loading key keys"""
 )
 _STATES = _set(
-    """required expired expiring missing invalid empty wrong broken slow failing being never still
-    always too logged stored sent shown saved leaked leaking exposed hardcoded visible rejected
-    ignored hashed encrypted null undefined duplicated unused isn't aren't doesn't"""
+    """required expired expiring missing invalid empty wrong broken slow failing logged stored sent
+    shown saved leaked leaking exposed hardcoded visible rejected ignored hashed encrypted null
+    undefined duplicated unused refreshed rotated cleared"""
 )
+_ADVERBS = _set("not never still always too being")
 _VERBS = _set(
     """add adjust allow analyze apply audit avoid batch benchmark build bump cache center change
     check clean cleanup clear collapse combine commit compare compress configure convert copy create
@@ -69,8 +70,9 @@ _VERBS = _set(
     reproduce resize resolve restore restructure retry return revert review rework rewrite run
     sanitize save schedule send ship show simplify skip sort speed split squash stop store stream
     style summarize support swap switch sync test throttle tidy trace track translate trim tune
-    tweak undo update upgrade upload validate verify wire wrap write"""
+    tweak undo update upgrade upload validate verify wire wrap write reject populate"""
 )
+_WORK_ENDINGS = ("ize", "ise", "ify", "ate", "tion", "ed", "ly", "ts", "ns", "ges", "rs")
 _ARTICLES = _set("the a an this that these those my our your its their all each every some")
 _LINKS = _set(
     """in on of for from to into out at by with without and or but so when if before after instead
@@ -80,6 +82,7 @@ _COPULAS = _set("is are was were be being equals becomes remains ist es est")
 _IS = _COPULAS | {"=", ":"}
 _QUOTES = _set("\" ' ` \u201c \u2018 \u201e \u00ab")
 _PAUSES = _set(", ; . ! ? ( - \u2013 \u2014")
+_MODALS = _set("should must can isn't aren't doesn't don't")
 _GIVING = _set("use using with try enter type paste say")
 _ASKING = _set("why where what how there")
 _TRIED = _set("tried used typed entered pasted")
@@ -108,7 +111,7 @@ def safe_length(terms: Sequence[str]) -> int:
     stops: set[str] = set()  # what may bring in a value, by what has been said so far
     for at, term in enumerate(terms):
         before, after = terms[:at], [*terms[at + 1 : at + 4], "", "", ""]
-        if term in stops and not (term in _IS and after[0] in _STATES):
+        if term in stops and not (term in _IS and _is_state(after)):
             length = min(length, at)
         if _is_credential(before, term, after[0]):
             length = min(length, _cut_at_credential(before, term, after, length))
@@ -127,11 +130,16 @@ def safe_length(terms: Sequence[str]) -> int:
 
 def is_about_work(term: str) -> bool:
     """A few bare words without one of these may answer "What is the password?"."""
-    return _is_grammar(term) or not _VERBS.isdisjoint(stems(term))
+    return (
+        any(term in x for x in (_ARTICLES, _LINKS, _STATES, _FEATURES))
+        or not _VERBS.isdisjoint(stems(term) + stems(term.removeprefix("re")))
+        or (term.endswith(_WORK_ENDINGS) and is_plain(term))
+    )
 
 
-def _is_grammar(term: str) -> bool:
-    return term in _ARTICLES or term in _LINKS or term in _STATES or term in _FEATURES
+def _is_state(terms: Sequence[str]) -> bool:
+    """As in "is never stored", and not "is never give up"."""
+    return terms[terms[0] in _ADVERBS] in _STATES
 
 
 def _follows(before: Sequence[str], words: Container[str]) -> bool:
@@ -165,8 +173,8 @@ def _cut_at_credential(before: Sequence[str], term: str, after: list[str], other
     if term not in _KEYS and _USERS.intersection(before[-4:-1]):  # "user ops, password winter"
         length = min(length, _past_last(before[:-1], _USERS))
     is_general = term in _KEYS or term in ("passwords", "credentials")
-    is_talked_about = (after[0] in _IS and after[1] in _STATES) or (
-        is_general and (after[0] in _LINKS or after[0] in _STATES)
+    is_talked_about = (after[0] in _IS and _is_state(after[1:])) or (
+        is_general and (after[0] in _LINKS or after[0] in _STATES or after[0] in _MODALS)
     )
     # In a script without spaces, the value may be in the same term.
     return length if is_talked_about else min(length, len(before) + term.isascii())
@@ -191,20 +199,21 @@ def _is_label(before: Sequence[str], term: str, after: list[str]) -> bool:
     """What follows is its value. A word that we do not know may mean "password"."""
     if term in ("=", "-p", "-u", "-a"):  # the flags of a login
         return True
-    if term in _ACCOUNTS:
+    is_unknown = term.isalpha() and term != PATH and not is_plain(term)
+    if term in _ACCOUNTS or (is_unknown and _follows(before, _USERS)):
         is_named = _follows(before, _USERS | {"as", "in", ":"})
-        return after[0] in ("/", ":", ",", "and") or (is_named and not _goes_on(*after[:2]))
+        return after[0] in ("/", ":", ",", "and") or (
+            is_named and (after[0] == "with" or not _goes_on(*after[:2]))
+        )
     if term in _LABELS and after[0] == "to" and _SETTING.intersection(before):
         return True
     is_given = after[0] in _IS and not _goes_on(*after[1:3])
-    return is_given and (
-        term in _LABELS or (term.isalpha() and term != PATH and not is_plain(term))
-    )
+    return is_given and (is_unknown or term in _LABELS)
 
 
 def _goes_on(term: str, following: str) -> bool:
     """Whether this starts a statement, where a value would stand alone."""
-    is_verb = is_about_work(term) or (term.endswith(("ing", "ed")) and is_plain(term))
+    is_verb = is_about_work(term) or term in _ADVERBS or (term.endswith("ing") and is_plain(term))
     return term in _STATES or (is_verb and following.isalnum() and following not in ("and", "so"))
 
 

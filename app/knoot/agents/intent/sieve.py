@@ -118,7 +118,7 @@ def _is_name(text: str) -> bool:
     if re.fullmatch(r"(?:/[:{]?[\w-]+}?){1,4}/?", text):
         is_folder = re.match(r"/(?:home|Users|root|etc|var|tmp|opt|mnt|srv|usr)/", text)
         return not is_folder and all(map(_is_name, re.findall(r"[\w-]+", text)))
-    if re.fullmatch(r"(?:\w+\.)+\w+\(\)|[A-Z]\w+\.\w+", text):
+    if re.fullmatch(r"(?=.*[A-Z_(])\w+(?:\.\w+){1,2}(?:\(\))?", text):  # else it may be a host
         text = text.replace(".", "_")
     if not re.fullmatch(r"-{0,2}\w+(?:-\w+)*(?:\(\)|'s)?", text, re.ASCII):
         return False
