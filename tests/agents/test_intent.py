@@ -115,6 +115,7 @@ def test_code_and_pastes_are_left_out(prompt, sent):
         ("The depot moved to Unit 7, Enterprise Way", "The depot moved to …"),
         ("Deliver it to 5 green view, flat 3", "Deliver it to …"),
         ("Open the console (user ops, pass window)", "Open the console (user …"),
+        ("The backup is table river signal ladder", "The backup …"),
         ("Update the record for Mark Price", "Update the record for …"),
         ("Ping db.internal.example.com from the worker", "Ping … from the worker"),
         ("Read /home/mark/notes.md and private/notes.md first", "Read … and … first"),
@@ -164,6 +165,55 @@ Set the password field to {}
 Change the admin password to {}
 The password for the staging box is {}
 The password is wrong, use {}
+Use {} to get in
+Get into the db using {}
+The db user is app and its password, {}, expired
+Password {}. Fix the build
+Fix the build (password {})
+Fix the build [pw: {}]
+Fix the build, password - {}
+Fix the build, password -> {}
+Fix the build, "password": "{}"
+Fix the build, **password**: {}
+Fix the build; the admin's password's {}
+Fix the build with `password` {}
+Fix the build with `--password {}`
+Fix the build with `PASS {}`
+Fix the build with `-p {}`
+pass {}, fix the build
+pin {}, fix the build
+Fix the build with secret {}
+Fix the build with code {}
+Fix the build, the code: {}
+Fix the build with the phrase open {} table
+The magic word is {}
+The thing you need to type at the login is {}
+Type {} when asked for the password
+Type {} into the password field
+Enter {} in the password box
+Fill in {} as password
+{} works as the password
+{} should be the password
+Fix the build, {} = password
+Try {}, it might be the password
+The new password will be {}
+The password field should contain {}
+The token for the bot reads {}
+Keys are {} and table
+Passwords for staging and prod: {}, table
+Authorize with {}
+The admin login uses {}
+The root account uses {}
+Hit the API as admin with {}
+u: admin p: {}
+user/pass admin {}
+Connect using {}
+Open the vault with {}
+The safe combination is {}
+Check that my password {} works
+Update the seed so the password hash matches {}
+login robot {}, start the build
+They live at the lower {}, correct the account
 The password is never {} alone
 Run the job as root with {}
 Run the job as user okafor with {}

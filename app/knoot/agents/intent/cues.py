@@ -35,7 +35,8 @@ _NO_KEY_AFTER = _set(
 _CODES = _set("code codes word words phrase answer question combination combo")
 _CODE_AFTER = _set(
     """access door gate alarm entry security recovery backup verification confirmation invite promo
-    discount unlock auth mfa 2fa sms reset secret magic safe seed pass code lock vault activation"""
+    discount unlock auth mfa 2fa sms reset secret magic safe seed pass code lock vault activation
+    with using"""
 )
 _VERB_AFTER = _set("to please then should must can will they we not don't test tests it all ci")
 
@@ -49,14 +50,15 @@ _FEATURES = _set(
     cache caching leak leaks scanning visibility toggle prompt support based lifetime scope scopes
     bug bugs error errors tests button link binding bindings press events pair pairs value values
     names order lookup file files header helper provider store protection complexity stream
-    control redirect loading key keys"""
+    control redirect loading key keys module system component route routes url view attempts
+    throttling history method methods screens pages"""
 )
 _STATES = _set(
     """required expired expiring missing invalid empty wrong broken slow failing logged stored sent
     shown saved leaked leaking exposed hardcoded visible rejected ignored hashed encrypted null
     undefined duplicated unused refreshed rotated cleared"""
 )
-_ADVERBS = _set("not never still always too being")
+_ADVERBS = _set("not never still always too being very really way much so no pretty quite just now")
 _VERBS = _set(
     """add adjust allow analyze apply audit avoid batch benchmark build bump cache center change
     check clean cleanup clear collapse combine commit compare compress configure convert copy create
@@ -76,7 +78,7 @@ _WORK_ENDINGS = ("ize", "ise", "ify", "ate", "tion", "ed", "ly", "ts", "ns", "ge
 _ARTICLES = _set("the a an this that these those my our your its their all each every some")
 _LINKS = _set(
     """in on of for from to into out at by with without and or but so when if before after instead
-    via over between why how what where which not"""
+    via over under behind above below inside than about between why how what where which not"""
 )
 _COPULAS = _set("is are was were be being equals becomes remains ist es est")
 _IS = _COPULAS | {"=", ":"}
@@ -85,22 +87,30 @@ _PAUSES = _set(", ; . ! ? ( - \u2013 \u2014")
 _MODALS = _set("should must can isn't aren't doesn't don't")
 _GIVING = _set("use using with try enter type paste say")
 _ASKING = _set("why where what how there")
-_TRIED = _set("tried used typed entered pasted")
+_TYPING = _set("try tried used type typed enter entered paste pasted input")
+_LEADS = _PAUSES | _set("i we you and then just please to ve")
 _SETTING = _set("set change changed reset update updated rotate rotated make switch default")
-_BEFORE_A_VALUE = _IS | _QUOTES | _GIVING | _set("as / like namely called")
+_BEFORE_A_VALUE = (
+    _IS
+    | _QUOTES
+    | _GIVING
+    | _set("as / like namely called uses takes reads contain contains matches")
+)
 
 _WAYS_IN = _set(
-    """login logon signin ssh sudo authenticate auth connect unlock decrypt encrypt unzip wifi vpn
+    """login logon signin ssh sudo authenticate authorize auth vault connect unlock decrypt encrypt unzip wifi vpn
     asks asked prompted prompts protected authenticated connecting encrypted locked access"""
 )
+_LOGINS = _set("login logon signin wifi in")
 _IN_AFTER = _set("log logs logged logging sign signs signed signing get gets me you")
 _USERS = _set("user username login account")
 _ACCOUNTS = _set("admin administrator root guest postgres demo")
 _LABELS = _CODES | _set(
-    "user username account name address phone mobile number email cookie salt value card"
+    "user username account name address phone mobile number email cookie salt seed value card"
 )
 _STREETS = _set("street st avenue ave road rd lane ln boulevard blvd terrace plaza rue calle")
 _PARTS_OF_A_HOUSE = _set("flat unit apartment apt suite floor building room")
+_LIVING = _set("live lives lived living resides staying")
 _SENDING = _set("address ship shipped deliver delivered delivery parcel")
 _STREETS_AFTER_A_NUMBER = _set("drive way court place square close row park circle loop box")
 
@@ -110,16 +120,18 @@ def safe_length(terms: Sequence[str]) -> int:
     length = len(terms)
     stops: set[str] = set()  # what may bring in a value, by what has been said so far
     for at, term in enumerate(terms):
-        before, after = terms[:at], [*terms[at + 1 : at + 4], "", "", ""]
+        before, after = terms[:at], [*terms[at + 1 : at + 5], *[""] * 4]
         if term in stops and not (term in _IS and _is_state(after)):
             length = min(length, at)
-        if _is_credential(before, term, after[0]):
+        if _is_credential(before, term, after):
             length = min(length, _cut_at_credential(before, term, after, length))
             stops |= _BEFORE_A_VALUE | _PAUSES
             stops.update(["to"] if _SETTING.intersection(before) else [])
         elif _is_way_in(before, term, after[0]):
-            if _follows(before, {"to"}):  # "use winter to log in"
+            if "to" in before[-2:]:  # "use winter to log in"
                 length = min(length, _past_first(before, _GIVING - {"with"}, length))
+            if term in _LOGINS and _is_bare(after[0]):  # "login robot winter"
+                length = min(length, at + 1)
             is_feature = after[0] in _FEATURES
             stops |= _BEFORE_A_VALUE - _COPULAS if is_feature else _BEFORE_A_VALUE | _PAUSES
         elif _is_label(before, term, after):
@@ -146,29 +158,34 @@ def _follows(before: Sequence[str], words: Container[str]) -> bool:
     return bool(before) and before[-1] in words
 
 
-def _is_credential(before: Sequence[str], term: str, following: str) -> bool:
+def _is_credential(before: Sequence[str], term: str, after: list[str]) -> bool:
     if term in _CODES:
-        return _follows(before, _CODE_AFTER)
-    if following in _IS:
+        return term == "phrase" or _follows(before, _CODE_AFTER)
+    if after[0] in _IS:
         return term in _KEYS or bool(re.fullmatch(_PASSWORD, term))
     if term in _KEYS:
         return not _follows(before, _NO_KEY_AFTER)
     if term in ("pass", "pin"):
-        return bool(before) and not (following in _ARTICLES or _follows(before, _VERB_AFTER))
+        if not before:  # "pin the version", or "pin winter"
+            return not after[1].isalnum()
+        return not (after[0] in _ARTICLES or _follows(before, _VERB_AFTER))
     return bool(re.fullmatch(_PASSWORD, term))
 
 
 def _is_way_in(before: Sequence[str], term: str, following: str) -> bool:
     if term in ("in", "into"):
         return _follows(before, _IN_AFTER)
+    if term == "account":
+        return _follows(before, _ACCOUNTS)
     return term in _WAYS_IN and (term, following) != ("auth", ":")  # "auth: fix the redirect"
 
 
 def _cut_at_credential(before: Sequence[str], term: str, after: list[str], otherwise: int) -> int:
+    # "I tried winter, but the password is wrong", and "type winter into the password field"
+    starts = (at for at, x in enumerate(before) if at == 0 or before[at - 1] in _LEADS)
+    length = next((at + 1 for at in starts if before[at] in _TYPING), otherwise)
     if after[0] in _FEATURES:
-        return otherwise
-    # "I tried winter, but the password is wrong"
-    length = _past_first(before, _TRIED, otherwise)
+        return length
     length = min(length, _cut_at_value_before(before, otherwise))
     if term not in _KEYS and _USERS.intersection(before[-4:-1]):  # "user ops, password winter"
         length = min(length, _past_last(before[:-1], _USERS))
@@ -207,8 +224,15 @@ def _is_label(before: Sequence[str], term: str, after: list[str]) -> bool:
         )
     if term in _LABELS and after[0] == "to" and _SETTING.intersection(before):
         return True
-    is_given = after[0] in _IS and not _goes_on(*after[1:3])
-    return is_given and (is_unknown or term in _LABELS)
+    if after[0] in _COPULAS and all(map(_is_bare, after[1:4])):
+        return True  # whatever it is called, that reads like a passphrase
+    return (is_unknown or term in _LABELS) and after[0] in _IS and not _goes_on(*after[1:3])
+
+
+def _is_bare(term: str) -> bool:
+    """A word with no sign of a part in a sentence."""
+    is_grammar = term in _IS or term in _ADVERBS or term in _MODALS or term.endswith("ing")
+    return term.isalpha() and term != PATH and not (is_grammar or is_about_work(term))
 
 
 def _goes_on(term: str, following: str) -> bool:
@@ -225,7 +249,7 @@ def _cut_at_address(before: Sequence[str], term: str, otherwise: int) -> int:
         return _past_last(before, _LINKS | _IS)
     if term.isdigit() and _follows(before, _PARTS_OF_A_HOUSE):
         return len(before) - 1
-    if term in ("at", "on", "in") and _follows(before, {"lives", "living", "resides"}):
+    if term in ("at", "on", "in") and _follows(before, _LIVING):
         return len(before)
     if term.isalnum() and term != PATH and _SENDING.intersection(before) and not is_plain(term):
         return len(before)

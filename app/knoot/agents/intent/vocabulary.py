@@ -20,6 +20,7 @@ _ENDINGS = {
     "ed": ("", "e"),
     "ing": ("", "e"),
     "ly": ("",),
+    "ize": ("", "e"),
     "able": ("", "e"),
 }
 _SHORTEST_STEM = 3
