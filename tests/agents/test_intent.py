@@ -122,6 +122,7 @@ def test_code_and_pastes_are_left_out(prompt, sent):
         ("Summarize src/okafor-payslip.md for me", "Summarize … for me"),
         ("Fix src/auth.js:42 and add src/retry.js", "Fix src/auth.js and add src/retry.js"),
         ('Rename the "Okafor account" tab', "Rename the … tab"),
+        ("Acesse com root e linux e atualize o arquivo", "… atualize o arquivo"),
         ("Napraw błąd w src/auth.js, wpisz window", "… src/auth.js …"),
         ("修复错误 密码是测试", "修复错误 …"),
         ("password:\nopen the window now", ""),

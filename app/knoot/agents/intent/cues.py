@@ -44,14 +44,14 @@ _VERB_AFTER = _set("to please then should must can will they we not don't test t
 _FEATURES = _set(
     """reset resets refresh rotation expiry expiration field fields form forms input page screen
     dialog modal flow strength policy rules requirements length hashing hash validation validator
-    verification check checks confirmation recovery manager management storage handling
-    handler logic endpoint endpoints middleware service auth authentication generation generator
-    revocation renewal exchange parsing parser count counting counter limit limits usage bucket
-    cache caching leak leaks scanning visibility toggle prompt support based lifetime scope scopes
-    bug bugs error errors tests button link binding bindings press events pair pairs value values
-    names order lookup file files header helper provider store protection complexity stream
-    control redirect loading key keys module system component route routes url view attempts
-    throttling history method methods screens pages"""
+    verification check checks confirmation recovery manager management storage handling handler
+    logic endpoint endpoints middleware service auth authentication generation generator revocation
+    renewal exchange parsing parser count counting counter limit limits usage bucket cache caching
+    leak leaks scanning visibility toggle prompt support based lifetime scope scopes bug bugs error
+    errors tests button link binding bindings press events pair pairs value values names order
+    lookup file files header helper provider store protection complexity stream control redirect
+    loading key keys module system component route routes url view attempts throttling history
+    method methods screens pages"""
 )
 _STATES = _set(
     """required expired expiring missing invalid empty wrong broken slow failing logged stored sent
@@ -98,8 +98,9 @@ _BEFORE_A_VALUE = (
 )
 
 _WAYS_IN = _set(
-    """login logon signin ssh sudo authenticate authorize auth vault connect unlock decrypt encrypt unzip wifi vpn
-    asks asked prompted prompts protected authenticated connecting encrypted locked access"""
+    """login logon signin ssh sudo authenticate authorize auth vault connect unlock decrypt encrypt
+    unzip wifi vpn asks asked prompted prompts protected authenticated connecting encrypted locked
+    access"""
 )
 _LOGINS = _set("login logon signin wifi in")
 _IN_AFTER = _set("log logs logged logging sign signs signed signing get gets me you")

@@ -174,7 +174,7 @@ def _gap(word: Word) -> str:
 
 def _in_another_language(word: Word) -> list[str]:
     """We cannot follow its cues, and an English word in it may be the password."""
-    if word.kind is Kind.PATH or is_tool(word.text.lower()):
+    if word.kind is Kind.PATH:
         return [word.text]
     runs = groupby(foreign_words(word.text), bool)
     return ["".join(run) or GAP for _, run in runs]
