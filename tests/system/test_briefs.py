@@ -1,3 +1,4 @@
+from tests.support.memory import stored_bytes
 from tests.support.session import SILENCE
 from tests.support.world import eventually
 
@@ -50,12 +51,12 @@ def test_a_crowd_is_counted_and_the_neighbour_described(repo, ash):
     ash.hook("PreToolUse", tool_name="Read", tool_input={"file_path": "services/s3/api.py"})
     for number in range(10):
         peer = repo.session(f"peer{number}")
-        peer.prompt(f"Task {number}: " + "rework the request handling " * 9)
+        peer.prompt("Rework the request handling " * 9)
         for file in range(6):
             peer.edit(f"services/s{number}/a_rather_long_module_name_{file}.py")
     brief = ash.prompt().context
     assert len(brief) < 1000
-    assert brief.splitlines()[1].startswith('- peer3 (main, this checkout) "Task 3')
+    assert brief.splitlines()[1].startswith('- peer3 (main, this checkout) "Rework the')
     assert "10 sessions" in brief
     assert "more not shown" in brief
     assert "last turn: services/s3/" in brief
@@ -67,7 +68,25 @@ def test_only_a_persons_real_prompt_sets_the_intent(repo, ash):
     for prompt in ("yes", "<task-notification>\n<status>The agent is done</status>"):
         ash.prompt(prompt)
     [session] = repo.report("who")["sessions"]
-    assert session["intent"] == "Add token refresh with password=[secret]"
+    assert session["intent"] == "Add token refresh …"
+
+
+def test_only_plain_words_and_tracked_paths_reach_the_relay(team, repo, ash):
+    repo.write("exports/zq-okafor.csv", "")
+    repo.write("src/zq9.js", "")
+    repo.git("add", "src/zq9.js")
+    sent = {
+        "Add token refresh to the login flow in src/auth.js": None,
+        f"Move zq9.js from {repo.root}/src/ to docs/": "Move zq9.js from src/ to docs/",
+        "Fix src/zq9.js for exports/zq-okafor.csv": "Fix src/zq9.js for …",
+        "Deploy it, the password is sunshine": "Deploy it, the password …",
+        "Call 555 0134 about the order to 12 Elm Road": "Call … about the order to …",
+    }
+    for prompt in sent:
+        ash.prompt(prompt)
+    declared = [event["intent"] for event in team.events("intent_declared")]
+    assert declared == [intent or prompt for prompt, intent in sent.items()]
+    assert not any(x in stored_bytes(team.relay) for x in (b"okafor", b"sunshine", b"Elm Road"))
 
 
 def test_intent_can_be_turned_off(team, ash, bo):

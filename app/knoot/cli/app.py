@@ -14,7 +14,6 @@ from knoot import __version__
 from knoot.cli import table
 from knoot.cli.help_text import Command, Group
 from knoot.cli.output import say, warn
-from knoot.core.text import clean
 from knoot.machine.home import Problem, home
 
 SANDBOX = (
@@ -108,7 +107,7 @@ def run() -> None:
     try:
         app(arguments, prog_name="knoot")
     except Problem as problem:
-        warn(clean(str(problem)))
+        warn(str(problem))
         sys.exit(1)
     except OSError as error:
         warn(SANDBOX if _is_sandbox(error) else _explain(error))
@@ -124,4 +123,4 @@ def _is_sandbox(error: OSError) -> bool:
 
 def _explain(error: OSError) -> str:
     subject = error.filename or home()
-    return clean(f"Cannot use {subject}: {error.strerror or error}. Check it, then try again.")
+    return f"Cannot use {subject}: {error.strerror or error}. Check it, then try again."

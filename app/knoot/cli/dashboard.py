@@ -81,7 +81,7 @@ def _top(overview: Overview, trouble: str) -> RenderableType:
     title = Text.assemble(
         ("knoot ", "bold"),
         f"{overview['repo']}  {count(len(sessions), 'session')}  ",
-        (trouble, "red"),
+        (one_line(trouble), "red"),
     )
     table = Table(box=None, expand=True, header_style="dim", pad_edge=False)
     for heading, ratio in (("session", None), ("branch", None), ("intent", 1), ("files", 1)):

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from knoot.core.text import one_line
+from knoot.core.text import clean, one_line
 
 if TYPE_CHECKING:
     from knoot.core.checkup import Check
 
 
 def say(text: str = "") -> None:
-    print(text, flush=True)
+    """Whoever wrote a part of it, the terminal acts on none."""
+    print(clean(text), flush=True)
 
 
 def warn(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(clean(text), file=sys.stderr, flush=True)
 
 
 def print_json(document: object) -> None:

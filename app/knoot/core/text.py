@@ -7,10 +7,11 @@ from collections.abc import Sequence
 SHORT_ID = 12  # characters of a commit's id that are shown
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
-# Controls, direction overrides, invisible tag characters, and halves of surrogate pairs.
+# Controls, direction marks, invisible characters, and halves of surrogate pairs. Joiners stay,
+# as emoji and several scripts are spelt with them.
 _CONTROL = re.compile(
-    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff"
-    r"\U000e0000-\U000e007f]"
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff"
+    r"\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e007f]"
 )
 # Agent CLIs frame their own notes to the model in tags such as <system-reminder>.
 _CLIENT_TAG = re.compile(r"<(?=/?(?:system|user|hook|task|function|tool|developer)[-_a-z]*[ >])")
@@ -23,7 +24,13 @@ def clean(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return " ".join(clean(text).split())
+    """Any kind of line break becomes a space."""
+    return " ".join(clean(" ".join(text.splitlines())).split())
+
+
+def printable_json(document: bytes) -> bytes:
+    """The same values, with an escape for each character that `clean` would remove."""
+    return _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], document.decode()).encode()
 
 
 def clip(text: str, most: int) -> str:

@@ -9,6 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from knoot.core.teamwork import views
 from knoot.core.teamwork.views import Json
+from knoot.core.text import printable_json
 from knoot.core.wire import decode_events
 from knoot.relay.admission import EVENTS_IN_A_REQUEST
 from knoot.relay.errors import Denied
@@ -43,7 +44,7 @@ def as_json_lines(relay: Services, stream: StreamRow) -> Response:
         wanted = Selection(limit=1_000)
         while page := await asyncio.to_thread(relay.store.events, stream.id, wanted):
             await relay.admission.continuing(stream.team_id, len(page) / EVENTS_IN_A_REQUEST)
-            yield b"\n".join(page) + b"\n"
+            yield printable_json(b"\n".join(page) + b"\n")
             wanted = replace(wanted, after=decode_events(page[-1:])[0].seq)
 
     headers = {"Content-Disposition": f'attachment; filename="{stream.repo}.jsonl"'}

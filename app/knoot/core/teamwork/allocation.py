@@ -10,7 +10,7 @@ from knoot.core.state import BOT, Person, State
 from knoot.core.teamwork import holds, roster
 from knoot.core.teamwork.events import TaskBid, TaskReady
 from knoot.core.teamwork.model import Actor, Call, Task
-from knoot.core.text import duration, listing, one_line, quote
+from knoot.core.text import duration, listing, one_line, quote, word
 
 MAX_HANDOFFS = 8
 
@@ -77,7 +77,9 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime) -> str:
     if call.to:
         is_same_member = by.is_person and call.to.is_person and by.author == call.to.author
         return (
-            "" if call.to.id == by.id or is_same_member else f"it is reserved for {call.to.handle}"
+            ""
+            if call.to.id == by.id or is_same_member
+            else f"it is reserved for {word(call.to.handle)}"
         )
     if call.mode == "bids" and call.until:
         left = duration((call.until - now).total_seconds())

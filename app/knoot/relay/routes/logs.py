@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
+from knoot.core.text import printable_json
 from knoot.relay.dependencies import Authenticated, Relay, TeamStream
 from knoot.relay.readings import JSON_LINES, as_json_lines
 from knoot.relay.routes.teams import Done
@@ -54,7 +55,7 @@ async def events(
     wanted = Selection(after=after, limit=min(limit, MAX_PAGE), path=path, newest=last)
     bodies = await asyncio.to_thread(relay.store.events, stream.id, wanted)
     relay.admission.served(stream.team_id, len(bodies))
-    return Response(b"[" + b",".join(bodies) + b"]", media_type="application/json")
+    return Response(printable_json(b"[%b]" % b",".join(bodies)), media_type="application/json")
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": {JSON_LINES: {}}}})
