@@ -84,6 +84,10 @@ def test_only_plain_words_and_tracked_paths_reach_the_relay(team, repo, ash):
     }
     for prompt in sent:
         ash.prompt(prompt)
+    errand = dict.fromkeys(("description", "prompt"), "Email okafor about the order")
+    ash.hook("PreToolUse", tool_name="Agent", tool_input=errand, tool_use_id="errand")
+    ash.hook("SubagentStart", agent_id="scout", **errand)
+    ash.hook("UserPromptSubmit", agent_id="scout", **errand)
     declared = [event["intent"] for event in team.events("intent_declared")]
     assert declared == [intent or prompt for prompt, intent in sent.items()]
     assert not any(x in stored_bytes(team.relay) for x in (b"okafor", b"sunshine", b"Elm Road"))

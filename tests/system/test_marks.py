@@ -28,7 +28,7 @@ def test_a_name_stays_on_its_line_and_in_its_order(show):
 
 def test_a_line_break_still_parts_words_and_joiners_stay():
     assert {one_line(f"bo{mark}cy") for mark in BREAKS} == {"bo cy"}
-    assert one_line("👩\u200d💻 می\u200cخواهم") == "👩\u200d💻 می\u200cخواهم"
+    assert one_line("👩\u200d💻 نمی\u200cشود") == "👩\u200d💻 نمی\u200cشود"
 
 
 def test_no_command_can_print_one(capsys):
