@@ -22,23 +22,24 @@ class Index:
         return any(self._blobs(os.fsencode(f"{folder}/")))
 
     def knows(self, name: str) -> bool:
-        """Whether a file or a folder has this path, or one that ends with it."""
-        endings = (os.fsencode(name + end) for end in "\0/")
-        return any(b"/" + x in self._content.get() or any(self._blobs(x)) for x in endings)
+        """Whether a file or a folder has this path, or one that ends with it. One search."""
+        index, wanted, start = self._content.get(), os.fsencode(name), 0
+        while wanted and (start := index.find(wanted, start + 1)) > 0:
+            is_whole = index.startswith((b"/", b"\0"), start + len(wanted))
+            if is_whole and (index.startswith(b"/", start - 1) or _blob_before(index, start)):
+                return True
+        return False
 
     def blob(self, path: str) -> str | None:
         """The last 160 bits of the id of what is staged."""
         return next(self._blobs(os.fsencode(f"{path}\0")), None)
 
     def _blobs(self, prefix: bytes) -> Iterator[str]:
-        # An entry ends with the id, two bytes that hold its name's length, two optional ones, the
-        # name and NUL. Searching for that takes a thousandth of the time of parsing a big index.
+        # Searching takes a thousandth of the time of parsing a big index.
         index, start = self._content.get(), 0
         while (start := index.find(prefix, start + 1)) > 0:
-            length = index.find(b"\0", start) - start
-            for end, flag in ((start - 2, 0), (start - 4, _IS_EXTENDED)):
-                if int.from_bytes(index[end : end + 2]) & (_IS_EXTENDED | _LENGTH) == flag | length:
-                    yield index[end - 20 : end].hex()
+            if blob := _blob_before(index, start):
+                yield blob
 
     def _read(self) -> bytes:
         git_dir = self._worktree.git_dir
@@ -53,6 +54,19 @@ class Index:
             bytes.fromhex(about.split()[1].decode()) + len(name).to_bytes(2) + name + b"\0"
             for about, name in (entry.split(b"\t", 1) for entry in entries)
         )
+
+
+def _blob_before(index: bytes, start: int) -> str | None:
+    """None unless an entry's name starts there.
+
+    An entry ends with the id, two bytes that hold its name's length, two optional ones, the name
+    and NUL.
+    """
+    length = index.find(b"\0", start) - start
+    for end, flag in ((start - 2, 0), (start - 4, _IS_EXTENDED)):
+        if int.from_bytes(index[end : end + 2]) & (_IS_EXTENDED | _LENGTH) == flag | length:
+            return index[end - 20 : end].hex()
+    return None
 
 
 def is_blob_of(blob: str, content: bytes) -> bool:
