@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+from knoot.core.text import clean
+
 
 @dataclass(slots=True)
 class Answer:
@@ -21,17 +23,20 @@ class Answer:
         specific: dict[str, str] = {}
         fields: dict[str, object] = {}
         if self.refusal and event == "BeforeTool":  # Gemini CLI ignores the others' shape
-            fields |= {"decision": "deny", "reason": self.refusal}
+            fields |= {"decision": "deny", "reason": clean(self.refusal)}
         elif self.refusal:
-            specific |= {"permissionDecision": "deny", "permissionDecisionReason": self.refusal}
+            specific |= {
+                "permissionDecision": "deny",
+                "permissionDecisionReason": clean(self.refusal),
+            }
         elif self.needs_approval:
             specific["permissionDecision"] = "ask"
         if self.context:
-            specific["additionalContext"] = self.context
+            specific["additionalContext"] = clean(self.context)
         if specific:
             fields["hookSpecificOutput"] = {"hookEventName": event, **specific}
         if self.keep_going:
-            fields |= {"decision": "block", "reason": self.keep_going}
+            fields |= {"decision": "block", "reason": clean(self.keep_going)}
         if self.for_person:
-            fields["systemMessage"] = self.for_person
+            fields["systemMessage"] = clean(self.for_person)
         return msgspec.json.encode(fields) + b"\n" if fields else b""

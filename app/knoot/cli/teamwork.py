@@ -10,7 +10,7 @@ from urllib.parse import quote as escape
 from knoot.cli import daemon_client
 from knoot.cli.daemon_client import Interrupted
 from knoot.cli.output import local_time
-from knoot.core.text import clean, count, quote, word
+from knoot.core.text import clean, count, one_line, quote, word
 from knoot.machine.home import Problem
 
 Json = dict[str, Any]
@@ -88,7 +88,7 @@ def thread_lines(view: Json) -> list[str]:
     for message in view["messages"]:
         head = f"{message['seq']:>5}  {_time(message['ts'])}"
         if message["kind"] == "notice":
-            lines.append(f"{head}  ({clean(message['text'])})")
+            lines.append(f"{head}  ({one_line(message['text'])})")
             continue
         to = ", ".join(map(word, message["to"]))
         verb = {"question": f" asks {to}", "reply": " replies"}.get(
@@ -101,7 +101,7 @@ def thread_lines(view: Json) -> list[str]:
         lines.append("Whiteboard:")
         for x in view["whiteboard"]:
             doing = f" {quote(x['doing'])}" if x["doing"] else ""
-            step = f" ({clean(x['step'])})" if x["step"] else ""
+            step = f" ({one_line(x['step'])})" if x["step"] else ""
             lines.append(f"  {word(x['handle'])}: {x['status']}{doing}{step}")
     for ask in view["asks"]:
         missing = ", ".join(map(word, ask["missing"]))
@@ -116,7 +116,7 @@ def thread_lines(view: Json) -> list[str]:
 def task_lines(tasks: Sequence[Json]) -> list[str]:
     width, lines = max((len(task["id"]) for task in tasks), default=0), []
     for task in tasks:
-        notes = [clean(task["detail"])]
+        notes = [one_line(task["detail"])]
         if task["skills"]:
             notes.append(f"needs {', '.join(map(word, task['skills']))}")
         if task["assignee"] and task["status"] == "waiting":
@@ -130,7 +130,7 @@ def task_lines(tasks: Sequence[Json]) -> list[str]:
 
 def task_outcome(done: Json) -> str:
     if "background" not in done:
-        standing = f" Now {done['status']}: {clean(done['detail'])}."
+        standing = f" Now {done['status']}: {one_line(done['detail'])}."
         return f"{clean(done['summary'])}." + standing * (
             done["status"] not in ("done", "cancelled")
         )

@@ -18,7 +18,7 @@ from knoot.core.events import ReleaseReason
 from knoot.core.state import nfc, put_newest
 from knoot.core.text import clip, size_in_answer
 from knoot.core.wire import LOCAL_TEAM
-from knoot.daemon import briefs, endings, lapses, post, tools
+from knoot.daemon import briefs, endings, intents, lapses, post, tools
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import wording
 from knoot.daemon.memory import push, standing
@@ -62,6 +62,8 @@ class Hook:
         if self.call.moment is Moment.SESSION_END or self.record.is_helper:
             await self._end()
             return Response(b"")
+        if self.call.moment is Moment.PROMPT and not self.call.agent:
+            intents.note(self.visit)
         if self.visit.seats:
             self.visit.guard.analyst.warm()
         await self.visit.announce()
@@ -127,8 +129,6 @@ class Hook:
             if not intent.is_machine_made(call.prompt):
                 record.stops_blocked = record.wakes = 0
                 record.chain, record.was_refused = set(), False
-            if self.visit.variables.get("KNOOT_INTENT", "").lower() not in ("off", "0"):
-                record.intent = intent.intent_of(call.prompt) or record.intent
         elif call.moment is Moment.SESSION_START and call.source != "compact":
             record.subagents.clear()  # any that ran died with the process that came before
         elif call.moment is Moment.SUBAGENT_START and call.agent:

@@ -14,7 +14,7 @@ from knoot.core.teamwork import holds, letters, roster, threads
 from knoot.core.teamwork.commands import CancelAsk, Inquire
 from knoot.core.teamwork.model import Actor, Ask, Cause, Question
 from knoot.core.teamwork.proofs import Proofs
-from knoot.core.text import clip, quote
+from knoot.core.text import clip, quote, word
 
 MAX_QUESTIONS = 16
 MAX_DEPTH = 8
@@ -34,7 +34,7 @@ def drafts(state: State, command: Inquire, by: Actor, context: Context) -> list[
     for at, query in enumerate(command.questions):
         to, text = roster.get(state, query.to, context), mail.checked_text(query.text)
         if to.id == by.id or (by.is_person and to.handle == by.author):
-            hint = "" if by.is_person else f" To ask your user, name {by.author}."
+            hint = "" if by.is_person else f" To ask your user, name {word(by.author)}."
             raise Refused(f"{to.handle} is you, and you cannot ask yourself.{hint}")
         cause = roster.cause_of(state, by, context, command.proofs[at : at + 1])
         posts.append(e.Posted(by=by, thread=thread, parent=parent, text=text, to=[to], cause=cause))

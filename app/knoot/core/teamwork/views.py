@@ -10,7 +10,7 @@ from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
 from knoot.core.teamwork.model import Ask, Cause, Question, Task, Thread
 from knoot.core.teamwork.narrate import for_whom, narrate
-from knoot.core.text import listing
+from knoot.core.text import listing, word
 
 Json = dict[str, Any]
 
@@ -169,7 +169,7 @@ def _detail(state: State, of: Task) -> str:
         return f"for a person, after {of.failures} failed attempts"
     if of.call:
         is_overridden = of.assignee and not of.call.to and not of.failures
-        absent = f", as {of.assignee} is absent" if is_overridden else ""
+        absent = f", as {word(of.assignee)} is absent" if is_overridden else ""
         assignee = state.sessions.get(of.call.to.id) if of.call.to else None
         absent += (
             f", who is {IDLE}" if assignee and not roster.is_reachable(assignee, of.cause) else ""

@@ -146,7 +146,7 @@ class Attendant:
         if job.kind == "task" and is_done:
             self._spend(job)
         if not self.is_withdrawn:
-            await (self._deliver(job, _postable(text)) if is_done else self._give_up(job, text))
+            await (self._deliver if is_done else self._give_up)(job, _postable(text))
         for ask in replica.state.teamwork.open_asks() if not is_done else ():
             if ask.by.id == replica.key_of(session):
                 await replica.attempt(c.CancelAsk(session=session, ask=ask.id))
