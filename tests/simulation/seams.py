@@ -20,12 +20,16 @@ class _JournalFile:
     def __truediv__(self, name):
         return self
 
+    @property
+    def parent(self):
+        return self
+
     def read_bytes(self):
         if process().host.journal is None:
             raise FileNotFoundError
         return process().host.journal
 
-    def replace(self, name, content):
+    def replace(self, name, content, sync):
         if process().is_alive:
             process().host.journal = content
 
@@ -85,6 +89,7 @@ def installed():
         journal: {
             "home": lambda: file,
             "os": file,
+            "flush": lambda *paths: None,
             "write_private": file.replace,
             "COMPACT_AFTER_BYTES": 8_000,
         },

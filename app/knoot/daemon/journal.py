@@ -1,7 +1,8 @@
 """A mirror on disk, so that it and its outbox survive `kill -9`.
 
 The first line is a whole mirror. Each later one is a command that was queued, or a frame that
-came from the relay; loading replays them. Lines reach the kernel at once but are not synced.
+came from the relay; loading replays them. Lines reach the kernel at once, and the disk only
+when `sync` is awaited, which no hook does.
 """
 
 import asyncio
@@ -14,6 +15,7 @@ import msgspec
 from knoot.core import wire
 from knoot.core.state import STATE_VERSION
 from knoot.daemon.mirror import Mirror, OutOfStep, Pending
+from knoot.machine.disk import flush
 from knoot.machine.home import home, write_private
 
 log = logging.getLogger(__name__)
@@ -32,8 +34,10 @@ class Journal:
         self._name = f"repos/{name}.journal"
         self._file: int | None = None
         self._room = 0
+        self._failure: OSError | None = None
         self._retry: asyncio.TimerHandle | None = None
         self.mirror = self._load()
+        self._synced = set(self.mirror.outbox)  # commands that may have been promised to be safe
 
     def queued(self, pending: Pending) -> None:
         self._append(b"> " + wire.encode(pending))
@@ -41,17 +45,28 @@ class Journal:
     def received(self, frame: bytes) -> None:
         self._append(b"< " + frame)
 
+    async def sync(self) -> None:
+        """Returns once the outbox would survive a power cut. Raises OSError."""
+        self._synced = set(self.mirror.outbox)
+        if self._file is None:
+            self.compact()
+        if self._failure:
+            raise self._failure
+        await asyncio.to_thread(flush, path := home() / self._name, path.parent, home())
+
     def compact(self) -> None:
-        is_failing = self._retry is not None
         self.close()
         content = _HEADER + wire.encode(self.mirror) + b"\n"
         self._room = max(COMPACT_AFTER_BYTES, 2 * len(content))
         try:
-            write_private(self._name, content)
+            # A file that is not on the disk yet must not take the place of one that is.
+            write_private(self._name, content, sync=not self._synced.isdisjoint(self.mirror.outbox))
             self._file = os.open(home() / self._name, os.O_WRONLY | os.O_APPEND)
+            self._failure = None
         except OSError as error:  # a full disk must not stop coordination
-            if not is_failing:
+            if not self._failure:
                 log.warning("cannot write %s: %s", self._name, error)
+            self._failure = error
             # There may be no further line to set it off, and the outbox is only in memory.
             self._retry = asyncio.get_running_loop().call_later(RETRY_SECONDS, self.compact)
 

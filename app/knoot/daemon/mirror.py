@@ -34,7 +34,7 @@ RETURNED = "Not delivered"
 MAX_RETURNED_CHARS = 1_000  # whatever its script, that fits in a message
 
 Outcome = list[Event] | Refused
-_Promised = Send | Say | Reply
+Promised = Send | Say | Reply
 
 
 class Pending(msgspec.Struct):
@@ -68,14 +68,14 @@ class Mirror(msgspec.Struct):
     def check_room(self, command: ClientCommand) -> None:
         """Raises Refused. Anything but mail can be dropped, so only mail can be one too many."""
         wire.check_size(command)
-        is_at_stake = len(self.outbox) >= MAX_OUTBOX and isinstance(command, _Promised)
-        if is_at_stake and all(isinstance(x.command, _Promised) for x in self.outbox.values()):
+        is_at_stake = len(self.outbox) >= MAX_OUTBOX and isinstance(command, Promised)
+        if is_at_stake and all(isinstance(x.command, Promised) for x in self.outbox.values()):
             raise Refused(FULL)
 
     def enqueue(self, pending: Pending) -> None:
         self.outbox[pending.id] = pending
         if len(self.outbox) > MAX_OUTBOX:  # old history can go; mail was promised
-            spare = (key for key, x in self.outbox.items() if not isinstance(x.command, _Promised))
+            spare = (key for key, x in self.outbox.items() if not isinstance(x.command, Promised))
             self.outbox.pop(next(spare, pending.id))
 
     def receive(self, frame: wire.Welcome | wire.Events | wire.Reply) -> list[Event]:
@@ -105,7 +105,7 @@ class Mirror(msgspec.Struct):
     def rejoin(self, now: datetime, new_id: Callable[[], str]) -> None:
         """Bring back each departed session that has words or writes queued, or they are refused."""
         queued, context = list(self.outbox.values()), self.context(now, "")
-        owing = {x.command.session for x in queued if isinstance(x.command, _Promised | Wrote)}
+        owing = {x.command.session for x in queued if isinstance(x.command, Promised | Wrote)}
         gone = {name for name in owing if context.key(name) not in self.state.sessions}
         for pending in queued:
             if isinstance(pending.command, Announce | End) and pending.command.session in gone:
@@ -115,7 +115,7 @@ class Mirror(msgspec.Struct):
 
     def returned(self, command: ClientCommand, why: str) -> Send | None:
         """For a refused message whose sender was told that it would be sent."""
-        if not isinstance(command, _Promised) or command.text.startswith(RETURNED):
+        if not isinstance(command, Promised) or command.text.startswith(RETURNED):
             return None
         sender = self.state.sessions.get(session_key(self.identity.device, command.session))
         to = sender.handle if sender else self.identity.author

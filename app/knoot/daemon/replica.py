@@ -20,7 +20,7 @@ from knoot.core.wire import ClientCommand
 from knoot.daemon.clock import RelayClock, uptime
 from knoot.daemon.journal import Journal
 from knoot.daemon.link import Link
-from knoot.daemon.mirror import Interim, Outcome, OutOfStep, Pending
+from knoot.daemon.mirror import Interim, Outcome, OutOfStep, Pending, Promised
 from knoot.machine.keys import Access
 
 log = logging.getLogger(__name__)
@@ -157,11 +157,27 @@ class Replica:
         self._submit(command)
 
     async def ask(self, command: ClientCommand) -> list[Event]:
-        """The relay's decision or, if it does not come in time, our own. May raise Refused."""
-        outcome = await self._patiently(self._submit(command))
+        """The relay's decision or, if it does not come in time, our own. May raise Refused.
+
+        A message is on the relay's disk or on ours by the time this returns.
+        """
+        outcome = await self._patiently(self._submit(command, command_id := new_id()))
         if isinstance(outcome, Refused):
             raise outcome
+        if command_id in self._mirror.outbox and isinstance(command, Promised):
+            await self.save()
         return outcome
+
+    async def save(self) -> None:
+        """Put on the disk what the relay has yet to answer. Too slow for a hook. Raises Refused."""
+        try:
+            if self._mirror.outbox:
+                await self._journal.sync()
+        except OSError as error:
+            raise Refused(
+                f"The relay is unreachable, and this machine cannot store that: {error.strerror}. "
+                "It is queued in memory only, and is lost if the daemon stops. Check the disk."
+            ) from None
 
     async def tell(self, command: ClientCommand) -> None:
         """`ask`, unless the command is no news."""

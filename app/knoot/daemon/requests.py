@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -78,6 +78,13 @@ def failure(sentence: str) -> Response:
     return Response(msgspec.json.encode({"error": as_text(sentence)}))
 
 
+async def _saved(site: Site, work: Awaitable[object]) -> object:
+    result = await work
+    with suppress(Refused):  # leases work without a disk, and lapse by themselves
+        await site.replica.save()
+    return result
+
+
 class _Command:
     def __init__(self, parts: Parts, request: Request) -> None:
         self.sites, self.sessions = parts.sites, parts.sessions
@@ -116,12 +123,12 @@ class _Command:
             case "wait":
                 return await self._wait(site)
             case "goodbye":
-                await site.replica.tell(End(session=self.options.origin.own_session))
-                return None
+                goodbye = End(session=self.options.origin.own_session)
+                return await _saved(site, site.replica.tell(goodbye))
             case "release":
-                return await self._release(site)
+                return await _saved(site, self._release(site))
             case "edit" | "present" | "leave":
-                return await self._as_person(site)
+                return await _saved(site, self._as_person(site))
         raise Problem("The daemon is older than this command. Run `knoot down`, then try again.")
 
     async def _caller(self, site: Site) -> callers.Caller:

@@ -53,6 +53,8 @@ class Shelf:
         self.repo = repo
         self._path = path
         self._local = threading.local()
+        # Up to 3.51.2, SQLite can lose a commit that meets another connection's checkpoint.
+        self._writing = threading.Lock()
         self._cache: dict[object, list[Entry]] = {}
         set_aside_if_damaged(path)  # the relay has another copy of all that was sent
         self._db.executescript(_SCHEMA)
@@ -153,7 +155,8 @@ class Shelf:
 
     def set_note(self, name: str, value: str | int) -> None:
         if self.note(name) != value:
-            self._db.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+            with self._writing:
+                self._db.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
 
     def start_listing(self, source: str) -> None:
         """Forget what the relay was known to have: it may have been restored or reset."""
@@ -262,14 +265,15 @@ class Shelf:
 
     @contextmanager
     def _changing(self) -> Iterator[sqlite3.Connection]:
-        with self._db as db:
-            self._local.has_forgotten = False
-            db.execute("BEGIN IMMEDIATE")
-            yield db
-        self._cache = {}
-        if self._local.has_forgotten:  # its words linger in the index, and its pages in the log
-            db.execute("INSERT INTO search (search) VALUES ('optimize')")
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with self._writing:
+            with self._db as db:
+                self._local.has_forgotten = False
+                db.execute("BEGIN IMMEDIATE")
+                yield db
+            self._cache = {}
+            if self._local.has_forgotten:  # its words linger in the index, and its pages in the log
+                db.execute("INSERT INTO search (search) VALUES ('optimize')")
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @property
     def _db(self) -> sqlite3.Connection:
@@ -277,7 +281,9 @@ class Shelf:
             if not self._path.exists():
                 self._path.touch(mode=0o600)
             db = sqlite3.connect(self._path, timeout=20, isolation_level=None)
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;")
+            db.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON"
+            )
             self._local.db = db
         connection: sqlite3.Connection = self._local.db
         return connection

@@ -206,7 +206,9 @@ class Vault:
         path.touch(mode=0o600)
         connection = sqlite3.connect(path, isolation_level=None)
         connection.row_factory = sqlite3.Row
-        connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON"
+        )
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if steps := "".join(_MIGRATIONS[version:]):
             last = f"PRAGMA user_version = {len(_MIGRATIONS)}"

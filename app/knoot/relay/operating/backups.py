@@ -1,10 +1,12 @@
 """Snapshots: a gzipped SQLite file, whichever database it was taken of."""
 
+import fcntl
 import gzip
 import os
 import re
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -145,5 +147,8 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # where that leaves the data in the drive's cache
+            with suppress(OSError):  # not every file system can
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)

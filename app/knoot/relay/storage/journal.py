@@ -1,5 +1,6 @@
 """SQLite's write-ahead log."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
@@ -9,14 +10,20 @@ _HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
 
 
 def empty(database: SqliteDatabase) -> bool:
-    """False if a reader is in the way."""
-    with closing(database.connect()) as connection:
+    """False if a reader, or another process's writer, is in the way."""
+    with closing(database.connect()) as connection, database.turn():
         connection.execute("PRAGMA busy_timeout = 250")  # writers wait while this does
+        try:
+            # A checkpoint that cannot hold off other processes goes ahead without. So, a commit.
+            connection.execute("PRAGMA user_version = 0")
+        except sqlite3.OperationalError as error:  # on a full disk, they cannot commit either
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                return False
         return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def fold(database: SqliteDatabase) -> None:
-    """Copy it into the database, so that the next writer can start again at its beginning."""
+    """While it is held still, copy it into the database, so that the next writer starts it anew."""
     with closing(database.connect()) as connection:
         connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 

@@ -38,6 +38,8 @@ def reaching(location: str) -> Iterator[Database]:
 def open_existing(location: str, *, may_be_old: bool = False) -> Iterator[Database]:
     """Beside relays that may be running."""
     with reaching(location) as database:
+        if isinstance(database, SqliteDatabase):
+            database.is_guest = True
         revision = schema.revision_of(database) if exists(database) else None
         if revision is None:
             raise Trouble(

@@ -1,9 +1,16 @@
-"""One file, for one relay at a time."""
+"""One file, for one relay at a time.
+
+Up to 3.51.2, SQLite can corrupt a file when one connection's commit restarts the journal just as
+another's checkpoint begins: sqlite.org/wal.html, "The WAL-Reset Bug". Only a journal that is
+wholly checkpointed is ever restarted. So one process checkpoints, its writers take turns, and a
+checkpoint comes in the same turn as a commit, whose pages no other checkpoint can have taken.
+"""
 
 import fcntl
 import os
 import secrets
 import sqlite3
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -17,13 +24,23 @@ from knoot.relay.database import EVENT_COLUMNS, Database, Overtaken, is_writing
 from knoot.relay.news import News
 
 REPLICATION_REPORT = ".replication"
-_PRAGMAS = "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"
+BUSY_SECONDS = 5
+_PRAGMAS = (
+    "fullfsync=ON",  # on macOS, a plain fsync leaves the data in the drive's cache
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+)
 _ROWS_IN_A_STATEMENT = 64
 
 
 class SqliteDatabase(Database):
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_guest = False  # a relay may be running on it, in another process
+        self.after_write: Callable[[], None] = lambda: None  # once the next writer has its turn
+        self._turn = threading.Lock()
         self._run_id = secrets.token_hex(8)
         engine = create_engine(
             "sqlite://", creator=self.connect, poolclass=QueuePool, hide_parameters=True
@@ -32,13 +49,30 @@ class SqliteDatabase(Database):
 
     def connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self.path, timeout=5, isolation_level=None, check_same_thread=False
+            self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-        if self.beside(REPLICATION_REPORT).exists():  # then its supervisor alone checkpoints
+        # With replication, its supervisor alone checkpoints.
+        if self.is_guest or self.beside(REPLICATION_REPORT).exists():
             connection.execute("PRAGMA wal_autocheckpoint = 0")
         return connection
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """No other thread writes or checkpoints meanwhile."""
+        if not self._turn.acquire(timeout=BUSY_SECONDS):
+            raise self.outage(TimeoutError("database is locked"))
+        try:
+            yield
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        with self.turn(), super().write() as session:
+            yield session
+        self.after_write()
 
     def beside(self, suffix: str) -> Path:
         return Path(f"{self.path.resolve()}{suffix}")
@@ -86,7 +120,7 @@ class _Appender:
     def commit(self, rows: Sequence[tuple[object, ...]], news: Iterable[News]) -> None:
         try:
             # Few statements, because after each this thread queues for the interpreter's lock.
-            with self._connection as connection:
+            with self._database.turn(), self._connection as connection:
                 if len(rows) > _ROWS_IN_A_STATEMENT:
                     connection.execute("BEGIN IMMEDIATE")
                 for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
