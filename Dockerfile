@@ -4,7 +4,7 @@
 FROM caddy:2 AS caddy
 COPY --chmod=644 Caddyfile /etc/caddy/Caddyfile
 
-FROM litestream/litestream:0.5.10 AS litestream
+FROM litestream/litestream:0.5.16 AS litestream
 
 FROM python:3.13-slim AS build
 COPY . /src
@@ -16,6 +16,7 @@ RUN useradd --uid 10001 --user-group --home-dir /data --shell /usr/sbin/nologin 
 COPY --from=litestream /usr/local/bin/litestream /usr/local/bin/litestream
 COPY --from=build /opt/knoot /opt/knoot
 COPY --chmod=755 selfhost/entrypoint.sh /opt/knoot/bin/entrypoint
+COPY --chmod=755 selfhost/prepare-backups.sh /opt/knoot/bin/prepare-backups
 ENV PATH=/opt/knoot/bin:$PATH \
     KNOOT_HOME=/data \
     KNOOT_DB=/data/relay.db \

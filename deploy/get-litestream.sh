@@ -7,7 +7,7 @@ set -euo pipefail
 # shellcheck source=deploy/common.sh
 source "$(dirname "$0")/common.sh"
 
-VERSION=0.5.10
+VERSION=0.5.16
 target=${1:?Usage: get-litestream.sh PATH}
 release=${LITESTREAM_RELEASE:-https://github.com/benbjohnson/litestream/releases/download/v$VERSION}
 archive=litestream-$VERSION-linux-$(uname -m | sed s/aarch64/arm64/).tar.gz

@@ -14,9 +14,24 @@ x-knoot: &knoot
   build: ..
   init: true
   tmpfs: [/tmp]
-  volumes: ["data:/data"]
+  volumes:
+    - data:/data
+    # A folder of the host's, because `docker compose down -v` deletes every volume.
+    - ./backups:/data/backups:z
 
 services:
+  # Docker makes that folder for root. This gives it to the relay's user, and ends.
+  prepare:
+    <<: *knoot
+    restart: "no"
+    user: "0:0"
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER]
+    network_mode: none
+    entrypoint: [prepare-backups, /data, /backups]
+    volumes: ["data:/data", "./backups:/backups:z"]
+    healthcheck:
+      disable: true
+
   relay:
     <<: *knoot
     env_file: .env
@@ -25,6 +40,9 @@ services:
       KNOOT_PUBLIC_URL: https://${KNOOT_DOMAIN:?set it in selfhost/.env, copied from example.env}
       KNOOT_REGISTRATION: ${KNOOT_REGISTRATION:-first}
       KNOOT_TRUSTED_PROXIES: &caddy-address ${KNOOT_NETWORK:-172.29.74}.2
+    depends_on:
+      prepare:
+        condition: service_completed_successfully
 
   backup:
     <<: *knoot

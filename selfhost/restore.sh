@@ -4,7 +4,7 @@ set -euo pipefail
 
 if (($# == 0)); then
     cat >&2 <<'USAGE'
-Usage: restore.sh FILE                    a backup on this machine, or backups/NAME in the volume
+Usage: restore.sh FILE                    a backup on this machine, or backups/NAME
        restore.sh --replica [--at TIME]   from the storage that .env names
 USAGE
     exit 2

@@ -77,7 +77,7 @@ def test_mail_that_could_not_be_saved_is_saved_once_there_is_room(world, disk, t
     cable.cut()
     disk.fill()
     text = "in the dark " * 500 + "."  # more than fits in the journal's last block
-    repo.knoot("msg", "ash", text)
+    assert "queued in memory only" in repo.knoot("msg", "ash", text, status=1).stderr
     disk.free()
     [journal] = repo.machine.home.glob("repos/*.journal")
     eventually(lambda: text in journal.read_text(), SECONDS)

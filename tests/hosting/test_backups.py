@@ -51,15 +51,14 @@ def test_a_snapshot_under_load_restores_whole(world, relay, team, ash, far):
     relay.stop()
     replaced = dump(relay)
     done = relay.admin("restore", snapshot)
-    assert "keys revoked since that backup work again" in done.stderr
-    assert f"works again: {revoked['token_id']} of cy@example.com" in done.stderr
-    assert "ash@example.com" not in done.stderr
+    assert f"the key {revoked['token_id']} of cy@example.com is revoked" in done.stdout
+    assert done.stderr == ""
     kept = done.stdout.split()[-1]
 
     relay.start()
     assert_whole(team.events(), before)
     assert Client(world, team).welcome["epoch"] != epoch
-    assert team.api("GET", "whoami", key=revoked["token"])[0] == 200
+    assert team.api("GET", "whoami", key=revoked["token"])[0] == 401
     # The lease is newer than the snapshot. The daemon that held it says so again, unasked.
     eventually(lambda: [x for x in team.events("claim_acquired") if x["path"] == AUTH])
     assert "ash" in team.clone("di").session("di").claim(AUTH).refusal
@@ -88,6 +87,7 @@ def test_seven_are_kept_and_a_failure_deletes_none(world, relay, team):
     assert "Check the folder" in relay.admin("backup", "--to", made, status=1).stderr
 
     relay.admin("restore", made)  # over the damaged one
+    relay.admin("readmit", "--all")
     relay.start()
     assert team.api("GET", "whoami")[0] == 200
 
@@ -126,6 +126,7 @@ def test_a_lost_database_is_not_replaced_by_an_empty_one(world, relay, team):
     relay.database.touch()
     assert str(made) in relay.machine.knoot("relay", "--db", relay.database, status=1).stderr
     relay.admin("restore", disk / "relay.db")  # whose journal has the late member
+    relay.admin("readmit", "late@example.com")
     relay.start()
     assert team.api("GET", "whoami", key=late["token"])[0] == 200
 

@@ -111,7 +111,6 @@ def test_only_caddy_is_published_and_only_its_address_is_trusted(world):
     assert [name for name, service in services.items() if "ports" in service] == ["caddy"]
     assert all(x["read_only"] and x["cap_drop"] == ["ALL"] for x in services.values())
     assert services["backup"]["volumes"] == services["relay"]["volumes"]
-    assert [x["target"] for x in services["relay"]["volumes"]] == [IMAGE["VOLUME"]]
     assert int(IMAGE["USER"].partition(":")[0]) != 0
 
     trusted = services["relay"]["environment"]["KNOOT_TRUSTED_PROXIES"]
@@ -120,6 +119,27 @@ def test_only_caddy_is_published_and_only_its_address_is_trusted(world):
     assert ip_address(trusted) in ip_network(addresses["subnet"])
     assert ip_address(trusted) not in ip_network(addresses["ip_range"])
     assert trusted != addresses["gateway"]
+
+
+def test_the_backups_are_in_no_volume_and_those_that_were_are_moved_out(world):
+    project = Project(world)
+    services, kept = project.config()["services"], project.folder / "backups"
+    mounts = {x["target"]: (x["type"], x["source"]) for x in services["backup"]["volumes"]}
+    assert mounts == {IMAGE["VOLUME"]: ("volume", "data"), "/data/backups": ("bind", str(kept))}
+    waits_for = services["relay"]["depends_on"]["prepare"]["condition"]
+    assert waits_for == "service_completed_successfully"
+
+    places = {"data": project.data, str(kept): kept}
+    seen = {x["target"]: places[x["source"]] for x in services["prepare"]["volumes"]}
+    name, *folders = services["prepare"]["entrypoint"]
+    assert f"selfhost/{name}.sh /opt/knoot/bin/{name}" in DOCKERFILE
+    for folder in (kept, old := project.data / "backups"):
+        folder.mkdir()
+    (old / "relay-20200101T030000.000000Z.db.gz").write_text("from before the upgrade")
+    for _ in range(2):  # it runs at every `up`
+        project.machine.run(PROJECT / f"selfhost/{name}.sh", *map(seen.get, folders))
+        assert [x.read_text() for x in kept.iterdir()] == ["from before the upgrade"]
+    assert (stat.S_IMODE(kept.stat().st_mode), [*old.iterdir()]) == (0o700, [])
 
 
 def test_a_domain_is_needed_and_secrets_go_to_the_relay_alone(world):
@@ -192,7 +212,10 @@ def test_restoring_stops_the_relay_and_never_starts_an_empty_one(world, relay, t
     assert restore("--replica", status=1, running="abc") == ["ps", "stop", "run", "up"]
     assert restore(backup.name, status=0) == ["ps", "stop", "run", "up"]
     project.start_relay()
-    assert project.call("/api/whoami", headers={"Authorization": f"Bearer {team.key}"}) == 200
+    owner = {"Authorization": f"Bearer {team.key}"}
+    assert project.call("/api/whoami", headers=owner) == 401
+    machine.run("entrypoint", "admin", "readmit", "--all")
+    assert project.call("/api/whoami", headers=owner) == 200
 
 
 @pytest.mark.skipif("TESTS_INSTALL" not in os.environ, reason="set TESTS_INSTALL=1 to run pip")

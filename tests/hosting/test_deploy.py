@@ -111,7 +111,9 @@ def test_a_host_starts_from_a_backup_and_is_upgraded_with_a_way_back(host, team)
     (damaged := backup.with_name("cut-short.gz")).write_bytes(backup.read_bytes()[:-20])
     assert damaged.name in host.install("--restore", damaged.name, status=1).stderr
     assert host.pids() == {}  # an empty relay would be open to the first to register
-    host.install("--restore", backup.name)
+    assert "every key and password is suspended" in host.install("--restore", backup.name).stderr
+    assert host.call("/api/whoami", key=team.key)[0] == 401
+    host.admin("readmit", "--all")
     assert host.call("/api/whoami", key=team.key)[0] == 200
 
     snapshot = upgrade_takes_a_snapshot_or_changes_nothing(host)
@@ -181,7 +183,7 @@ def test_litestream_is_installed_only_with_the_right_checksum(world):
     assert "not abc" in machine.run(*command, status=1, LITESTREAM_SHA256="abc").stderr
     assert not target.exists()
     target.parent.mkdir()
-    for version, is_replaced in (("v0.5.11", False), ("v0.5.9", True)):
+    for version, is_replaced in (("v0.5.17", False), ("v0.5.10", True), ("v0.5.9", True)):
         write_script(target, f"echo {version}")
         machine.run(*command)
         assert (version not in target.read_text()) == is_replaced

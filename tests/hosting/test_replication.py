@@ -51,7 +51,7 @@ def test_the_hosts_folder_is_lost_and_restored_and_daemons_carry_on(world, setti
     cy.edit("docs/a.md")  # while there is no relay
     empty = relay.machine.knoot("relay", "--db", relay.database, status=1, **settings)
     assert "knoot admin restore --replica" in empty.stderr
-    assert "work again" in relay.admin("restore", "--replica", **settings).stderr
+    assert relay.admin("restore", "--replica", **settings).stderr == ""
     relay.start()
 
     eventually(lambda: [x for x in team.events("claim_acquired") if x["path"] == "docs/a.md"])

@@ -13,7 +13,7 @@ from tests.support.programs import program
 from tests.support.world import SCRIPTS, free_port
 
 PROJECT = Path(__file__).parents[2]
-LITESTREAM = f"litestream-0.5.10-linux-{platform.machine().replace('aarch64', 'arm64')}.tar.gz"
+LITESTREAM = f"litestream-0.5.16-linux-{platform.machine().replace('aarch64', 'arm64')}.tar.gz"
 CADDY_UNIT = "[Service]\nUser=caddy\nExecStart=/usr/bin/caddy run --config /etc/caddy/Caddyfile"
 
 # Every program that would change this machine. $last is the last argument.

@@ -54,7 +54,7 @@ class Shelf:
         self._path = path
         self._local = threading.local()
         # Up to 3.51.2, SQLite can lose a commit that meets another connection's checkpoint.
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
         self._cache: dict[object, list[Entry]] = {}
         set_aside_if_damaged(path)  # the relay has another copy of all that was sent
         self._db.executescript(_SCHEMA)

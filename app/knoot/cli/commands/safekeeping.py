@@ -1,8 +1,9 @@
 """Backing up, restoring and moving the relay's database."""
 
+import re
 import sys
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ import typer
 from knoot.cli.commands.admin import as_problems
 from knoot.cli.options import DatabaseOption, JsonFlag, database_location
 from knoot.cli.output import say, show_checks, warn
-from knoot.core.text import one_line
+from knoot.core.text import count, one_line
 from knoot.machine.home import Problem, home
 
 DAY = timedelta(days=1)
@@ -51,43 +52,87 @@ def restore(
         bool, typer.Option("--replica", help="From the storage in KNOOT_REPLICA_*.")
     ] = False,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="With --replica: as of 2030-01-31T14:00Z.")
+        str | None,
+        typer.Option(metavar="TIME", help="With --replica: as of 2030-01-31T14:00, in UTC."),
     ] = None,
     db: DatabaseOption = None,
 ) -> None:
     """Put a snapshot, or the replica, in the database's place.
 
     Stop the relay first. What it replaces is kept, and daemons resynchronise by themselves.
+    Access that has been taken away since stays so. If that cannot be known, all of it is suspended.
 
     Example: knoot admin restore backups/relay-20300131T030000.000000Z.db.gz --db relay.db
     """
-    if bool(file) == replica or (at and not replica):
+    if file and replica and at and re.fullmatch(r"\d\d?:\d\d\S*", str(file)):
+        file, at = None, f"{at} {file}"  # a date and a time, typed without quotes
+    if bool(file) == replica or (at is not None and not replica):
         raise typer.BadParameter("Name one snapshot, or else pass --replica, with or without --at.")
-    moment = _moment(at) if at else None
+    source = file if at is None else _moment(at)
 
     from knoot.relay.operating import restoring
     from knoot.relay.settings import Settings
 
     with as_problems():
-        if file:
-            fetch, source = restoring.from_snapshot(file), str(file)
-        elif storage := Settings.from_environment().replica:
-            fetch, source = restoring.from_replica(storage, moment), storage.url
-        else:
+        storage = Settings.from_environment().replica
+        if not (file or storage):
             raise Problem(
                 "No replica is set up. Set KNOOT_REPLICA_URL, KNOOT_REPLICA_KEY_ID and "
                 "KNOOT_REPLICA_SECRET as the relay had them."
             )
-        done = restoring.restore(database_location(db), fetch, source, home() / "backups")
-    say(f"Restored {source}. Start the relay, and daemons will resynchronise by themselves.")
+        done = restoring.restore(database_location(db), source, storage, home() / "backups")
+    when = f" as of {source:%Y-%m-%d %H:%M:%S} UTC" if isinstance(source, datetime) else ""
+    say(f"Restored {done.source}{when}. Start the relay, and daemons will resynchronise.")
+    if done.witnesses:
+        say(f"Whatever was revoked or removed stays so, going by {', '.join(done.witnesses)}.")
+    for change in done.changes:
+        say(f"  {one_line(change)}")
     if done.kept:
         say(f"What it replaced is kept as {done.kept}")
-    warn(
-        "WARNING: keys revoked since that backup work again, as do removed members and old "
-        "passwords. Revoke them again with `knoot key revoke`."
-    )
-    for key in done.revived_keys:
-        warn(f"  works again: {one_line(key)}")
+    if not done.is_certain:
+        warn(
+            "WARNING: nothing here shows all that was revoked or removed since that backup. "
+            "So every key and password is suspended, and sessions and invitations have ended."
+        )
+    if done.suspended:
+        people = count(len({way.email for way in done.suspended}), "member")
+        warn(
+            f"`knoot admin readmit` lists the {people} shut out. Let the owners in with "
+            "`knoot admin readmit EMAIL`, so that they can repeat what they took away. "
+            "Then run `knoot admin readmit --all`."
+        )
+
+
+def readmit(
+    who: Annotated[list[str] | None, typer.Argument(metavar="[EMAIL|KEY_ID]...")] = None,
+    everyone: Annotated[bool, typer.Option("--all", help="All that are suspended.")] = False,
+    but: Annotated[
+        list[str] | None, typer.Option("--except", metavar="EMAIL|KEY_ID", help="Repeatable.")
+    ] = None,
+    team: Annotated[str, typer.Option("--team", metavar="NAME", help="Only in that team.")] = "",
+    db: DatabaseOption = None,
+) -> None:
+    """Let people back in whose keys and passwords a restore has suspended.
+
+    With nobody named, it lists them. The relay may be running.
+
+    Example: knoot admin readmit --all --except left@example.com
+    """
+    if (who and everyone) or (but and not (who or everyone)):
+        raise typer.BadParameter("Name people or keys, or else pass --all.")
+
+    from knoot.relay.operating import suspension
+    from knoot.relay.storage.opening import open_existing
+
+    with as_problems(), open_existing(database_location(db)) as database, database.write() as rows:
+        ways = suspension.choose(suspension.suspended(rows), team, who or [], but or [])
+        if who or everyone:
+            suspension.readmit(rows, ways)
+        left = len(suspension.suspended(rows))
+    for way in ways:
+        state = "works again" if who or everyone else "is suspended"
+        say(one_line(f"{way.team}: {way.email}: {way.what} {state}"))
+    say(f"Still suspended: {left}." if left else "Nothing is suspended now.")
 
 
 def copy(
@@ -135,10 +180,23 @@ def _back_up(
 
 
 def _moment(text: str) -> datetime:
+    """With no zone it is in UTC, like the log and the backups' names, whatever this shell's is."""
+    tidy = re.sub(r"\s*(UTC|GMT)$", "Z", " ".join(text.upper().split()))
+    tidy = re.sub(r"(?<=[ T])(?=\d:)", "0", re.sub(r" (?=[Z+-])", "", tidy))
     try:
-        return datetime.fromisoformat(text).astimezone()
+        moment = datetime.fromisoformat(re.sub(r"^([\d-]+)Z$", r"\1", tidy))
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
-        raise typer.BadParameter("Write it like 2030-01-31T14:00Z.", param_hint="--at") from None
+        raise typer.BadParameter(
+            "Write it like 2030-01-31T14:00Z, or with an offset such as +02:00.", param_hint="--at"
+        ) from None
+    if moment > datetime.now(UTC):
+        raise typer.BadParameter(
+            f"{moment:%Y-%m-%d %H:%M:%S} UTC is yet to come. For local time, add its offset, "
+            "such as +02:00. For the newest state, leave --at out.",
+            param_hint="--at",
+        )
+    return moment
 
 
 def _show_progress(table: str, done: int, total: int) -> None:

@@ -86,6 +86,12 @@ def stamp(moment: datetime) -> str:
     return moment.strftime("%Y%m%dT%H%M%S.%fZ")
 
 
+def is_dated(file: Path) -> bool:
+    with suppress(IndexError, ValueError):
+        return bool(time_of(file))
+    return False
+
+
 def time_of(backup: Path) -> datetime:
     return datetime.fromisoformat(re.findall(_STAMP, backup.name)[-1])
 

@@ -6,8 +6,9 @@ import re
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from knoot.core.text import clip, one_line
 from knoot.relay.errors import Trouble
 from knoot.relay.settings import Replica
 
+LEAST_VERSION = "0.5.16"  # earlier ones sign requests in a way that Google Cloud Storage refuses
 ANSWER_SECONDS = 8
 PROMPT_SECONDS = 0.7  # a daemon gives up on the relay after one
 KEPT_FOR = "168h"  # how far back `restore --at` can go
@@ -27,10 +29,28 @@ _NO_CHECKPOINTS = {
 }
 
 
+_LISTED = re.compile(r"^ *(\d) +([0-9a-f]{16}) +([0-9a-f]{16}) +(\d+) +(\S+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A file in the replica. Those of level 0 are as Litestream wrote them beside its database."""
+
+    name: str
+    position: int
+    size: int
+    at: datetime
+
+
+def position_of(files: Iterable[Sent]) -> int:
+    return max((file.position for file in files), default=0)
+
+
 class Litestream:
     def __init__(self, replica: Replica, database: Path, folder: Path) -> None:
         self._replica = replica
         self._database = str(database.resolve())
+        self._own_folder = _records_of(database) / "ltx"
         self._socket = str(folder / "socket")
         self._config = folder / "config.yml"
         self._environment = {
@@ -53,12 +73,26 @@ class Litestream:
         self._config.write_text(json.dumps(config))  # JSON is YAML
 
     def has_data(self) -> bool:
-        return self._last_sent() > 0
+        return bool(self.sent())
 
-    def is_overtaken(self) -> bool:
-        """Whether the replica has gone on past all that was ever read from this database."""
-        read = [int(path.stem.rpartition("-")[2], 16) for path in self._own_files()]
-        return bool(read) and self._last_sent() > max(read)
+    def sent(self, level: str = "all") -> list[Sent]:
+        listing = self._run("ltx", *self._options(), "-level", level, self._database)
+        return [
+            Sent(f"{tier}/{first}-{last}.ltx", int(last, 16), int(size), datetime.fromisoformat(at))
+            for tier, first, last, size, at in _LISTED.findall(listing)
+        ]
+
+    def own_position(self) -> int:
+        """The last that was read from this database. 0 after a restore."""
+        files = self._own_folder.glob("*/*.ltx")
+        return max((int(path.stem.rpartition("-")[2], 16) for path in files), default=0)
+
+    def is_overwritten(self, file: Sent) -> bool:
+        """Whether another database has sent a change of its own under the same number."""
+        with suppress(FileNotFoundError):
+            is_as_written = file.name.startswith("0/")
+            return is_as_written and (self._own_folder / file.name).stat().st_size != file.size
+        return False
 
     def restore(self, target: Path, at: datetime | None) -> None:
         when = ["-timestamp", at.isoformat()] if at else []
@@ -86,21 +120,14 @@ class Litestream:
     def is_ready(self) -> bool:
         return os.path.exists(self._socket)
 
-    def sync(self) -> None:
+    def sync(self, seconds: float = ANSWER_SECONDS) -> None:
         """Returns once storage has all that was committed before the call."""
-        self._run("sync", "-wait", "-socket", self._socket, self._database)
+        self._run("sync", "-wait", "-socket", self._socket, self._database, seconds=seconds)
 
     def read_journal(self, *, promptly: bool = False) -> None:
         """Returns once it has its own copy of all that was committed, to send when it can."""
         seconds = PROMPT_SECONDS if promptly else ANSWER_SECONDS
         self._run("sync", "-socket", self._socket, self._database, seconds=seconds)
-
-    def _last_sent(self) -> int:
-        listing = self._run("ltx", *self._options(), "-level", "all", self._database)
-        return max((int(x, 16) for x in re.findall(r"\b[0-9a-f]{16}\b", listing)), default=0)
-
-    def _own_files(self) -> Iterator[Path]:
-        return _records_of(Path(self._database)).glob("ltx/*/*.ltx")
 
     def _options(self) -> list[str]:
         return ["-config", str(self._config), "-no-expand-env"]
@@ -124,7 +151,8 @@ class Litestream:
             cause = _cause(done.stderr or done.stdout).replace(self._replica.secret, "[hidden]")
         raise Trouble(
             f"Cannot use the replica at {self._replica.url}: {cause}. "
-            "Check the storage, and the KNOOT_REPLICA_* settings."
+            "Check the storage, the KNOOT_REPLICA_* settings, "
+            f"and that Litestream is {LEAST_VERSION} or later."
         )
 
 
@@ -148,7 +176,7 @@ def _records_of(database: Path) -> Path:
 def _program() -> str:
     if found := shutil.which("litestream"):
         return found
-    raise Trouble("Replication needs Litestream 0.5.10 or later. Put `litestream` on PATH.")
+    raise Trouble(f"Replication needs Litestream {LEAST_VERSION} or later. Put it on PATH.")
 
 
 def _cause(output: str) -> str:

@@ -3,14 +3,19 @@
 from sqlmodel import select
 
 from knoot.core.wire import LOCAL_TEAM
+from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import upgrading
+from knoot.relay.operating import evidence, upgrading
 from knoot.relay.storage import copying, opening
+from knoot.relay.storage.sqlite import MOVED, SqliteDatabase
 from knoot.relay.tables import Account, Member, StreamRow, Team
 
 
 def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int, str]:
     """Returns the number of rows, and where they are. Epochs stay, so daemons simply resume."""
+    with opening.reaching(origin) as source:
+        if evidence.is_backup(source):
+            raise _out_of_date(source, "is a backup")
     with (
         opening.open_existing(origin, may_be_old=True) as source,
         opening.alone_with(source, "copy"),  # or what it commits meanwhile would be left behind
@@ -24,5 +29,19 @@ def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int
                 raise Trouble(
                     f"{target.name} holds a relay's data already. Name an empty database."
                 )
+        if evidence.has_moved(source):
+            raise _out_of_date(
+                source, "was copied to another database, and has not been used since"
+            )
         upgrading.make_current(source)
-        return copying.copy_rows(source, target, progress), target.name
+        rows = copying.copy_rows(source, target, progress)
+        if isinstance(source, SqliteDatabase):
+            source.beside(MOVED).touch()
+        return rows, target.name
+
+
+def _out_of_date(source: Database, why: str) -> Trouble:
+    return Trouble(
+        f"{source.name} {why}, so a copy could undo revocations. Copy the database that the relay "
+        "last ran on, or give this one to `knoot admin restore`."
+    )

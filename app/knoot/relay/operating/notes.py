@@ -1,4 +1,4 @@
-"""What the relay leaves for `knoot admin`, whose shell lacks its options and variables."""
+"""What the relay and `knoot admin` leave for each other, and for their next run."""
 
 from typing import Literal
 
@@ -6,7 +6,16 @@ from sqlmodel import Session
 
 from knoot.relay.tables import Note
 
-Name = Literal["address", "backup folder", "backup time", "replica"]
+Name = Literal[
+    "address",
+    "backup folder",
+    "backup time",
+    "gaps",
+    "heartbeat",
+    "replica",
+    "replica position",
+    "suspended passwords",
+]
 
 
 def read(db: Session, name: Name) -> str:

@@ -3,6 +3,9 @@
 Litestream must read every write from SQLite's journal before a checkpoint lets that be overwritten,
 and it does not always notice one that it missed. So nothing checkpoints but the supervisor: with
 writers held and Litestream caught up or, failing that, in a way that makes it copy the whole file.
+
+A replica has one writer. That writes a heartbeat, so that a newcomer can tell that it is running,
+and at each beat looks whether anything in the replica is not its own.
 """
 
 import logging
@@ -10,11 +13,13 @@ import os
 import sqlite3
 import subprocess
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 
 import msgspec
+from sqlalchemy import Delete, Update, event
 
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble, Unavailable
@@ -30,7 +35,12 @@ LOCK = ".replicating"  # held by Litestream, which outlives a killed relay by on
 CHECK_SECONDS = 5.0
 RETRY_SECONDS = 2.0
 STOP_SECONDS = 1.5
+BEAT_SECONDS = 10.0
+QUIET_SECONDS = 25.0  # with no beat for this long, a replica's last writer has stopped
+CATCH_UP_SECONDS = 3.0
 OVERRUN = 4
+# Whatever takes access away changes one of these. Ending a key deletes its passes.
+_ACCESS = {"accounts", "invitations", "members", "passes", "rooms", "seats", "streams"}
 
 
 class Report(msgspec.Struct):
@@ -72,12 +82,16 @@ class _Supervisor:
         self._report = Report(url)
         self._child: subprocess.Popen[bytes] | None = None
         self._has_claimed = False
+        self._next_beat = 0.0
+        self._writer = threading.local()
         self._is_journal_whole = False  # it has every write that Litestream has yet to read
         self._lifeline, self._our_end = os.pipe()
         self._stopped = threading.Event()
         self._save()
         database.engine.dispose()  # connections from before the report would checkpoint
         self._anchor = database.connect()  # and so would the last one to close
+        event.listen(database.engine, "after_execute", self._note_statement)
+        database.after_write = self._await_storage
         threading.Thread(target=self._supervise, name="replication", daemon=True).start()
 
     def stop(self) -> None:
@@ -96,6 +110,8 @@ class _Supervisor:
                     self._checkpoint()
                 if not self._is_running():
                     self._start()
+                elif time.monotonic() >= self._next_beat:
+                    self._beat()
                 self._tool.sync()
             except (Trouble, Unavailable, OSError, sqlite3.Error) as error:
                 self._note(str(error))
@@ -103,6 +119,26 @@ class _Supervisor:
             else:
                 self._note("")
                 pause = CHECK_SECONDS
+
+    def _note_statement(self, connection: object, statement: object, *details: object) -> None:
+        if isinstance(statement, Update | Delete) and statement.table.description in _ACCESS:
+            self._writer.has_changed_access = True
+
+    def _await_storage(self) -> None:
+        """A restore believes the replica, so it gets a revocation before the caller is answered."""
+        is_working = self._report.synced and not self._report.problem
+        if vars(self._writer).pop("has_changed_access", False) and is_working:
+            with suppress(Trouble):  # it is committed, and must not seem to have failed
+                self._tool.sync(CATCH_UP_SECONDS)
+
+    def _beat(self) -> None:
+        self._next_beat = time.monotonic() + BEAT_SECONDS
+        with self._database.write() as db:
+            notes.write(db, "heartbeat", now().isoformat())
+        if self._has_another_writer(self._tool.sent(level="0")):
+            self._kill()
+            self._has_claimed = self._is_journal_whole = False
+            raise self._taken()
 
     def _is_running(self) -> bool:
         if self._child and self._child.poll() is not None:
@@ -151,18 +187,38 @@ class _Supervisor:
                 break
 
     def _claim_replica(self) -> None:
-        """It must not be buried by a new database, or by the host that it was restored from."""
-        url = self._report.url
-        with self._database.read() as db:
-            was_ours = notes.read(db, "replica") == url
-        if self._tool.is_overtaken() if was_ours else self._tool.has_data():
-            raise Trouble(
-                f"{url} holds another database, or a later one, and was left as it is. "
-                "To get that one back, run `knoot admin restore --replica`. "
-                "To keep this one, name an empty KNOOT_REPLICA_URL."
-            )
+        """It must not be buried by a new database, an old host, or a restore beside its relay."""
+        url, sent = self._report.url, self._tool.sent()
+        own = self._tool.own_position()
         with self._database.write() as db:
-            notes.write(db, "replica", url)
+            if not sent:
+                notes.write(db, "replica", url)
+                notes.write(db, "replica position", "0")
+            elif notes.read(db, "replica") != url:
+                raise self._taken()
+            elif not (own or int(notes.read(db, "replica position") or 0)):
+                notes.write(db, "replica position", str(litestream.position_of(sent)))
+        if sent and not own and not self._has_another_writer(sent):
+            quiet_for = max(0, (now() - max(file.at for file in sent)).total_seconds())
+            if self._stopped.wait(max(0, QUIET_SECONDS - quiet_for)):
+                raise Trouble("The relay is stopping.")
+            sent = self._tool.sent()
+        if self._has_another_writer(sent):
+            raise self._taken()
+
+    def _has_another_writer(self, sent: list[litestream.Sent]) -> bool:
+        with self._database.read() as db:
+            restored_at = int(notes.read(db, "replica position") or 0)
+        is_overtaken = litestream.position_of(sent) > max(self._tool.own_position(), restored_at)
+        return is_overtaken or any(map(self._tool.is_overwritten, sent))
+
+    def _taken(self) -> Trouble:
+        return Trouble(
+            f"{self._report.url} holds another database, or a later one: another relay is writing "
+            "to it, or has. This one sends it nothing. To get that database, stop the other relay "
+            "and run `knoot admin restore --replica`. To keep this one, name an empty "
+            "KNOOT_REPLICA_URL."
+        )
 
     def _note(self, problem: str) -> None:
         if self._stopped.is_set():

@@ -1,66 +1,47 @@
-"""Putting a snapshot or the replica in a database's place."""
+"""Putting a snapshot or the replica in a database's place, with no more access than that gave."""
 
-import glob
-import gzip
-import shutil
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlmodel import Session, col, delete, select
+from sqlmodel import delete, select
 
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import backups, litestream, replication
+from knoot.relay.operating import (
+    backups,
+    evidence,
+    litestream,
+    narrowing,
+    notes,
+    replication,
+    suspension,
+    witnesses,
+)
+from knoot.relay.operating.witnesses import Witness
 from knoot.relay.settings import Replica
 from knoot.relay.storage import copying, opening, schema
-from knoot.relay.storage.sqlite import SqliteDatabase, is_held
+from knoot.relay.storage.sqlite import MOVED, SqliteDatabase, is_held
 from knoot.relay.store import new_epoch
-from knoot.relay.tables import DeviceKey, LatestConnection, Member, StreamRow, Team, now
+from knoot.relay.tables import LatestConnection, StreamRow, now
 
-_GZIP = b"\x1f\x8b"
 _UNCHANGED = "Nothing was changed. Try an earlier backup."
 
-# Writes the database that is to be restored, as a SQLite file at the given path.
-Fetch = Callable[[Path], None]
+# A snapshot; or the replica, as of a time or else as it is now.
+Source = Path | datetime | None
 
 
 @dataclass(frozen=True)
 class Restored:
+    source: str
     kept: Path | None  # what it replaced
-    revived_keys: list[str]  # those that the replaced database knew to be revoked
-
-
-def from_snapshot(file: Path) -> Fetch:
-    def unpack(target: Path) -> None:
-        try:
-            with file.open("rb") as stored, gzip.open(stored) as inner, target.open("wb") as sink:
-                shutil.copyfileobj(inner if stored.peek(2).startswith(_GZIP) else stored, sink)
-            # A database from a dead host's disk has its latest commits in the journal beside it.
-            if (journal := Path(f"{file.resolve()}-wal")).exists():
-                shutil.copyfile(journal, f"{target}-wal")
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise Trouble(f"{file} is damaged ({error}). {_UNCHANGED}") from None
-        except OSError as error:
-            raise Trouble(
-                f"Cannot unpack {file}: {error.strerror}. Check its path, and the free space."
-            ) from None
-
-    return unpack
-
-
-def from_replica(replica: Replica, at: datetime | None) -> Fetch:
-    def download(target: Path) -> None:
-        with litestream.configured(replica, target.with_name("replicated.db")) as tool:
-            if not tool.has_data():
-                raise Trouble(f"There is no replica at {replica.url}. Check KNOOT_REPLICA_URL.")
-            tool.restore(target, at)
-
-    return download
+    witnesses: list[str]  # where it learnt what had been taken away
+    changes: list[str]
+    is_certain: bool  # that there was nothing more
+    suspended: list[suspension.WayIn]
 
 
 def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
@@ -70,37 +51,85 @@ def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
     """
     if opening.exists(database) or not (folder := backups.folder_beside(database)):
         return
-    missing, path = f"There is no database at {database.name}, but", Path(database.name)
+    missing = f"There is no database at {database.name}, but"
     if replica:
-        with litestream.configured(replica, path) as tool:
+        with litestream.configured(replica, Path(database.name)) as tool:
             if tool.has_data():
                 raise Trouble(
                     f"{missing} {replica.url} holds a replica. "
                     "Run `knoot admin restore --replica`, or name an empty KNOOT_REPLICA_URL."
                 )
     saved = backups.listed(database, folder) if folder.is_dir() else []
-    if copies := saved or sorted(path.parent.glob(f"{glob.escape(path.name)}.replaced-*Z")):
+    if copies := saved or evidence.replaced_earlier(database):
         raise Trouble(
             f"{missing} there is {copies[-1]}. Run `knoot admin restore` on it, "
             "or move the old copies away to start empty."
         )
 
 
-def restore(location: str, fetch: Fetch, source: str, backup_folder: Path) -> Restored:
-    """All is checked before anything is touched. `backup_folder` is for what PostgreSQL held."""
+def restore(location: str, source: Source, replica: Replica | None, folder: Path) -> Restored:
+    """All is checked before anything is touched. `folder` has PostgreSQL's backups."""
     with (
         opening.reaching(location) as database,
         opening.alone_with(database, "restore"),
         _scratch_for(database) as scratch,
     ):
-        fetch(staged := scratch / "restored.db")
-        live_keys = _prepare(staged, source)
+        staged, position, newest = scratch / "restored.db", 0, None
+        if isinstance(source, Path):
+            _unpack(source, staged)
+        elif replica:
+            position = _download(replica, source, staged)
+        name = replica.url if replica and not isinstance(source, Path) else str(source)
+        backup = _check(staged, name)
+
+        if source is None:
+            newest = backup
+        elif replica:
+            with suppress(Trouble):  # there may be others that know, and if not it is said
+                position = _download(replica, None, copy := scratch / "newest.db")
+                newest = evidence.of_file(copy, replica.url, "present")
+        folders = [backups.folder_beside(database) or folder]
+        folders += [source.parent] if isinstance(source, Path) else []
+        found = [
+            *evidence.in_place(database, scratch),
+            *([newest] if newest else []),
+            *evidence.in_files(database, folders, backup.latest, scratch),
+        ]
+        believed, is_certain = witnesses.weigh(backup, found)
+
+        with opening.reaching(str(staged)) as restored, restored.write() as db:
+            changes = narrowing.carry_over(db, backup, believed, is_certain=is_certain)
+            # Daemons know positions that this log will use again for other events.
+            for stream in db.exec(select(StreamRow)).all():
+                stream.epoch = new_epoch()
+            db.exec(delete(LatestConnection))
+            notes.write(db, "replica position", str(position))
+            suspended = suspension.suspended(db)
         if isinstance(database, SqliteDatabase):
             kept = _swap(database, staged)
-            revoked = _revoked_in(str(kept)) if kept else set()
         else:
-            revoked, kept = _revoked_in(location), _pour(database, staged, backup_folder)
-        return Restored(kept, [live_keys[x] for x in live_keys if x in revoked])
+            kept = _pour(database, staged, folder)
+        return Restored(name, kept, [x.name for x in believed], changes, is_certain, suspended)
+
+
+def _unpack(file: Path, target: Path) -> None:
+    try:
+        evidence.unpack(file, target)
+    except evidence.DAMAGED_ARCHIVE as error:
+        raise Trouble(f"{file} is damaged ({error}). {_UNCHANGED}") from None
+    except OSError as error:
+        raise Trouble(
+            f"Cannot unpack {file}: {error.strerror}. Check its path, and the free space."
+        ) from None
+
+
+def _download(replica: Replica, at: datetime | None, target: Path) -> int:
+    """Returns how far the replica had got."""
+    with litestream.configured(replica, target.with_name("replicated.db")) as tool:
+        if not (position := litestream.position_of(tool.sent())):
+            raise Trouble(f"There is no replica at {replica.url}. Check KNOOT_REPLICA_URL.")
+        tool.restore(target, at)
+    return position
 
 
 @contextmanager
@@ -117,8 +146,8 @@ def _scratch_for(database: Database) -> Iterator[Path]:
             raise opening.cannot_open(database, error) from None
 
 
-def _prepare(staged: Path, source: str) -> dict[str, str]:
-    """Returns a description of each live key by its id."""
+def _check(staged: Path, source: str) -> Witness:
+    """Also brings it to this release's tables."""
     if damage := backups.damage_in(staged):
         raise Trouble(f"{source} is damaged, or is no backup ({damage}). {_UNCHANGED}")
     with opening.reaching(str(staged)) as database:
@@ -126,25 +155,7 @@ def _prepare(staged: Path, source: str) -> dict[str, str]:
         if schema.revision_of(database) is None:
             raise Trouble(f"{source} is empty. {_UNCHANGED}")
         schema.migrate(database)
-        with database.write() as db:
-            # Daemons know positions that this log will use again for other events.
-            for stream in db.exec(select(StreamRow)).all():
-                stream.epoch = new_epoch()
-            db.exec(delete(LatestConnection))
-            return _live_keys(db)
-
-
-def _live_keys(db: Session) -> dict[str, str]:
-    query = select(DeviceKey.id, Member.email, Team.name).select_from(DeviceKey).join(Member)
-    live = db.exec(query.join(Team).where(col(DeviceKey.revoked).is_(None)))
-    return {key_id: f"{key_id} of {email} in {team}" for key_id, email, team in live}
-
-
-def _revoked_in(location: str) -> set[str]:
-    """As far as it can still be read."""
-    with suppress(Trouble), opening.reaching(location) as database, database.read() as db:
-        return set(db.exec(select(DeviceKey.id).where(col(DeviceKey.revoked).is_not(None))))
-    return set()
+        return witnesses.read(database, source, "present")
 
 
 def _swap(database: SqliteDatabase, staged: Path) -> Path | None:
@@ -154,6 +165,7 @@ def _swap(database: SqliteDatabase, staged: Path) -> Path | None:
         with suppress(FileNotFoundError):
             Path(f"{target}{suffix}").rename(f"{kept}{suffix}")
     litestream.forget(target)
+    database.beside(MOVED).unlink(missing_ok=True)
     backups.put_in_place(staged, target)
     return kept if kept.exists() else None
 

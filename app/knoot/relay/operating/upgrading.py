@@ -6,6 +6,7 @@ from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
 from knoot.relay.operating import backups
 from knoot.relay.storage import opening, schema
+from knoot.relay.storage.sqlite import MOVED, SqliteDatabase
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +14,8 @@ log = logging.getLogger(__name__)
 def make_current(database: Database) -> None:
     """For a caller that has claimed it."""
     opening.create(database)
+    if isinstance(database, SqliteDatabase):
+        database.beside(MOVED).unlink(missing_ok=True)
     revision = schema.revision_of(database)
     if schema.is_current(revision):
         return

@@ -24,6 +24,7 @@ from knoot.relay.database import EVENT_COLUMNS, Database, Overtaken, is_writing
 from knoot.relay.news import News
 
 REPLICATION_REPORT = ".replication"
+MOVED = ".moved"  # its relay has gone on in another database
 BUSY_SECONDS = 5
 _PRAGMAS = (
     "fullfsync=ON",  # on macOS, a plain fsync leaves the data in the drive's cache

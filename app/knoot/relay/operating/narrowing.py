@@ -1,0 +1,226 @@
+"""Taking from a restored database all that has been taken away since it was backed up."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from sqlmodel import Session, delete, insert, select, update
+
+from knoot.core.text import count, quote
+from knoot.core.wire import LOCAL_TEAM
+from knoot.relay import bodies
+from knoot.relay.operating import notes, suspension
+from knoot.relay.operating.witnesses import Witness, issued
+from knoot.relay.tables import (
+    Account,
+    DeletedRepo,
+    DeviceKey,
+    EntryRow,
+    Invitation,
+    Member,
+    Pass,
+    Room,
+    Seat,
+    StreamRow,
+    Team,
+    now,
+)
+from knoot.relay.teams import audit, invitations, keys, lifecycle, passes, repos, rooms, roster
+from knoot.relay.teams.caller import RANKS
+
+
+def carry_over(
+    db: Session, backup: Witness, witnesses: Sequence[Witness], *, is_certain: bool
+) -> list[str]:
+    """`witnesses` are newest first. Returns a line for each change."""
+    suspension.lift(db, {way.id for way in suspension.suspended(db)})
+    changes = [x for witness in witnesses[::-1] for x in _Narrowing(db, backup, witness).run()]
+    for team in db.exec(select(Team)).all():
+        if team.id == LOCAL_TEAM or team.name != team.id:
+            changes += _keep_an_owner(db, team, witnesses)
+            by = suspension.operator_of(team)
+            audit.record(db, by, "relay.restore", "restored the relay from a backup")
+    if not is_certain:
+        suspension.suspend_all(db)
+    for witness in witnesses:
+        marked = (x.id for x in witness.keys.values() if x.digest.startswith(suspension.MARK))
+        suspension.suspend(db, {*marked, *witness.suspended_links})
+    gap = f"{backup.latest.isoformat()}/{now().isoformat()}"
+    notes.write(db, "gaps", " ".join(sorted({*backup.gaps, gap})))
+    return changes
+
+
+def _keep_an_owner(db: Session, team: Team, witnesses: Sequence[Witness]) -> Iterator[str]:
+    """A team that has changed hands would be left with nobody to run it."""
+    for witness in witnesses:
+        if any(member.role == "owner" for member in roster.everyone(db, team.id)):
+            return
+        for owner in witness.members.values():
+            if (owner.team_id, owner.role, owner.removed) == (team.id, "owner", None):
+                known = select(Member).filter_by(team_id=team.id, email=owner.email)
+                member = db.exec(known).first() or Member(
+                    id=owner.id, team_id=team.id, email=owner.email, role="owner"
+                )
+                member.role, member.removed = "owner", None
+                db.add(member)
+                yield f"{team.name}: {owner.email} is its owner"
+
+
+class _Narrowing:
+    """By one witness. Each step yields a line for what it changed."""
+
+    def __init__(self, db: Session, backup: Witness, witness: Witness) -> None:
+        self._db, self._witness = db, witness
+        self._is_heir = witness.descends_from(backup)
+        self._parted = witness.parted_from(backup)
+
+    def run(self) -> Iterator[str]:
+        for team in self._db.exec(select(Team)).all():
+            if team.id == LOCAL_TEAM or team.name != team.id:
+                name = team.name
+                yield from (f"{name}: {change}" for change in self._team(team))
+        yield from self._accounts()
+        for row in self._db.exec(select(Pass)).all():
+            if self._witness.passes.lacks(row.digest) and self._saw(issued(row)):
+                self._db.delete(row)
+
+    def _saw(self, made: datetime) -> bool:
+        return made <= self._parted
+
+    def _team(self, team: Team) -> Iterator[str]:
+        if team.id in self._witness.deleted_teams:
+            lifecycle.remove(self._db, suspension.operator_of(team), team.name)
+            yield "the team is deleted"
+            return
+        yield from self._keys(team)
+        yield from self._members(team)
+        yield from self._invitations(team)
+        yield from self._rooms_and_repos(team)
+        yield from self._memory(team)
+
+    def _keys(self, team: Team) -> Iterator[str]:
+        for key, holder in keys.of_team(self._db, team.id):
+            later = self._witness.keys.get(key.id)
+            if later and later.revoked and not key.revoked:
+                key.revoked = later.revoked
+                keys.end(self._db, key)
+                yield f"the key {key.id} of {holder.email} is revoked"
+
+    def _members(self, team: Team) -> Iterator[str]:
+        db, suspended = self._db, self._witness.suspended_links
+        for member in roster.everyone(db, team.id):
+            if (later := self._witness.members.get(member.id)) is None:
+                continue
+            if later.removed:
+                for key in db.exec(select(DeviceKey).filter_by(member_id=member.id)).all():
+                    keys.end(db, key)
+                passes.unlink(db, member)
+                db.exec(delete(Seat).filter_by(member_id=member.id))
+                member.removed = later.removed
+                yield f"{member.email} is removed"
+                continue
+            if RANKS.get(later.role, RANKS["owner"]) < RANKS[member.role]:
+                member.role = later.role
+                yield f"{member.email} has the role {member.role}"
+            if member.account_id not in (None, suspended.get(member.id, later).account_id):
+                passes.unlink(db, member)
+                yield f"the password of {member.email} does not open the team"
+
+    def _invitations(self, team: Team) -> Iterator[str]:
+        for sent in self._db.exec(select(Invitation).filter_by(team_id=team.id)).all():
+            made = sent.expires - invitations.LIFETIME
+            if self._witness.invitations.lacks(sent.digest) and self._saw(made):
+                self._db.delete(sent)
+                yield f"the invitation to {sent.email} is used or withdrawn"
+
+    def _rooms_and_repos(self, team: Team) -> Iterator[str]:
+        db, witness = self._db, self._witness
+        closed = []
+        for room in rooms.of_team(db, team.id):
+            if witness.rooms.lacks(room.id):
+                if self._is_heir:
+                    yield f"the room {quote(room.name)} is closed"
+                    room.name = room.id  # another may have taken its name
+                    closed.append(room.id)
+                continue
+            for seat in db.exec(select(Seat).filter_by(room_id=room.id)).all():
+                if witness.seats.lacks((room.id, seat.member_id)):
+                    db.delete(seat)
+                    email = db.get_one(Member, seat.member_id).email
+                    yield f"{email} is out of the room {quote(room.name)}"
+        for (team_id, repo), later in (witness.deleted_repos | witness.repos).items():
+            if team_id == team.id:
+                yield from self._repo(team, repo, later.room_id, later.erased, closed)
+        for room_id in closed:
+            db.exec(delete(Seat).filter_by(room_id=room_id))
+            # Only a damaged witness leaves a repository here. With no seats, it is nobody's.
+            if not db.exec(select(StreamRow).filter_by(room_id=room_id)).first():
+                db.exec(update(DeletedRepo).filter_by(room_id=room_id).values(room_id=None))
+                db.exec(delete(Room).filter_by(id=room_id))
+
+    def _repo(
+        self, team: Team, repo: str, room_id: str | None, erased: datetime | None, closed: list[str]
+    ) -> Iterator[str]:
+        db, which = self._db, {"team_id": team.id, "repo": repo}
+        stream = db.exec(select(StreamRow).filter_by(**which)).first()
+        known = stream or db.get(DeletedRepo, (team.id, repo))
+        general = rooms.of_team(db, team.id)[0].id
+        was_in = known.room_id if known else general
+        if room_id == general and was_in not in closed:
+            room_id = was_in  # opening it up is undone, like any other grant
+        if room_id and room_id != was_in:
+            self._bring_room(team, room_id)
+        if stream and erased and erased > stream.created:
+            repos.erase(db, stream)
+            yield f"the repository {repo} is deleted"
+        elif stream:
+            if room_id and room_id != was_in:
+                stream.room_id = room_id
+                yield f"the repository {repo} is in {quote(db.get_one(Room, room_id).name)}"
+            return
+        # A machine that still uses it would otherwise bring it back in `general`.
+        if erased or room_id != was_in:
+            erased = erased or (known.erased if known else None)
+            db.exec(delete(DeletedRepo).filter_by(**which))
+            db.exec(insert(DeletedRepo).values(**which, room_id=room_id, erased=erased))
+
+    def _bring_room(self, team: Team, room_id: str) -> None:
+        """With its people, who would otherwise lose a repository that they have always had."""
+        db, later = self._db, self._witness.rooms.get(room_id)
+        if db.get(Room, room_id) is None:
+            taken = {room.name for room in rooms.of_team(db, team.id)}
+            name = later.name if later and later.name not in taken else room_id
+            db.add(Room(id=room_id, team_id=team.id, name=name))
+            db.flush()
+        for member in roster.everyone(db, team.id):
+            if (room_id, member.id) in self._witness.seats:
+                db.merge(Seat(room_id=room_id, member_id=member.id))
+
+    def _memory(self, team: Team) -> Iterator[str]:
+        for stream in repos.of_team(self._db, team.id):
+            forgotten = [
+                row
+                for row in self._db.exec(select(EntryRow).filter_by(stream_id=stream.id))
+                if self._witness.entries.lacks((stream.id, row.id)) and self._saw(row.created)
+            ]
+            bodies.erase(self._db, forgotten)
+            if listed := sum(row.is_listed for row in forgotten):
+                yield f"{count(listed, 'memory entry')} of {stream.repo} erased"
+
+    def _accounts(self) -> Iterator[str]:
+        db = self._db
+        for account in db.exec(select(Account)).all():
+            later = self._witness.accounts.get(account.id)
+            if later and later.password_hash != account.password_hash:
+                if self._is_heir:
+                    account.password_hash, account.made_with = later.password_hash, later.made_with
+                    yield f"{account.email} has their newer password"
+                else:  # of two branches, nothing says whose is the newer
+                    account.password_hash = None
+                    passes.end_all(db, account.id)
+                    yield f"{account.email} needs `knoot admin reset-password`"
+            elif self._witness.accounts.lacks(account.id) and self._saw(account.created):
+                for member in db.exec(select(Member).filter_by(account_id=account.id)).all():
+                    passes.unlink(db, member)
+                passes.end_all(db, account.id)
+                db.delete(account)
+                yield f"the account of {account.email} is deleted"

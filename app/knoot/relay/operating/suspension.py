@@ -1,0 +1,138 @@
+"""Closing every way in without destroying it, until the operator says whose are still good.
+
+A suspended key is not revoked: its machine stays in its rooms' groups, and needs no approval when
+it comes back. Meanwhile it is listed like any other, and can be revoked.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from sqlmodel import Session, col, delete, select
+
+from knoot.core.text import quote
+from knoot.relay.errors import Trouble
+from knoot.relay.operating import notes
+from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team
+from knoot.relay.teams import audit
+from knoot.relay.teams.caller import OPERATOR, Caller
+
+MARK = "suspended:"  # before a key's digest, which then matches no key
+
+
+class Link(msgspec.Struct, frozen=True):
+    """The account whose password opened a membership, and the membership as it was then."""
+
+    account_id: str
+    linked_with: str | None
+    created: datetime
+
+
+@dataclass(frozen=True)
+class WayIn:
+    team: str
+    email: str
+    id: str  # a key's, or for a password the member's
+    what: str
+
+
+def operator_of(team: Team) -> Caller:
+    return Caller(team.id, team.name, "the relay's operator", "owner", OPERATOR)
+
+
+def links_in(note: str) -> dict[str, Link]:
+    """By member."""
+    return msgspec.json.decode(note or "{}", type=dict[str, Link])
+
+
+def suspend_all(db: Session) -> None:
+    """Invitations, links and console sessions simply end: new ones cost little."""
+    for table in (Invitation, Pass):
+        db.exec(delete(table))
+    suspend(db, {*db.exec(select(DeviceKey.id)), *db.exec(select(Member.id))})
+
+
+def suspend(db: Session, ids: Collection[str]) -> None:
+    """The keys with these ids, and the passwords of the members with them."""
+    for key in db.exec(select(DeviceKey).filter_by(revoked=None)).all():
+        if key.id in ids:
+            key.digest = MARK + key.digest.removeprefix(MARK)
+    links = _links(db)
+    for member in db.exec(select(Member)).all():
+        if member.id in ids and member.account_id:
+            links[member.id] = Link(member.account_id, member.linked_with, member.created)
+            member.account_id = None  # or a reset by mail would let a removed member in
+    _keep(db, links)
+
+
+def lift(db: Session, ids: Collection[str]) -> None:
+    for key, _, _ in _keys(db):
+        if key.id in ids:
+            key.digest = key.digest.removeprefix(MARK)
+    links = _links(db)
+    for member_id in links.keys() & ids:
+        db.get_one(Member, member_id).account_id = links.pop(member_id).account_id
+    _keep(db, links)
+
+
+def suspended(db: Session) -> list[WayIn]:
+    ways = [
+        WayIn(team.name, member.email, key.id, f"{key.id} {quote(key.label)}")
+        for key, member, team in _keys(db)
+    ]
+    for member_id in _links(db):
+        member = db.get_one(Member, member_id)
+        team = db.get_one(Team, member.team_id)
+        ways.append(WayIn(team.name, member.email, member.id, "password"))
+    return sorted(ways, key=lambda way: (way.team, way.email))
+
+
+def choose(ways: list[WayIn], team: str, named: list[str], but: list[str]) -> list[WayIn]:
+    """All, if none is named. A name that matches nothing is refused: it may be a slip."""
+    if team:
+        ways = [way for way in ways if way.team.casefold() == team.strip().casefold()]
+        if not ways:
+            raise Trouble(f"Nothing is suspended in a team called {quote(team)}. Check its name.")
+
+    def matching(names: list[str]) -> Iterator[WayIn]:
+        for name in names:
+            found = [way for way in ways if name.strip().lower() in (way.email, way.id)]
+            if not found:
+                raise Trouble(
+                    f"{quote(name)} is no suspended address or key, so nobody was let in. "
+                    "`knoot admin readmit` lists them."
+                )
+            yield from found
+
+    chosen = set(matching(named) if named else ways) - set(matching(but))
+    return [way for way in ways if way in chosen]
+
+
+def readmit(db: Session, ways: list[WayIn]) -> None:
+    lift(db, {way.id for way in ways})
+    for way in ways:
+        by = operator_of(db.exec(select(Team).filter_by(name=way.team)).one())
+        audit.record(db, by, "member.readmit", f"let {way.email} back in with {way.what}")
+
+
+def _keys(db: Session) -> list[tuple[DeviceKey, Member, Team]]:
+    query = select(DeviceKey, Member, Team).select_from(DeviceKey).join(Member).join(Team)
+    is_suspended = col(DeviceKey.digest).startswith(MARK), col(DeviceKey.revoked).is_(None)
+    return list(db.exec(query.where(*is_suspended).order_by(col(DeviceKey.created))))
+
+
+def _links(db: Session) -> dict[str, Link]:
+    """Less those that have been ended or replaced since."""
+    return {
+        member_id: link
+        for member_id, link in links_in(notes.read(db, "suspended passwords")).items()
+        if (member := db.get(Member, member_id))
+        and not (member.removed or member.account_id)
+        and (member.linked_with, member.created) == (link.linked_with, link.created)
+        and db.get(Account, link.account_id)
+    }
+
+
+def _keep(db: Session, links: dict[str, Link]) -> None:
+    notes.write(db, "suspended passwords", msgspec.json.encode(links).decode())

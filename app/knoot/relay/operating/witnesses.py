@@ -1,0 +1,188 @@
+"""What a copy of the database says of who may do what, and which copies to believe.
+
+A restore starts a new branch of a relay's history. Each database notes the gaps in its own, so that
+what it never saw is not taken for something that was removed.
+"""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeVar
+
+from sqlalchemy import Executable, Row, func, select
+from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import SQLModel, col
+
+from knoot.core.wire import LOCAL_TEAM
+from knoot.relay import tables as t
+from knoot.relay.database import Database
+from knoot.relay.operating import suspension
+from knoot.relay.teams import passes
+
+# "present": the replaced database, or the replica's newest state. "end": one that a restore
+# replaced earlier. "moment": a backup, after which anything may have happened.
+Kind = Literal["present", "end", "moment"]
+Key = TypeVar("Key")
+AnyRow = Row[*tuple[Any, ...]]
+
+_DAWN, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+
+
+class Rows(dict[Key, AnyRow]):
+    """As many of a table's rows as could be read."""
+
+    is_whole = False
+
+    def lacks(self, key: Key) -> bool:
+        return self.is_whole and key not in self
+
+
+@dataclass(frozen=True)
+class Witness:
+    name: str
+    kind: Kind
+    notes: Rows[str]
+    teams: Rows[str]
+    changes: Rows[str]  # by team, its last
+    members: Rows[str]
+    keys: Rows[str]
+    accounts: Rows[str]
+    invitations: Rows[str]
+    passes: Rows[str]
+    rooms: Rows[str]
+    seats: Rows[tuple[str, str]]
+    repos: Rows[tuple[str, str]]
+    deleted_repos: Rows[tuple[str, str]]
+    entries: Rows[tuple[int, str]]
+
+    @property
+    def is_whole(self) -> bool:
+        return all(rows.is_whole for rows in vars(self).values() if isinstance(rows, Rows))
+
+    @property
+    def deleted_teams(self) -> set[str]:
+        return {x.id for x in self.teams.values() if x.name == x.id != LOCAL_TEAM}
+
+    @property
+    def gaps(self) -> set[str]:
+        """Each is an interval: from the last that a backup held, to when it was restored."""
+        return set(self._note("gaps").split())
+
+    @property
+    def suspended_links(self) -> dict[str, suspension.Link]:
+        links = suspension.links_in(self._note("suspended passwords"))
+        return {
+            member_id: link
+            for member_id, link in links.items()
+            if (member := self.members.get(member_id))
+            and (member.account_id, member.linked_with) == (None, link.linked_with)
+            and member.created == link.created
+        }
+
+    @property
+    def latest(self) -> datetime:
+        """When the newest thing in it was made."""
+        made = [x.created for rows in (self.accounts, self.entries) for x in rows.values()]
+        return max([self._changed(), *made, *map(issued, self.passes.values())])
+
+    def is_of_the_same_relay(self, other: "Witness") -> bool:
+        if founded := other.teams.keys() - {LOCAL_TEAM}:
+            return bool(founded & self.teams.keys() or other.keys.keys() & self.keys.keys())
+        return self.teams.get(LOCAL_TEAM) == other.teams[LOCAL_TEAM]
+
+    def is_behind(self, other: "Witness") -> bool:
+        if other.deleted_teams & (self.teams.keys() - self.deleted_teams):
+            return True
+        gone = self.deleted_teams | other.deleted_teams  # and their records with them
+        is_dated = self.changes.is_whole and self.notes.is_whole
+        return is_dated and self._changed(gone) < other._changed(gone)
+
+    def parted_from(self, backup: "Witness") -> datetime:
+        """It knows nothing of what the backup has from after this."""
+        latest = backup.latest
+        ours = [x for x in map(_start, self.gaps - backup.gaps) if x < latest]
+        return min([*ours, *map(_start, backup.gaps - self.gaps)], default=_NEVER)
+
+    def descends_from(self, backup: "Witness") -> bool:
+        return self.parted_from(backup) == _NEVER
+
+    def _changed(self, ignoring: set[str] | None = None) -> datetime:
+        times = [x.created for team, x in self.changes.items() if team not in (ignoring or ())]
+        beat = self._note("heartbeat")
+        return max([datetime.fromisoformat(beat) if beat else _DAWN, *times])
+
+    def _note(self, name: str) -> str:
+        return self.notes[name].value if name in self.notes else ""
+
+
+def weigh(backup: Witness, found: Sequence[Witness]) -> tuple[list[Witness], bool]:
+    """Those to go by, and whether they cover all the time since the backup. Newest first."""
+    later = [x for x in found if x.is_of_the_same_relay(backup) and not x.is_behind(backup)]
+    whole = [x for x in later if x.is_whole]
+    heirs = [x for x in whole if x.descends_from(backup)]
+    heir = next((x for x in heirs if not any(map(x.is_behind, heirs))), None)
+    # A copy adds nothing to a whole one that has gone on from it.
+    others = [
+        x
+        for place, x in enumerate(later)
+        if x is not heir
+        and not any(x.gaps == y.gaps and y.is_whole for y in later[:place])
+        and not (heir and x.gaps == heir.gaps and x.is_behind(heir))
+    ]
+    reaches_now = any(x.kind == "present" and not any(map(x.is_behind, whole)) for x in whole)
+    is_certain = reaches_now and heir is not None and heir.kind != "moment"
+    return others + ([heir] if heir else []), is_certain
+
+
+def issued(row: AnyRow | t.Pass) -> datetime:
+    lifetimes = {str(kind): lifetime for kind, lifetime in passes.LIFETIMES.items()}
+    expires: datetime = row.expires
+    return expires - lifetimes.get(row.kind, max(lifetimes.values()))
+
+
+def read(database: Database, name: str, kind: Kind) -> Witness:
+    """It may be damaged, or from another release, so each table is tried by itself."""
+
+    def rows(query: Executable, key: Callable[[AnyRow], Key]) -> Rows[Key]:
+        found = Rows[Key]()
+        unreadable = SQLAlchemyError, sqlite3.Error, ValueError, TypeError
+        with suppress(*unreadable), database.engine.connect() as connection:
+            for row in connection.execute(query):
+                found[key(row)] = row
+            found.is_whole = True
+        return found
+
+    def by_first(table: type[SQLModel], columns: str) -> Rows[str]:
+        return rows(_select(table, columns), lambda row: row[0])
+
+    def by_pair(table: type[SQLModel], columns: str) -> Rows[Any]:
+        return rows(_select(table, columns), lambda row: (row[0], row[1]))
+
+    team, last = col(t.AuditEntry.team_id), func.max(t.AuditEntry.created).label("created")
+    return Witness(
+        name,
+        kind,
+        notes=by_first(t.Note, "name value"),
+        teams=by_first(t.Team, "id name created"),
+        changes=rows(select(team, last).group_by(team), lambda row: row[0]),
+        members=by_first(t.Member, "id team_id email role account_id linked_with created removed"),
+        keys=by_first(t.DeviceKey, "id digest revoked"),
+        accounts=by_first(t.Account, "id password_hash made_with created"),
+        invitations=by_first(t.Invitation, "digest"),
+        passes=by_first(t.Pass, "digest kind expires"),
+        rooms=by_first(t.Room, "id team_id name"),
+        seats=by_pair(t.Seat, "room_id member_id"),
+        repos=by_pair(t.StreamRow, "team_id repo room_id erased"),
+        deleted_repos=by_pair(t.DeletedRepo, "team_id repo room_id erased"),
+        entries=by_pair(t.EntryRow, "stream_id id created"),
+    )
+
+
+def _select(table: type[SQLModel], columns: str) -> Executable:
+    return select(*(getattr(table, name) for name in columns.split()))
+
+
+def _start(gap: str) -> datetime:
+    return datetime.fromisoformat(gap.partition("/")[0])

@@ -1,0 +1,133 @@
+"""What is acknowledged has been synced, and SQLite is used so that its own faults cannot bite."""
+
+import asyncio
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from knoot.core.commands import Announce, Send
+from knoot.core.events import Place
+from knoot.daemon.replica import Replica
+from knoot.memory.shelf import Shelf
+from knoot.relay.errors import Unavailable
+from knoot.relay.operating import notes, upgrading
+from knoot.relay.storage import journal, opening, sqlite
+
+
+class Disk:
+    """Keeps of each file what it held when it was last synced."""
+
+    def __init__(self, monkeypatch):
+        self.synced, self.syncs = {}, 0
+        monkeypatch.setattr(os, "fsync", self._sync)
+        monkeypatch.setattr("sys.platform", "linux")
+
+    def _sync(self, descriptor):
+        self.syncs += 1
+        inode = os.fstat(descriptor).st_ino
+        for file in Path(os.environ["KNOOT_HOME"]).glob("repos/*"):
+            if file.stat().st_ino == inode:
+                self.synced[inode] = file.read_bytes()
+
+    def cut_the_power(self):
+        for file in Path(os.environ["KNOOT_HOME"]).glob("repos/*"):
+            file.write_bytes(self.synced.get(file.stat().st_ino, b""))
+
+
+@pytest.mark.parametrize("is_rewritten", [False, True])
+def test_mail_for_an_absent_relay_is_synced_and_a_hook_waits_for_no_sync(
+    tmp_path, monkeypatch, is_rewritten
+):
+    monkeypatch.setenv("KNOOT_HOME", str(tmp_path))
+    monkeypatch.setattr("knoot.daemon.replica.Link", lambda *given: None)  # it never connects
+    disk = Disk(monkeypatch)
+
+    def start():
+        return Replica("key", None, "repo", "machine", "")
+
+    async def run():
+        replica = start()
+        await replica.ask(Announce(session="one", name="ash", place=Place()))
+        assert disk.syncs == 0
+        await replica.ask(Send(name="bo", to="ash", text="the port is 8443"))
+        if is_rewritten:
+            replica._journal.compact()
+        replica._journal.close()
+        disk.cut_the_power()
+        return start()
+
+    replica = asyncio.run(run())
+    assert [x.text for box in replica.state.mail.values() for x in box] == ["the port is 8443"]
+
+
+@pytest.fixture
+def database(tmp_path):
+    with opening.reaching(str(tmp_path / "relay.db")) as made:
+        upgrading.make_current(made)
+        yield made
+
+
+def setting(connection, name):
+    return connection.execute(f"PRAGMA {name}").fetchone()[0]
+
+
+def test_every_file_is_synced_past_the_drives_cache(database, tmp_path):
+    with closing(database.connect()) as relays, closing(Shelf(tmp_path / "shelf", "r")) as shelf:
+        assert [setting(x, "fullfsync") for x in (relays, shelf._db)] == [1, 1]
+
+
+def test_only_the_relay_checkpoints(database):
+    with opening.open_existing(database.name) as admins:
+        for who, checkpoints in ((database, True), (admins, False)):
+            with closing(who.connect()) as connection:
+                assert bool(setting(connection, "wal_autocheckpoint")) == checkpoints
+
+
+def write_a_note(database):
+    with database.write() as db:
+        notes.write(db, "address", "here")
+
+
+def append(database):
+    with closing(database.appender()) as appender:
+        appender.commit([], [])
+
+
+@pytest.mark.parametrize("work", [write_a_note, append, journal.empty])
+def test_nothing_commits_or_checkpoints_in_anothers_turn(database, monkeypatch, work):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.01)
+    with database.turn(), pytest.raises(Unavailable):  # as in a checkpoint, which locks no writer
+        work(database)
+    work(database)
+
+
+def test_no_checkpoint_begins_while_another_process_may_commit(database):
+    write_a_note(database)
+    before = database.path.stat().st_mtime_ns
+    with closing(sqlite3.connect(database.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert not journal.empty(database)
+        assert database.path.stat().st_mtime_ns == before
+    assert journal.empty(database)
+
+
+def test_a_shelfs_checkpoint_keeps_its_other_threads_from_committing(tmp_path):
+    shelf, seen = Shelf(tmp_path / "shelf", "repo"), []
+    other = threading.Thread(target=lambda: (shelf.set_note("name", 1), shelf.close()))
+
+    def meanwhile(statement):
+        if "wal_checkpoint" in statement:
+            other.start()
+            other.join(0.2)
+            seen.append(other.is_alive())
+
+    with closing(shelf):
+        shelf._db.set_trace_callback(meanwhile)
+        with shelf._changing():
+            shelf._local.has_forgotten = True
+        other.join()
+        assert (seen, shelf.note("name")) == ([True], 1)
