@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from knoot.core.commands import Announce, Send
-from knoot.core.events import Place
+from knoot.core.state import Place
 from knoot.daemon.replica import Replica
 from knoot.memory.shelf import Shelf
 from knoot.relay.errors import Unavailable
@@ -113,6 +113,24 @@ def test_no_checkpoint_begins_while_another_process_may_commit(database):
         assert not journal.empty(database)
         assert database.path.stat().st_mtime_ns == before
     assert journal.empty(database)
+
+
+def test_a_checkpoint_of_a_journal_that_could_be_restarted_follows_a_commit(database, monkeypatch):
+    write_a_note(database)
+    journal.fold(database)
+    wal, connect, salts = database.beside("-wal"), database.connect, []
+    salt = wal.read_bytes()[16:24]
+
+    def watched():
+        (connection := connect()).set_trace_callback(
+            lambda sql: "checkpoint" in sql and salts.append(wal.read_bytes()[16:24])
+        )
+        return connection
+
+    monkeypatch.setattr(database, "connect", watched)
+    assert journal.empty(database)
+    assert len(salts) == 1
+    assert salts != [salt]  # it was restarted first, and has a page that no checkpoint has taken
 
 
 def test_a_shelfs_checkpoint_keeps_its_other_threads_from_committing(tmp_path):

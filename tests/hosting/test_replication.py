@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,70 @@ def test_it_turns_itself_on_with_credentials_and_says_when_it_fails(world, setti
     synced = report(relay)["synced"]
     eventually(lambda: report(relay)["synced"] != synced, seconds=60)
     assert litestream_of(relay) != first
+
+
+def test_a_revocation_outlives_the_host_and_a_restore_to_before_it(world, settings):
+    relay = world.relay(world.place("host") / "relay.db", **settings)
+    team = world.team(relay)
+    revoked = team.add_member("cy")
+    backup = relay.admin("backup", "--to", world.place("elsewhere")).stdout.strip()
+    await_sync(relay)
+    before = datetime.now(UTC) + timedelta(seconds=1)
+    eventually(lambda: datetime.now(UTC) > before)
+    team.api("POST", f"tokens/{revoked['token_id']}/revoke", {})
+    lose_the_host(relay)  # at once
+
+    unquoted = "--at", f"{before:%Y-%m-%d}", f"{before:%H:%M:%S}"
+    for way, owners in [
+        (["--replica"], 200),
+        ([backup], 200),
+        (["--replica", *unquoted], 200),
+        (["--replica", "--suspend"], 401),
+    ]:
+        relay.database = world.place("new host") / "relay.db"
+        done = relay.admin("restore", *way, TZ="Asia/Tokyo", **settings)
+        assert ("is revoked" in done.stdout) == (backup in way or "--at" in way)
+        restored = world.relay(relay.database)
+        statuses = [restored.call("/api/whoami", key=x)[0] for x in (team.key, revoked["token"])]
+        assert statuses == [owners, 401]
+
+
+def test_a_restore_beside_a_running_relay_leaves_it_the_replica(world, settings):
+    relay = world.relay(**settings)
+    team = world.team(relay)
+    eventually(lambda: report(relay)["synced"], seconds=60)
+    drill = world.place("drill") / "relay.db"
+    relay.machine.knoot("admin", "restore", "--replica", "--db", drill, **settings)
+    second = world.relay(drill, **settings)
+    assert "another relay is writing" in eventually(lambda: report(second)["problem"], seconds=60)
+    assert "FAILING" in second.admin("status", status=1).stdout
+    assert (report(second)["synced"], report(relay)["problem"]) == (None, "")
+
+    late = team.add_member("late")
+    relay.stop()
+    relay.database = world.place("new host") / "relay.db"
+    relay.admin("restore", "--replica", **settings)
+    relay.start()
+    assert team.api("GET", "whoami", key=late["token"])[0] == 200
+
+
+def test_two_that_have_both_begun_to_write_notice(world, settings):
+    relay = world.relay(world.place("host") / "relay.db", **settings)
+    eventually(lambda: report(relay)["synced"], seconds=60)
+    processes = relay.process.pid, litestream_of(relay)
+    for pid in processes:  # as when a running machine is cloned
+        os.kill(pid, signal.SIGSTOP)
+    clone = shutil.copytree(relay.database.parent, world.folder / "clone")
+    second = world.relay(clone / "relay.db", **settings)
+    eventually(lambda: report(second)["synced"], seconds=60)
+    for pid in processes:
+        os.kill(pid, signal.SIGCONT)
+
+    def have_given_way():
+        return [x for x in (relay, second) if "another relay is writing" in report(x)["problem"]]
+
+    loser = eventually(have_given_way, seconds=60)[0]
+    eventually(lambda: not is_held(Path(f"{loser.database}.replicating")))
 
 
 def test_checkpoints_under_load_leave_the_replica_whole(world, settings):

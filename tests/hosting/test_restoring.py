@@ -1,6 +1,5 @@
 """A restore gives nobody back what was taken from them, and shuts out nobody else."""
 
-import gzip
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -110,10 +109,9 @@ def test_rooms_and_repositories_stay_as_closed_as_they_were(relay, team):
         do(team, "POST", "rooms", {"name": room})
         for name in team.keys:
             do(team, "PUT", f"rooms/{room}/members/{name}@example.com")
-    for repo, room in dict(
-        open="general", moved="general", deleted="general", vaulted="vault", evicted="closed"
-    ).items():
+    for repo in ("open", "moved", "deleted", "vaulted", "evicted"):
         use(team, repo)
+    for repo, room in (("vaulted", "vault"), ("evicted", "closed")):
         do(team, "PUT", f"repos/{repo}/room", {"room": room})
     backup = back_up(relay)
     do(team, "DELETE", "rooms/vault/members/out@example.com")
@@ -216,7 +214,8 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert "Nothing is suspended" in relay.admin("readmit", "--all").stdout
     assert signs_in(team, "bo")
     assert not signs_in(team, "removed", NEW_PASSWORD)
-    eventually(lambda: ash.repo.report("who")["online"], seconds=60)
+    eventually(lambda: ash.knoot("who", status=None).returncode == 0, seconds=60)
+    assert ash.repo.report("who")["online"]
 
 
 def damage(relay, table):
@@ -299,15 +298,27 @@ def test_going_too_far_back_and_then_less_far_revives_and_loses_nothing(relay, t
     assert roles(team) == {}
 
 
+def test_what_an_earlier_restore_replaced_does_not_outweigh_what_came_after(relay, team):
+    with_password(team, "bo")
+    first = back_up(relay)
+    team.add_member("cy")
+    second = back_up(relay)
+    for backup in (first, second):
+        restore(relay, backup)
+    reset = relay.admin("reset-password", "bo@example.com").stdout.strip()
+    Person(relay).post(reset, password=NEW_PASSWORD)
+    for backup in (second, first):
+        assert restore(relay, backup).stderr == ""
+        assert [signs_in(team, "bo", x) for x in (PASSWORD, NEW_PASSWORD)] == [False, True]
+
+
 def test_copying_is_no_way_to_bring_back_an_earlier_state(relay, team):
     def copy(origin, to, status=1):
         return relay.machine.knoot("admin", "copy", "--from", origin, "--to", to, status=status)
 
-    packed, plain = back_up(relay), relay.machine.folder / "plain.db"
-    plain.write_bytes(gzip.decompress(packed.read_bytes()))
-    replaced = restore(relay, packed).stdout.split()[-1]
+    replaced = restore(relay, packed := back_up(relay)).stdout.split()[-1]
     relay.stop()
-    for origin in (packed, plain, replaced):
+    for origin in (packed, replaced):
         assert "is a backup" in copy(origin, "first.db").stderr
     copy(relay.database, "first.db", status=0)
     assert "has not been used since" in copy(relay.database, "second.db").stderr

@@ -55,6 +55,9 @@ def restore(
         str | None,
         typer.Option(metavar="TIME", help="With --replica: as of 2030-01-31T14:00, in UTC."),
     ] = None,
+    suspend: Annotated[
+        bool, typer.Option("--suspend", help="Suspend every key and password in any case.")
+    ] = False,
     db: DatabaseOption = None,
 ) -> None:
     """Put a snapshot, or the replica, in the database's place.
@@ -80,13 +83,20 @@ def restore(
                 "No replica is set up. Set KNOOT_REPLICA_URL, KNOOT_REPLICA_KEY_ID and "
                 "KNOOT_REPLICA_SECRET as the relay had them."
             )
-        done = restoring.restore(database_location(db), source, storage, home() / "backups")
+        done = restoring.restore(
+            database_location(db), source, storage, home() / "backups", suspend=suspend
+        )
     when = f" as of {source:%Y-%m-%d %H:%M:%S} UTC" if isinstance(source, datetime) else ""
     say(f"Restored {done.source}{when}. Start the relay, and daemons will resynchronise.")
     if done.witnesses:
         say(f"Whatever was revoked or removed stays so, going by {', '.join(done.witnesses)}.")
     for change in done.changes:
         say(f"  {one_line(change)}")
+    if done.replica_ends and not done.suspended:
+        say(
+            f"The replica ends at {done.replica_ends:%Y-%m-%d %H:%M:%S} UTC. If the relay ran on "
+            "after that, later revocations are unknown: restore again with --suspend."
+        )
     if done.kept:
         say(f"What it replaced is kept as {done.kept}")
     if not done.is_certain:

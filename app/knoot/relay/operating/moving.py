@@ -1,11 +1,12 @@
 """Moving a relay whole, as from SQLite to PostgreSQL."""
 
+from pathlib import Path
+
 from sqlmodel import select
 
 from knoot.core.wire import LOCAL_TEAM
-from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import evidence, upgrading
+from knoot.relay.operating import backups, evidence, upgrading
 from knoot.relay.storage import copying, opening
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase
 from knoot.relay.tables import Account, Member, StreamRow, Team
@@ -13,9 +14,8 @@ from knoot.relay.tables import Account, Member, StreamRow, Team
 
 def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int, str]:
     """Returns the number of rows, and where they are. Epochs stay, so daemons simply resume."""
-    with opening.reaching(origin) as source:
-        if evidence.is_backup(source):
-            raise _out_of_date(source, "is a backup")
+    if backups.is_dated(Path(origin)):
+        raise _out_of_date(Path(origin).name, "is a backup")
     with (
         opening.open_existing(origin, may_be_old=True) as source,
         opening.alone_with(source, "copy"),  # or what it commits meanwhile would be left behind
@@ -30,9 +30,7 @@ def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int
                     f"{target.name} holds a relay's data already. Name an empty database."
                 )
         if evidence.has_moved(source):
-            raise _out_of_date(
-                source, "was copied to another database, and has not been used since"
-            )
+            raise _out_of_date(source.name, "was copied elsewhere, and has not been used since")
         upgrading.make_current(source)
         rows = copying.copy_rows(source, target, progress)
         if isinstance(source, SqliteDatabase):
@@ -40,8 +38,8 @@ def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int
         return rows, target.name
 
 
-def _out_of_date(source: Database, why: str) -> Trouble:
+def _out_of_date(name: str, why: str) -> Trouble:
     return Trouble(
-        f"{source.name} {why}, so a copy could undo revocations. Copy the database that the relay "
+        f"{name} {why}, so a copy could undo revocations. Copy the database that the relay "
         "last ran on, or give this one to `knoot admin restore`."
     )

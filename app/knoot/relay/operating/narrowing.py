@@ -10,6 +10,7 @@ from knoot.core.wire import LOCAL_TEAM
 from knoot.relay import bodies
 from knoot.relay.operating import notes, suspension
 from knoot.relay.operating.witnesses import Witness, issued
+from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import (
     Account,
     DeletedRepo,
@@ -41,12 +42,19 @@ def carry_over(
             audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
         suspension.suspend_all(db)
-    for witness in witnesses:
-        marked = (x.id for x in witness.keys.values() if x.digest.startswith(suspension.MARK))
-        suspension.suspend(db, {*marked, *witness.suspended_links})
+    suspension.suspend(db, _still_suspended(witnesses))
     gap = f"{backup.latest.isoformat()}/{now().isoformat()}"
     notes.write(db, "gaps", " ".join(sorted({*backup.gaps, gap})))
     return changes
+
+
+def _still_suspended(witnesses: Sequence[Witness]) -> set[str]:
+    ids: set[str] = set()
+    for witness in witnesses[::-1]:
+        ids -= {*witness.keys, *witness.members}
+        ids |= {x.id for x in witness.keys.values() if x.digest.startswith(SUSPENDED)}
+        ids |= witness.suspended_links.keys()
+    return ids
 
 
 def _keep_an_owner(db: Session, team: Team, witnesses: Sequence[Witness]) -> Iterator[str]:
@@ -121,7 +129,12 @@ class _Narrowing:
             if RANKS.get(later.role, RANKS["owner"]) < RANKS[member.role]:
                 member.role = later.role
                 yield f"{member.email} has the role {member.role}"
-            if member.account_id not in (None, suspended.get(member.id, later).account_id):
+            account_id = suspended.get(member.id, later).account_id
+            if member.account_id in (None, account_id):
+                continue
+            if self._is_heir and account_id and db.get(Account, account_id):
+                member.account_id, member.linked_with = account_id, later.linked_with
+            else:
                 passes.unlink(db, member)
                 yield f"the password of {member.email} does not open the team"
 

@@ -41,6 +41,7 @@ class Restored:
     witnesses: list[str]  # where it learnt what had been taken away
     changes: list[str]
     is_certain: bool  # that there was nothing more
+    replica_ends: datetime | None  # if that rests on the replica's word
     suspended: list[suspension.WayIn]
 
 
@@ -67,7 +68,9 @@ def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
         )
 
 
-def restore(location: str, source: Source, replica: Replica | None, folder: Path) -> Restored:
+def restore(
+    location: str, source: Source, replica: Replica | None, folder: Path, *, suspend: bool
+) -> Restored:
     """All is checked before anything is touched. `folder` has PostgreSQL's backups."""
     with (
         opening.reaching(location) as database,
@@ -98,7 +101,9 @@ def restore(location: str, source: Source, replica: Replica | None, folder: Path
         believed, is_certain = witnesses.weigh(backup, found)
 
         with opening.reaching(str(staged)) as restored, restored.write() as db:
-            changes = narrowing.carry_over(db, backup, believed, is_certain=is_certain)
+            changes = narrowing.carry_over(
+                db, backup, believed, is_certain=is_certain and not suspend
+            )
             # Daemons know positions that this log will use again for other events.
             for stream in db.exec(select(StreamRow)).all():
                 stream.epoch = new_epoch()
@@ -109,7 +114,10 @@ def restore(location: str, source: Source, replica: Replica | None, folder: Path
             kept = _swap(database, staged)
         else:
             kept = _pour(database, staged, folder)
-        return Restored(name, kept, [x.name for x in believed], changes, is_certain, suspended)
+        ends = newest.latest if newest and any(x is newest for x in believed) else None
+        return Restored(
+            name, kept, [x.name for x in believed], changes, is_certain, ends, suspended
+        )
 
 
 def _unpack(file: Path, target: Path) -> None:

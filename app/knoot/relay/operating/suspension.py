@@ -14,11 +14,10 @@ from sqlmodel import Session, col, delete, select
 from knoot.core.text import quote
 from knoot.relay.errors import Trouble
 from knoot.relay.operating import notes
+from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team
 from knoot.relay.teams import audit
 from knoot.relay.teams.caller import OPERATOR, Caller
-
-MARK = "suspended:"  # before a key's digest, which then matches no key
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -57,7 +56,7 @@ def suspend(db: Session, ids: Collection[str]) -> None:
     """The keys with these ids, and the passwords of the members with them."""
     for key in db.exec(select(DeviceKey).filter_by(revoked=None)).all():
         if key.id in ids:
-            key.digest = MARK + key.digest.removeprefix(MARK)
+            key.digest = SUSPENDED + key.digest.removeprefix(SUSPENDED)
     links = _links(db)
     for member in db.exec(select(Member)).all():
         if member.id in ids and member.account_id:
@@ -69,7 +68,7 @@ def suspend(db: Session, ids: Collection[str]) -> None:
 def lift(db: Session, ids: Collection[str]) -> None:
     for key, _, _ in _keys(db):
         if key.id in ids:
-            key.digest = key.digest.removeprefix(MARK)
+            key.digest = key.digest.removeprefix(SUSPENDED)
     links = _links(db)
     for member_id in links.keys() & ids:
         db.get_one(Member, member_id).account_id = links.pop(member_id).account_id
@@ -118,7 +117,7 @@ def readmit(db: Session, ways: list[WayIn]) -> None:
 
 def _keys(db: Session) -> list[tuple[DeviceKey, Member, Team]]:
     query = select(DeviceKey, Member, Team).select_from(DeviceKey).join(Member).join(Team)
-    is_suspended = col(DeviceKey.digest).startswith(MARK), col(DeviceKey.revoked).is_(None)
+    is_suspended = col(DeviceKey.digest).startswith(SUSPENDED), col(DeviceKey.revoked).is_(None)
     return list(db.exec(query.where(*is_suspended).order_by(col(DeviceKey.created))))
 
 

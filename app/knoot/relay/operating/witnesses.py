@@ -123,14 +123,15 @@ def weigh(backup: Witness, found: Sequence[Witness]) -> tuple[list[Witness], boo
     whole = [x for x in later if x.is_whole]
     heirs = [x for x in whole if x.descends_from(backup)]
     heir = next((x for x in heirs if not any(map(x.is_behind, heirs))), None)
-    # A copy adds nothing to a whole one that has gone on from it.
-    others = [
-        x
-        for place, x in enumerate(later)
-        if x is not heir
-        and not any(x.gaps == y.gaps and y.is_whole for y in later[:place])
-        and not (heir and x.gaps == heir.gaps and x.is_behind(heir))
-    ]
+
+    def has_news(place: int, x: Witness) -> bool:
+        if x is heir or any(y.is_whole and y.gaps == x.gaps for y in later[:place]):
+            return False
+        if heir and x.descends_from(backup):  # the heir has gone on from it, unless it is damaged
+            return x.kind == "present" and not (x.is_whole or x.is_behind(heir))
+        return heir is None or x.kind == "present" or heir.is_behind(x)
+
+    others = [x for place, x in enumerate(later) if has_news(place, x)]
     reaches_now = any(x.kind == "present" and not any(map(x.is_behind, whole)) for x in whole)
     is_certain = reaches_now and heir is not None and heir.kind != "moment"
     return others + ([heir] if heir else []), is_certain

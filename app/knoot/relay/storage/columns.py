@@ -6,6 +6,7 @@ from sqlalchemy import BigInteger, Integer, text
 
 # 64 bits in both. SQLite generates ids only for a column that is declared as INTEGER.
 WHOLE: Any = BigInteger().with_variant(Integer, "sqlite")
+SUSPENDED = "suspended:"  # before a key's digest, which then matches no key
 
 
 def only_with(column: str) -> dict[str, Any]:
