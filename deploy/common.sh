@@ -49,7 +49,7 @@ restore_database() (
     fi
     [[ $was == inactive ]] || systemctl stop knoot-relay.service
     knoot_admin restore "$@" && return
-    # The database is as it was. On a new host there is none, and an empty relay is anyone's to take.
+    # The database is as it was. On a new host there is none, and none should be made.
     [[ $was != active ]] || systemctl start knoot-relay.service
     return 1
 )

@@ -31,7 +31,8 @@ main() {
     step "Checking"
     "$here/check.sh"
     remove_old_releases
-    echo "knoot is at https://$KNOOT_DOMAIN. If it has no team yet, create yours now."
+    echo "knoot is at https://$KNOOT_DOMAIN. If it has no team yet, open the link that this shows:"
+    echo "    sudo journalctl -u knoot-relay | grep signup/"
     [[ ${KNOOT_CERTIFICATE-} != private ]] || echo "Its clients must trust $PRIVATE_CA."
 }
 

@@ -35,7 +35,7 @@ restore() {
 was_running=$(compose ps --quiet --status running relay)
 compose stop relay backup
 if ! restore "$@"; then
-    # The database is as it was. On a new host there is none, and an empty relay is anyone's to take.
+    # The database is as it was. On a new host there is none, and none should be made.
     [[ -z $was_running ]] || compose up --detach
     exit 1
 fi

@@ -46,10 +46,7 @@ class Restored:
 
 
 def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
-    """In a lost database's place, an empty one would be open to whoever registers first.
-
-    Its backups would also push out the real ones.
-    """
+    """In a lost database's place, an empty one's backups would push out the real ones."""
     if opening.exists(database) or not (folder := backups.folder_beside(database)):
         return
     missing = f"There is no database at {database.name}, but"
