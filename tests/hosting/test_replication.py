@@ -119,6 +119,8 @@ def test_a_revocation_outlives_the_host_and_a_restore_to_before_it(world, settin
     team.api("POST", f"tokens/{revoked['token_id']}/revoke", {})
     lose_the_host(relay)  # at once
 
+    early = relay.admin("restore", "--replica", "--at", "2020-01-31", status=1, **settings)
+    assert "not to 2020-01-31 00:00:00 UTC" in early.stderr
     unquoted = "--at", f"{before:%Y-%m-%d}", f"{before:%H:%M:%S}"
     for way, owners in [
         (["--replica"], 200),

@@ -1,5 +1,6 @@
 """A restore gives nobody back what was taken from them, and shuts out nobody else."""
 
+import os
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ import typer
 
 from knoot.cli.commands.safekeeping import _moment
 from tests.support.databases import on_both, sql
-from tests.support.memory import remember
+from tests.support.memory import known, remember
 from tests.support.web import PASSWORD, Person
 from tests.support.world import eventually
 
@@ -218,12 +219,35 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert ash.repo.report("who")["online"]
 
 
+def test_a_readmitted_machine_reads_sealed_memory_with_no_approval(world):
+    team = world.team(relay := world.relay(KNOOT_KEY_PROVIDER="mls"))
+    remember(ash := team.clone("ash"), "first", "one")
+    bo = team.clone("bo")
+    eventually(lambda: known(bo) == {"first": "one"}, 60)
+    backup = back_up(relay)
+    lose(relay)
+    relay.admin("restore", backup)
+    relay.start()
+    assert roles(team) == {}
+    relay.admin("readmit", "--all")
+    eventually(lambda: all(x.knoot("who", status=None).returncode == 0 for x in (ash, bo)), 60)
+    remember(ash, "second", "two")
+    eventually(lambda: known(bo) == {"first": "one", "second": "two"}, 60)
+
+
 def damage(relay, table):
     relay.stop()
     [[page]] = sql(relay, "SELECT rootpage FROM sqlite_master WHERE name = ?", table)
     with open(relay.database, "r+b") as file:
         file.seek((page - 1) * 4096)
         file.write(b"\xff" * 4096)
+
+
+def cut_short(world, relay):
+    relay.stop()
+    size = relay.database.stat().st_size
+    sql(relay, "INSERT INTO notes VALUES ('long', hex(zeroblob(50000)))")
+    os.truncate(relay.database, size + 4096)
 
 
 def only_a_later_backup(world, relay):
@@ -253,6 +277,7 @@ def a_file_that_was_moved_from(world, relay):
     [
         (lambda world, relay: damage(relay, "events"), True),
         (lambda world, relay: damage(relay, "members"), False),
+        (cut_short, False),
         (only_a_later_backup, False),
         (an_older_database_and_a_later_backup, False),
         (another_relays_database_and_a_later_backup, False),

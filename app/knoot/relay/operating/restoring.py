@@ -131,10 +131,15 @@ def _unpack(file: Path, target: Path) -> None:
 def _download(replica: Replica, at: datetime | None, target: Path) -> int:
     """Returns how far the replica had got."""
     with litestream.configured(replica, target.with_name("replicated.db")) as tool:
-        if not (position := litestream.position_of(tool.sent())):
+        if not (sent := tool.sent()):
             raise Trouble(f"There is no replica at {replica.url}. Check KNOOT_REPLICA_URL.")
+        if at and at < (oldest := min(file.at for file in sent)):
+            raise Trouble(
+                f"The replica goes back to {oldest:%Y-%m-%d %H:%M:%S} UTC, and not to "
+                f"{at:%Y-%m-%d %H:%M:%S} UTC. Give --at a later time, or restore a backup."
+            )
         tool.restore(target, at)
-    return position
+    return litestream.position_of(sent)
 
 
 @contextmanager
