@@ -4,7 +4,7 @@ set -euo pipefail
 
 if (($# == 0)); then
     cat >&2 <<'USAGE'
-Usage: restore.sh FILE                    a backup on this machine, or backups/NAME in the volume
+Usage: restore.sh FILE                    a backup on this machine, or backups/NAME
        restore.sh --replica [--at TIME]   from the storage that .env names
 USAGE
     exit 2
@@ -35,7 +35,7 @@ restore() {
 was_running=$(compose ps --quiet --status running relay)
 compose stop relay backup
 if ! restore "$@"; then
-    # The database is as it was. On a new host there is none, and an empty relay is anyone's to take.
+    # The database is as it was. On a new host there is none, and none should be made.
     [[ -z $was_running ]] || compose up --detach
     exit 1
 fi

@@ -1,10 +1,12 @@
 """Snapshots: a gzipped SQLite file, whichever database it was taken of."""
 
+import fcntl
 import gzip
 import os
 import re
 import shutil
 import sqlite3
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -84,6 +86,12 @@ def stamp(moment: datetime) -> str:
     return moment.strftime("%Y%m%dT%H%M%S.%fZ")
 
 
+def is_dated(file: Path) -> bool:
+    with suppress(IndexError, ValueError):
+        return bool(time_of(file))
+    return False
+
+
 def time_of(backup: Path) -> datetime:
     return datetime.fromisoformat(re.findall(_STAMP, backup.name)[-1])
 
@@ -145,5 +153,8 @@ def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # where that leaves the data in the drive's cache
+            with suppress(OSError):  # not every file system can
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
