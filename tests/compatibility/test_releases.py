@@ -91,6 +91,11 @@ def both_together(old):
     assert ("Mind the gap" in inbox, "Is the schema final?" in inbox) == (True, True)
     assert "held by cy" in is_refused(ash, OTHER)
     # Only the old home can let the newcomer into the group, and hand it the keys.
+    assert known(old.newcomer) == {}
+    old.repo.knoot("approve", stdin="y\n")
+    assert {x["state"] for x in old.repo.report("room", "devices") if x["email"] < "d"} == {
+        "member"
+    }
     facts = {
         "tokens": "They last an hour",
         "tests": "Run them with make test",

@@ -35,6 +35,10 @@ TABLE = {
     "GET /static/{name}": PUBLIC,
     "GET /api/openapi.json": PUBLIC,
     "POST /api/register": PUBLIC,
+    "POST /api/recognition": PUBLIC,
+    "GET /api/vouches": OWN,
+    "POST /api/vouches": OWN,
+    "POST /app/browser": page(OWN),
     "GET /api/whoami": (401, 200, 404, 200),
     "GET /api/team": OWN,
     "GET /api/repos": OWN,
@@ -194,6 +198,11 @@ def fresh_values(team, number, route):
         **dict.fromkeys(["device", "machine", "package", "mark", "group", "after_group"], "abcd"),
         **dict.fromkeys(["after_epoch", "generation"], 0),
         **{name: [] for name in ("ids", "members")},
+        "prefix": "0" * 16,
+        "nonce": "0",
+        "kind": "member",
+        "signature": "0" * 128,
+        **dict.fromkeys(["by", "key"] * route.endswith(("/vouches", "/browser")), "0" * 64),
     }
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from tests.support.crowd import SECONDS, holds, is_refused
-from tests.support.memory import known, remember
+from tests.support.memory import invite, known, remember
 from tests.support.world import eventually
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
@@ -14,7 +14,7 @@ KEPT = """
     machine checkouts.json stashes.json waking.json daemon.lock paused repos/* sealed/*
     sessions/*.json sessions/*.reads sessions/*.given sessions/*.work
     rescue/index.db rescue/objects/* commits/*/*.json commits/*/objects/tips
-    memory/*/pins.json memory/*/room-* memory/*/repo-*.db memory/*/device-*
+    memory/*/pins.json memory/*/room-* memory/*/repo-*.db memory/*/device-* memory/*/circle.json
 """
 UNREAD = """
     daemon.log daemon.sock told/* **/*.db-wal **/*.db-shm **/.*.tmp memory/*/scratch/**/*
@@ -42,9 +42,9 @@ def files(home, patterns):
 
 def test_a_daemon_rebuilds_what_it_kept(world, sealing_relay):
     team = world.team(sealing_relay)
-    repo, other = team.clone("ash"), team.clone("cy")
+    remember(other := team.clone("cy"), "first", "one", AUTH)
+    repo = invite(other, "ash", team)
     ash, bo, home = repo.session("ash"), repo.session("bo"), repo.machine.home
-    remember(other, "first", "one", AUTH)
     eventually(lambda: known(repo) == {"first": "one"}, SECONDS)
     repo.knoot("wake", "--allow", "cy@example.com")
     holds(team, ash, AUTH), holds(team, bo, OTHER)

@@ -161,7 +161,7 @@ def test_a_missing_or_overdue_backup_is_said_loudly(relay):
 def test_an_upgrade_takes_a_snapshot_first(world):
     world.callback((relay := Relay(world.machine(), {})).kill)
     with opening.reaching(str(relay.database)) as database:
-        schema.migrate(database, schema.revisions()[-2])
+        schema.migrate(database, "0003")
     sql(relay, "INSERT INTO own_address VALUES ('https://relay.example.com')")
     before = dump(relay)
     assert "earlier release" in relay.admin("status", status=1).stderr

@@ -157,7 +157,9 @@ def test_a_domain_gives_tls_one_team_a_kept_token_and_backups(world):
     settings = project.config()["services"]["caddy"]["environment"]
     del settings["KNOOT_UPSTREAMS"], settings["KNOOT_CADDY_OPTIONS"]
     caddy = Caddy(world, [project], **settings)
-    assert [caddy.call("/api/register", registration())[0] for _ in range(2)] == [200, 403]
+    token = (project.data / "relay-token").read_text().strip()
+    statuses = [caddy.call("/api/register", registration(), key)[0] for key in (None, token, token)]
+    assert statuses == [403, 200, 403]
     assert project.call("/api/whoami") == 401
 
     backups = project.start("backup")

@@ -22,8 +22,8 @@ def host(world):
     return Host(world)
 
 
-def register(host):
-    return host.call("/api/register", {"team": "acme", "email": new_address()})
+def register(host, key=None):
+    return host.call("/api/register", {"team": "acme", "email": new_address()}, key=key)
 
 
 def append(file, line):
@@ -51,7 +51,7 @@ def first_run_serves(host):
     assert token not in said + (host.root / "run/calls").read_text()
     assert host.call("/api/whoami", key=token)[1]["team"] == "local"
     assert host.call("/api/repos", key=token) == (200, [])
-    assert [register(host)[0] for _ in range(2)] == [200, 403]
+    assert [register(host, key)[0] for key in (None, token, token)] == [403, 200, 403]
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.2", host.relay_port))
     assert {stat.S_IMODE(x.stat().st_mode) for x in host.root.glob("etc/knoot/*")} == {0o600}
@@ -110,7 +110,7 @@ def test_a_host_starts_from_a_backup_and_is_upgraded_with_a_way_back(host, team)
     [backup] = host.machine.folder.glob("*.gz")
     (damaged := backup.with_name("cut-short.gz")).write_bytes(backup.read_bytes()[:-20])
     assert damaged.name in host.install("--restore", damaged.name, status=1).stderr
-    assert host.pids() == {}  # an empty relay would be open to the first to register
+    assert host.pids() == {}  # an empty relay would hide the loss
     assert "every key and password is suspended" in host.install("--restore", backup.name).stderr
     assert host.call("/api/whoami", key=team.key)[0] == 401
     host.admin("readmit", "--all")

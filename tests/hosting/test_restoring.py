@@ -10,7 +10,7 @@ import typer
 
 from knoot.cli.commands.safekeeping import _moment
 from tests.support.databases import on_both, sql
-from tests.support.memory import known, remember
+from tests.support.memory import invite, known, remember
 from tests.support.web import PASSWORD, Person
 from tests.support.world import eventually
 
@@ -222,7 +222,7 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
 def test_a_readmitted_machine_reads_sealed_memory_with_no_approval(world):
     team = world.team(relay := world.relay(KNOOT_KEY_PROVIDER="mls"))
     remember(ash := team.clone("ash"), "first", "one")
-    bo = team.clone("bo")
+    bo = invite(ash, "bo", team)
     eventually(lambda: known(bo) == {"first": "one"}, 60)
     backup = back_up(relay)
     lose(relay)

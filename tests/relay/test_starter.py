@@ -185,3 +185,11 @@ class TestARelayThatTakesOneTeam:
         machine = world.machine()
         machine.knoot("register", "acme", "ana@example.com", *given, stdin="operator-secret\n")
         assert [(x["relay"], x["team"]) for x in stored_keys(machine)] == [(relay.url, "acme")]
+
+
+def test_having_started_a_relay_is_not_having_joined_one(world, team):
+    (relay := world.relay()).kill()
+    repo = world.repository(relay.machine)
+    repo.knoot("join", team.key, "--relay", team.relay.url)
+    repo.knoot("init")
+    assert team.relay.url in (repo.root / ".knoot.toml").read_text()

@@ -1,5 +1,6 @@
 """Setting up for the real agent CLIs, and the tool calls of their scripted models."""
 
+from tests.support.memory import code_for
 from tests.support.mock_model import Call
 from tests.support.world import FILES, Repo
 
@@ -15,7 +16,10 @@ def set_up(world, *names, agents=(), **settings):
         machine = world.machine(name)
         machine.run("git", "clone", "-q", team.origin.root, "repo")
         repos.append(repo := Repo(machine.folder / "repo", machine))
-        repo.knoot("join", team.add_member(name)["token"])
+        if settings.get("KNOOT_KEY_PROVIDER") and repos[1:]:
+            repo.knoot("join", code_for(repos[0], name, team))
+        else:
+            repo.knoot("join", team.add_member(name)["token"])
         repo.knoot("init")
     team.repo_id = repos[0].report("status")["checks"][1]["detail"].split()[0]
     return team, *repos

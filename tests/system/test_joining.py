@@ -26,6 +26,15 @@ def stranger(world):
             self.send_header("Location", "/elsewhere")
             self.end_headers()
 
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            server.seen.append((self.path, self.headers["Authorization"], body))
+            # It passes the request on to the real relay, under its own name.
+            answer = server.real.call(self.path, body, headers={"Host": self.headers["Host"]})[1]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
         def log_message(self, *_):
             pass
 
@@ -83,7 +92,7 @@ def test_settings_and_keys_as_people_save_them(team, ash, plain):
 def test_a_wrong_key_is_not_stored(relay, plain):
     assert "does not know" in plain.knoot("join", "knt_x", "--relay", relay.url, status=1).stderr
     plain.configure(repo="repo-x", relay=relay.url)
-    assert "add --relay URL" in plain.knoot("join", "knt_x", status=1).stderr
+    assert "--relay URL" in plain.knoot("join", "knt_x", status=1).stderr
     assert not (plain.machine.home / "keys.json").exists()
 
 
@@ -146,6 +155,22 @@ def test_a_clone_cannot_send_a_key_to_a_relay_of_its_choosing(team, repo, ash, s
     ash.variables |= {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": team.relay.url}
     assert "goes only to" in ash.knoot("who", status=1).stderr
     assert stranger.seen == []
+
+
+@pytest.mark.parametrize("how", ["argument", "stdin", "login"])
+def test_joining_in_a_strangers_clone_does_not_give_them_the_key(team, plain, stranger, how):
+    def join(**options):
+        words = {"argument": ["join", team.key], "stdin": ["join", "-"]}
+        arguments = words.get(how, ["login", "--token", team.key])
+        return plain.knoot(*arguments, stdin=team.key, **options)
+
+    stranger.real = team.relay
+    plain.write(".knoot.toml", f'repo = "repo-x"\nrelay = "{stranger.url}"\n')
+    assert "The key was not sent" in join(status=1).stderr
+    assert stranger.seen
+    assert team.key not in repr(stranger.seen)
+    plain.write(".knoot.toml", f'repo = "repo-x"\nrelay = "{team.relay.url}"\n')
+    assert "Joined team" in join().stdout
 
 
 def test_a_key_follows_no_redirect(repo, ash, stranger):

@@ -4,18 +4,18 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 
 from knoot.bots.config import Bot
-from knoot.core.teamwork.model import KEYLESS
+from knoot.core.text import word
 
 MAX_A_MINUTE = 10
 
 
 def stranger(bot: Bot, owner: str, senders: Sequence[str]) -> str:
     """Why it may not hear from this chain of senders. Empty if it may."""
-    if not senders or KEYLESS in senders:
-        return "it takes nothing from a sender without a key"
+    if not senders:
+        return "the relay does not say who sent that"
     for sender in senders:
         if sender != owner and sender not in bot.guests:
-            return f"{sender} is not on its allowlist, which {owner} keeps"
+            return f"{word(sender)} is not on its allowlist, which {word(owner)} keeps"
     return ""
 
 

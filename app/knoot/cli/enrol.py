@@ -86,7 +86,7 @@ def known_relay() -> RelayAddress | None:
     if named := keys.relay_from(os.environ):
         return named
     own = relay.address if (relay := local_relay.load()) else None
-    joined = {RelayAddress.parse(key.relay) for key in keys.load()} - {own}
+    joined = {RelayAddress.parse(x.relay) for x in keys.load() if not x.is_starters} - {own}
     if len(joined) > 1:
         names = " and ".join(sorted(map(str, joined)))
         raise Problem(f"This machine has joined {names}. Choose one with --relay URL.")
@@ -156,6 +156,8 @@ def _write_settings(worktree: Worktree, relay: RelayAddress | None, team: str) -
     settings = project.parse(path, document.as_string())
     if (team := team or settings.team or _team_of_key(settings.relay)) != settings.team:
         document["team"] = team
+        if table:
+            say(f"This repository now belongs to the team {word(team)}.")
     text = document.as_string()
     if relay:
         private_relay.choose(project.parse(path, text))
@@ -172,8 +174,6 @@ def _is_address(value: object, relay: RelayAddress) -> bool:
 def _team_of_key(relay: RelayAddress) -> str:
     try:
         access = keys.choose(relay, "", keys.load(), os.environ)
-        if access.token is None:
-            return ""
         return access.team or str(relay_api.call(access, "/api/whoami", timeout=3)["team"])
     except Problem:
         return ""

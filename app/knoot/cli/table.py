@@ -52,8 +52,8 @@ GROUPS = {
     "admin": (
         "For the relay's operator, on its host.\n\n"
         "Example: knoot admin reset-password ana@example.com",
-        """safekeeping.status safekeeping.backup safekeeping.restore safekeeping.copy admin.quota
-        reset-password=admin.reset_password admin.key""",
+        """safekeeping.status safekeeping.backup safekeeping.restore safekeeping.readmit
+        safekeeping.copy admin.quota reset-password=admin.reset_password admin.key""",
     ),
 }
 

@@ -40,7 +40,6 @@ class Context(Struct, frozen=True, kw_only=True):
     author: str
     device: str
     members: frozenset[str] = frozenset()  # the team's addresses
-    keyless: bool = False
     offline: bool = False  # deciding on a daemon, which can vouch for its own sessions only
 
     def key(self, session_id: str) -> str:

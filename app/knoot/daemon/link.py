@@ -167,11 +167,10 @@ class Link:
 
     async def _connect(self) -> None:
         relay, token = self.access.relay, self.access.token
-        if token:
-            tls.warn_if_exposed(relay)
+        tls.warn_if_exposed(relay)
         socket = self._socket = await _Connect(
             f"{relay.ws}?repo={self._repo}",
-            additional_headers={"Authorization": f"Bearer {token}"} if token else None,
+            additional_headers={"Authorization": f"Bearer {token}"},
             ssl=tls.context(tls.files_for(relay)) if relay.secure else None,
             compression=None,
             ping_interval=None,  # the replica's own pings also tell it the relay's time

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from knoot.core.address import RelayAddress
+from knoot.machine.disk import flush
 from knoot.shim.cold_start import PAUSE_FILE
 from knoot.shim.pipe import home_folder
 from knoot.shim.service import make_home
@@ -28,10 +29,11 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o600, *, sync: boo
     try:
         with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
+        if sync:
+            flush(draft)
         draft.replace(path)
+        if sync:
+            flush(path.parent)
     except OSError:
         draft.unlink(missing_ok=True)
         raise

@@ -53,6 +53,11 @@ def tidy_token(pasted: str) -> str:
     return token
 
 
+def _without_voucher(token: str) -> str:
+    """The rest of a join code must not reach the relay."""
+    return token.partition(".")[0] if token.startswith("knt_") else token
+
+
 def load() -> list[StoredKey]:
     path = home() / FILE_NAME
     try:
@@ -109,7 +114,7 @@ def choose(
 ) -> Access:
     """The key for that team or, with none, the only one for the relay. Raises Problem."""
     if token := _token_from(variables, relay):
-        return Access(relay, tidy_token(token), team)
+        return Access(relay, _without_voucher(tidy_token(token)), team)
 
     keys = [key for key in stored if key.relay == relay.ws]
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]

@@ -1,6 +1,7 @@
 """Calling a relay's HTTP API."""
 
 import errno
+import hashlib
 import http.client
 import json
 import os
@@ -12,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlencode
 
+from knoot.core import recognition
 from knoot.core.address import RelayAddress
 from knoot.core.text import clip, one_line
 from knoot.machine import proxies, tls
@@ -162,6 +164,17 @@ def call(
         raise Unreachable(access, error) from None
     except ValueError:
         raise Unreachable(access, "what answers there is not a relay") from None
+
+
+def recognises(relay: RelayAddress, token: str) -> bool:
+    """Whether a key is that relay's own, found out without sending it. Raises Unreachable."""
+    digest, nonce = hashlib.sha256(token.encode()).hexdigest(), os.urandom(16).hex()
+    challenge = {"prefix": digest[: recognition.PREFIX_DIGITS], "nonce": nonce}
+    try:
+        answer = call(Access(relay), "/api/recognition", challenge)
+    except Rejected:
+        return False
+    return bool(answer == {"proof": recognition.proof(digest, nonce, relay.ws)})
 
 
 def error_sentence(body: bytes | bytearray) -> str | None:

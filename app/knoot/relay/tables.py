@@ -296,6 +296,20 @@ class DeviceRow(SQLModel, table=True):
     seen: datetime | None = None  # None once its machine has another
 
 
+class VouchRow(SQLModel, table=True):
+    """What one key says of another. One that expires is about a browser."""
+
+    __tablename__ = "vouches"
+
+    id: int = Field(default=None, primary_key=True, sa_type=WHOLE)
+    team_id: str = Field(foreign_key="teams.id", index=True)
+    email: str  # of whoever sent it
+    signer: str
+    subject: str
+    body: bytes
+    expires: datetime | None = None
+
+
 class Group(SQLModel, table=True):
     """A room's MLS group, as its last committer described it."""
 

@@ -30,7 +30,8 @@ def join(
 ) -> None:
     """Check a join code or a device key, and store it on this machine.
 
-    A code names its relay. A bare key needs --relay, and an approval for sealed memory.
+    A code names its relay. A bare key goes to this repository's, if that shows that it knows the
+    key, and needs an approval for sealed memory.
 
     Example: knoot join knt_0123abcd --relay https://relay.example.com
     """
@@ -39,7 +40,7 @@ def join(
     from knoot.trust.codes import JoinCode
 
     given = JoinCode.parse(keys.tidy_token(sys.stdin.read() if code == ["-"] else " ".join(code)))
-    address = parse_relay(relay) or given.relay or _relay_for_bare_key()
+    address = parse_relay(relay) or given.relay or _relay_of(given.token)
     caller = first_call(keys.Access(address, given.token), "/api/whoami", is_guess=relay is None)
     team, email = caller["team"], caller["email"]
     earlier = (key.voucher for key in keys.load() if key.token == given.token)
@@ -120,22 +121,23 @@ def _is_enrolled_with(relay: "RelayAddress", team: str) -> bool:
     return bool(settings and (settings.relay, settings.team.casefold()) == (relay, team.casefold()))
 
 
-def _relay_for_bare_key() -> "RelayAddress":
+def _relay_of(token: str) -> "RelayAddress":
     """Whoever wrote the repository chose its relay, so that alone is no reason to send a key."""
     from knoot.cli import enrol, here
     from knoot.core.address import DEFAULT_RELAY
-    from knoot.machine import keys
+    from knoot.machine import keys, relay_api
 
     settings = here.find_project()
     relay = settings.relay if settings else enrol.known_relay() or DEFAULT_RELAY
-    if named := keys.relay_from(os.environ):
-        return named
-    if {key.relay for key in keys.load()} == {relay.ws}:
+    if relay == keys.relay_from(os.environ):
         return relay
-    source = ", which .knoot.toml names" if settings else ""
-    if sys.stdin.isatty() and typer.confirm(f"Is this key for {relay}{source}?"):
+    relay_api.share_trust(relay)
+    try:
+        if relay_api.recognises(relay, token):
+            return relay
+    except relay_api.Unreachable as error:
+        raise Problem(f"{error} For a relay other than {relay}, add --relay URL.") from None
+    doubt = f"{relay}{', which .knoot.toml names,' * bool(settings)} does not show that it knows it"
+    if sys.stdin.isatty() and typer.confirm(f"Send the key, though {doubt}?"):
         return relay
-    raise Problem(
-        f"The key was not sent: nothing shows that it is for {relay}{source}. "
-        f"Name its relay, such as --relay {relay.http}"
-    )
+    raise Problem(f"The key was not sent: {doubt}. Check the key, or name its relay: --relay URL.")

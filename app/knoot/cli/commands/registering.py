@@ -36,8 +36,9 @@ def register(
 
     Example: knoot register acme ana@example.com --relay https://relay.example.com
     """
+    from knoot.cli import vouching
     from knoot.core.address import DEFAULT_RELAY
-    from knoot.machine import keys, tls
+    from knoot.machine import keys, relay_api, tls
 
     relay, token = _take_link_apart(relay, sys.stdin.read() if token == "-" else token)
     address = parse_relay(relay) or DEFAULT_RELAY
@@ -48,6 +49,10 @@ def register(
     made = first_call(access, "/api/register", founding, is_guess=relay is None)
     keys.store(keys.StoredKey(address.ws, made["team"], made["email"], made["token"]))
     say(f"Created team {word(made['team'])} on {address}, and stored its owner's key.")
+    owner = keys.Access(address, made["token"], made["team"])
+    with suppress(Problem):  # or whichever machine came first would found its sealed memory
+        if relay_api.call(owner, "/api/whoami")["provider"] == "mls":
+            vouching.tell_of_joining(owner)
     say(
         f"Next: run `{init_command(address, made['team'])}` in your repository, or `knoot console`."
     )

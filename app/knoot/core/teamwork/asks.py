@@ -36,7 +36,7 @@ def drafts(state: State, command: Inquire, by: Actor, context: Context) -> list[
         if to.id == by.id or (by.is_person and to.handle == by.author):
             hint = "" if by.is_person else f" To ask your user, name {word(by.author)}."
             raise Refused(f"{to.handle} is you, and you cannot ask yourself.{hint}")
-        cause = roster.cause_of(state, by, context, command.proofs[at : at + 1])
+        cause = roster.cause_of(state, by, command.proofs[at : at + 1])
         posts.append(e.Posted(by=by, thread=thread, parent=parent, text=text, to=[to], cause=cause))
     return posts
 
@@ -58,7 +58,7 @@ def inquire(state: State, command: Inquire, context: Context) -> list[Event]:
         )
     if len(work.open_asks()) >= MAX_OPEN:
         raise Refused(f"{MAX_OPEN} asks are open in this repository. Try again when fewer are.")
-    cause = roster.cause_of(state, by, context)
+    cause = roster.cause_of(state, by)
     opened = e.AskOpened(
         by=by,
         thread=posts[0].thread,

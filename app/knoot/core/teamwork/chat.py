@@ -102,7 +102,7 @@ def _addressed(
     """A person's message that names nobody is for whoever listens. An agent's is for nobody."""
     if context.offline:
         return []  # it is queued, and the relay decides who answers
-    post.cause = roster.cause_of(state, post.by, context, proofs[:1])
+    post.cause = roster.cause_of(state, post.by, proofs[:1])
     named, _ = roster.named_in(state, post.text, context)
     if not named and post.by.is_person and not post.answers and tickets.listeners(state):
         tickets.check_room(state)

@@ -8,7 +8,6 @@ from msgspec import Meta, Struct, field
 from knoot.core.teamwork.proofs import Proofs
 
 AWAY = "away "  # starts the id of a person, which is also their mailbox
-KEYLESS = "keyless"  # stands for the address of a sender who had no key
 
 Word = Annotated[str, Meta(max_length=256)]
 Words = Annotated[list[Word], Meta(max_length=100)]

@@ -47,7 +47,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             id=draft.id.strip() or next(numbers),
             title=one_line(draft.title),
             by=by,
-            cause=roster.cause_of(state, by, context, command.proofs[at : at + 1]),
+            cause=roster.cause_of(state, by, command.proofs[at : at + 1]),
             seconds=command.seconds,
             after=_distinct(draft.after),
             skills=_distinct([skill.casefold() for skill in draft.skills]),

@@ -6,7 +6,7 @@ from knoot.core import handles
 from knoot.core.commands import Context, Refused, session_id
 from knoot.core.state import BOT, PERSON, Person, Session, State
 from knoot.core.teamwork.commands import Act
-from knoot.core.teamwork.model import KEYLESS, Actor, Ask, Cause, Tag
+from knoot.core.teamwork.model import Actor, Ask, Cause, Tag
 from knoot.core.teamwork.proofs import Proofs
 from knoot.core.text import listing, quote
 
@@ -92,13 +92,12 @@ def named_in(state: State, text: str, context: Context) -> tuple[list[Actor], li
     return list(dict.fromkeys(named)), unknown
 
 
-def cause_of(state: State, by: Actor, context: Context, proofs: Proofs = ()) -> Cause:
+def cause_of(state: State, by: Actor, proofs: Proofs = ()) -> Cause:
     """For the turns that this participant's words start."""
-    own = KEYLESS if context.keyless else by.author
     if by.is_person:
-        return Cause((own,), 0, proofs)
+        return Cause((by.author,), 0, proofs)
     before = state.teamwork.causes.get(by.id) or Cause()
-    return Cause(tuple(dict.fromkeys([*before.senders, own])), before.hops + 1, proofs)
+    return Cause(tuple(dict.fromkeys([*before.senders, by.author])), before.hops + 1, proofs)
 
 
 def is_bot(state: State, participant: str) -> bool:
@@ -131,7 +130,7 @@ def answering(state: State, participant: str) -> list[Ask]:
 
 def is_reachable(session: Session, cause: Cause) -> bool:
     """Whether it will hear without its own person typing something."""
-    return not session.is_idle or set(session.wakers).issuperset(cause.senders or [KEYLESS])
+    return not session.is_idle or set(session.wakers).issuperset(cause.senders or [""])
 
 
 def away(state: State, actor: Actor) -> str:

@@ -84,7 +84,7 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         allocation.one_more_handoff([task])
     to, cause = (
         allocation.checked_assignee(command.to, context),
-        roster.cause_of(state, by, context, command.proofs[:1]),
+        roster.cause_of(state, by, command.proofs[:1]),
     )
     return [e.TaskAssigned(by=by, thread=task.thread, task=task.id, assignee=to, cause=cause)]
 
@@ -102,7 +102,7 @@ def conclude(state: State, command: Conclude, context: Context) -> list[Event]:
     if command.outcome == "retry":
         if task.status not in ("parked", "cancelled") or not by.is_person:
             raise Refused("Only a person can retry a task, and only a parked or cancelled one.")
-        cause = roster.cause_of(state, by, context, command.proofs[:1])
+        cause = roster.cause_of(state, by, command.proofs[:1])
         return [e.TaskRetried(by=by, thread=task.thread, task=task.id, cause=cause)]
     if not task.hold or task.hold.by.id != by.id:
         lost = f" You lost it: {task.note}." * (task.last == by.handle and bool(task.note))

@@ -147,10 +147,6 @@ class Hosts:
         site = await self._sites.enter(checkout, variables) if checkout else None
         if site is None:
             raise Problem(f"its workspace {bot.workspace} is not enrolled. Run `knoot init` there.")
-        if site.replica.link.access.token is None:
-            raise Problem(
-                "this machine has no key for its relay. Run `knoot join KEY`, or `knoot up`."
-            )
         return site
 
     async def _seat(self, bot: Bot, site: Site, attending: Attending) -> None:

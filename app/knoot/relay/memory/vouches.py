@@ -2,33 +2,20 @@
 
 import re
 from collections import defaultdict
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import msgspec
-from sqlmodel import Field, Session, SQLModel, col, delete, func, select
+from sqlmodel import Session, col, delete, func, select
 
 from knoot.core.vouches import Key, Listing, Vouch
 from knoot.relay.errors import Denied
-from knoot.relay.storage.columns import WHOLE
-from knoot.relay.tables import DeviceKey, DeviceRow, Member, now
+from knoot.relay.tables import DeviceKey, DeviceRow, Member, VouchRow, now
 from knoot.relay.teams.caller import OPERATOR, Caller
 
 MAX_FOR_A_MEMBER = 10_000
 MAX_BYTES = 64 * 1024
 # For a browser to use a link's code, or to be approved. One that is still there asks again.
 BROWSER_PATIENCE = timedelta(days=1)
-
-
-class VouchRow(SQLModel, table=True):
-    __tablename__ = "vouches"
-
-    id: int = Field(default=None, primary_key=True, sa_type=WHOLE)
-    team_id: str = Field(foreign_key="teams.id", index=True)
-    email: str  # of whoever sent it
-    signer: str
-    subject: str
-    body: bytes
-    expires: datetime | None = None
 
 
 def add(db: Session, caller: Caller, vouch: Vouch) -> None:

@@ -26,7 +26,7 @@ from knoot.relay.settings import Replica
 from knoot.relay.storage import copying, opening, schema
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase, is_held
 from knoot.relay.store import new_epoch
-from knoot.relay.tables import LatestConnection, StreamRow, now
+from knoot.relay.tables import SignUp, LatestConnection, StreamRow, now
 
 _UNCHANGED = "Nothing was changed. Try an earlier backup."
 
@@ -105,6 +105,7 @@ def restore(
             for stream in db.exec(select(StreamRow)).all():
                 stream.epoch = new_epoch()
             db.exec(delete(LatestConnection))
+    db.exec(delete(SignUp))  # its link may have been used since
             notes.write(db, "replica position", str(position))
             suspended = suspension.suspended(db)
         if isinstance(database, SqliteDatabase):

@@ -1,12 +1,15 @@
 """Registration, members, keys, invitations, rooms and the audit list."""
 
+import hmac
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlmodel import Session
 
+from knoot.core import recognition
+from knoot.core.address import RelayAddress
 from knoot.relay import auth
 from knoot.relay.dependencies import Authenticated, Relay
 from knoot.relay.services import Invited
@@ -22,6 +25,7 @@ from knoot.relay.teams import (
     rooms,
 )
 from knoot.relay.teams.fields import Email, Name, Role, RoomName
+from knoot.relay.teams.tokens import digest
 
 router = APIRouter(prefix="/api")
 
@@ -29,6 +33,11 @@ router = APIRouter(prefix="/api")
 class Registration(BaseModel):
     team: Name
     email: Email
+
+
+class Challenge(BaseModel):
+    prefix: Annotated[str, Field(pattern=f"^[0-9a-f]{{{recognition.PREFIX_DIGITS}}}$")]
+    nonce: Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")]
 
 
 class KeyRequest(BaseModel):
@@ -80,6 +89,17 @@ async def register(body: Registration, request: Request, relay: Relay) -> keys.N
     await relay.admit_registration(request, secret=auth.bearer_of(request))
     mode = relay.settings.registration
     return await relay.database.transact(lifecycle.register, mode, body.team, email)
+
+
+@router.post("/recognition")
+async def recognise(body: Challenge, request: Request, relay: Relay) -> dict[str, str]:
+    """Show that a key is this relay's, without being sent it. The proof is empty if it is not."""
+    known = digest(relay.settings.operator_token)
+    if not hmac.compare_digest(known[: recognition.PREFIX_DIGITS], body.prefix):
+        known = await relay.database.query(keys.digest_starting, body.prefix)
+    # Never the `Host` header, which is the caller's to choose.
+    own = relay.settings.public_url or RelayAddress(False, *request.scope["server"]).http
+    return {"proof": known and recognition.proof(known, body.nonce, RelayAddress.parse(own).ws)}
 
 
 @router.get("/whoami")

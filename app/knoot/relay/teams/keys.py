@@ -9,6 +9,7 @@ from sqlmodel import Session, col, delete, select, update
 
 from knoot.core.text import count, quote
 from knoot.relay.errors import Denied
+from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team, now
 from knoot.relay.teams import audit, passes
 from knoot.relay.teams.caller import Caller, note_narrowed
@@ -73,12 +74,24 @@ def authenticate(db: Session, token: str) -> tuple[Caller, bool]:
     """The key's holder, and whether its last use is due to be noted."""
     found = db.exec(_BY_DIGEST, params={"digest": digest(token)}).first()
     if found is None:
+        suspended = select(DeviceKey.id).filter_by(digest=SUSPENDED + digest(token), revoked=None)
+        if db.exec(suspended).first():
+            raise Denied(
+                401,
+                "This key is suspended, because the relay was restored from a backup. "
+                "Ask its operator to run `knoot admin readmit`.",
+            )
         raise Denied(401, "This relay does not know that key. Check it, or ask for a new one.")
     key, member, _team = found  # `Caller.of` finds the team in the session
     if key.revoked:
         raise Denied(401, "This key was revoked. Ask the team's owner for a new one.")
     is_due = key.last_used is None or now() - key.last_used > USE_PRECISION
     return Caller.of(db, member, key.id), is_due
+
+
+def digest_starting(db: Session, prefix: str) -> str:
+    stored = col(DeviceKey.digest)
+    return db.exec(select(stored).where(stored.between(prefix, f"{prefix}g"))).first() or ""
 
 
 def note_use(db: Session, key_id: str) -> None:

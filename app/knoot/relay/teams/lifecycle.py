@@ -18,6 +18,7 @@ from knoot.relay.tables import (
     Room,
     Seat,
     Team,
+    VouchRow,
 )
 from knoot.relay.teams import addresses, audit, keys, passes, repos, rooms, roster
 from knoot.relay.teams.caller import Caller
@@ -82,7 +83,17 @@ def remove(db: Session, caller: Caller, confirmation: str) -> None:
     people = select(Member.id).filter_by(team_id=team.id)
     db.exec(delete(Seat).where(col(Seat.member_id).in_(people)))
     db.exec(delete(DeviceKey).where(col(DeviceKey.member_id).in_(people)))
-    for table in (Member, DeletedRepo, DeviceRow, Room, Invitation, AuditEntry, Quota, DailyEvents):
+    for table in (
+        VouchRow,
+        Member,
+        DeletedRepo,
+        DeviceRow,
+        Room,
+        Invitation,
+        AuditEntry,
+        Quota,
+        DailyEvents,
+    ):
         db.exec(delete(table).filter_by(team_id=team.id))
     team.name = team.id
 
