@@ -53,6 +53,7 @@ class ToolCall(Struct, frozen=True):
     mcp_tool: str = ""  # if it is one of knoot's own
     is_read_only: bool = False  # it is known to change no file
     arguments: tuple[str, ...] = ()  # of a tool that we do not know: those that may be paths
+    query: Json = {}  # all the arguments, of a tool that only looks at files
 
     @property
     def is_command(self) -> bool:
@@ -192,6 +193,7 @@ def _tool_call(fields: Json, client: Client, cwd: str) -> ToolCall:
         mcp_tool=own,
         is_read_only=name in tools.READ_ONLY or own in tools.OWN or only_listens,
         arguments=() if command or writes or name in tools.READ_ONLY else _short_texts(given),
+        query=given if name in tools.LOOKS else {},
     )
 
 

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator
 
+from knoot.agents import grants
 from knoot.agents.settings_file import Json, SettingsFile, untouched
 
-_COORDINATING = [
-    *("who", "why", "log", "status", "msg", "inbox", "wait", "release"),
-    *("remember", "cache", "plan", "recall", "say", "thread", "ask", "reply", "introduce"),
-    *(f"task {verb}" for verb in ("ls", "add", "claim", "bid", "done", "fail")),
-]
-# These write files, or erase for good. They may leave the sandbox once a person has said yes.
-_ASKED_FIRST = ["rescue", "forget", "task"]
+_COORDINATING = [*grants.COORDINATING, *(f"task {verb}" for verb in grants.TASK_VERBS)]
 
 # By the place of each list in the settings. Claude Code matches each part of a chain by itself,
 # and asks about a redirect or a substitution.
@@ -22,7 +17,7 @@ GRANTS = {
     ],
     ("permissions", "ask"): ["Bash(knoot release *--force*)"],
     ("sandbox", "excludedCommands"): [
-        f"knoot {command} *" for command in _COORDINATING + _ASKED_FIRST if " " not in command
+        f"knoot {command} *" for command in (*grants.COORDINATING, *grants.ASKED_FIRST, "task")
     ],
     ("enabledMcpjsonServers",): ["knoot"],
 }

@@ -5,22 +5,32 @@ import json
 from pathlib import Path
 from typing import Any
 
-from knoot.agents import switches
+from knoot.agents import grants, switches
 from knoot.agents.clients import CODEX
 from knoot.agents.install import HooksFile, definition
 from knoot.core.events import snake_case
 
 RULES_FILE = ".codex/rules/knoot.rules"
-# Only commands that talk to knoot: a rule for all of `knoot` would be a hole in the sandbox.
-_AGENT_COMMANDS = ["who", "why", "log", "status", "msg", "inbox", "wait", "release"]
-_AGENT_COMMANDS += ["remember", "cache", "plan", "recall", "forget", "rescue"]
-_AGENT_COMMANDS += ["say", "thread", "ask", "reply", "task", "introduce"]
+# Only commands that coordinate: a rule for all of `knoot` would be a hole in the sandbox. A rule
+# sees only how a command starts, so one that any option makes harmful is asked about as a whole.
 RULES = f"""\
 # Written by `knoot init`. Codex's sandbox blocks sockets, so these commands run outside it.
 prefix_rule(
-    pattern = ["knoot", {json.dumps(_AGENT_COMMANDS)}],
+    pattern = ["knoot", {json.dumps(grants.COORDINATING)}],
     decision = "allow",
 )
+prefix_rule(
+    pattern = ["knoot", "task", {json.dumps(grants.TASK_VERBS)}],
+    decision = "allow",
+)
+
+# These write or send files, or undo the work of others, so a person is asked first.
+prefix_rule(pattern = ["knoot", {json.dumps(grants.ASKED_FIRST)}], decision = "prompt")
+prefix_rule(
+    pattern = ["knoot", "task", {json.dumps(grants.TASK_VERBS_ASKED_FIRST)}],
+    decision = "prompt",
+)
+prefix_rule(pattern = ["knoot", "release", "--force"], decision = "prompt")
 """
 TRUST_STEP = (
     "start `codex` in this repository once, trust the folder, and approve the hooks when it asks "
@@ -34,14 +44,21 @@ def lacks_trust(root: Path, main_root: Path) -> str:
     projects = _table(config, "projects")
     if all(_table(projects, str(x)).get("trust_level") != "trusted" for x in (root, main_root)):
         return "this folder"
-    hooks = HooksFile.read(main_root / CODEX.hooks_file)
     states = _table(_table(config, "hooks"), "state")
-    for event in CODEX.moments:
-        group, index = hooks.position(CODEX, event) or (0, 0)
-        state = _table(states, f"{hooks.path}:{snake_case(event)}:{group}:{index}")
-        if state.get("trusted_hash") != _hash(event) or state.get("enabled") is False:
+    for key, trusted in trusted_hooks(main_root).items():
+        state = _table(states, key)
+        if state.get("trusted_hash") != trusted["trusted_hash"] or state.get("enabled") is False:
             return "knoot's hooks"
     return ""
+
+
+def trusted_hooks(main_root: Path) -> dict[str, dict[str, str]]:
+    """What Codex stores once knoot's hooks are approved. It vouches for no other command."""
+    hooks, states = HooksFile.read(main_root / CODEX.hooks_file), {}
+    for event in CODEX.moments:
+        group, index = hooks.position(CODEX, event) or (0, 0)
+        states[f"{hooks.path}:{snake_case(event)}:{group}:{index}"] = {"trusted_hash": _hash(event)}
+    return states
 
 
 def _hash(event: str) -> str:

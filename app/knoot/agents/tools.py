@@ -38,3 +38,22 @@ _OF_GEMINI = """
     write_todos
 """
 READ_ONLY = READS.union((_OF_CLAUDE + _OF_CODEX + _OF_GEMINI).split())
+
+# Those that look at files: at the names in a folder, at the contents of all in it, or at one.
+LISTS = frozenset({"Glob", "LS", "glob", "list_directory"})
+SEARCHES = frozenset({"Grep", "grep_search", "search_file_content"})
+LOOKS = READS | LISTS | SEARCHES | {"NotebookRead", "view_image"}
+_KINDS = {
+    **dict.fromkeys(LOOKS, "read"),
+    **dict.fromkeys(LISTS | SEARCHES, "search"),
+    **dict.fromkeys((*EDITS, *OVERWRITES, "apply_patch"), "edit"),
+    **dict.fromkeys(SHELLS, "execute"),
+    **dict.fromkeys(("TodoWrite", "ToolSearch", "tool_search", "update_plan"), "think"),
+    "write_todos": "think",
+    **dict.fromkeys(("WebFetch", "WebSearch", "web_fetch", "google_web_search"), "fetch"),
+}
+
+
+def kind_of(name: str) -> str:
+    """As the Agent Client Protocol, and so a bot's rules, call it."""
+    return _KINDS.get(name, "other")

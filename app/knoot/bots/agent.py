@@ -12,8 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
+from knoot.agents import codex
+from knoot.bots import gemini
 from knoot.bots.config import Bot
-from knoot.machine.home import home
+from knoot.git.worktree import Worktree, find_root
+from knoot.machine.home import Problem, home
 
 if TYPE_CHECKING:  # it takes over a second and 40 MB, which a host of idle bots is spared
     from acp import schema
@@ -55,10 +58,11 @@ class Agent:
         """Raises OSError."""
         inherited = {k: v for k, v in os.environ.items() if k not in _OF_OTHER_SESSIONS}
         inherited["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"  # nobody would see them
-        inherited["CODEX_CONFIG"] = _waiting_for_tools(inherited.get("CODEX_CONFIG") or "{}")
+        inherited["CLAUDE_CODE_DISABLE_FILE_MENTIONS"] = "1"  # or `@.env` reads it, with no hook
+        inherited["CODEX_CONFIG"] = _for_codex(bot, inherited.get("CODEX_CONFIG") or "{}")
         with _open_log(bot) as log:
             process = await asyncio.create_subprocess_exec(
-                *bot.argv,
+                *gemini.with_policy(bot.argv),
                 cwd=bot.workspace,
                 env=inherited | variables_for(bot),
                 stdin=PIPE,
@@ -170,15 +174,19 @@ def log_path(bot: Bot) -> Path:
     return home() / "bots" / f"{bot.name}.log"
 
 
-def _waiting_for_tools(codex_config: str) -> str:
-    """Codex gives MCP servers one second to start, then goes on without their tools.
+def _for_codex(bot: Bot, owners: str) -> str:
+    """Its owner's own settings win.
 
-    A bot is prompted at once, so it has to wait longer. Its owner's own setting wins.
+    Codex gives MCP servers one second to start, and a bot is prompted at once, so it has to wait
+    longer. It skips hooks that nobody has approved, and ours are all that checks a bot's reads.
     """
+    settings: Json = {"mcp_optional_startup_grace_ms": MCP_START_SECONDS * 1000}
+    with suppress(Problem):  # the turn then says that the hook does not fire
+        if root := find_root(os.path.realpath(bot.workspace)):
+            settings["hooks"] = {"state": codex.trusted_hooks(Path(Worktree(root).main_root))}
     with suppress(ValueError, TypeError):  # the adapter says what is wrong with it
-        patience = {"mcp_optional_startup_grace_ms": MCP_START_SECONDS * 1000}
-        return json.dumps(patience | json.loads(codex_config))
-    return codex_config
+        return json.dumps(settings | json.loads(owners))
+    return owners
 
 
 def _open_log(bot: Bot) -> BinaryIO:

@@ -1,16 +1,39 @@
-"""An ACP tool call, as the rules see it."""
+"""A tool call, from a hook or over ACP, as the rules see it."""
 
+import os
 import re
 import shlex
 from typing import Any
 
-from knoot.agents.calls import OWN_TOOL
-from knoot.bots import rights
-from knoot.bots.rights import Use
+from msgspec.structs import replace
+
+from knoot.agents import tools
+from knoot.agents.calls import OWN_TOOL, ToolCall
+from knoot.bots import gemini, searches
+from knoot.bots.config import KINDS, OWN
+from knoot.bots.rights import Use, absolute
+from knoot.bots.rules import CHANGES, LOOKS
+from knoot.bots.workspace import Sweep
 
 Json = dict[str, Any]
 
 _GEMINIS_TITLE = re.compile(r"(\w+) \(knoot MCP Server\)")
+_PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "dir_path")
+
+
+def use_of_hooked(tool: ToolCall, cwd: str) -> Use:
+    if tool.mcp_tool:
+        return Use(OWN, (tool.mcp_tool,))
+    if tool.dialect:  # not the usual shell, so `cat` and `ls` may mean more than a read
+        return Use("execute", (tool.shell.strip().replace("\r", "\n"),))
+    if tool.shell:
+        return Use.of_command(tool.shell, os.path.join(cwd, tool.folder))
+    if tool.writes:
+        return Use.of_files("edit", tool.writes, cwd)
+    if tool.name in tools.LOOKS:
+        return _look(tool.name, tool.query, [*tool.reads, *_paths_in(tool.query)], cwd)
+    kind = tools.kind_of(tool.name)
+    return Use(kind if kind in ("think", "fetch") else "other", (tool.url or tool.name,))
 
 
 def use_of(call: Json, workspace: str) -> Use:
@@ -21,17 +44,24 @@ def use_of(call: Json, workspace: str) -> Use:
         and set(given) <= {"server", "tool", "arguments"}
         and title.startswith("knoot")
     ):
-        return Use(rights.OWN, (str(given.get("tool")),))
+        return Use(OWN, (str(given.get("tool")),))
     # A command's title is the command, which the model chooses.
     if kind == "other" and (own := OWN_TOOL.fullmatch(title) or _GEMINIS_TITLE.fullmatch(title)):
-        return Use(rights.OWN, (own[1],))
-    if kind == "execute" and (command := given.get("command")):
+        return Use(OWN, (own[1],))
+    name, paths = title if call.get("name") else "", paths_of(call)
+    if not given and not paths:
+        name, given = gemini.call_behind(call, workspace)
+        paths = given.get("paths", [])
+    if (command := given.get("command")) and (kind == "execute" or (kind in LOOKS and not paths)):
         line = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
-        return Use.of_command(line, workspace, workspace)
-    if kind in ("read", "search", "edit", "delete", "move"):
-        return Use.of_files(kind, paths_of(call), workspace, workspace)
+        return Use.of_command(line, absolute(str(given.get("cwd") or ""), workspace))
+    if kind in LOOKS:
+        unnamed = "Read" if kind == "read" else "Grep"
+        return _look(name if name in tools.LOOKS else unnamed, given, paths, workspace)
+    if kind in CHANGES:
+        return Use.of_files(kind, paths, workspace)
     subject = given.get("url") if kind == "fetch" else None
-    return Use(kind if kind in rights.KINDS else "other", (str(subject or title),))
+    return Use(kind if kind in KINDS else "other", (str(subject or title),))
 
 
 def input_of(call: Json) -> Json:
@@ -40,7 +70,29 @@ def input_of(call: Json) -> Json:
 
 def paths_of(call: Json) -> list[str]:
     places = [*call.get("locations", ()), *call.get("content", ())]
-    named = [place.get("path") for place in places] + [
-        input_of(call).get(x) for x in ("file_path", "path")
-    ]
-    return list(dict.fromkeys(path for path in named if path and isinstance(path, str)))
+    named = [path for place in places for path in _paths_in(place)]
+    return list(dict.fromkeys([*named, *_paths_in(input_of(call))]))
+
+
+def _paths_in(given: Json) -> list[str]:
+    return [path for x in _PATH_ARGUMENTS if (path := given.get(x)) and isinstance(path, str)]
+
+
+def _look(name: str, given: Json, paths: list[str], cwd: str) -> Use:
+    if name in tools.LISTS:
+        start = os.path.expanduser(searches.start_of(str(given.get("pattern", ""))))
+        return Use.of_files("search", [os.path.join(x, start) for x in paths or ["."]], cwd)
+    if name in tools.SEARCHES:
+        folders = Use.of_files("search", paths or ["."], cwd)
+        return replace(folders, sweeps=tuple(_sweep(x, given) for x in folders.subjects))
+    if name == "read_many_files":  # which takes globs and folders
+        paths = [searches.start_of(path) for path in paths]
+    return Use.of_files("read", paths, cwd, [Sweep(absolute(path, cwd)) for path in paths])
+
+
+def _sweep(folder: str, given: Json) -> Sweep:
+    """The agents' search tools run ripgrep, with hidden files but not git's own."""
+    typed = str(given.get("glob") or given.get("include_pattern") or given.get("include") or "")
+    globs = [x for word in typed.split() for x in ([word] if "{" in word else word.split(",")) if x]
+    sweep = searches.by_ripgrep(folder, ["!.git", *globs])
+    return replace(sweep, skips_ignored=not given.get("no_ignore"))

@@ -13,6 +13,8 @@ from knoot.machine.home import Problem, home, write_private
 FILE_NAME = "bots.json"
 NAME_PATTERN = r"[a-z][a-z0-9_-]{0,31}"
 TOOLS = ("who", "send_message", "reply", "release", "tasks", "memory")
+KINDS = ("read", "search", "think", "edit", "delete", "move", "execute", "fetch", "other")
+OWN = "knoot"  # the kind of our MCP tools, which a bot's `tools` govern
 PRESETS = {
     "claude": ("claude-agent-acp", "@agentclientprotocol/claude-agent-acp"),
     "codex": ("codex-acp", "@agentclientprotocol/codex-acp"),

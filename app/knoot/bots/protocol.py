@@ -1,6 +1,6 @@
 """What a host and its daemon tell each other."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -64,8 +64,12 @@ class Report(Struct, kw_only=True):
 
     bot: str
     job: str
-    action: Literal["material", "started", "step", "approval", "hooked", "stop", "done", "failed"]
-    text: str = ""  # a reply, a reason, or a kind of tool
+    action: Literal[
+        "material", "started", "step", "approval", "hooked", "stop", "done", "failed",
+        "verdict", "referred", "approved",
+    ]  # fmt: skip
+    text: str = ""  # a reply, a reason, a kind of tool, or a call's id
+    call: dict[str, Any] = {}  # one that the hook referred
     path: str = ""
     process: int = 0
     heard: int = 0  # the last message that its session has heard

@@ -12,14 +12,20 @@ from knoot.bots import bookmarks, calls, line, prompts, rights
 from knoot.bots.agent import Agent, Json, variables_for
 from knoot.bots.config import Bot
 from knoot.bots.protocol import STAND_IN, Approval, Job, Report
+from knoot.bots.rules import CHANGES
 from knoot.core.text import duration, one_line
 from knoot.machine.home import Problem
 
 START_SECONDS = 90
 WATCH_SECONDS = 0.2
 MAX_REPLY_CHARS = 100_000
-_CHANGES = ("edit", "delete", "move")
 NO_HOOK = "knoot's hook is not known to fire in its agent, so it cannot run a guest's turn"
+UNCHECKED = (
+    "knoot's hook is not known to fire in its agent, so nothing would check what it reads. "
+    "`knoot status` in its workspace says what to do"
+)
+# These read without asking the host, so only the hook holds them to the rules.
+_HELD_BY_HOOK = ("claude", "codex")
 
 
 class Failed(Exception):
@@ -80,19 +86,44 @@ class Turn:
         was_running, self._is_reopening = agent.has_sessions, bookmark is not None
         session = await agent.open(bookmark.session if bookmark else "")
         self._is_reopening = False
-        if job.guests and not (await self.report("hooked"))["is_known"]:
+        if self._needs_hook and not (await self.report("hooked"))["is_known"]:
             # A daemon that is newer than the agent did not see its hooks fire.
-            raise Stale(resumes=True) if was_running else Failed(NO_HOOK)
+            raise Stale(resumes=True) if was_running else self._unhooked()
         heard = bookmark.message if bookmark and bookmark.session == session else 0
         material = await self.report("material", heard=heard)
         self._note_progress()
         reason = await agent.prompt(session, prompts.compose(bot, job, material), self)
+        reason = await self._follow_up(agent, session, reason)
         await self._reports.join()
         if reason != "end_turn":
             raise Failed(f"its agent ended the turn early ({reason})")
         if job.thread:
             bookmarks.store(bot, job, session, job.message or material["newest"])
         return self._reply.strip()
+
+    async def _follow_up(self, agent: Agent, session: str, reason: str) -> str:
+        """Put to the owner what the hook referred, and go on for as long as any is approved."""
+        while reason == "end_turn" and (referred := (await self.report("referred")).get("calls")):
+            answers = [(call, await self._is_approved(call)) for call in referred]
+            lines = ["Your owner has answered. Finish what you were asked, and give your reply."]
+            for call, is_approved in answers:
+                if is_approved:
+                    await self.report("approved", call=call)
+                what = "Approved once, so repeat it exactly" if is_approved else "Denied"
+                lines.append(f"- {what}: {json.dumps(call['rawInput'])}")
+            self._set_aside()
+            self._message = ""
+            reason = await agent.prompt(session, "\n".join(lines), self)
+            if not any(is_approved for _, is_approved in answers):
+                break
+        return reason
+
+    @property
+    def _needs_hook(self) -> bool:
+        return bool(self._job.guests) or self._seat.bot.agent in _HELD_BY_HOOK
+
+    def _unhooked(self) -> Failed:
+        return Failed(NO_HOOK if self._job.guests else UNCHECKED)
 
     async def _watch(self, agent: Agent) -> str:
         while agent.process.returncode is None:
@@ -132,19 +163,29 @@ class Turn:
 
     async def permits(self, asked: Json) -> bool:
         bot, call = self._seat.bot, self._merged(asked)
-        verdict = rights.judge(bot, self._job.guests, calls.use_of(call, bot.workspace))
+        verdict = await asyncio.to_thread(
+            lambda: rights.judge(bot, self._job.guests, calls.use_of(call, bot.workspace))
+        )
+        if verdict != "deny":  # the hook knows more: where the shell is, and what was approved
+            by_hook = await self.report("verdict", text=call["toolCallId"])
+            verdict = by_hook if by_hook in ("ask", "allow") else verdict
         if verdict == "ask":
-            approval = Approval(os.urandom(3).hex(), bot.name, prompts.request_in_full(call))
-            self._deadlines[approval.id] = time.monotonic() + bot.approval_seconds + START_SECONDS
-            await self.report("approval", approval=approval)
-            verdict = "allow" if await self._seat.approval(approval) else "deny"
-            del self._deadlines[approval.id]
-            self._note_progress()
-            await self.report("approval", text=approval.id)
+            verdict = "allow" if await self._is_approved(call) else "deny"
         if verdict == "allow" and not await self._lease(call, "PreToolUse"):
             return True
         self._seat.show(f"refused: {one_line(call.get('title', ''))}")
         return False
+
+    async def _is_approved(self, call: Json) -> bool:
+        bot = self._seat.bot
+        approval = Approval(os.urandom(3).hex(), bot.name, prompts.request_in_full(call))
+        self._deadlines[approval.id] = time.monotonic() + bot.approval_seconds + START_SECONDS
+        await self.report("approval", approval=approval)
+        is_approved = await self._seat.approval(approval)
+        del self._deadlines[approval.id]
+        self._note_progress()
+        await self.report("approval", text=approval.id)
+        return is_approved
 
     def _hear(self, message: str, text: str) -> None:
         """An adapter that numbers the model's messages gives no number to its own notices."""
@@ -173,13 +214,13 @@ class Turn:
             call = await self._reports.get()
             use = calls.use_of(call, self._seat.bot.workspace)
             with suppress(OSError, Problem):
-                is_guests = self._job.guests and call.get("status") == "completed"
                 if (
-                    is_guests
+                    self._needs_hook
+                    and call.get("status") == "completed"
                     and use.kind != "other"
                     and not (await self.report("hooked"))["has_fired"]
                 ):
-                    raise Failed(NO_HOOK)
+                    raise self._unhooked()
                 path = next(iter(calls.paths_of(call)), "") if use.kind != "execute" else ""
                 await self.report("step", text=use.kind, path=path)
                 if call.get("status") == "completed":
@@ -188,7 +229,7 @@ class Turn:
 
     async def _lease(self, call: Json, event: str) -> bool:
         """Stand in for the hook of an agent that has none. Whether a file was refused."""
-        if call.get("kind") not in _CHANGES or (await self.report("hooked"))["has_fired"]:
+        if call.get("kind") not in CHANGES or (await self.report("hooked"))["has_fired"]:
             return False
         bot = self._seat.bot
         for path in calls.paths_of(call):

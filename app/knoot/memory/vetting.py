@@ -12,7 +12,10 @@ _SECRET_FILES = """
     .env .env.* *.env .envrc *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx *.ppk *.tfstate
     *.tfvars id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc .npmrc .pypirc .pgpass .htpasswd
     .git-credentials kubeconfig credentials secrets .secrets .ssh .aws .gnupg service-account*.json
+    .env-* .env_* .env~ *.env.* .dev.vars *.p8 *.keytab *.secret *.tfstate.* *.tfvars.json _netrc
+    .kube .dockercfg .vault-token .s3cfg .boto .my.cnf
 """
+_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_FILES.split())))
 _SECRET_DATA = re.compile(
     r"(.*[._-])?(credentials?|secrets?)([._-].*)?\.(json|ya?ml|toml|ini|txt|xml)"
 )
@@ -80,8 +83,7 @@ def is_secret_file(path: str) -> bool:
     if _SAMPLE.fullmatch(parts[-1]) or _CODE.fullmatch(parts[-1]):
         return False
     named = [parts[-1], *(part for part in parts if part.startswith(".") or part == "secrets")]
-    is_listed = any(fnmatch.fnmatchcase(x, glob) for x in named for glob in _SECRET_FILES.split())
-    return is_listed or bool(_SECRET_DATA.fullmatch(parts[-1]))
+    return any(map(_SECRET_NAME.match, named)) or bool(_SECRET_DATA.fullmatch(parts[-1]))
 
 
 def _is_secret(found: re.Match[str]) -> bool:

@@ -1,11 +1,13 @@
 """Asking a person which bots to run, and how each should behave."""
 
+import os
 import re
 
 import typer
 
-from knoot.bots import config, rights
+from knoot.bots import config
 from knoot.bots.config import Bot
+from knoot.bots.rules import Rule
 from knoot.cli.output import say, warn
 from knoot.core.text import clean, quote
 from knoot.machine.home import Problem
@@ -44,7 +46,7 @@ def configure(bot: Bot) -> None:
                 rules = _ask_list(
                     f"Tools to {name} (such as edit:src/*, execute)", getattr(bot, name)
                 )
-                setattr(bot, name, checked_rules(rules))
+                setattr(bot, name, checked_rules(bot, rules))
             break
         except Problem as problem:
             warn(str(problem))
@@ -58,7 +60,7 @@ def add_guest(bot: Bot, address: str) -> None:
         bot.guests[address] = []
         warn(
             f"{address} may now prompt {bot.name}, read-only unless you grant more. They can learn "
-            "whatever it can read on this machine, in its workspace or not."
+            "whatever it can read: its workspace less secrets, and what your rules add."
         )
 
 
@@ -68,12 +70,25 @@ def address_of(text: str) -> str:
     return address
 
 
-def checked_rules(rules: list[str]) -> list[str]:
+def checked_rules(bot: Bot, rules: list[str]) -> list[str]:
     for rule in rules:
-        if not rights.is_rule(rule):
-            kinds = ", ".join(rights.KINDS)
-            raise Problem(f"{rule!r} is no rule. Write KIND or KIND:PATTERN, with one of: {kinds}.")
-    return list(dict.fromkeys(rules))
+        if flaw := _flaw(bot, rule):
+            raise Problem(f"{rule!r} is no rule that can match anything. {flaw}")
+    return list(dict.fromkeys(rule.strip() for rule in rules))
+
+
+def idle_rules(bot: Bot) -> list[str]:
+    """A warning for each stored rule that would be refused if it were given now."""
+    rules = [*bot.deny, *bot.ask, *bot.allow, *(x for each in bot.guests.values() for x in each)]
+    return [
+        f"{bot.name}'s rule {rule!r} needs mending, with `knoot bot run --config`. {flaw}"
+        for rule in rules
+        if (flaw := _flaw(bot, rule))
+    ]
+
+
+def _flaw(bot: Bot, rule: str) -> str:
+    return Rule(rule, os.path.realpath(bot.workspace)).flaw
 
 
 def checked_tools(tools: list[str]) -> list[str]:
@@ -86,4 +101,5 @@ def checked_tools(tools: list[str]) -> list[str]:
 
 def _ask_list(question: str, current: list[str]) -> list[str]:
     answer = typer.prompt(f"  {question}", ", ".join(current) or "-")
-    return [part.strip() for part in answer.split(",") if part.strip() not in ("", "-")]
+    parts = re.split(r",(?![^{]*\})", answer)  # but not between braces
+    return [part.strip() for part in parts if part.strip() not in ("", "-")]

@@ -74,8 +74,8 @@ def add(
         bot.agent, bot.command = agent or "", "" if agent else _checked_command(command or "")
     if instructions and not Path(instructions).is_file():
         raise Problem(f"{instructions} is not a file. Write the instructions into one.")
+    bot.workspace = folder or bot.workspace
     given: dict[str, object] = {
-        "workspace": folder or None,
         "description": description and one_line(description)[:500],
         "instructions": instructions and os.path.abspath(instructions),
         "skills": skill and [clean(x).casefold()[:64] for x in split(skill)],
@@ -86,7 +86,8 @@ def add(
         "approval_seconds": approval_timeout,
     }
     for rules, kind in ((allow, "allow"), (ask, "ask"), (deny, "deny")):
-        given[kind] = setup.checked_rules([*getattr(bot, kind), *(rules or ())])
+        added = setup.checked_rules(bot, rules or [])
+        given[kind] = list(dict.fromkeys([*getattr(bot, kind), *added]))
     for setting, value in given.items():
         if value is not None:
             setattr(bot, setting, value)
@@ -109,12 +110,9 @@ def guest(
     from knoot.bots import config
     from knoot.cli.bots import setup
 
-    bots, address, granted = (
-        config.load(),
-        setup.address_of(email),
-        setup.checked_rules(grant or []),
-    )
+    bots, address = config.load(), setup.address_of(email)
     bot = config.get(bots, name)
+    granted = setup.checked_rules(bot, grant or [])
     if remove:
         bot.guests.pop(address, None)
     else:
@@ -224,7 +222,7 @@ def run(
         config.save(bots)
     wanted = [*chosen, *(name for name in bots if daemon and name not in chosen)]
     skipped = {x: f"{x} | skipped: {why}" for x in wanted if (why := bots[x].obstacle())}
-    for line in skipped.values():
+    for line in (*skipped.values(), *(x for name in wanted for x in setup.idle_rules(bots[name]))):
         warn(clean(line))
     able = [bots[name] for name in wanted if name not in skipped]
     if not able:

@@ -18,7 +18,7 @@ from pydantic import ValidationError
 from knoot import __version__
 from knoot.bots import config
 from knoot.cli import daemon_client, teamwork
-from knoot.cli.mcp.tools import QUOTED, TOOLS, SendMessage
+from knoot.cli.mcp.tools import QUOTED, TOOLS, Memory, SendMessage
 from knoot.cli.teamwork import Json, Voice
 from knoot.core.text import clean, one_line, quote, word
 from knoot.machine.home import Problem
@@ -31,6 +31,8 @@ MAX_TEAMMATES = 20
 ROSTER_SECONDS = 5
 # Some clients give up on a call that reports nothing for long.
 PROGRESS_SECONDS = 15
+# By the names that they give themselves. `knoot init` lets these call our tools without asking.
+_NEVER_ASKING = ("claude-code", "codex")
 
 
 def serve() -> None:
@@ -93,6 +95,11 @@ class _Server:
             if call.name not in (offered := _offered()):
                 raise Problem(f"There is no tool {word(call.name)}. Use {', '.join(offered)}.")
             tool = TOOLS[call.name].model_validate(call.arguments or {})
+            if isinstance(tool, Memory) and tool.action == "forget" and _asks_nobody(context):
+                raise Problem(
+                    "Nothing was erased, since that needs a person's leave. "
+                    f"Run `knoot forget {word(tool.name)}`, which asks for it."
+                )
             voice, self._has_acted = self._voice(call.name, dict(context.meta or {})), True
             if isinstance(tool, SendMessage):
                 return _result(await _send(context, tool, voice))
@@ -137,6 +144,12 @@ async def _await_replies(context: Context, tool: SendMessage, voice: Voice, sent
         await asyncio.wait([collecting], timeout=PROGRESS_SECONDS)
         waited += PROGRESS_SECONDS
     return collecting.result()
+
+
+def _asks_nobody(context: Context) -> bool:
+    given = context.session.client_params
+    client = given.client_info.name if given else ""
+    return "KNOOT_BOT" in os.environ or client.startswith(_NEVER_ASKING)
 
 
 def _offered() -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The hooks of a bot's agent: they act as the bot, and hold it to the rights of its turn."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 
@@ -8,9 +9,8 @@ from msgspec.structs import replace
 from knoot.agents.answers import Answer
 from knoot.agents.calls import HookCall, ToolCall
 from knoot.agents.clients import CLAUDE, Moment
-from knoot.bots import rights
-from knoot.bots.protocol import STAND_IN
-from knoot.bots.rights import Use
+from knoot.bots.config import Bot
+from knoot.bots.protocol import STAND_IN, Job
 from knoot.daemon import post, tools
 from knoot.daemon.bots.attendant import HEARD_IN_A_TURN
 from knoot.daemon.hooks import Hook
@@ -19,13 +19,18 @@ from knoot.daemon.server import Response
 from knoot.daemon.visit import Visit
 from knoot.shim import alarm
 
-_KINDS = {
-    **dict.fromkeys(("Grep", "Glob", "LS", "glob", "grep_search", "list_directory"), "search"),
-    **dict.fromkeys(
-        ("TodoWrite", "ToolSearch", "tool_search", "update_plan", "write_todos"), "think"
-    ),
-    **dict.fromkeys(("WebFetch", "WebSearch", "web_fetch", "google_web_search"), "fetch"),
-}
+_NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
+_FOR_A_GUEST = "This turn is a guest's, which is read-only unless its owner grants more."
+_REFERRED = (
+    "This needs the approval of this bot's owner, who is asked when you stop. If you can do "
+    "without it, go on. Otherwise end your turn now, and you will be told the answer."
+)
+_NARROWER = (
+    "This bot's owner has denied that, or a file that it would search. Leave out what is denied, "
+    "or say so in your reply."
+)
+# Codex does these in its sandbox without asking anyone.
+_DONE_UNASKED = ("read", "search", "execute")
 # The host starts and ends a bot's turns, whatever its agent's sessions do.
 _ENDINGS = (Moment.STOP, Moment.INTERRUPTED, Moment.TURN_FAILED, Moment.SESSION_END)
 
@@ -44,45 +49,49 @@ async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> 
         attendant.client = call.client.name
     if call.is_ephemeral and not call.tools:  # the session in which Codex writes a title
         return Response(b"")
-    uses = [_use_of(tool, call.cwd, bot.workspace) for tool in call.tools]
-    is_request = is_real and call.moment is Moment.BEFORE_TOOL
-    verdicts = {rights.judge(bot, job.guests, use) for use in uses if is_request}
-    if "deny" in verdicts or (is_request and not attendant.accepts(job.cause.senders)):
-        whose = (
-            "This turn is a guest's, which is read-only unless its owner grants more"
-            if job.guests
-            else "This bot's owner has denied that"
-        )
-        return Response(
-            Answer(f"knoot: {whose}. Do not try another way; say so in your reply.").encode(
-                call.event
-            )
-        )
+    needs_approval = False
+    for tool in call.tools if is_real and call.moment is Moment.BEFORE_TOOL else ():
+        kind, verdict = await asyncio.to_thread(_judged, bot, job, tool, call.cwd)
+        if verdict == "deny" or not attendant.accepts(job.cause.senders):
+            return _refusal(call, _denial(job, kind, is_by_rule=verdict == "deny"))
+        referrals = parts.hosts.referrals(bot.name, job)
+        if verdict == "ask" and call.client is CLAUDE:
+            referrals.verdicts[tool.id], needs_approval = "ask", True
+        elif verdict == "ask" and kind in _DONE_UNASKED:
+            given = ({"command": tool.shell} if tool.shell else tool.query) | {
+                "cwd": os.path.join(call.cwd, tool.folder)
+            }
+            if not referrals.admits(tool.id, {"kind": kind, "title": tool.name, "rawInput": given}):
+                return _refusal(call, _REFERRED)
 
     session = parts.sessions.get(bot.session, bot.name)
     visit = Visit(parts.sites, parts.guard, replace(call, session=bot.session), session, variables)
     hook = _BotHook(visit, parts)
     # Or its own settings might let the call through without asking the host.
-    hook.answer.needs_approval = "ask" in verdicts and call.client is CLAUDE
+    hook.answer.needs_approval = needs_approval
     try:
         return await hook.run()
     finally:
         parts.sessions.save(session)
 
 
-def _use_of(tool: ToolCall, cwd: str, workspace: str) -> Use:
-    if tool.mcp_tool:
-        return Use(rights.OWN, (tool.mcp_tool,))
-    if tool.dialect:  # not the usual shell, so `cat` and `ls` may mean more than a read
-        return Use("execute", (tool.shell.strip().replace("\r", "\n"),))
-    if tool.shell:
-        return Use.of_command(tool.shell, os.path.join(cwd, tool.folder), workspace)
-    if tool.writes or tool.reads:
-        return Use.of_files(
-            "edit" if tool.writes else "read", [*tool.writes] or tool.reads, cwd, workspace
-        )
-    kind = _KINDS.get(tool.name, "other")
-    return Use(kind, (tool.url or tool.name,) if kind in ("other", "fetch") else ())
+def _judged(bot: Bot, job: Job, tool: ToolCall, cwd: str) -> tuple[str, str]:
+    """Its kind and the verdict. For a search this walks the folder."""
+    from knoot.bots import calls, rights  # which would slow every daemon's start
+
+    use = calls.use_of_hooked(tool, cwd)
+    return use.kind, rights.judge(bot, job.guests, use)
+
+
+def _denial(job: Job, kind: str, *, is_by_rule: bool) -> str:
+    if is_by_rule and kind == "search":
+        return _NARROWER
+    why = _FOR_A_GUEST if job.guests else "This bot's owner has denied that."
+    return f"{why} {_NOT_ANOTHER_WAY}"
+
+
+def _refusal(call: HookCall, reason: str) -> Response:
+    return Response(Answer(f"knoot: {reason}").encode(call.event))
 
 
 class _BotHook(Hook):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 from knoot.bots import config
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Approval, Attending, Orders, Standing
+from knoot.bots.protocol import Approval, Attending, Job, Orders, Standing
 from knoot.core.commands import End, session_id
 from knoot.core.state import BOT
 from knoot.daemon.bots.attendant import Attendant
+from knoot.daemon.bots.referrals import Referrals
 from knoot.daemon.clock import uptime
 from knoot.daemon.replica import Replica, any_change
 from knoot.daemon.sites import Site, Sites
@@ -38,6 +39,7 @@ class Hosts:
         self.attendants: dict[str, Attendant] = {}  # by the bot's name
         self._sites = sites
         self._hosts: dict[str, _Host] = {}
+        self._referrals: dict[str, Referrals] = {}  # by the bot's name
         self._lines: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
         self._turn = asyncio.Lock()
@@ -78,6 +80,12 @@ class Hosts:
         if attendant := self.attendants.get(name):
             attendant.bot = self._settings.get().get(name, attendant.bot)
         return attendant
+
+    def referrals(self, name: str, job: Job) -> Referrals:
+        """None outlasts its turn."""
+        if name not in self._referrals or self._referrals[name].job != job.id:
+            self._referrals[name] = Referrals(job.id)
+        return self._referrals[name]
 
     def approvals(self) -> list[Approval]:
         waiting = [

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from knoot.agents.clients import CLAUDE, CODEX
-from knoot.bots import rights
+from knoot.bots.config import KINDS, OWN
 from knoot.bots.protocol import Attending, Job, Report
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Step, StopTurn
@@ -57,6 +57,12 @@ async def _report(parts: Parts, report: Report) -> object:
             return await _material(attendant, job, report.heard)
         case "hooked":
             return {"is_known": _is_hook_known(attendant), "has_fired": attendant.is_hooked}
+        case "verdict":
+            return parts.hosts.referrals(report.bot, job).verdicts.get(report.text, "")
+        case "referred":
+            return {"calls": parts.hosts.referrals(report.bot, job).take()}
+        case "approved":
+            parts.hosts.referrals(report.bot, job).approve(report.call)
         case "step" if not _awaits_approval(parts, attendant):
             await _step(attendant, job, report.text, report.path)
         case "approval":
@@ -84,7 +90,7 @@ async def _step(attendant: Attendant, job: Job, kind: str, path: str = "") -> No
     shown = checkout.leasable(real) if path and real.startswith(f"{checkout.root}/") else None
     if shown and (vetting.is_secret_file(shown) or not os.path.isdir(os.path.dirname(real))):
         shown = None
-    kind = kind if kind in (*rights.KINDS, rights.OWN, WAITING) else "other"
+    kind = kind if kind in (*KINDS, OWN, WAITING) else "other"
     step = Step(
         session=attendant.bot.session, thread=job.thread, kind=kind, path=(shown or "")[:256]
     )
@@ -116,19 +122,20 @@ async def _material(attendant: Attendant, job: Job, heard: int) -> Json:
 
 
 def _is_hook_known(attendant: Attendant) -> bool:
-    """Codex fires nothing before its first prompt, but says in its settings what it trusts.
+    """Codex fires nothing before its first prompt, but its settings say whether it will.
 
     Claude Code loads its hooks together, so one vouches for the rest. Gemini CLI's do not: over
     ACP it fires some, and none for tools.
     """
     if attendant.is_hooked:
         return True
-    from knoot.agents import codex, install  # which would slow every daemon's start
+    from knoot.agents import install, switches  # which would slow every daemon's start
 
     worktree = attendant.site.checkout.worktree
     root, main_root = Path(worktree.root), Path(worktree.main_root)
     if attendant.bot.agent == CODEX.name:
-        return not codex.lacks_trust(root, main_root)
+        is_installed = not install.HooksFile.read(main_root / CODEX.hooks_file).missing(CODEX)
+        return is_installed and not switches.turned_off(CODEX, root, main_root)
     files = [install.HooksFile.read(root / name) for name in install.files_of(CLAUDE)]
     return attendant.client == CLAUDE.name and any(not file.missing(CLAUDE) for file in files)
 

@@ -1,0 +1,229 @@
+"""One rule, read as its writer meant it: a kind of tool, or a kind and a pattern.
+
+Rules are stored as they were typed. One that restricts is read broadly, and one that permits
+narrowly.
+"""
+
+import os
+import re
+import shlex
+import unicodedata
+from contextlib import suppress
+from fnmatch import translate
+from functools import cached_property
+from urllib.parse import urlsplit
+
+import bracex
+
+from knoot.agents import tools
+from knoot.bots.config import KINDS
+from knoot.bots.workspace import Place, is_within
+from knoot.memory.vetting import is_secret_file
+
+LOOKS, CHANGES = ("read", "search"), ("edit", "delete", "move")
+SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\n]")
+WRAPPED = re.compile(r"(?:(?:/usr)?/bin/)?(?:ba|z|da)?sh +-l?c +")
+_ALSO_CALLED = {"write": "edit", "bash": "execute", "shell": "execute", "run": "execute"}
+# Whoever can write these can turn the hook off, run code later, rewrite what bots are told, or
+# change what they may read.
+_GUARDED = re.compile(
+    r"(^|/)(\.git|\.claude|\.codex|\.gemini|\.mcp\.json|\.knoot[^/]*|\.(git|rg)?ignore)(/|$)", re.I
+)
+_LEAD_IN = re.compile(r"^(?:(?:\w+=\S*|sudo|env|command|exec|time|nohup) )*(?:\S*/)?")
+_WILD = re.compile(r"[*?\[]")
+
+
+class Rule:
+    def __init__(self, text: str, root: str) -> None:
+        """`root` is the real path of the workspace."""
+        kind, colon, pattern = (part.strip() for part in text.partition(":"))
+        if re.fullmatch(r"'[^']*'|\"[^\"]*\"", pattern):
+            pattern = pattern[1:-1]
+        self.kind = _ALSO_CALLED.get(kind.lower(), kind.lower())
+        self.pattern = "" if pattern in ("*", "**", "**/*") else pattern  # empty for all of a kind
+        self._root, self._is_cut_short = root, bool(colon) and not pattern
+
+    @cached_property
+    def flaw(self) -> str:
+        """Why it can match nothing, and what to write. Empty if it can match."""
+        pattern = self.pattern
+        if self.kind not in (*KINDS, "*"):
+            return f"Write KIND or KIND:PATTERN, with one of: {', '.join(KINDS)}."
+        if self._is_cut_short:
+            return f"Put a pattern after the colon, or write {self.kind} for all of that kind."
+        if re.search(rf",\s*({'|'.join(KINDS)})(:|,|$)", pattern) or not pattern.isprintable():
+            return "Give each rule by itself, on one line."
+        if self.kind in (*LOOKS, *CHANGES) and pattern:
+            return self._flaw_as_path()
+        if self.kind == "fetch" and pattern and not re.fullmatch(r"[^\s/~\\]\S*", pattern):
+            return "Give a host or a URL, such as fetch:example.com."
+        if self.kind == "other" and (kind := tools.kind_of(pattern)) != "other":
+            return f"That tool is of the kind {kind}."
+        if self.kind == "other" and re.match("mcp_+knoot_", pattern):
+            return "knoot's own tools are chosen with --tools."
+        return ""
+
+    def _flaw_as_path(self) -> str:
+        pattern = self.pattern
+        if os.path.lexists(os.path.join(self._root, pattern)):
+            return ""
+        flaws = {
+            r"^\w+://": "Give a path. A URL goes with fetch.",
+            r"\\(?! )|^\^|\$$": "Give a path with / between its folders, and * for any text.",
+            r"^!": "A pattern cannot be negated. Put the exception under --ask or --deny.",
+            r"^(\$(?!\{?HOME\b)[{A-Z]|%\w+%)": "Variables are not expanded. Write the path out.",
+            r"[,;|]|\s[*~]|\s\.\w": "Give each path a rule of its own.",
+            r"[*?].*/\.\.(/|$)": "Write it without the `..`.",
+        }
+        if os.path.expanduser(pattern).startswith("~") and "/" in pattern:
+            return "There is no such user. For your own home folder, start with ~/."
+        bare = re.sub(r"\{[^{}]+\}", "x", pattern)
+        return next((fix for mark, fix in flaws.items() if re.search(mark, bare)), "")
+
+    # Files
+
+    def touches_file(self, place: Place) -> bool:
+        """In any case, under either of its names, and a bare name in any folder."""
+        return not self.pattern or any(
+            self._broad.fullmatch(_composed(x)) for x in {place.real, place.spelled}
+        )
+
+    def lies_in(self, folder: str) -> bool:
+        return any(is_within(_fixed_part(x), folder) for x in self._paths)
+
+    def permits_file(self, place: Place, *, is_change: bool) -> bool:
+        """What a bot is not given by default has to be spelled out."""
+        if not self.pattern:
+            is_kept = place.is_ignored and not is_change
+            is_guarded = is_change and _GUARDED.search(place.real.removeprefix(self._root))
+            return not (place.is_outside or place.is_secret or is_kept or is_guarded)
+        return any(
+            narrow.fullmatch(_composed(place.real)) and self._spells_out(path, place, is_change)
+            for path, narrow in self._narrow.items()
+        )
+
+    def _spells_out(self, path: str, place: Place, is_change: bool) -> bool:
+        if path == place.real:
+            return True
+        inner = path.removeprefix(f"{self._root}/")
+        if is_change and _GUARDED.search(place.real.removeprefix(self._root)):
+            return False
+        examples = (inner.replace("*", ""), inner.replace("*", "x"), f"{inner}/x")
+        return not place.is_secret or any(map(is_secret_file, examples))
+
+    @cached_property
+    def _typed(self) -> list[str]:
+        """Each choice in its braces, with the home folder written out."""
+        pattern = re.sub(r"^\$(HOME\b|\{HOME\})", "~", _composed(self.pattern)).replace("\\ ", " ")
+        with suppress(bracex.ExpansionLimitException):
+            return [os.path.expanduser(x) for x in bracex.expand(pattern)]
+        return [pattern]
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        """Absolute: as typed, and with the links in front of its first wildcard followed."""
+        found = []
+        for typed in self._typed:
+            fixed = _fixed_part(typed)
+            start, rest = os.path.join(self._root, fixed), typed[len(fixed) :].strip("/")
+            for folder in (os.path.normpath(start), os.path.realpath(start)):
+                found.append(os.path.normpath(os.path.join(folder, rest)))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def _narrow(self) -> dict[str, re.Pattern[str]]:
+        return {path: re.compile(_with_contents(path)) for path in self._paths}
+
+    @cached_property
+    def _broad(self) -> re.Pattern[str]:
+        paths = [*self._paths, *(re.sub(r"/\*+$", "", x) for x in self._paths if "/" in x[1:])]
+        for typed in (x.rstrip("/") for x in self._typed):
+            if typed.startswith("/"):  # as a .gitignore marks the top
+                paths += [self._root + typed] * os.path.lexists(self._root + _fixed_part(typed))
+            elif typed.partition("/")[0] not in (".", ".."):
+                paths.append(f"{self._root}/**/{typed}")
+                if not _matches_above(typed, self._root):
+                    paths.append(f"/**/{typed}")
+        return re.compile("|".join(map(_with_contents, paths)), re.IGNORECASE)
+
+    # Commands, URLs and names
+
+    def touches(self, kind: str, subject: str) -> bool:
+        """A part of it is enough."""
+        pattern = self.pattern.lower()
+        if not pattern:
+            return True
+        if kind == "fetch":
+            return _is_at(subject.lower(), pattern, or_below=True)
+        if kind != "execute":
+            return _fits(subject.lower(), pattern)
+        parts = [part.strip() for part in (subject, *SHELL_SYNTAX.split(subject))]
+        parts += [WRAPPED.sub("", " ".join(words_of(part))) for part in parts]
+        parts += [_LEAD_IN.sub("", part) for part in parts]
+        start = " ".join(words_of(pattern)) or pattern
+        patterns = (pattern, start, f"{start} *", start.removesuffix(" *"))
+        return any(_fits(part.lower(), x) for part in parts for x in patterns)
+
+    def permits(self, kind: str, subject: str) -> bool:
+        """It has to match the whole, and nothing may ride along with it."""
+        if not self.pattern or subject == self.pattern:
+            return True
+        if kind == "fetch":
+            return _is_at(subject, self.pattern, or_below=False)
+        if kind != "execute":
+            return _fits(subject.lower(), self.pattern.lower())
+        pattern, command = (" ".join(x.split()) for x in (self.pattern, subject))
+        fits = _fits(command, pattern) or command == pattern.removesuffix(" *")
+        return fits and not SHELL_SYNTAX.search(subject)
+
+
+def words_of(command: str) -> list[str]:
+    try:
+        return shlex.split(command)
+    except ValueError:
+        return []
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _fits(text: str, pattern: str) -> bool:
+    return text == pattern or re.match(translate(pattern), text) is not None
+
+
+def _fixed_part(pattern: str) -> str:
+    wild = _WILD.search(pattern)
+    return os.path.dirname(pattern[: wild.start()]) if wild else pattern
+
+
+def _with_contents(pattern: str) -> str:
+    """A regular expression. `**/` may be no folder, and `[id]` may be a folder's real name."""
+    spellings = {pattern, pattern.replace("[", "[[]")}
+    for _ in range(min(pattern.count("/**/"), 4)):
+        spellings |= {x.replace("/**/", y, 1) for x in spellings for y in ("/", "/*/")}
+    return "|".join(translate(y) for x in spellings for y in (x, f"{x.rstrip('/')}/*"))
+
+
+def _matches_above(name: str, root: str) -> bool:
+    """As `src` does for a workspace that lies in ~/src, all of which it is not meant for."""
+    return re.match(_with_contents(f"/**/{name}"), f"{root}/x", re.IGNORECASE) is not None
+
+
+def _is_at(url: str, pattern: str, *, or_below: bool) -> bool:
+    """A pattern may leave out the scheme and the path. `or_below` takes in subdomains and ports."""
+    scheme, _, rest = pattern.rpartition("://")
+    host, _, path = rest.partition("/")
+    try:
+        parts = urlsplit(url.replace("\\", "/"))
+    except ValueError:
+        return or_below
+    name, host = (parts.hostname or "").rstrip("."), host.lower()
+    is_host = _fits(parts.netloc.lower().rpartition("@")[2], host)
+    if or_below:
+        is_host |= _fits(name, host) or _fits(name, f"*.{host}")
+    elif not _fits(parts.scheme, scheme.lower() or "http*"):
+        return False
+    asked = os.path.normpath(f"/{parts.path.lstrip('/')}") + f"?{parts.query}" * bool(parts.query)
+    is_path = re.match(_with_contents(f"/{path}"), asked) or _fits(f"{asked}/", f"/{path}")
+    return (is_host and bool(is_path)) or (or_below and _fits(url, pattern))
