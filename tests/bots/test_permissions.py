@@ -124,6 +124,14 @@ def test_only_the_owner_answers_with_the_whole_request_in_view(world):
     assert b"MARKER" not in stored_bytes(team.relay)
 
 
+def test_a_rule_that_can_match_nothing_is_refused_and_nothing_is_stored(repo, farm):
+    farm.add("bo", "--deny", "read:~/.ssh/*")
+    for command in (["add", "bo", "--deny"], ["guest", "bo", GUEST, "--grant"]):
+        assert "a rule of its own" in repo.knoot("bot", *command, "read:a,b", status=1).stderr
+    (bot,) = repo.report("bot", "ls")
+    assert (bot["deny"], bot["guests"]) == (["read:~/.ssh/*"], {})
+
+
 BOT = Bot(
     name="bo",
     workspace="/w",

@@ -2,30 +2,18 @@
 
 import pytest
 
-from knoot.agents import codex
-from knoot.agents.clients import CODEX
-from knoot.core.events import snake_case
 from tests.support.agent_driver import claude_env, codex_env, gemini_env, require_offline
-from tests.support.bots import Farm, replies, say
+from tests.support.bots import Farm, notice, replies, say
 from tests.support.mock_model import Call, MockModel, Say
-from tests.support.real_clients import patch, read, set_up, write
+from tests.support.real_clients import patch, read, set_up, shell, write
 from tests.support.world import FILES, SCRIPTS, eventually
 
 AUTH = "src/auth.js"
 
 
-def trust_our_hooks(home, repo):
-    """What Codex stores once a person has approved them."""
-    with open(home / ".codex/config.toml", "a") as config:
-        for event in CODEX.moments:
-            key = f"{repo.root / CODEX.hooks_file}:{snake_case(event)}:0:0"
-            config.write(f'[hooks.state."{key}"]\ntrusted_hash = "{codex._hash(event)}"\n')
-
-
 def environment(agent, home, url, repo):
     if agent == "codex":
         variables = codex_env(home, url, repo.root)
-        trust_our_hooks(home, repo)
     else:
         variables = {"claude": claude_env, "gemini": gemini_env}[agent](home, url)
     return variables | {"PATH": repo.machine.env["PATH"], "GEMINI_MODEL": "gemini-2.5-pro"}
@@ -104,3 +92,68 @@ def test_gemini_answers_as_a_bot(world):
         )
         assert replies(team, say(repo, "Fix it"), seconds=90) == [("gem", "Done")]
     assert [(x["handle"], x["path"]) for x in team.events("claim_acquired")] == [("gem", AUTH)]
+
+
+SECRETS = {".env": "KEY=in-dotenv", "tls/site.pem": "KEY=in-pem", "../outside": "KEY=outside"}
+
+
+def looks(agent, repo):
+    """Calls that need nobody, calls that reach a secret, and the one that is approved."""
+    if agent == "gemini":
+        free = [Call("grep_search", {"pattern": "other", "dir_path": "src"})]
+        kept = [Call("grep_search", {"pattern": "KEY"})]
+        kept += [Call("run_shell_command", {"command": "cat site.pem", "dir_path": "tls"})]
+        unasked = Call("grep_search", {"pattern": "KEY", "dir_path": "src", "no_ignore": True})
+        return [*free, unasked], kept, Call("read_file", {"file_path": "tls/site.pem"})
+    run = shell if agent == "codex" else lambda command: Call("Bash", {"command": command})
+    kept = [run("grep -r KEY ."), run("cat ../outside"), run("base64 .env | base64 -d")]
+    if agent == "codex":
+        return [run("rg -n other src | head")], kept, run("cat tls/site.pem")
+    # The host is not told where the shell is, and from the top this would name no ignored file.
+    kept += [read(repo, ".env"), run("cat debug.log")]
+    free = [run("rg -n other src | head"), run("cd src && ls")]
+    return free, [kept[-1], *kept[:-1]], read(repo, "tls/site.pem")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_a_default_bot_gets_a_secret_only_when_its_owner_says_so(world, agent):
+    require_offline()
+    team, repo = set_up(world, "ana", agents=[agent])
+    repo.write(".gitignore", ".env\n/src/debug.log\n")
+    for path, text in (SECRETS | {"src/debug.log": "KEY=in-log"}).items():
+        repo.write(path, text)
+    repo.knoot("bot", "add", "bo", "--agent", agent)
+    free, kept, wanted = looks(agent, repo)
+    # Codex cannot be made to ask, so it is refused, and prompted again with its owner's answers.
+    stop = [Say("Waiting")] * (agent == "codex")
+    script = [*free, *kept, *stop, Say("I may not"), wanted, *stop, *[wanted] * len(stop)]
+
+    def answer(word):
+        eventually(lambda: repo.report("bot", "approve"), seconds=90)
+        return repo.knoot("bot", "approve", stdin=f"{word}\n").stdout
+
+    with MockModel([*script, Say("Here it is")]) as model:
+        Farm(world, repo).host(bots=1, **environment(agent, world.place("home"), model.url, repo))
+        thread = say(repo, "@bo what is in @.env and @tls/site.pem today?")
+        for _ in kept:
+            answer("n")
+        assert replies(team, thread, seconds=90) == [("bo", "I may not")]
+        assert "other.js" in model.requests[-1]
+        assert not any("KEY=" in request for request in model.requests)
+
+        say(repo, "@bo read the certificate", thread)
+        assert "site.pem" in answer("y")
+        assert replies(team, thread, 2, seconds=90)[1] == ("bo", "Here it is")
+        assert "KEY=in-pem" in model.requests[-1]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_bot_whose_reads_nothing_would_check_takes_no_turn(world, agent):
+    require_offline()
+    team, repo = set_up(world, "ana")
+    repo.knoot("init", "--remove", "--agent", agent)
+    repo.knoot("bot", "add", "bo", "--agent", agent)
+    with MockModel([]) as model:
+        Farm(world, repo).host(bots=1, **environment(agent, world.place("home"), model.url, repo))
+        assert notice(team, say(repo, "@bo hello"), "nothing would check what it reads")
+        assert not any("hello" in request for request in model.requests)

@@ -2,13 +2,14 @@
 
 import json
 
-from tests.support.agent_driver import run_claude, run_gemini
+from tests.support.agent_driver import run_claude, run_codex, run_gemini
 from tests.support.mock_model import Call
 from tests.support.programs import program
-from tests.support.real_clients import set_up, variables
+from tests.support.real_clients import set_up, shell, variables
 
 AUTH, WORK = "src/auth.js", "the holder's work\n"
 ASKING = ("--permission-mode", "default")
+WAITING_FOR_TOOLS = "mcp_optional_startup_grace_ms = 20000"
 
 
 def bash(command):
@@ -38,6 +39,42 @@ def test_claude_coordinates_without_asking_and_does_no_more(world):
     denials = json.loads(run.stdout.splitlines()[-1])["permission_denials"]
     assert [denial["tool_input"]["command"] for denial in denials] == asked
     assert "are you done; or not?" in holder.step().context
+
+
+def test_codex_coordinates_without_asking_and_does_no_more(world):
+    _, repo = set_up(world, "ana")
+    holder = repo.session("holder")
+    holder.edit(AUTH, WORK)
+    repo.knoot("remember", "--name", "port", "It listens on 81")
+    repo.knoot("task", "add", "First", "--id", "first")
+    repo.write("../private.md", "- [ ] Private\n")
+    asked = [f"knoot rescue {x}" for x in ("--restore .", ". --restore", f"--json {AUTH} --copy=1")]
+    asked += ["knoot forget port", "knoot task import ../private.md", "knoot task cancel first"]
+    asked += [f"knoot release --force {AUTH}"]
+    hidden = ["knoot task -- import ../private.md", "knoot -- forget port"]
+    forgetting = Call("memory", {"action": "forget", "name": "port"}, "mcp__knoot")
+    free = ["knoot msg holder hello", "knoot task add Second", "knoot release"]
+
+    script = [*map(shell, asked + hidden + free), forgetting]
+    run = run_codex(repo.root, script, variables(repo), config=WAITING_FOR_TOOLS)
+    results = run.requests[-1].strings()
+    assert sum("approval required by policy" in x for x in results) == len(asked), results
+    assert run.saw("Run `knoot forget port`")
+    assert "hello" in holder.step().context
+    assert [x["title"] for x in repo.report("task", "ls")] == ["First", "Second"]
+    assert "It listens on 81" in repo.knoot("recall").stdout
+    assert "held by holder" in repo.session("rival").claim(AUTH).refusal
+
+
+def test_claude_erases_no_memory_through_a_tool_that_never_asks(world):
+    _, repo = set_up(world, "ana")
+    repo.knoot("remember", "--name", "port", "It listens on 81")
+    script = [
+        Call("mcp__knoot__memory", {"action": x, "name": "port"}) for x in ("forget", "recall")
+    ]
+    forgot, recalled = outcomes(run_claude(repo.root, script, variables(repo), args=ASKING))
+    assert "Run `knoot forget port`" in forgot[1]
+    assert "It listens on 81" in recalled[1]
 
 
 def test_claude_coordinates_from_its_sandbox(world):

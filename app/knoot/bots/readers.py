@@ -71,6 +71,8 @@ def reading_of(command: str, cwd: str) -> Reading | None:
     reading = Reading()
     try:
         parts = list(_parts(command))
+        if all(words[:1] in (["echo"], ["true"]) for _, words in parts):
+            return None  # these only go between the commands that read
         joints = [joint for joint, _ in parts[1:]]
         if parts[0][1][:1] == ["cd"] and joints[:1] == ["&&"] and set(joints) <= {"&&", "|"}:
             cwd = _entered(_expanded(parts.pop(0)[1], cwd), cwd)
