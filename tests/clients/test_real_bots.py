@@ -106,7 +106,11 @@ def looks(agent, repo):
         unasked = Call("grep_search", {"pattern": "KEY", "dir_path": "src", "no_ignore": True})
         return [*free, unasked], kept, Call("read_file", {"file_path": "tls/site.pem"})
     run = shell if agent == "codex" else lambda command: Call("Bash", {"command": command})
-    kept = [run("grep -r KEY ."), run("cat ../outside"), run("base64 .env | base64 -d")]
+    kept = [
+        run("grep -r KEY ."),
+        run(f"cat {repo.root}/../outside"),
+        run("base64 .env | base64 -d"),
+    ]
     if agent == "codex":
         return [run("rg -n other src | head")], kept, run("cat tls/site.pem")
     # The host is not told where the shell is, and from the top this would name no ignored file.

@@ -58,7 +58,7 @@ def test_codex_coordinates_without_asking_and_does_no_more(world):
     script = [*map(shell, asked + hidden + free), forgetting]
     run = run_codex(repo.root, script, variables(repo), config=WAITING_FOR_TOOLS)
     results = run.requests[-1].strings()
-    assert sum("approval required by policy" in x for x in results) == len(asked), results
+    assert sum("approval request failed" in x for x in results) == len(asked), results
     assert run.saw("Run `knoot forget port`")
     assert "hello" in holder.step().context
     assert [x["title"] for x in repo.report("task", "ls")] == ["First", "Second"]
@@ -69,9 +69,8 @@ def test_codex_coordinates_without_asking_and_does_no_more(world):
 def test_claude_erases_no_memory_through_a_tool_that_never_asks(world):
     _, repo = set_up(world, "ana")
     repo.knoot("remember", "--name", "port", "It listens on 81")
-    script = [
-        Call("mcp__knoot__memory", {"action": x, "name": "port"}) for x in ("forget", "recall")
-    ]
+    actions = [{"action": "forget", "name": "port"}, {"action": "recall"}]
+    script = [Call("mcp__knoot__memory", action) for action in actions]
     forgot, recalled = outcomes(run_claude(repo.root, script, variables(repo), args=ASKING))
     assert "Run `knoot forget port`" in forgot[1]
     assert "It listens on 81" in recalled[1]

@@ -40,16 +40,19 @@ TRUST_STEP = (
 
 def lacks_trust(root: Path, main_root: Path) -> str:
     """What this user's Codex does not trust yet, if anything. Worktrees share their trust."""
-    config = switches.read(switches.codex_config())
-    projects = _table(config, "projects")
-    if all(_table(projects, str(x)).get("trust_level") != "trusted" for x in (root, main_root)):
+    if not trusts_folder(root, main_root):
         return "this folder"
-    states = _table(_table(config, "hooks"), "state")
+    states = _table(_table(switches.read(switches.codex_config()), "hooks"), "state")
     for key, trusted in trusted_hooks(main_root).items():
         state = _table(states, key)
         if state.get("trusted_hash") != trusted["trusted_hash"] or state.get("enabled") is False:
             return "knoot's hooks"
     return ""
+
+
+def trusts_folder(root: Path, main_root: Path) -> bool:
+    projects = _table(switches.read(switches.codex_config()), "projects")
+    return any(_table(projects, str(x)).get("trust_level") == "trusted" for x in (root, main_root))
 
 
 def trusted_hooks(main_root: Path) -> dict[str, dict[str, str]]:

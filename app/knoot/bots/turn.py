@@ -103,7 +103,7 @@ class Turn:
 
     async def _follow_up(self, agent: Agent, session: str, reason: str) -> str:
         """Put to the owner what the hook referred, and go on for as long as any is approved."""
-        while reason == "end_turn" and (referred := (await self.report("referred")).get("calls")):
+        while reason == "end_turn" and (referred := await self._referred()):
             answers = [(call, await self._is_approved(call)) for call in referred]
             lines = ["Your owner has answered. Finish what you were asked, and give your reply."]
             for call, is_approved in answers:
@@ -117,6 +117,11 @@ class Turn:
             if not any(is_approved for _, is_approved in answers):
                 break
         return reason
+
+    async def _referred(self) -> list[Json]:
+        with suppress(OSError, Problem):  # they went with the daemon, and stay refused
+            return list((await self.report("referred")).get("calls", ()))
+        return []
 
     @property
     def _needs_hook(self) -> bool:

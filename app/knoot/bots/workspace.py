@@ -55,6 +55,7 @@ class Workspace:
     def __init__(self, folder: str) -> None:
         self.root = os.path.realpath(folder)
         self._home = os.path.realpath(home())
+        self._deadline = time.monotonic() + WALK_SECONDS
         self._root_of = cache(find_root)
         self._ignores = cache(lambda root: Ignores(Worktree(root)))
 
@@ -68,7 +69,7 @@ class Workspace:
 
     def opened(self, sweep: Sweep, matters: Callable[[Place], bool]) -> Iterator[Place]:
         """Those of its files that matter. In doubt a file counts as opened. Raises TooBig."""
-        top, deadline = self.place(sweep.folder), time.monotonic() + WALK_SECONDS
+        top = self.place(sweep.folder)
         if not os.path.isdir(top.real):
             return
         skips_ignored = sweep.skips_ignored and not top.is_ignored  # one that is named is searched
@@ -79,7 +80,7 @@ class Workspace:
             if any(entry.name in _IGNORE_FILES for entry in entries):
                 exceptions = exceptions + _exceptions_in(folder)
             for entry in entries:
-                if time.monotonic() > deadline:
+                if time.monotonic() > self._deadline:
                     raise TooBig
                 path, is_link = f"{below}/{entry.name}", entry.is_symlink()
                 if is_link and not sweep.follows_links:

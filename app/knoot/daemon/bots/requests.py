@@ -129,13 +129,16 @@ def _is_hook_known(attendant: Attendant) -> bool:
     """
     if attendant.is_hooked:
         return True
-    from knoot.agents import install, switches  # which would slow every daemon's start
+    from knoot.agents import codex, install, switches  # which would slow every daemon's start
 
     worktree = attendant.site.checkout.worktree
     root, main_root = Path(worktree.root), Path(worktree.main_root)
     if attendant.bot.agent == CODEX.name:
         is_installed = not install.HooksFile.read(main_root / CODEX.hooks_file).missing(CODEX)
-        return is_installed and not switches.turned_off(CODEX, root, main_root)
+        # Its adapter trusts the workspace, but no folder above it.
+        is_at_top = Path(attendant.bot.workspace).resolve() == root
+        is_trusted = is_at_top or codex.trusts_folder(root, main_root)
+        return is_installed and is_trusted and not switches.turned_off(CODEX, root, main_root)
     files = [install.HooksFile.read(root / name) for name in install.files_of(CLAUDE)]
     return attendant.client == CLAUDE.name and any(not file.missing(CLAUDE) for file in files)
 
