@@ -105,7 +105,7 @@ def restore(
             for stream in db.exec(select(StreamRow)).all():
                 stream.epoch = new_epoch()
             db.exec(delete(LatestConnection))
-    db.exec(delete(SignUp))  # its link may have been used since
+            db.exec(delete(SignUp))  # its link may have been used since
             notes.write(db, "replica position", str(position))
             suspended = suspension.suspended(db)
         if isinstance(database, SqliteDatabase):
