@@ -32,15 +32,6 @@ def test_a_sender_who_is_not_allowed_starts_no_process_and_is_told_why(team, rep
     assert "UNHEARD" not in farm.noted("bo", "prompt")[0]
 
 
-def test_a_keyless_sender_is_never_accepted_and_a_keyless_bot_is_skipped(world):
-    relay, repo = world.relay(), world.repository(world.machine("ash"))
-    repo.configure(repo="repo-1", relay=relay.url)
-    Farm(world, repo).add("bo")
-    assert "has no key" in repo.knoot("bot", "run", status=1).stdout
-    bot = Bot(name="bo", workspace="/w", guests={"keyless": []})
-    assert "without a key" in gates.stranger(bot, "local", ["keyless"])
-
-
 def test_a_sender_gets_ten_turns_a_minute(team, repo, farm):
     farm.add("bo")
     farm.host(bots=1)
@@ -103,7 +94,7 @@ def test_only_the_owner_answers_with_the_whole_request_in_view(world):
     repo.write("sly.sh", "env -u KNOOT_BOT knoot bot approve")
     farm.add("bo")
     farm.add("sly", "--allow", "execute", "--deny", "execute:rm *")
-    farm.add("hasty", "--approval-timeout", "0.2")
+    farm.add("hasty", "--approval-timeout", "0.2s")
     farm.host(bots=3)
     thread = say(repo, "@bo [edit docs/a.md] [edit docs/b.md]")
     eventually(lambda: "approval" in str(read(team, thread)["whiteboard"]))

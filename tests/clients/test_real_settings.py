@@ -52,6 +52,7 @@ def test_codex_coordinates_without_asking_and_does_no_more(world):
     asked += ["knoot forget port", "knoot task import ../private.md", "knoot task cancel first"]
     asked += [f"knoot release --force {AUTH}"]
     hidden = ["knoot task -- import ../private.md", "knoot -- forget port"]
+    hidden += [f"knoot release {AUTH} --force", f"knoot release --json --force {AUTH}"]
     forgetting = Call("memory", {"action": "forget", "name": "port"}, "mcp__knoot")
     free = ["knoot msg holder hello", "knoot task add Second", "knoot release"]
 

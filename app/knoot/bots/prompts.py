@@ -22,6 +22,10 @@ _ADVICE = {
     "send_message": "To ask teammates, put all your questions in one call of send_message.",
     "tasks": "To split work up, add tasks with the tasks tool. Teammates take them up unasked.",
 }
+_SEARCHING = (
+    "Search with rg. Reading outside your workspace, or an ignored or secret file, waits for your "
+    "owner's approval, and so does a `grep -r` that would open one."
+)
 _HEADINGS = {
     "ticket": "Answer this message from {sender}",
     "mention": "Answer this message from {sender}",
@@ -38,6 +42,7 @@ def compose(bot: Bot, job: Job, material: dict[str, Any]) -> str:
     root = find_root(os.path.realpath(bot.workspace)) or bot.workspace
     own = [f"You are {material['handle']}. {bot.description}".strip(), _text_of(bot.instructions)]
     own += [advice for tool, advice in _ADVICE.items() if tool in bot.tools]
+    own.append(_SEARCHING)
     if job.guests:
         own.append("This turn is for a guest, so most tools that change things will be refused.")
     teammates = [f"- {word(x)}: {quote(about, 200)}" for x, about in material["teammates"].items()]

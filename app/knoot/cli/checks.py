@@ -18,6 +18,7 @@ from knoot.cli.output import local_time
 from knoot.core.checkup import Check, Level
 from knoot.core.text import count, listing, one_line, word
 from knoot.core.wire import LOCAL_TEAM, OVER_QUOTA
+from knoot.git.files import read_bytes
 from knoot.git.worktree import Worktree
 from knoot.machine import keys, private_relay, project, relay_api, tls
 from knoot.machine.home import Problem, home
@@ -141,6 +142,9 @@ def _hooks_of(worktree: Worktree, client: Client) -> Check | None:
         return check("FAIL", "lacks some hooks", fix)
     if local and all(file.missing(client) for file in local):
         return check("warn", "has none when started in a subdirectory", "Run `knoot init`.")
+    rules = read_bytes(str(root / codex.RULES_FILE)).splitlines() if client is CODEX else []
+    if rules and rules != codex.RULES.encode().splitlines():
+        return check("warn", "has other rules for what it runs unasked", "Run `knoot init`.")
     if client is CODEX and shutil.which("codex") and (what := codex.lacks_trust(root, main_root)):
         return check("warn", f"does not trust {what} yet", f"To trust it, {codex.TRUST_STEP}")
     return check("ok")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 
 SHORT_ID = 12  # characters of a commit's id that are shown
@@ -31,6 +32,12 @@ def one_line(text: str) -> str:
 def printable_json(document: bytes) -> bytes:
     """The same values, with an escape for each character that `clean` would remove."""
     return _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], document.decode()).encode()
+
+
+def mail_address(typed: str) -> str:
+    """Whatever its case or Unicode form, and without the dot that ends a sentence."""
+    plain = unicodedata.normalize("NFKC", clean(typed)).lower()
+    return plain.strip().rstrip(".\N{IDEOGRAPHIC FULL STOP}")
 
 
 def clip(text: str, most: int) -> str:

@@ -10,10 +10,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from knoot.cli import daemon_client
-from knoot.cli.options import JsonFlag, split
+from knoot.cli.options import JsonFlag, seconds, split
 from knoot.cli.output import print_json, say, warn
 from knoot.cli.teamwork import Voice
-from knoot.core.text import clean, one_line, quote
+from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
@@ -24,7 +24,9 @@ def _rules(summary: str) -> object:
 
 
 def _seconds(summary: str, most: int = 86_400) -> object:
-    return typer.Option(metavar="SECONDS", min=0.1, max=most, help=summary)
+    return typer.Option(
+        metavar="TIME", parser=lambda text: seconds(text, least=0.1, most=most), help=summary
+    )
 
 
 def add(
@@ -114,7 +116,7 @@ def guest(
     bot = config.get(bots, name)
     granted = setup.checked_rules(bot, grant or [])
     if remove:
-        bot.guests.pop(address, None)
+        bot.guests = {x: rules for x, rules in bot.guests.items() if mail_address(x) != address}
     else:
         setup.add_guest(bot, address)
         bot.guests[address] = granted

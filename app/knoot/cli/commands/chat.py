@@ -12,7 +12,7 @@ from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
 from knoot.cli.output import print_json, show_list, warn
 from knoot.cli.output import say as show
 from knoot.cli.teamwork import ASK_SECONDS, Voice
-from knoot.core.text import clean, quote, word
+from knoot.core.text import clean, mail_address, quote, word
 from knoot.machine.home import Problem
 
 ThreadOption = Annotated[str, typer.Option("--thread", metavar="ID", help="Post in this thread.")]
@@ -173,7 +173,7 @@ def wake(
 
     if setting not in ("", "on", "off"):
         raise typer.BadParameter(f"{setting!r} is neither on nor off.")
-    added, removed = ({clean(x).strip().lower() for x in given or ()} for given in (allow, deny))
+    added, removed = ({mail_address(x) for x in given or ()} for given in (allow, deny))
     if strangers := [address for address in added if "@" not in address]:
         raise typer.BadParameter(f"{strangers[0]!r} is not an address.", param_hint="--allow")
     settings = waking.load()
@@ -181,7 +181,9 @@ def wake(
         settings.is_on = setting == "on" if setting else settings.is_on
         if new := sorted(added - removed - {*settings.allowed}):
             vouching.pin(new)
-        settings.allowed = sorted({*settings.allowed, *added} - removed)
+        settings.allowed = sorted(
+            x for x in {*settings.allowed, *added} if mail_address(x) not in removed
+        )
         settings.save()
     who = ", ".join(["you", *map(word, settings.allowed)])
     if as_json:

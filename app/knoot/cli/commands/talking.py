@@ -1,5 +1,7 @@
 """What agents and people do together: mail, waiting and letting go."""
 
+import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -74,6 +76,9 @@ def release(
     """
     if force and not paths:
         raise typer.BadParameter("Name the files to take.", param_hint="--force")
+    # Codex's rules see only how a command starts, so anywhere else the flag would go unasked.
+    if force and "CODEX_SESSION_ID" in os.environ and sys.argv[2] != "--force":
+        raise Problem("Nothing was taken. Run `knoot release --force PATH`, so that Codex asks.")
     released = daemon_client.ask("release", paths=paths or [], force=force)
     if as_json:
         print_json(released)

@@ -9,7 +9,7 @@ import typer
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import local_time, print_json, say, show_list
 from knoot.cli.team_access import Team, show_key
-from knoot.core.text import one_line, word
+from knoot.core.text import mail_address, one_line, word
 from knoot.machine.home import Problem
 
 if TYPE_CHECKING:
@@ -78,8 +78,8 @@ def add_member(
 
     found = Team.find(relay, team)
     key = found.call("POST", "members", body={"email": email, "label": label, "role": role})
-    own = [x.email for x in keys.load() if x.token == found.access.token]
-    _show_code(found, key, "own" if email.strip().lower() in own else "member", as_json)
+    own = [mail_address(x.email) for x in keys.load() if x.token == found.access.token]
+    _show_code(found, key, "own" if mail_address(email) in own else "member", as_json)
 
 
 def invite(
@@ -123,8 +123,8 @@ def withdraw(email: Email, relay: RelayOption = None, team: TeamOption = "") -> 
     Example: knoot member withdraw bo@example.com
     """
     found = Team.find(relay, team)
-    ids = {x["email"]: x["id"] for x in found.call("GET", "team")["invitations"]}
-    if (invitation_id := ids.get(email.strip().lower())) is None:
+    ids = {mail_address(x["email"]): x["id"] for x in found.call("GET", "team")["invitations"]}
+    if (invitation_id := ids.get(mail_address(email))) is None:
         raise Problem(
             f"No open invitation to {word(email)}. `knoot member invitations` lists them. "
             + _WHO_SEES_INVITATIONS

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from knoot.agents.answers import Answer
 from knoot.agents.calls import HookCall, ToolCall
 from knoot.agents.clients import CLAUDE, Moment
-from knoot.core.entries import Entry
-from knoot.core.teamwork import views
 from knoot.bots.config import Bot
 from knoot.bots.protocol import STAND_IN, Job
+from knoot.core.entries import Entry
+from knoot.core.teamwork import views
 from knoot.daemon import post, tools
 from knoot.daemon.bots.attendant import HEARD_IN_A_TURN, Attendant
 from knoot.daemon.hooks import Hook

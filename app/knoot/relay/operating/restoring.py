@@ -26,7 +26,7 @@ from knoot.relay.settings import Replica
 from knoot.relay.storage import copying, opening, schema
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase, is_held
 from knoot.relay.store import new_epoch
-from knoot.relay.tables import SignUp, LatestConnection, StreamRow, now
+from knoot.relay.tables import LatestConnection, SignUp, StreamRow, now
 
 _UNCHANGED = "Nothing was changed. Try an earlier backup."
 

@@ -4,13 +4,13 @@ A new one is stored in its tidy form. One that is stored is never rewritten or j
 because logs and machines know a person by it.
 """
 
-import unicodedata
 from contextlib import suppress
 
 import email_validator
 from email_validator import EmailNotValidError, ValidatedEmail
 from sqlmodel import Session, col, or_, select
 
+from knoot.core.text import mail_address
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Account, Invitation, Member
 
@@ -23,8 +23,7 @@ email_validator.SPECIAL_USE_DOMAIN_NAMES.clear()
 
 def tidy(typed: str) -> str:
     """Equal for every spelling of one address. It takes any text."""
-    plain = unicodedata.normalize("NFKC", typed.strip()[:MAX_CHARS]).lower()
-    plain = plain.strip().rstrip(".\N{IDEOGRAPHIC FULL STOP}")
+    plain = mail_address(typed.strip()[:MAX_CHARS])
     with suppress(EmailNotValidError):
         return _parse(plain).normalized.lower()
     return plain
