@@ -60,7 +60,7 @@ def test_the_steps_for_a_team_end_in_a_refusal(world, relay):
     assert ana.git("status", "--porcelain") == ""
     machine.run("git", "clone", "-q", ana.root, "repo")
     bo = Repo(machine.folder / "repo", machine)
-    assert follow(bo, joining, re.search(r"knt_\w+", said)[0]).endswith("coordination is on.\n")
+    assert follow(bo, joining, re.search(r"knt_\S+", said)[0]).endswith("coordination is on.\n")
     ana.session("ana").edit(AUTH)
     assert "held by ana" in bo.session("bo").claim(AUTH).refusal
 
