@@ -68,6 +68,9 @@ def test_a_daemon_rebuilds_what_it_kept(world, sealing_relay):
 
         assert "held by ash" in is_refused(bo, AUTH)
         ash.edit(AUTH, "precious\n")  # it is not taken for its own rival
+        devices = repo.report("room", "devices")
+        if asking := [x["fingerprint"] for x in devices if x["state"] == "awaits approval"]:
+            other.knoot("room", "approve", *asking)  # its signing key is gone
         eventually(lambda: known(repo) == {"first": "one"}, SECONDS)
         assert "off" in repo.knoot("wake").stdout  # the file may have said so
     bo.run(f"python3 -c \"open('{AUTH}', 'w')\"")

@@ -51,7 +51,7 @@ def test_a_team_registers_joins_is_refused_and_sees_it_in_the_console(world, cad
     machine = caddy.trusted_by(world.machine("bo"))
     machine.run("git", "clone", "-q", first.root, "repo")
     second = Repo(machine.folder / "repo", machine)
-    second.knoot("join", first.report("member", "add", "bo@example.com")["token"])
+    second.knoot("join", first.report("member", "add", "bo@example.com")["join"])
     first.session("ash").edit(AUTH)
 
     person = caddy.person()

@@ -13,6 +13,7 @@ from knoot.relay.storage import opening
 from tests.support.caddy import Caddy
 from tests.support.databases import dump, sql
 from tests.support.load import assert_whole, writing
+from tests.support.memory import invite
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.socket_client import ANNOUNCE, Client, claim, seqs
 from tests.support.web import Person, new_address
@@ -264,7 +265,7 @@ def test_a_sqlite_relay_moves_to_postgresql_whole(world, postgres):
     team.repo_id = kept
     assert Client(world, team).welcome["epoch"] == epoch
     assert person.team == address
-    cy = team.clone("cy").session("cy")
+    cy = invite(ash.repo, "cy", team).session("cy")
     assert "ash" in cy.claim(AUTH).refusal
     eventually(lambda: "8443" in cy.knoot("recall", "port", status=None).stdout, seconds=60)
     assert json.loads(relay.admin("status", "--json").stdout)["checks"][1]["level"] == "ok"

@@ -51,7 +51,9 @@ def test_a_file_named_when_joining_serves_every_later_process(world, team, front
     assert not (repo.machine.home / "keys.json").exists()
 
     shutil.copy(front.ca, repo.root / "our ca.pem")
-    assert repo.knoot("join", team.key, SSL_CERT_FILE="our ca.pem").stderr == ""
+    assert (
+        repo.knoot("join", team.key, "--relay", front.url, SSL_CERT_FILE="our ca.pem").stderr == ""
+    )
     far.edit(AUTH)
     far.knoot("remember", "--name", "tokens", "They last an hour")
     assert repo.session("bo").claim(AUTH).refusal
@@ -162,8 +164,8 @@ def test_the_warning_comes_before_anything_is_sent(world, command):
 
 @pytest.mark.parametrize("is_elsewhere", [True, False])
 def test_only_a_key_for_another_machine_is_warned_of(team, outsider, far, is_elsewhere):
-    repo = outsider(elsewhere(team.relay.port) if is_elsewhere else team.relay.url)
-    assert repo.knoot("join", team.key).stderr.count(WARNING) == is_elsewhere
+    repo = outsider(url := elsewhere(team.relay.port) if is_elsewhere else team.relay.url)
+    assert repo.knoot("join", team.key, "--relay", url).stderr.count(WARNING) == is_elsewhere
     far.edit(AUTH)
     assert repo.session("bo").claim(AUTH).refusal
     assert (repo.machine.home / "daemon.log").read_text().count(WARNING) == is_elsewhere

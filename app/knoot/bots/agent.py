@@ -12,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
-from knoot.agents import codex
+from knoot.agents import codex, install, switches
+from knoot.agents.clients import CODEX
 from knoot.bots import gemini
 from knoot.bots.config import Bot
 from knoot.git.worktree import Worktree, find_root
@@ -172,6 +173,21 @@ class Agent:
 
 def log_path(bot: Bot) -> Path:
     return home() / "bots" / f"{bot.name}.log"
+
+
+def will_run_hooks(bot: Bot) -> bool:
+    """Codex fires nothing before its first prompt, but its settings say whether it will.
+
+    They are those of the host's environment, which the daemon's may not be.
+    """
+    workspace = os.path.realpath(bot.workspace)
+    if bot.agent != CODEX.name or not (top := find_root(workspace)):
+        return False
+    root, main_root = Path(top), Path(Worktree(top).main_root)
+    is_installed = not install.HooksFile.read(main_root / CODEX.hooks_file).missing(CODEX)
+    # Its adapter trusts the workspace, but no folder above it.
+    is_trusted = workspace == top or codex.trusts_folder(root, main_root)
+    return is_installed and is_trusted and not switches.turned_off(CODEX, root, main_root)
 
 
 def _for_codex(bot: Bot, owners: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from knoot.agents.calls import deadline_of
 from knoot.bots import bookmarks, calls, line, prompts, rights
-from knoot.bots.agent import Agent, Json, variables_for
+from knoot.bots.agent import Agent, Json, variables_for, will_run_hooks
 from knoot.bots.config import Bot
 from knoot.bots.protocol import STAND_IN, Approval, Job, Report
 from knoot.bots.rules import CHANGES
@@ -86,7 +86,9 @@ class Turn:
         was_running, self._is_reopening = agent.has_sessions, bookmark is not None
         session = await agent.open(bookmark.session if bookmark else "")
         self._is_reopening = False
-        if self._needs_hook and not (await self.report("hooked"))["is_known"]:
+        if self._needs_hook and not (
+            (await self.report("hooked"))["is_known"] or will_run_hooks(bot)
+        ):
             # A daemon that is newer than the agent did not see its hooks fire.
             raise Stale(resumes=True) if was_running else self._unhooked()
         heard = bookmark.message if bookmark and bookmark.session == session else 0

@@ -36,7 +36,7 @@ def printable_json(document: bytes) -> bytes:
 
 def mail_address(typed: str) -> str:
     """Whatever its case or Unicode form, and without the dot that ends a sentence."""
-    plain = unicodedata.normalize("NFKC", clean(typed)).lower()
+    plain = unicodedata.normalize("NFKC", typed).lower()
     return plain.strip().rstrip(".\N{IDEOGRAPHIC FULL STOP}")
 
 

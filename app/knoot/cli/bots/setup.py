@@ -10,7 +10,7 @@ from knoot.bots.config import Bot
 from knoot.bots.rules import Rule
 from knoot.cli import vouching
 from knoot.cli.output import say, warn
-from knoot.core.text import mail_address, quote
+from knoot.core.text import clean, mail_address, quote
 from knoot.machine.home import Problem
 
 
@@ -67,7 +67,7 @@ def add_guest(bot: Bot, address: str) -> None:
 
 
 def address_of(text: str) -> str:
-    if not re.fullmatch(r"[^@\s]+@[^@\s]+", address := mail_address(text)):
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", address := mail_address(clean(text))):
         raise Problem(f"{text!r} is not an address. Give one that `knoot member ls` lists.")
     return address
 

@@ -173,7 +173,7 @@ def wake(
 
     if setting not in ("", "on", "off"):
         raise typer.BadParameter(f"{setting!r} is neither on nor off.")
-    added, removed = ({mail_address(x) for x in given or ()} for given in (allow, deny))
+    added, removed = ({mail_address(clean(x)) for x in given or ()} for given in (allow, deny))
     if strangers := [address for address in added if "@" not in address]:
         raise typer.BadParameter(f"{strangers[0]!r} is not an address.", param_hint="--allow")
     settings = waking.load()

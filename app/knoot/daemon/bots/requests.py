@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from knoot.agents.clients import CLAUDE, CODEX
+from knoot.agents.clients import CLAUDE
 from knoot.bots.config import KINDS, OWN
 from knoot.bots.protocol import Attending, Job, Report
 from knoot.core.teamwork import roster
@@ -124,23 +124,14 @@ async def _material(parts: Parts, attendant: Attendant, job: Job, heard: int) ->
 
 
 def _is_hook_known(attendant: Attendant) -> bool:
-    """Codex fires nothing before its first prompt, but its settings say whether it will.
-
-    Claude Code loads its hooks together, so one vouches for the rest. Gemini CLI's do not: over
+    """Claude Code loads its hooks together, so one vouches for the rest. Gemini CLI's do not: over
     ACP it fires some, and none for tools.
     """
     if attendant.is_hooked:
         return True
-    from knoot.agents import codex, install, switches  # which would slow every daemon's start
+    from knoot.agents import install  # which would slow every daemon's start
 
-    worktree = attendant.site.checkout.worktree
-    root, main_root = Path(worktree.root), Path(worktree.main_root)
-    if attendant.bot.agent == CODEX.name:
-        is_installed = not install.HooksFile.read(main_root / CODEX.hooks_file).missing(CODEX)
-        # Its adapter trusts the workspace, but no folder above it.
-        is_at_top = Path(attendant.bot.workspace).resolve() == root
-        is_trusted = is_at_top or codex.trusts_folder(root, main_root)
-        return is_installed and is_trusted and not switches.turned_off(CODEX, root, main_root)
+    root = Path(attendant.site.checkout.root)
     files = [install.HooksFile.read(root / name) for name in install.files_of(CLAUDE)]
     return attendant.client == CLAUDE.name and any(not file.missing(CLAUDE) for file in files)
 
