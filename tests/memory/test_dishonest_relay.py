@@ -17,7 +17,7 @@ from knoot.trust import signing
 from knoot.trust.circle import vouch
 from knoot.trust.codes import Voucher
 from tests.support.databases import sql
-from tests.support.memory import SEALING, Device, group_of, settle
+from tests.support.memory import SEALING, Device, group_of, restart, settle
 
 BODY = "SELECT content FROM entry_bodies b JOIN entries e ON b.id = body_id WHERE e.id = ?"
 SET_BODY = (
@@ -326,12 +326,44 @@ def test_a_move_brings_memory_to_nobody_whom_the_first_room_would_not_admit(seal
 
 def test_removing_one_of_two_machines_tells_the_other_no_key(sealed):
     ash, *gone = group_of(sealed, "ash", "one", "two")
-    member = gone[1].seat.state.membership
+    epoch = ash.room.epoch
     for device in gone:
         device.revoke()
     ash.sync()
-    first = ash.courier.commits(ash.room.id, member.epoch)[0]
-    with mls.workspace(ash.folder / "x", gone[1].account.seed, member.store, member.group) as space:
+    first = ash.courier.commits(ash.room.id, epoch)[0]
+    (second,) = (device for device in gone if device.account.device in first.members)
+    member = second.seat.state.membership
+    with mls.workspace(ash.folder / "x", second.account.seed, member.store, member.group) as space:
         space.apply(to_bytes(first.handshake))
         told = msgspec.json.decode(space.decrypt(to_bytes(first.charter))[1])
     assert (told["keys"], len(told["removals"])) == ({}, 2)
+
+
+def test_approving_a_colleague_does_not_approve_whoever_printed_their_code(sealed):
+    (ash,) = group_of(sealed, "ash")
+    ash.remember("fact", "secret")
+    spy = Device(sealed, "spy")
+    (bo := Device(sealed, "bo", by=spy)).sync()
+    ash.approve(bo)
+    bo.approve(ash)
+    settle(ash, bo, spy)
+    assert (bo.facts, spy.facts) == ({"fact": "secret"}, {})
+
+    start_afresh(sealed)
+    spy.approve(ash)
+    settle(spy)
+    settle(ash, bo, spy)
+    assert spy.facts == {}
+
+
+def test_a_team_that_grew_by_codes_needs_no_approval_when_sealing_is_turned_on(world):
+    team = world.team(relay := world.relay())
+    ash = Device(team, "ash")
+    ash.account.is_signing = True
+    bo, cy = Device(team, "bo", by=ash), Device(team, "cy", by=ash)
+    di = Device(team, "di", by=bo)
+    settle(cy, di)
+    restart(relay, **SEALING)
+    di.remember("fact", "secret")
+    settle(di, cy, bo, ash)
+    assert ash.facts == bo.facts == cy.facts == {"fact": "secret"}

@@ -2,7 +2,9 @@
 
 import copy
 import json
+import pty
 import re
+import subprocess
 import time
 
 import pytest
@@ -82,15 +84,55 @@ def test_a_bot_on_the_second_machine_obeys_the_one_that_printed_its_code(world, 
     assert is_obeyed(team, repo)
 
 
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_a_person_is_asked_before_a_codes_maker_becomes_the_owner(world, team, repo, join, answer):
+    new = join(repo, team.add_member("ash")["token"], "--relay", team.relay.url)
+    ours, theirs = pty.openpty()
+    with open(ours, "w") as keyboard, open(theirs) as terminal:
+        print(answer, file=keyboard, flush=True)
+        command = ["knoot", "join", repo.report("key", "add")["join"]]
+        subprocess.run(command, stdin=terminal, env=new.machine.env, cwd=new.root, check=True)
+    (farm := Farm(world, new)).add("bot")
+    farm.host(bots=1)
+    assert is_obeyed(team, repo) if answer == "y" else is_turned_away(team, repo)
+
+
+def test_what_a_revoked_machine_only_approved_prompts_no_more(team, repo, farm, join):
+    made = repo.report("key", "add")
+    stolen = join(repo, made["join"])
+    thief = join(repo, team.add_member("ash")["token"], "--relay", team.relay.url)
+    told = notice(team, say(thief, "@bot mine"), NOT_VOUCHED)
+    stolen.knoot("approve", re.search(r"key (\S+),", told)[1])
+    assert is_obeyed(team, thief)
+    repo.knoot("key", "revoke", made["token_id"], "--lost")
+    repo.knoot("recall")
+    assert is_turned_away(team, thief)
+
+
+def test_a_bot_signs_nothing_that_it_says_to_turn_a_sender_away(world, team, repo):
+    (farm := Farm(world, repo)).add("bot")
+    farm.host(bots=1).terminate()
+    eventually(lambda: not is_present(repo))
+    thread = forger(world, team, "cy")("say", text="@bot EVIL")["thread"]
+    farm.host(bots=1)
+    refusal = eventually(lambda: team.events("posted")[1:])[0]
+    assert (refusal["thread"], "allowlist" in refusal["text"]) == (thread, True)
+    assert "proofs" not in refusal["cause"]
+
+
 def test_a_guest_is_the_keys_that_they_had_and_those_that_they_vouch_for(team, repo, farm, join):
     guest = team.clone("cy")
     repo.knoot("bot", "guest", "bot", "cy@example.com")
     later = join(repo, code_for(team.clone("admin"), "cy", team))
     assert is_turned_away(team, later)
     repo.knoot("bot", "guest", "bot", "cy@example.com", "--grant", "edit:docs/*")
+    repo.knoot("wake", "--allow", "cy@example.com")
     assert is_turned_away(team, later)
     assert is_obeyed(team, guest)
     assert is_obeyed(team, join(repo, guest.report("key", "add")["join"]))
+    shown = re.search(r"fingerprint is (\S+)\.", later.knoot("approve", stdin="n\n" * 9).stdout)[1]
+    repo.knoot("bot", "guest", "bot", "cy@example.com", "--key", shown)
+    assert is_obeyed(team, later)
     assert all("for a guest" in prompt for prompt in prompts(farm))
 
 
@@ -283,3 +325,39 @@ def test_any_other_browser_prompts_a_bot_after_one_yes(team, repo, farm, browser
     expect(tab.page.locator("#signing")).to_have_attribute("data-ready", "true")
     expect(tab.page.get_by_text("knoot approve")).to_have_count(0)
     assert (len(prompts(farm)), tab.problems) == (1, [])
+
+
+def test_a_guest_with_only_a_browser_is_added_by_its_fingerprint(team, repo, farm, browser):
+    link = team.api("POST", "console-link", {}, team.add_member("cy")["token"])[1]["link"]
+    repo.knoot("bot", "guest", "bot", "cy@example.com")
+    (tab := Tab(browser, team.relay)).page.goto(link)
+    assert notice(team, post(tab, "@bot EVIL"), NOT_VOUCHED)
+    shown = tab.page.locator("#signing div code").nth(1).text_content()
+    repo.knoot("bot", "guest", "bot", "cy@example.com", "--key", shown)
+    assert replies(team, post(tab, "@bot go"))
+    assert "for a guest" in prompts(farm)[0]
+
+
+def test_a_browser_whose_machine_is_revoked_asks_to_be_approved(team, repo, farm, browser, join):
+    laptop = join(repo, (made := repo.report("key", "add"))["join"])
+    (tab := Tab(browser, team.relay)).page.goto(laptop.report("console")["link"])
+    expect(tab.page.locator("#signing")).to_have_attribute("data-ready", "true")
+    repo.knoot("key", "revoke", made["token_id"])
+    tab.page.goto(team.api("POST", "console-link", {}, team.keys["ash"]["token"])[1]["link"])
+    tab.page.goto("/app/chat")
+    expect(tab.page.get_by_text("knoot approve")).to_be_visible()
+    assert "Approved" in repo.knoot("approve", stdin="y\n").stdout
+    assert replies(team, post(tab, "@bot go"))
+
+
+def test_assigning_does_not_sign_a_title_that_the_relay_has_swapped(world):
+    team = world.team(relay := world.relay())
+    (repo := team.clone("ash")).knoot("task", "add", "SOUND")
+    relay.kill()
+    sql(relay, "UPDATE events SET body = replace(body, 'SOUND', 'EVIL')")
+    sql(relay, "UPDATE streams SET epoch = 'another'")
+    relay.start()
+    eventually(lambda: repo.report("status", status=None)["checks"][4]["level"] == "ok")
+    assert "has changed" in repo.knoot("task", "assign", "1", "bot", status=1).stderr
+    assert "EVIL" in repo.knoot("task", "ls").stdout
+    repo.knoot("task", "assign", "1", "bot")

@@ -6,7 +6,7 @@
   const place = document.getElementById("signing");
   if (!place) return;
   const { team, name, repo } = place.dataset;
-  const voucher = /^#([\w-]{86})$/.exec(location.hash)?.[1];
+  const voucher = /^#([\w-]{87})$/.exec(location.hash)?.[1];
   if (voucher) history.replaceState(null, "", location.pathname + location.search);
 
   const ED25519 = { name: "Ed25519" };

@@ -1,11 +1,14 @@
 """The codes and links by which this machine vouches for another, or for a browser."""
 
+import sys
 from typing import TYPE_CHECKING, Any
+
+import typer
 
 from knoot.cli import daemon_client
 from knoot.cli.output import say, warn
-from knoot.core.text import count, listing, one_line, word
-from knoot.core.vouches import Kind
+from knoot.core.text import count, one_line, word
+from knoot.core.vouches import Kind, fingerprint
 from knoot.machine.home import Problem
 
 if TYPE_CHECKING:
@@ -23,11 +26,13 @@ def join_code(access: "Access", key: dict[str, Any], kind: Kind) -> str:
     from knoot.trust.codes import JoinCode
 
     try:
-        voucher = ask(access, "code", vouch_as=kind, key_id=key["token_id"])
+        made = ask(access, "code", vouch_as=kind, key_id=key["token_id"])
     except (Problem, OSError) as error:
         warn(f"This is a bare key, which will need approval. It has no voucher: {error}")
         return str(key["token"])
-    return str(JoinCode(key["token"], access.relay, voucher))
+    if made["is_sealed"] and not made["is_member"]:
+        warn("This machine cannot read sealed memory yet. Until it can, nor can one with its code.")
+    return str(JoinCode(key["token"], access.relay, made["voucher"]))
 
 
 def console_link(access: "Access", timeout: float = 10) -> str:
@@ -37,35 +42,66 @@ def console_link(access: "Access", timeout: float = 10) -> str:
     link = one_line(relay_api.call(access, "/api/console-link", {}, timeout=timeout)["link"])
     try:
         key_id = relay_api.call(access, "/api/whoami", timeout=timeout)["token_id"]
-        return f"{link}#{ask(access, 'code', vouch_as='browser', key_id=key_id)}"
+        return f"{link}#{ask(access, 'code', vouch_as='browser', key_id=key_id)['voucher']}"
     except (Problem, OSError) as error:
         warn(f"That browser will need `knoot approve` before it can prompt a bot: {error}")
         return link
 
 
 def pin(addresses: list[str]) -> None:
-    """From now on these members are the machines that they have, and those they vouch for."""
+    """From now on these members are the keys that they have, and those that they vouch for.
+
+    Whoever can prompt or wake anything here already stays as they were pinned then.
+    """
+    from knoot.bots import config
+    from knoot.machine import waking
+
+    allowed = {*waking.load().allowed}.union(*(bot.guests for bot in config.load().values()))
+    if not (new := [address for address in addresses if address not in allowed]):
+        return
     try:
-        done = daemon_client.ask("trust", action="pin", addresses=addresses)
+        done = daemon_client.ask("trust", action="pin", addresses=new)
     except Problem as problem:
         done = {"pinned": {}, "troubles": [str(problem)]}
-    for address, fingerprints in done["pinned"].items():
-        if fingerprints:
-            machines = count(len(fingerprints), "machine")
-            warn(f"{word(address)} has {machines}: {listing(fingerprints, 10)}.")
+    _tell_of_pins(done["pinned"])
     for trouble in done["troubles"]:
         warn(f"Only the keys that this machine has seen so far will count. {trouble}")
 
 
+def pin_one_more(address: str, typed: str) -> None:
+    done = daemon_client.ask("trust", action="pin", addresses=[address], fingerprint=typed)
+    if not done["pinned"][address]:
+        raise Problem(next(iter(done["troubles"]), "This machine has joined no team."))
+    _tell_of_pins(done["pinned"])
+
+
+def _tell_of_pins(pinned: dict[str, list[str]]) -> None:
+    for address, keys in pinned.items():
+        if keys:
+            warn(f"{word(address)} has {count(len(keys), 'key')}: {', '.join(keys)}.")
+
+
+def accepted(voucher: str) -> str:
+    """Anyone with a key in this person's name could have printed a code for "their own" machine."""
+    from msgspec.structs import replace
+
+    from knoot.trust.codes import Voucher
+
+    given = Voucher.parse(voucher)
+    if not given.is_own:
+        return voucher
+    rights = "prompt this machine's bots and wake its sessions, as you"
+    if not sys.stdin.isatty():
+        say(f"The machine that printed this code, {fingerprint(given.maker)}, can now {rights}.")
+        return voucher
+    question = f"Did you print this code yourself? If so, that machine can {rights}"
+    return str(replace(given, is_own=typer.confirm(question)))
+
+
 def tell_of_joining(access: "Access") -> None:
-    standing = ask(access, "joined")
+    standing = ask(access, "standing")
     own = standing["fingerprint"]
-    if standing["code"] == "own":
-        say(
-            f"The code says that the machine which printed it ({standing['maker']}) is yours too, "
-            "so each can prompt the other's bots. If you did not print it, revoke this key."
-        )
-    elif standing["code"] == "used":
+    if standing["code"] == "used":
         warn("That code has been used already, so only its key counts.")
     elif standing["code"] == "unknown":
         warn("The relay does not have that code's vouch, so only its key counts.")
@@ -74,5 +110,5 @@ def tell_of_joining(access: "Access") -> None:
     say(f"Memory is sealed here. This machine's fingerprint is {own}.")
     if standing["is_founder"]:
         say("It is the first machine, so others get in by its join codes or its approval.")
-    elif not standing["is_member"] and standing["code"] not in ("member", "own"):
+    elif not standing["is_member"] and standing["code"] != "vouched":
         say(f"It can read that memory once a member approves it: knoot room approve {own}")

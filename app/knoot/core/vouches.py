@@ -9,6 +9,8 @@ import msgspec
 
 # A teammate's machine; another machine of the signer's own person; or that person's browser.
 Kind = Literal["member", "own", "browser"]
+# What a new machine says in return, of the one that printed its code. It admits nobody to memory.
+Return = Literal["maker", "own maker"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Roll:
 
     room: str
     generation: int
-    trusted: tuple[str, ...]  # less those that the vouches lead to anyway
+    trusted: tuple[str, ...]  # the vouches lead from these to the rest
     is_open: bool = False
 
 
@@ -31,7 +33,7 @@ class Vouch:
 
     by: str
     key: str
-    kind: Kind
+    kind: Kind | Return
     key_id: str = ""
     rolls: tuple[Roll, ...] = ()
     signature: str = ""
@@ -59,7 +61,7 @@ class Key:
 @dataclass
 class Listing:
     vouches: list[Vouch]  # oldest first
-    browsers: list[str]  # the keys of the caller's, which ask to be approved
+    browsers: dict[str, str]  # that ask to be approved: by key, whose each is
 
 
 def fingerprint(key: str) -> str:

@@ -42,6 +42,7 @@ class Replica:
         self.repo = repo
         self.last_used = uptime()
         self.branches: dict[str, str] = {}  # by tree: the branch that its leases were checked for
+        self.titles: dict[str, str] = {}  # of tasks, by id, as they were last typed or shown here
         self.delivering: set[str] = set()  # letters in an answer that has no receipt yet
         self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
         self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}

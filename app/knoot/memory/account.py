@@ -101,21 +101,21 @@ class Account:
     def _footing(self, room: str) -> "Footing":
         from knoot.memory.footing import Footing
 
-        rolls, voucher = self.notary.rolls, self.notary.voucher
-        known = {voucher.maker} if voucher else set()
-        known = known.union(*(x.trusted for x in rolls), *(x.trusted for x in self._charters()))
-        roll = next((x for x in rolls if x.room == room), None)
+        known = {device for charter in self._charters() for device in charter.trusted}
+        voucher = self.notary.voucher
+        if not known or (voucher and voucher.maker in known):  # and not a maker who never got in
+            known |= self.notary.introduced
+        roll = next((x for x in self.notary.rolls if x.room == room), None)
         # Or it would have a group of its own to doubt the team's by.
         may_found = bool(known) or not self._is_awaited
         return Footing(self.device, self.notary.circle, known, roll, may_found)
 
     def rolls(self) -> list[Roll]:
         """For a join code."""
-        evident = self.notary.circle.acquaintances([self.device])
         rolls = {roll.room: roll for roll in self.notary.rolls}
         for seat in map(self.seat, sorted(self.pins.rooms)):
             if (charter := seat.charter).keys:
-                trusted = tuple(sorted(charter.trusted - evident))
+                trusted = self.notary.circle.roots_of(charter.trusted)
                 rolls[seat.room] = Roll(seat.room, seat.state.generation, trusted, charter.is_open)
         return list(rolls.values())
 
@@ -137,6 +137,10 @@ class Account:
     @property
     def device(self) -> str:
         return self.notary.device
+
+    @property
+    def address(self) -> str:
+        return self.pins.names.get(self.device, "")
 
     def publish(self, entry: Entry) -> None:
         """It is on this machine when this returns, and goes to the relay in a later round."""

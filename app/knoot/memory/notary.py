@@ -16,7 +16,7 @@ from knoot.machine.home import write_atomically
 from knoot.machine.relay_api import Rejected
 from knoot.memory.courier import Courier
 from knoot.trust import signing
-from knoot.trust.circle import Circle, vouch
+from knoot.trust.circle import Circle, Pin, vouch
 from knoot.trust.codes import Voucher
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class Notary:
     ) -> None:
         self._path, self._seed, self._courier = folder / "circle.json", seed, courier
         self.voucher = Voucher.parse(voucher) if voucher else None  # that this machine joined with
-        self.listing = Listing([], [])
+        self.listing = Listing([], {})
         self._version = ""
 
     @cached_property
@@ -56,11 +56,20 @@ class Notary:
         return code.rolls if (code := self._code) else ()
 
     @property
-    def outcome(self) -> Literal["bare", "unknown", "used", "member", "own", "browser"]:
+    def introduced(self) -> set[str]:
+        """Those whom this machine's join code tells it to trust."""
+        if self.voucher is None:
+            return set()
+        # Where its maker has been in no group, the whole team descends from the first machine.
+        rolled = {machine for roll in self.rolls for machine in roll.trusted}
+        return {self.voucher.maker, *(rolled or self.circle.lineage(self.voucher.maker))}
+
+    @property
+    def outcome(self) -> Literal["bare", "unknown", "used", "vouched"]:
         """What this machine's join code came to."""
         if (code := self._code) is None:
             return "unknown" if self.voucher else "bare"
-        return code.kind if self.circle.user_of(code) == self.device else "used"
+        return "vouched" if self.circle.user_of(code) == self.device else "used"
 
     def keep_up(self, overview: api.Overview) -> None:
         is_news = overview.vouches and f"{overview.run} {overview.vouches}" != self._version
@@ -82,13 +91,13 @@ class Notary:
 
     def issue(self, kind: Kind, key_id: str, rolls: Iterable[Roll] = ()) -> Voucher:
         """It vouches for whoever uses it first, with that device key."""
-        voucher = Voucher(os.urandom(32), self.device)
+        voucher = Voucher(os.urandom(32), self.device, is_own=kind == "own")
         one_time_key = signing.public_key(voucher.seed)
         self._courier.vouch(vouch(self._seed(), one_time_key, kind, key_id, rolls))
         return voucher
 
-    def pin(self, address: str, keys: Sequence[Key]) -> None:
-        self._become(self.circle.pinning(address, keys))
+    def pin(self, address: str, pin: Pin) -> None:
+        self._become(self.circle.pinning(address, pin))
 
     @property
     def _code(self) -> Vouch | None:
@@ -105,7 +114,8 @@ class Notary:
                 self._courier.vouch(vouch(voucher.seed, self.device, code.kind))
             self.listing = self._courier.vouches()  # another machine may have been quicker
             self._become(self.circle.learning(self.listing.vouches, keys))
-        in_turn = vouch(self._seed(), voucher.maker, code.kind)
+        is_own = voucher.is_own and code.kind == "own"
+        in_turn = vouch(self._seed(), voucher.maker, "own maker" if is_own else "maker")
         if self.circle.user_of(code) == self.device and in_turn not in self.circle.vouches:
             self._courier.vouch(in_turn)
             self._become(self.circle.learning([in_turn], keys))

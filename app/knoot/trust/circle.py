@@ -4,13 +4,13 @@ A relay can keep a vouch back, or say that a key has ended. Either only makes th
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from msgspec import Struct, structs
 
-from knoot.core.vouches import Key, Kind, Roll, Vouch
+from knoot.core.vouches import Key, Kind, Return, Roll, Vouch
 from knoot.trust import signing
 
 
@@ -19,9 +19,18 @@ class Pin(Struct, frozen=True):
 
     devices: frozenset[str] = frozenset()
     unused: frozenset[str] = frozenset()  # device keys, each still to be given its first machine
+    browsers: frozenset[str] = frozenset()
 
 
-def vouch(seed: bytes, key: str, kind: Kind, key_id: str = "", rolls: Iterable[Roll] = ()) -> Vouch:
+class _Edge(Struct, frozen=True):
+    key: str
+    kind: Kind | Return
+    is_by_code: bool
+
+
+def vouch(
+    seed: bytes, key: str, kind: Kind | Return, key_id: str = "", rolls: Iterable[Roll] = ()
+) -> Vouch:
     made = Vouch(signing.public_key(seed), key, kind, key_id, tuple(rolls))
     return replace(made, signature=signing.sign(made.statement, seed))
 
@@ -47,7 +56,7 @@ class Circle(Struct, frozen=True, dict=True):
             tuple(x for x in seen if x not in void and x not in idle),
             self.ended.union(*(key.devices for key in over.values())),
             void,
-            {address: _pin(address, keys) for address in newcomers}
+            {address: pin_of(address, keys) for address in newcomers}
             | {address: _filled(pin, keys) for address, pin in self.pins.items()},
         )
         return self if after == self else after  # which keeps what has been verified
@@ -56,30 +65,51 @@ class Circle(Struct, frozen=True, dict=True):
         vouches = tuple(dict.fromkeys([*self.vouches, made]))
         return structs.replace(self, vouches=vouches, ended=self.ended - {made.key})
 
-    def pinning(self, address: str, keys: Sequence[Key]) -> "Circle":
+    def pinning(self, address: str, pin: Pin) -> "Circle":
         """One who has no key yet is pinned when they get their first."""
-        pins = self.pins | {address: _pin(address, keys)}
+        pins = self.pins | {address: pin}
         return structs.replace(self, pins={x: pin for x, pin in pins.items() if pin != Pin()})
 
     # Asking
 
     def acquaintances(self, roots: Iterable[str]) -> set[str]:
         """Every machine that these have ever led to."""
-        return self._reach(roots, ("member", "own"), ())
+        return self._reach(roots, lambda _, edge: edge.kind in ("member", "own"))
 
     def teammates(self, roots: Iterable[str], barred: Collection[str]) -> set[str]:
         """The same, but that a machine which has ended or is barred counts for nothing."""
         out = self.ended.union(barred)
-        return self._reach(roots, ("member", "own"), out) - out
+        return self._reach(roots, lambda by, x: x.kind in ("member", "own") and by not in out) - out
+
+    def roots_of(self, machines: Iterable[str]) -> tuple[str, ...]:
+        """A few of them, whose acquaintances are all the rest."""
+        reach = {machine: self.acquaintances([machine]) for machine in sorted(machines)}
+        roots: list[str] = []
+        for machine in sorted(reach, key=lambda x: -len(reach[x])):
+            if not any(machine in reach[root] for root in roots):
+                roots.append(machine)
+        return tuple(roots)
+
+    def lineage(self, machine: str) -> set[str]:
+        """With the machine that printed its code, the one that printed that one's, and so on."""
+        return self._reach([machine], lambda _, edge: edge.kind in ("maker", "own maker"))
 
     def person(self, roots: Iterable[str]) -> set[str]:
-        """The machines and browsers of whoever has these machines."""
-        machines = self._reach(roots, ("own",), ()) - self.ended
+        """The machines and browsers of whoever has these machines.
+
+        Of one that has ended, only the codes stand: if it was stolen, their keys end with it.
+        """
+
+        def follows(by: str, edge: _Edge) -> bool:
+            return edge.kind in ("own", "own maker") and (edge.is_by_code or by not in self.ended)
+
+        machines = self._reach(roots, follows) - self.ended
         edges = (edge for machine in machines for edge in self._edges.get(machine, ()))
-        return machines | {key for key, kind in edges if kind == "browser"} - self.ended
+        return machines | {edge.key for edge in edges if edge.kind == "browser"} - self.ended
 
     def member(self, address: str) -> set[str]:
-        return self.person(self.pins.get(address, Pin()).devices)
+        pin = self.pins.get(address, Pin())
+        return self.person(pin.devices) | pin.browsers
 
     def code(self, maker: str, key: str) -> Vouch | None:
         return next((x for x in self._sound if x.key_id and (x.by, x.key) == (maker, key)), None)
@@ -101,17 +131,14 @@ class Circle(Struct, frozen=True, dict=True):
 
         return [x for x in self.vouches if x.by == machine or is_ours(x)]
 
-    def _reach(
-        self, roots: Iterable[str], kinds: Sequence[Kind], stops: Collection[str]
-    ) -> set[str]:
+    def _reach(self, roots: Iterable[str], follows: Callable[[str, _Edge], bool]) -> set[str]:
         found = set(roots)
         queue = list(found)
         while queue:
-            by = queue.pop()
-            for key, kind in () if by in stops else self._edges.get(by, ()):
-                if kind in kinds and key not in found:
-                    found.add(key)
-                    queue.append(key)
+            for edge in self._edges.get(by := queue.pop(), ()):
+                if edge.key not in found and follows(by, edge):
+                    found.add(edge.key)
+                    queue.append(edge.key)
         return found
 
     @cached_property
@@ -123,11 +150,11 @@ class Circle(Struct, frozen=True, dict=True):
         return {x.by: x.key for x in reversed(self._sound) if not x.key_id}
 
     @cached_property
-    def _edges(self) -> dict[str, list[tuple[str, Kind]]]:
+    def _edges(self) -> dict[str, list[_Edge]]:
         edges = defaultdict(list)
         for each in self._sound:
             if key := self.user_of(each) if each.key_id else each.key:
-                edges[each.by].append((key, each.kind))
+                edges[each.by].append(_Edge(key, each.kind, bool(each.key_id)))
         return edges
 
 
@@ -136,7 +163,7 @@ def _is_sound(each: Vouch) -> bool:
     return signing.is_signed(each.statement, each.by, each.signature)
 
 
-def _pin(address: str, keys: Sequence[Key]) -> Pin:
+def pin_of(address: str, keys: Sequence[Key]) -> Pin:
     theirs = frozenset(key.id for key in keys if key.email == address and key.is_live)
     return _filled(Pin(unused=theirs), keys)
 
@@ -144,4 +171,4 @@ def _pin(address: str, keys: Sequence[Key]) -> Pin:
 def _filled(pin: Pin, keys: Sequence[Key]) -> Pin:
     used = [key for key in keys if key.id in pin.unused and key.devices]
     devices = pin.devices.union(*(key.devices for key in used))
-    return Pin(devices, pin.unused - {key.id for key in used})
+    return Pin(devices, pin.unused - {key.id for key in used}, pin.browsers)

@@ -10,20 +10,21 @@ from knoot.core.address import RelayAddress
 from knoot.machine.home import Problem
 
 # The voucher comes last and has one length, so a code that is cut short names no other relay.
-_CODE = re.compile(r"(knt_\w+)\.([\w-]+)\.([\w-]{86})", re.ASCII)
+_CODE = re.compile(r"(knt_\w+)\.([\w-]+)\.([\w-]{87})", re.ASCII)
 
 
 class Voucher(Struct, frozen=True):
     seed: bytes  # of a one-time key, which `maker` has vouched for
     maker: str  # the public key of the machine that printed it
+    is_own: bool = False  # that machine is taken for the same person's
 
     @classmethod
     def parse(cls, text: str) -> "Voucher":
         content = _decode(text)
-        return cls(content[:32], content[32:].hex())
+        return cls(content[:32], content[32:64].hex(), any(content[64:]))
 
     def __str__(self) -> str:
-        return _encode(self.seed + bytes.fromhex(self.maker))
+        return _encode(self.seed + bytes.fromhex(self.maker) + bytes([self.is_own]))
 
 
 class JoinCode(Struct, frozen=True):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from knoot.cli import daemon_client
+from knoot.cli import daemon_client, vouching
 from knoot.cli.options import JsonFlag, seconds, split
 from knoot.cli.output import print_json, say, warn
 from knoot.cli.teamwork import Voice
@@ -104,6 +104,9 @@ def guest(
     email: Annotated[str, typer.Argument(metavar="EMAIL")],
     grant: Annotated[list[str] | None, _rules("What they may do besides read.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take them off its allowlist.")] = False,
+    key: Annotated[
+        str, typer.Option(metavar="FINGERPRINT", help="One more machine or browser of theirs.")
+    ] = "",
 ) -> None:
     """Let another member prompt a bot. They can learn whatever it can read.
 
@@ -119,6 +122,9 @@ def guest(
         bot.guests = {x: rules for x, rules in bot.guests.items() if mail_address(x) != address}
     else:
         setup.add_guest(bot, address)
+        if key:
+            vouching.pin_one_more(address, clean(key))
+            granted = granted or bot.guests[address]
         bot.guests[address] = granted
     config.save(bots)
     rights = f"may read{', and: ' * bool(granted)}{', '.join(granted)}"

@@ -44,7 +44,7 @@ def join(
     caller = first_call(keys.Access(address, given.token), "/api/whoami", is_guess=relay is None)
     team, email = caller["team"], caller["email"]
     earlier = (key.voucher for key in keys.load() if key.token == given.token)
-    voucher = given.voucher or next(earlier, "")
+    voucher = vouching.accepted(given.voucher) if given.voucher else next(earlier, "")
     keys.store(keys.StoredKey(address.ws, team, email, given.token, voucher=voucher))
     say(f"Joined team {word(team)} on {address} as {word(email)}.")
     if voucher or caller.get("provider") == "mls":
@@ -100,9 +100,10 @@ def approve(
     waiting = vouching.ask(access, "unvouched")
     if as_json:
         return print_json(waiting)
+    say(f"This machine's own fingerprint is {vouching.ask(access, 'standing')['fingerprint']}.")
     for each in waiting:
         say(f"{_named(each)} would be able to {_RIGHTS[each['kind']]}.")
-        if typer.confirm("Does it show that same fingerprint, and do you approve it?"):
+        if typer.confirm("Does its page, or `knoot approve` there, show that same fingerprint?"):
             vouch(each["fingerprint"])
     return None if waiting else say("Nothing is waiting for approval.")
 

@@ -51,6 +51,7 @@ class Attendant:
         self.process = 0  # its agent's
         self.client = ""  # as which any hook has fired in that process
         self.is_hooked = False  # one has fired there before a tool
+        self.asked: dict[str, str] = {}  # in this turn, by question: whom it named
         self._cap = gates.RateCap()
         self._admitted: set[str] = set()  # messages that have passed the gates, and wait
         self._failed_at = 0.0
@@ -267,14 +268,18 @@ class Attendant:
             self._cap.count(sender, uptime())
 
     async def _turn_away(self, job: Job, why: str) -> None:
+        """Unsigned, since `why` can hold the relay's words."""
         replica, session = self.site.replica, self.bot.session
+        if job.kind in ("mention", "lead"):
+            await replica.ask(MarkRead(session=session, ids=[job.id]))
         if job.kind == "task":
             await self._decline_task(job, why)
-        elif job.kind in ("mention", "lead"):
-            await replica.ask(MarkRead(session=session, ids=[job.id]))
-            await self._give_up(job, why)
+        elif job.kind == "lead":
+            await self._stop_leading(job, why)
+        elif job.kind == "mention":
+            await replica.attempt(self._saying(job, f"I did not act on that: {why}."))
         else:
-            await self._decline(job, why)
+            await replica.attempt(c.Decline(session=session, to=job.about, reason=why[:256]))
 
     async def _take(self, job: Job, me: Session, ear: Ear) -> bool:
         replica, session, seconds = self.site.replica, self.bot.session, self.hold_seconds
@@ -302,14 +307,15 @@ class Attendant:
         )
         job.guests = sorted({*job.cause.senders} - {self.owner} | ear.guests_in(job.keys))
         job.stall_seconds = self.bot.stall_seconds or self.site.project.lease_seconds
-        self.job, self.is_withdrawn = job, False
+        self.job, self.is_withdrawn, self.asked = job, False, {}
         replica.post(c.Turn(session=session, state="started", cause=replace(job.cause, proofs=())))
         return True
 
     def _spend(self, job: Job) -> None:
         """A task that is done or stopped needs a new signature to run again."""
-        if (me := self.me) and job.cause.proofs:
-            self.ear.note_turn(me, job.cause.proofs[-1], is_last=True)
+        if me := self.me:
+            for proof in job.cause.proofs:
+                self.ear.note_turn(me, proof, is_last=True)
 
     def _clear_mail(self, me: Session) -> None:
         spent = []
@@ -336,7 +342,7 @@ class Attendant:
                 await self._give_up(job, "it gave no reply")
         elif job.kind != "told":
             if text and job.thread:
-                await self._say(job, text)
+                await self._speak(self._saying(job, text))
             if job.kind == "task":
                 await self._conclude(job, "done", text)
             elif job.kind == "lead":
@@ -349,9 +355,9 @@ class Attendant:
         elif job.kind == "lead":
             await self._stop_leading(job, why)
         elif job.kind in ("ticket", "question"):
-            await self._decline(job, why)
+            await self._speak(c.Decline(session=self.bot.session, to=job.about, reason=why[:256]))
         else:
-            await self._say(job, f"I did not act on that: {why}.")
+            await self._speak(self._saying(job, f"I did not act on that: {why}."))
 
     async def _conclude(self, job: Job, outcome: Literal["done", "fail"], note: str) -> None:
         """Refused if it has said so itself, or has lost the task. Queued if the relay is away."""
@@ -370,12 +376,8 @@ class Attendant:
             c.DeclineTask(session=self.bot.session, task=job.about, reason=why[:256])
         )
 
-    async def _say(self, job: Job, text: str) -> None:
-        said = c.Say(session=self.bot.session, thread=job.thread, text=text, reply_to=job.message)
-        await self._speak(said)
-
-    async def _decline(self, job: Job, why: str) -> None:
-        await self._speak(c.Decline(session=self.bot.session, to=job.about, reason=why[:256]))
+    def _saying(self, job: Job, text: str) -> c.Say:
+        return c.Say(session=self.bot.session, thread=job.thread, text=text, reply_to=job.message)
 
     async def _speak(self, command: c.Say | c.Reply | c.Decline) -> None:
         await self.site.replica.attempt(await self.pen.sign(command))

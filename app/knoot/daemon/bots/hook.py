@@ -145,5 +145,7 @@ class _BotHook(Hook):
         state, letter = delivery.site.replica.state, delivery.letter
         if letter.kind != "answers" or not (ask := state.teamwork.asks.get(letter.about)):
             return replace(delivery, letter=screen.notice(letter, self.session.touched))
-        view = views.ask(state, await screen.replies(self._attendant.ear, ask))
+        view = views.ask(
+            state, await screen.replies(self._attendant.ear, ask, self._attendant.asked)
+        )
         return replace(delivery, words=wording.replies(view, wording.ANSWERS_BYTES))

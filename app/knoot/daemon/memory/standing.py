@@ -68,7 +68,7 @@ async def report(library: Library) -> Json:
         cause = f"{unread} that this machine has no key for"
         fix = "A machine that can read them seals them for this room when its daemon runs."
     if (asking := keeper.outlook.unapproved) and not cause:
-        cause, fix = wording.unapproved(asking)
+        cause, fix = wording.unapproved(asking, keeper.account.address)
     provider = "mls" if keeper.account.pins.is_sealed else "plaintext"
     return {"provider": provider, "notes": notes, "cause": cause, "fix": fix}
 
@@ -85,7 +85,7 @@ def news(keeper: Keeper, repo: str) -> str:
     if admitted:
         lines.append(wording.admitted(dict.fromkeys(x.device for x in admitted), pins.names))
     if asking := [x for x in outlook.unapproved if x.device.device not in pins.told_of]:
-        lines.append("{}. {}".format(*wording.unapproved(asking)))
+        lines.append("{}. {}".format(*wording.unapproved(asking, keeper.account.address)))
     waiting = {x.device.device for x in outlook.unapproved}
     if outlook.holdups.get(repo) == Holdup.WAITING and (room := _room_of(keeper, repo)):
         waiting.add(account.device)

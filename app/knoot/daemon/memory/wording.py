@@ -80,7 +80,7 @@ def holdup(
         )
     return (
         f"waiting to be admitted to {name}",
-        f"Any member's running daemon does that. If the room requires approval, {approving}. If "
+        f"Any member's running daemon does that. If none does, {approving}. If "
         f"all of its machines are lost, an owner can run `knoot room reset {name}`.",
     )
 
@@ -94,14 +94,16 @@ def strangers(room: api.Room, devices: Iterable[str]) -> tuple[str, str]:
     )
 
 
-def unapproved(asking: Sequence[Unapproved]) -> tuple[str, str]:
+def unapproved(asking: Sequence[Unapproved], own_address: str) -> tuple[str, str]:
     named = dict.fromkeys(word(x.device.email, 60) for x in asking)
     first = asking[0]
     command = f"knoot room approve {fingerprint(first.device.device)} {word(first.room)}"
     return (
         f"a machine of {listing([*named], 3)} awaits approval for sealed memory",
         f"If its owner tells you that same fingerprint, run `{command}`. `knoot room devices` "
-        "lists them all.",
+        "lists them all."
+        + " That one is in your name, so it could then prompt your bots too."
+        * (first.device.email == own_address),
     )
 
 

@@ -13,11 +13,11 @@ from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork import roster, views
+from knoot.core.teamwork import roster, tasks, views
 from knoot.core.teamwork.model import Actor, Tag
 from knoot.core.teamwork.narrate import narrate
 from knoot.core.teamwork.views import Json
-from knoot.core.text import listing, word
+from knoot.core.text import listing, one_line, word
 from knoot.daemon import post
 from knoot.daemon.bots.attendant import Attendant
 from knoot.daemon.callers import Caller
@@ -60,12 +60,7 @@ class Desk:
         fields |= {"session": self.caller.session, "name": self.label}
         if fields.get("type") in ("add_tasks", "claim_task"):
             fields["seconds"] = self.site.project.lease_seconds
-        if fields.get("type") == "introduce":
-            own = msgspec.to_builtins(roster.tag_of(self.state, self.me.id))
-            fields["tag"] = own | fields["tag"] | {"proofs": ()}
-        command = wire.decode_command(wire.encode(fields))
-        if isinstance(command, c.Act):
-            command = await self._pen.sign(command)
+        command = await self._signed(fields)
         if isinstance(command, c.Say | c.Reply) and not replica.is_online:
             await replica.ask(command)
             note = "The relay is unreachable: the message goes out when it is back."
@@ -80,8 +75,11 @@ class Desk:
         events = await replica.agree(command)
         if self.caller.session:
             await replica.tell(c.Progress(session=self.caller.session, busy_for=self._busy_for))
-            for opened in (x for x in events if isinstance(x, e.AskOpened)):
-                self._note_ask(opened.ask)
+            if isinstance(command, c.Inquire) and events and isinstance(events[0], e.AskOpened):
+                self._note_ask(events[0].ask, command)
+        if isinstance(command, c.AddTasks) and not command.skips_known:
+            ids = (event.added.id for event in events if isinstance(event, e.TaskAdded))
+            replica.titles |= zip(ids, (one_line(x.title) for x in command.tasks), strict=False)
         if isinstance(command, c.ClaimTask):
             return await self._claimed(events, boards_before)
         return self._outcome(command, events)
@@ -89,9 +87,10 @@ class Desk:
     async def board(self) -> Json:
         await self.site.replica.round_trip()
         work = self.state.teamwork
-        tasks = [views.task(self.state, task) for task in work.tasks.values()]
+        shown = [views.task(self.state, task) for task in work.tasks.values()]
+        self.site.replica.titles = {task.id: task.title for task in work.tasks.values()}
         policy = msgspec.structs.asdict(work.policy)
-        return {"policy": policy, "tasks": tasks, "online": self.site.replica.is_online}
+        return {"policy": policy, "tasks": shown, "online": self.site.replica.is_online}
 
     async def collect(self, ask_id: str) -> Json:
         """Wait for an ask to end. Its letter is kept from the hooks meanwhile, so it comes once."""
@@ -110,8 +109,25 @@ class Desk:
         letters = post.waiting(self.site, self.caller.session, self.label)
         own = [x for x in letters if x.letter.about == ask_id and x.letter.kind != "reply"]
         self.on_receipt.append(post.Receipt(own).settle)
-        view = views.ask(self.state, await screen.replies(self.bot.ear, ask) if self.bot else ask)
+        if self.bot:
+            ask = await screen.replies(self.bot.ear, ask, self.bot.asked)
+        view = views.ask(self.state, ask)
         return view | {"summary": wording.replies(view)}
+
+    async def _signed(self, fields: Json) -> wire.ClientCommand:
+        """This machine signs no text of the relay's that its participant has not seen."""
+        if fields.get("type") == "introduce":
+            given, own = fields["tag"], msgspec.to_builtins(roster.tag_of(self.state, self.me.id))
+            fields |= {"proofs": own.pop("proofs", ()), "tag": own | given}
+            if "description" not in given:
+                return wire.decode_command(wire.encode(fields))
+        command = wire.decode_command(wire.encode(fields))
+        if isinstance(command, c.Assign):
+            await self.site.replica.round_trip()  # it may have been added a moment ago
+            task = tasks.get(self.state, command.task)
+            if self.site.replica.titles.get(task.id, task.title) != task.title:
+                raise Problem(f"Task {word(task.id)} has changed. See `knoot task ls` first.")
+        return await self._pen.sign(command) if isinstance(command, c.Act) else command
 
     @property
     def _pen(self) -> Pen:
@@ -153,7 +169,9 @@ class Desk:
             return views.ask(self.state, work.asks[event.ask])
         return self._posted(events)
 
-    def _note_ask(self, ask_id: str) -> None:
+    def _note_ask(self, ask_id: str, command: c.Inquire) -> None:
+        if self.bot:
+            self.bot.asked |= {f"{ask_id}.{n}": x.to for n, x in enumerate(command.questions, 1)}
         session = self.sessions.get(self.caller.session, self.label)
         session.record.asks = [*session.record.asks, ask_id][-MAX_ASKS_KEPT:]
         self.sessions.save(session)

@@ -72,7 +72,7 @@ class Ear(Struct, frozen=True, dict=True):
             vars(self).pop("people")
 
     def why_not_message(self, proofs: Sequence[Proof], text: str, thread: str, me: Session) -> str:
-        if why := self._why_not(proofs, text):
+        if why := self._why_not(proofs, text) if len(proofs) == 1 else UNSIGNED:
             return why
         proof, known = proofs[0], self.replica.state.teamwork.threads.get(thread)
         threads = ("", thread, known.parent if known else "")
@@ -102,8 +102,9 @@ class Ear(Struct, frozen=True, dict=True):
         if not strangers[0]:
             return UNSIGNED if keys == {""} else LED_BY_UNSIGNED
         return (
-            f"it comes from the key {fingerprint(strangers[0])}, which neither its owner nor a "
-            "guest has vouched for. If that key is yours, run `knoot approve` on the bot's machine"
+            f"it comes from the key {fingerprint(strangers[0])}, which nobody whom it obeys "
+            "has vouched for. On the bot's machine, `knoot approve` adds one of the owner's, "
+            "and `knoot bot guest --key` one of a guest's"
         )
 
     def _is_for(self, proof: Proof, text: str, me: Session) -> bool:

@@ -6,15 +6,18 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from knoot.core import memory_api as api
 from knoot.core.address import RelayAddress
+from knoot.core.text import word
 from knoot.core.vouches import Kind, fingerprint
 from knoot.daemon.callers import Origin
 from knoot.daemon.memory.keeper import PATIENCE_SECONDS, Keeper, Keepers
 from knoot.daemon.server import Request
 from knoot.machine import keys
 from knoot.machine.home import Problem
+from knoot.trust.circle import Pin, pin_of
 
 Json = dict[str, Any]
 
@@ -22,7 +25,7 @@ MIN_FINGERPRINT_DIGITS = 16
 
 
 class Options(msgspec.Struct):
-    action: Literal["code", "joined", "pin", "unvouched", "approve"]
+    action: Literal["code", "standing", "pin", "unvouched", "approve"]
     origin: Origin = msgspec.field(default_factory=Origin)
     relay: str = ""
     team: str = ""
@@ -37,7 +40,7 @@ async def answer(keepers: Keepers, request: Request) -> object:
     if "KNOOT_BOT" in request.variables:
         raise Problem("A bot vouches for nobody. Its owner does that, in a terminal.")
     if options.action == "pin":
-        return await _pin(keepers.tend(), options.addresses)
+        return await _pin(keepers.tend(), options.addresses, options.fingerprint)
     relay = RelayAddress.parse(options.relay)
     keeper = keepers.of(keys.choose(relay, options.team, keys.load(), request.variables))
     account = keeper.account
@@ -47,12 +50,13 @@ async def answer(keepers: Keepers, request: Request) -> object:
         case "code":
             kind = options.vouch_as
 
-            def issue() -> str:
+            def issue() -> Json:
                 rolls = account.rolls() if kind != "browser" else ()
-                return str(account.notary.issue(kind, options.key_id, rolls))
+                voucher = account.notary.issue(kind, options.key_id, rolls)
+                return _standing(keeper, overview) | {"voucher": str(voucher)}
 
             return await keeper.between_rounds(issue)
-        case "joined":
+        case "standing":
             return await keeper.between_rounds(lambda: _standing(keeper, overview))
         case "unvouched":
             found = await keeper.between_rounds(lambda: _unvouched(keeper, overview))
@@ -87,16 +91,15 @@ async def vouch_for(keeper: Keeper, key: str, kind: Kind) -> None:
 
 
 def kind_of(keeper: Keeper, device: str) -> Kind:
-    names = keeper.account.pins.names
-    return "own" if names.get(device, "") == names.get(keeper.account.device) else "member"
+    account = keeper.account
+    return "own" if account.pins.names.get(device) == account.address else "member"
 
 
 def _standing(keeper: Keeper, overview: api.Overview) -> Json:
     account = keeper.account
-    voucher, seats = account.notary.voucher, [account.seat(room.id) for room in overview.rooms]
+    seats = [account.seat(room.id) for room in overview.rooms]
     return {
         "code": account.notary.outcome,
-        "maker": fingerprint(voucher.maker) if voucher else None,
         "fingerprint": fingerprint(account.device),
         "is_sealed": overview.provider == "mls",
         "is_member": any(seat.state.membership for seat in seats),
@@ -109,7 +112,8 @@ def _candidates(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
         return {"fingerprint": fingerprint(key), "kind": kind, "email": email, "label": label}
 
     names, browsers = keeper.account.pins.names, keeper.account.notary.listing.browsers
-    return {key: view(key, "browser", overview.email, "browser") for key in browsers} | {
+    own = (key for key, email in browsers.items() if email == overview.email)
+    return {key: view(key, "browser", overview.email, "browser") for key in own} | {
         device: view(device, kind_of(keeper, device), names.get(device, key.email), key.label)
         for key in overview.keys
         for device in key.devices * key.is_live
@@ -129,8 +133,8 @@ def _unvouched(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
     }
 
 
-async def _pin(keepers: list[Keeper], addresses: list[str]) -> Json:
-    """The fingerprints that each address now has, on all of this machine's teams."""
+async def _pin(keepers: list[Keeper], addresses: list[str], typed: str) -> Json:
+    """On all of this machine's teams. With a fingerprint, that one key joins those pinned."""
     pinned: dict[str, list[str]] = {address: [] for address in addresses}
 
     async def pin(keeper: Keeper) -> None:
@@ -138,8 +142,22 @@ async def _pin(keepers: list[Keeper], addresses: list[str]) -> Json:
 
         def record() -> None:
             for address in addresses:
-                notary.pin(address, listed)
+                browsers = (key for key, x in notary.listing.browsers.items() if x == address)
+                now = replace(pin_of(address, listed), browsers=frozenset(browsers))
+                if typed:
+                    hint = "Check it with its owner."
+                    key = {with_fingerprint(now.devices | now.browsers, typed, hint)}
+                    was = notary.circle.pins.get(address, Pin())
+                    now = Pin(
+                        was.devices | now.devices & key,
+                        was.unused,
+                        was.browsers | now.browsers & key,
+                    )
+                notary.pin(address, now)
                 pinned[address] += map(fingerprint, sorted(notary.circle.member(address)))
+                pinned[address] += (
+                    f"{word(x.label)} (unused)" for x in listed if x.id in now.unused
+                )
 
         await keeper.between_rounds(record)
 

@@ -1,7 +1,7 @@
 """What a bot is shown of other people's words: only those that are signed by whom it may hear."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -54,7 +54,7 @@ def teammates(ear: Ear, sessions: LocalSessions, keys: Iterable[str]) -> dict[st
     return found
 
 
-async def replies(ear: Ear, ask: Ask) -> Ask:
+async def replies(ear: Ear, ask: Ask, asked: Mapping[str, str]) -> Ask:
     """Anyone whom the bot has asked may answer it."""
     await ear.catch_up(proof for question in ask.questions for proof in question.proofs)
 
@@ -64,7 +64,9 @@ async def replies(ear: Ear, ask: Ask) -> Ask:
         is_reply = question.outcome == ANSWERED
         proofs = [x for x in question.proofs if x.about in (question.id, ask.id)]
         text = question.reply if is_reply else question.outcome
-        theirs = ear.people.keys() | ear.keeper.account.notary.circle.member(question.to.author)
+        named = asked.get(question.id, "").strip().lower().removeprefix("@")
+        address = named if "@" in named else question.to.author
+        theirs = ear.people.keys() | ear.keeper.account.notary.circle.member(address)
         if keys_behind(proofs, text, ear.replica.repo) != {""} and proofs[0].signer in theirs:
             return question
         return replace(question, outcome=UNSIGNED_REPLY if is_reply else "it failed", reply="")
@@ -91,14 +93,16 @@ def remembers(ear: Ear, library: Library, entry: Entry) -> bool:
     account = library.keeper.account
     if account.pins.is_sealed or (signer := library.shelf.signer_of(entry.id)) in ear.people:
         return True
-    return signer in account.notary.circle.acquaintances([account.device])
+    circle = account.notary.circle
+    return signer in circle.acquaintances(circle.lineage(account.device))
 
 
 def _messages(ear: Ear, said: Iterable[Json]) -> Iterable[Json]:
     seen = set()
     for message in said:
         proofs = msgspec.convert(message.get("proofs", ()), tuple[Proof, ...])
-        if ear.hears(proofs, message["text"]) and proofs[0].id not in seen:
+        is_said = len(proofs) == 1 and proofs[0].deed in ("say", "ask", "reply")
+        if is_said and ear.hears(proofs, message["text"]) and proofs[0].id not in seen:
             seen.add((proof := proofs[0]).id)
             if proof.thread in ("", message["thread"], _parent(ear, message["thread"])):
                 known = {"from": proof.handle(message["from"])}

@@ -39,12 +39,12 @@ def add(db: Session, caller: Caller, vouch: Vouch) -> None:
 
 def listing(db: Session, caller: Caller) -> Listing:
     rows = db.exec(select(VouchRow).filter_by(team_id=caller.team_id).order_by(col(VouchRow.id)))
-    found = Listing([], [])
+    found = Listing([], {})
     for row in rows:
         if row.signer != row.subject:
             found.vouches.append(msgspec.json.decode(row.body, type=Vouch))
-        elif row.email == caller.email:
-            found.browsers.append(row.subject)
+        else:
+            found.browsers[row.subject] = row.email
     return found
 
 
@@ -55,8 +55,11 @@ def version(db: Session, team_id: str) -> str:
 
 def is_vouched(db: Session, caller: Caller, key: str) -> bool:
     """As far as the relay can tell, which is enough to word a page by."""
-    wanted = select(VouchRow.id).filter_by(team_id=caller.team_id, email=caller.email, subject=key)
-    return db.exec(wanted.where(VouchRow.signer != key)).first() is not None
+    live = {x.id for x in keys(db, caller.team_id) if x.is_live}
+    about = select(VouchRow.signer).filter_by(
+        team_id=caller.team_id, email=caller.email, subject=key
+    )
+    return any(_key_of(db, caller.team_id, signer) in live for signer in db.exec(about).all())
 
 
 def keys(db: Session, team_id: str) -> list[Key]:
@@ -80,6 +83,10 @@ def _checked(db: Session, caller: Caller, vouch: Vouch) -> bytes:
     # Or a machine or a code whose key has ended could go on vouching through any other.
     if _key_of(db, caller.team_id, vouch.by) not in ("", caller.key_id):
         raise Denied(403, "That vouch has to come with the key of whoever signed it.")
+    # So that reporting a key lost ends every machine that it has called its own.
+    made = db.get(DeviceKey, vouch.key_id) if vouch.kind == "own" and vouch.key_id else None
+    if made and made.made_with != caller.origin:
+        raise Denied(403, "A code for your own machine is for a key that this one has made.")
     return body
 
 
