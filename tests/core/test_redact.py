@@ -63,6 +63,31 @@ Fixed in 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b, for 123e4567-e89b-12d3-a456-4
 The password is hashed. The password is wrong. The token is valid for 3600 seconds.
 Use basic authentication, with the --password flag.
 The password is checked in src/components/UserProfileSettings2FA/index.tsx
+password: str = Field(min_length=8)
+password = Column(String(128))
+password = password2
+password VARCHAR(255) NOT NULL,
+token = Token(kind=1, text="x")
+secret = Fernet(key1)
+token: Uint8Array
+password: !vault |
+password: 'required|min:8'
+showPassword: "Show"
+fetch(url, { credentials: "include" })
+"jsonwebtoken": "^9.0.2",
+const API_KEY = "x-api-key";
+SORT_KEY=name
+class="sk-circle-loader"
+http://localhost:3000?email=a@example.com
+The token is base64url-encoded.
+<password>${env.DB_PASSWORD}</password>
+requests.get(url, auth=(user, password))
+const secret = process.env.JWT_SECRET || "";
+name = token or "anonymous"
+- `password`: required
+**Password:** at least 8 characters
+`token`: the caller's token
+Set `password` to `None`.
 """.strip().splitlines()
 
 
@@ -114,13 +139,34 @@ def test_code_survives(line):
         ("curl -u admin:{} host", "hunter"),
         ("mysql -u root -p{}", "hunter"),
         ("Authorization: Bearer {}", "abc123def456"),
+        ("**Password:** {}", "hunter2"),
+        ("- **Password**: `{}`", "sunshine"),
+        ("`API_KEY`: `{}`", "abc123"),
+        ("`DB_PASSWORD` is set to `{}`", "sunshine"),
+        ("<password>{}</password>", "hunter"),
+        ('<add key="ApiKey" value="{}" />', "abc123"),
+        ("- name: DB_PASSWORD\n  value: {}", "hunter2"),
+        ("ENV API_TOKEN {}", "f00dbabe1234"),
+        ('STRIPE_KEY = "{}"', "abc123"),
+        ('process.env.JWT_SECRET || "{}"', "keyboard cat"),
+        ('password = r"{}"', "hunter"),
+        ('password = """{}"""', "hunter"),
+        ("auth: {{ user: 'ana', pass: '{}' }}", "hunter"),
+        ('get(url, auth=("ana", "{}"))', "hunter"),
+        ("CREATE USER app IDENTIFIED BY '{}';", "hunter"),
+        ("redis-cli -h cache -a {} ping", "hunter"),
+        ("requirepass {}", "hunter"),
+        ("app:{}@tcp(db:3306)/app", "hunter"),
+        ("AccountName=x;AccountKey={};", "abc123=="),
     ],
 )
 def test_a_literal_secret_is_masked_and_nothing_else(template, secret):
     assert mask_secrets(template.format(secret)) == template.format(MASK)
 
 
-@pytest.mark.parametrize("piece", ["password", "A_", "curl ", "://a:", "token='", "sk-", "1a"])
+@pytest.mark.parametrize(
+    "piece", ["password", "A_", "curl ", "://a:", "token='", "sk-", "1a", "a:"]
+)
 def test_no_answer_holds_the_daemon_up(piece):
     began = time.process_time()
     mask_secrets(piece * (32_000 // len(piece)))

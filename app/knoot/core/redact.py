@@ -12,7 +12,7 @@ KNOWN_FORMS = re.compile(
             r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
             r"\b(?:knt|gh[opsur]|github_pat|whsec|[sprw]k_(?:live|test))_[\w-]{8,}",
             r"\b(?:npm|hf)_[A-Za-z0-9]{20,}",
-            r"(?<![\w-])(?:sk|glpat|xox[a-z]|xapp|pypi(?=-A))-[\w-]{10,}",
+            r"(?<![\w-])(?:sk(?!(?:-[a-z]{1,11})+(?![\w-]))|glpat|xox[a-z]|xapp|pypi(?=-A))-[\w-]{10,}",
             r"\b(?:AKIA|ASIA)[A-Z0-9]{12,}",
             r"\bAIza[\w-]{20,}",
             r"\beyJ[\w-]{5,}\.[\w-]{5,}(?:\.[\w-]*)?",
@@ -23,28 +23,41 @@ KNOWN_FORMS = re.compile(
 LONG_RUN = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
 
 # The rest are compiled when first used, which most daemons never do.
-_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=[_-])pass|pwd"
+_PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=[_-])pass|\bpass(?=:[ ]?[\"'])|pwd"
 _NAME = (
     rf"{_PASSWORD}|secret|token|credentials"
-    r"|(?:api|access|secret|private|signing|encryption|master|license)[ _-]?key"
+    r"|(?:api|access|secret|private|signing|encryption|master|license|account)[ _-]?key"
 )
-_QUOTED = r"""b?(?P<quote>["'])(?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,500})(?P=quote)"""
+_QUOTED = r"""(?x:
+    [br]? (?P<quote>"{3}|["']) (?P<quoted>(?:\\.|(?!(?P=quote))[^\\\n]){1,500}) (?P=quote)
+)"""
 _ARGUMENT = rf"""(?:{_QUOTED}|(?P<bare>[^\s"'`]+))"""
 _NAMED = rf"""(?ix)
-    (?P<name>{_NAME}) (?:[_-](?:key|value|base))? (?:["']\]?(?![ ]:[ ]))?
+    (?P<name>{_NAME}) (?:[_-](?:key|value|base))? (?:["']\]?(?![ ]:[ ])|`?\*\*|`)?
     (?P<joint>
-        (?::[ ]?\w+)? [ \t]* (?:=>|[:!=]?==?|:) [ \t]*                   # set or compared
+        (?::[ ]?\w+)? [ \t]* (?:=>|[:!=]?==?|:(?:\*\*)?) [ \t]* `?       # set or compared
+      | \)?[ ](?:\|\||\?\?|or)[ ](?=["'])                                # a default
+      | [ ]value=(?=["']) | \n[ ]+value:[ ]                              # beside its name
       | \((?=["'])                                                       # passed
-      | (?:[ ](?:for|of|on)(?:[ ]\S+){{1,3}}?)? [ ](?:is|to)[ ]`? | [ ]  # said
+      | (?:[ ](?:for|of|on)(?:[ ]\S+){{1,3}}?)? [ ](?:is[ ]set[ ]to|is|to)[ ]`? | [ ]  # said
     )
     (?:{_QUOTED}|(?P<bare>[^\s"'`,;]{{1,500}}))
 """
+_PLAIN_KEYS = ("CACHE", "PUBLIC", "SORT", "PRIMARY", "FOREIGN", "PARTITION", "ROUTING", "OBJECT")
 _IN_PLACES = {
-    "a password in a URL": r"://[^/\s:@]*:(?P<bare>[^/\s]+)@",
+    "a password in a URL": r"://[^/\s:@]*:(?!\d+[?#])(?P<bare>[^/\s]+)@",
+    "a password in a data source's name": r"(?<=\w):(?P<bare>[^\s:]{1,200})@(?:tcp|unix)\(",
+    "a password or key in a tag": rf"(?i)<[\w-]{{0,40}}(?:{_NAME})>(?P<bare>[^\s<]+)</",
+    "a password in a login": rf"""(?x)
+        (?: (?:\bauth[ ]?=[ ]?|(?:Basic|Digest)Auth)\((?:["'][^"'\n]*["']|\w+),[ ]?(?=["'])
+          | \bIDENTIFIED[ ](?:WITH[ ]\w+[ ])?BY[ ](?=["'])
+          | (?m:^)(?:requirepass|masterauth)[ ](?=\S+(?m:$))
+        ){_ARGUMENT}""",
     "a password in a command": rf"""(?x)
         (?: \bcurl\b.{{0,200}}?\s(?:-u|--user)[ =]?["']?[^\s:]+:
           | \b(?:mysql\w*|mariadb)\b.{{0,200}}?\s-p
           | \b(?:sshpass|login)\b.{{0,200}}?\s-p[ ]?
+          | \bredis-cli\b.{{0,200}}?\s-a[ ]
           | --(?:password|token|secret|api-key)[ =](?!-|flag|option|argument|and\b|or\b|is\b|to\b)
         ){_ARGUMENT}""",
     "an authorization header": r"""(?ix)
@@ -54,9 +67,11 @@ _IN_PLACES = {
     "a password or key in the environment": rf"""(?x)
         (?<![\w(])(?:[A-Z0-9]+_)*
         (?: [A-Z]*PASSWORD|PASS(?:WD|PHRASE)?|PWD?|SECRET|TOKEN|APIKEY|SALT
-          | (?<=_)(?<!CACHE_)(?<!PUBLIC_)KEY
+          | (?<=_){"".join(f"(?<!{x}_)" for x in _PLAIN_KEYS)}KEY
         )(?:_BASE)?
-        (?:=|["'],[ ](?=["'][^"']*["']\))){_ARGUMENT}  # or the default of `getenv`""",
+        (?: = | ["'],[ ](?=["'][^"']*["']\))                  # or the default of `getenv`
+          | (?:[ ]=|:)?[ ](?=["']?(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{{6,}}["']?(?m:$))
+        ){_ARGUMENT}""",
 }
 _PLACEHOLDER = r"""(?ax)
     \$[A-Za-z_][A-Za-z_.]*$ | \$[A-Z_\d]+$ | .*\$[({] | [A-Z][A-Z0-9]*(_[A-Z0-9]+)+$  # a variable
@@ -67,18 +82,24 @@ _PLACEHOLDER = r"""(?ax)
 # Code that fetches the value, such as `args.token` or `read("x")`.
 _EXPRESSION = r"""(?ax) [@*&!$(\[]*
     (?: [a-z_][\w.:>?!-]*[(\[<] | (?:[A-Z][a-z]+){2,}\( | [A-Z]\w+Key\w*$
-      | [A-Z]\w*(?:::|\[|\(\)?$|\([a-z_.]+\)?$)
+      | [A-Z]\w*(?:::|\[|\(\)?$|\([a-z_.]+\)?$) | [A-Z][A-Za-z]+\(\w+(?:[=(]|\)+$)
       | \w+(?:(?:\??\.|->)[A-Za-z_]\w*)+(?:[(\[]|[)!]*$)
     )"""
 # An algorithm, an amount, a type or a state.
 _DESCRIPTION = r"""(?ix)
-    ( base\d\d|argon2\w*|sha-?\d+|[ehpr]s\d{3}|aes-?\d*|rsa-?\d*|ed25519|x\.?509|oauth2|utf-?8
-    | pbkdf2|hmac|uuid\w*|pkcs\#?\d+ )(-[\w-]+)?$
+    ( base\d\d\w*|argon2\w*|sha-?\d+|[ehpr]s\d{3}|aes-?\d*|rsa-?\d*|ed25519|x\.?509|oauth2|utf-?8
+    | pbkdf2|hmac|uuid\w*|pkcs\#?\d+|\w+\d+array|!vault|!secret )(-[\w-]+)?$
   | \d{1,4}-?[a-z-]+$
   | ( \w*str(ing)?|bytes|bool(ean)?|true|false|undefined|optional|(in)?(valid|correct)|wrong|right
     | empty|blank|unset|strong|short|hidden|shown|(un)?known|there|missing|present
     | \w{3,}(ed|ly|ble|ory) )$
 """
+# What a secret's name is set to when it is a package, a header, an option or a field's rules.
+_SETTING = r"""(?x)
+    [~^]\d+\.\d[\w.-]*$ | (?i:x-[a-z-]+)$ | (?:include|omit|same-origin)$
+  | (?:required|nullable|sometimes)\|
+"""
+_LABEL_BEFORE = r"(?i)(?:forgot|show|hide|toggle)[_-]?\Z"
 _DOCUMENT_LINK = r"https://(?:(?:docs|drive)\.google\.com|(?:www\.)?(?:figma\.com|notion\.so))/\S+"
 # A commit, a digest or a UUID.
 _HARMLESS_RUN = r"""(?x)
@@ -137,14 +158,16 @@ def _literal_value(named: re.Match[str]) -> tuple[int, int] | None:
     if named["quoted"]:
         return named.span("quoted") if _is_quoted_secret(named, is_password) else None
     value = named["bare"].rstrip(".:?)}")
-    if any(re.match(x, value) for x in (_PLACEHOLDER, _EXPRESSION, _DESCRIPTION)):
+    is_code = re.match(_EXPRESSION, named["bare"]) or re.match(_EXPRESSION, value)
+    if is_code or re.match(_PLACEHOLDER, value) or re.match(_DESCRIPTION, value):
         return None
     span = named.start("bare"), named.start("bare") + len(value)
     is_odd = len(value) >= 6 and re.search(r"[\d!@#$%^&*+]", value.rstrip("!"))
     joint = named["joint"].strip()
     if is_odd and (joint or is_password or len(value) >= 16):
         is_variable = " =" in named["joint"] and re.fullmatch(r"[a-z]+\d?(_[a-z]+\d?)+", value)
-        return None if is_variable else span
+        is_numbered = " =" in named["joint"] and re.fullmatch(rf"(?:{_NAME})\d", value)
+        return None if is_variable or is_numbered else span
     return span if _is_plain_secret(named, value, is_password) else None
 
 
@@ -154,8 +177,11 @@ def _is_quoted_secret(named: re.Match[str], is_password: bool) -> bool:
     is_prompt = value.endswith((" ", ":")) or value.startswith((" ", ",", ")"))
     if is_message or is_prompt or len(value) < 3 or re.match(_PLACEHOLDER, value):
         return False
+    lead = named.string[max(0, named.start() - 7) : named.start()]
+    if re.match(_SETTING, value) or re.search(_LABEL_BEFORE, lead):
+        return False
     if joint == "(":  # `setPassword("x")`, and not `get_secret("name")`
-        return is_password and "set" in named.string[max(0, named.start() - 4) : named.start()]
+        return is_password and "set" in lead[-4:]
     # A parser has tokens too.
     is_word = value.replace("_", "").isalpha() and len(value) < 16
     is_lexical = named["name"].lower() == "token" and (is_word or len(value) < 6)
@@ -168,7 +194,7 @@ def _is_plain_secret(named: re.Match[str], value: str, is_password: bool) -> boo
     if is_variable or len(value) < (5 if is_password else 16) or not value.isalpha():
         return False
     joint, rest = named["joint"], named.string[named.start("bare") + len(value) :]
-    if joint.rstrip("`").endswith(" is "):
+    if joint.rstrip("`").endswith((" is ", " is set to ")):
         return bool(re.match(r"`|[.,;]?(?:\n|\Z)|[.,;]\s", rest))
     ending = r"[ \t`]*(?:\n|\Z)" + (r"""|[;"']| \w""" if joint == "=" else "")
-    return (joint == "=" or joint.strip() == ":") and bool(re.match(ending, rest))
+    return (joint == "=" or joint.strip(" \t*`") == ":") and bool(re.match(ending, rest))
