@@ -354,3 +354,88 @@ def test_stored_rules_mean_what_was_typed_and_a_useless_one_is_pointed_out(root)
     calls = [{"kind": "read", "rawInput": {"path": "hr/café.txt"}}, {"kind": "fetch"}]
     assert [judge(bot, [], use_of(call, str(root))) for call in calls] == ["deny", "deny"]
     assert "'read:a,b' needs mending" in setup.idle_rules(bot)[0]
+
+
+def test_echo_lists_no_folder_unasked(root):
+    assert running(root, "echo ~/.ssh/*; ls") == "ask"
+    assert running(root, "echo '* * *'; ls") == "allow"
+
+
+@pytest.mark.parametrize(
+    "pattern", [".js", "`src`", "\u201csrc\u201d", "{lib, src}", "*.{ts, js}", "@src/auth.js"]
+)
+def test_a_path_is_denied_as_it_is_pasted(root, pattern):
+    assert reading(root, "src/auth.js", deny=f"read:{pattern}") == "deny"
+    assert reading(root, "README.md", deny=f"read:{pattern}") == "allow"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "command"),
+    [
+        ("git push:*", "git push origin"),
+        ("git push", "git -C . --no-pager push"),
+        ("/bin/rm", "rm x"),
+        ("./deploy.sh", "bash deploy.sh"),
+        ("rm", "ls | xargs -0 rm"),
+        ("rm", "sudo -u app rm x"),
+        ("curl", "timeout 5 curl x"),
+        ("curl", "if true; then curl x; fi"),
+        ("curl", "for x in a b; do curl $x; done"),
+    ],
+)
+def test_a_command_is_denied_in_its_everyday_forms(root, pattern, command):
+    rules = {"deny": f"execute:{pattern}", "allow": "execute"}
+    assert running(root, command, **rules) == "deny"
+    assert running(root, "git commit -m 'rm curl'", **rules) == "allow"
+
+
+def test_a_command_is_allowed_as_claude_code_spells_it(root):
+    commands = ["npm test", "npm test -- x", "npm test:unit", "npm testx", "npm test; id"]
+    found = [running(root, x, allow="execute:npm test:*") for x in commands]
+    assert found == ["allow", "allow", "allow", "ask", "ask"]
+
+
+@pytest.mark.parametrize("side", ["allow", "deny"])
+@pytest.mark.parametrize(
+    ("pattern", "host"),
+    [
+        ("domain:example.com", "example.com"),
+        (".example.com", "a.example.com"),
+        ("example.com.", "example.com"),
+        ("example.com:443", "example.com"),
+        ("bücher.example", "xn--bcher-kva.example"),
+    ],
+)
+def test_a_host_is_matched_however_it_is_spelled(root, side, pattern, host):
+    rule = {side: f"fetch:{pattern}"}
+    assert verdict(root, "WebFetch", {"url": f"https://{host}/a"}, **rule) == side
+    assert verdict(root, "WebFetch", {"url": f"https://{host}.test/a"}, **rule) == "ask"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    lines("""
+        read:src lib
+        read:src/ other/
+        read:src/* other/*
+        read:src read:lib
+        read::src
+        read:(src)
+        read:src/...
+        read:$home/notes
+        *:src,lib
+        execute:curl|wget
+        execute:{curl,wget}
+        execute:git push, git pull
+        execute:^rm
+        fetch:a.example,b.example
+        fetch:{a,b}.example
+    """),
+)
+def test_a_list_or_another_tools_syntax_is_refused(root, rule):
+    assert Rule(rule, str(root)).flaw
+
+
+@pytest.mark.parametrize("rule", ["read:new docs/", "execute:cut -d, -f1", "execute:ls | wc -l"])
+def test_a_space_or_a_comma_alone_makes_no_list(root, rule):
+    assert not Rule(rule, str(root)).flaw

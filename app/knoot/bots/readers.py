@@ -78,6 +78,8 @@ def reading_of(command: str, cwd: str) -> Reading | None:
             cwd = _entered(_expanded(parts.pop(0)[1], cwd), cwd)
             reading.paths.append(cwd)
         for joint, words in parts:
+            if words[:1] == ["echo"] and re.search(r"[*?]", re.sub(_QUOTED, "", " ".join(words))):
+                raise _DoesMore  # it lists a folder
             part = _reading(_expanded(words, cwd), cwd, is_piped=joint == "|")
             reading.paths += [os.path.join(cwd, path) for path in part.paths]
             reading.sweeps += part.sweeps

@@ -29,7 +29,14 @@ _ALSO_CALLED = {"write": "edit", "bash": "execute", "shell": "execute", "run": "
 _GUARDED = re.compile(
     r"(^|/)(\.git|\.claude|\.codex|\.gemini|\.mcp\.json|\.knoot[^/]*|\.(git|rg)?ignore)(/|$)", re.I
 )
-_LEAD_IN = re.compile(r"^(?:(?:\w+=\S*|sudo|env|command|exec|time|nohup) )*(?:\S*/)?")
+_RUNNERS = "sudo|env|command|exec|time|timeout|nice|nohup|xargs|(?:ba|z|da)?sh"
+_KEYWORDS = "if|then|elif|else|while|until|do|!"
+_LEAD_IN = re.compile(
+    rf"^(?:(?:\w+=\S*|{_KEYWORDS}|(?:{_RUNNERS})(?: -[ug] \w+| -\S+| \d\S*)*) )*+(?:\S*/)?"
+)
+_GITS_OPTIONS = re.compile(r"^git(?: -[Cc] \S+| --\S+)+")
+_IN_QUOTES = r"""'[^']*'|"[^"]*"|`[^`]*`|\u201c.*\u201d|\u2018.*\u2019"""
+_VARIABLE = r"^(\$(?!\{?HOME\b)[{A-Z]|\$(home|pwd)/|%\w+%)"
 _WILD = re.compile(r"[*?\[]")
 
 
@@ -37,9 +44,11 @@ class Rule:
     def __init__(self, text: str, root: str) -> None:
         """`root` is the real path of the workspace."""
         kind, colon, pattern = (part.strip() for part in text.partition(":"))
-        if re.fullmatch(r"'[^']*'|\"[^\"]*\"", pattern):
+        if re.fullmatch(_IN_QUOTES, pattern):
             pattern = pattern[1:-1]
         self.kind = _ALSO_CALLED.get(kind.lower(), kind.lower())
+        if self.kind == "fetch":  # as Claude Code's rules have it
+            pattern = pattern.removeprefix("domain:")
         self.pattern = "" if pattern in ("*", "**", "**/*") else pattern  # empty for all of a kind
         self._root, self._is_cut_short = root, bool(colon) and not pattern
 
@@ -51,10 +60,16 @@ class Rule:
             return f"Write KIND or KIND:PATTERN, with one of: {', '.join(KINDS)}."
         if self._is_cut_short:
             return f"Put a pattern after the colon, or write {self.kind} for all of that kind."
-        if re.search(rf",\s*({'|'.join(KINDS)})(:|,|$)", pattern) or not pattern.isprintable():
+        kinds = "|".join(KINDS)
+        if re.search(rf",\s*({kinds})(:|,|$)|\s({kinds}):\S", pattern) or not pattern.isprintable():
             return "Give each rule by itself, on one line."
         if self.kind in (*LOOKS, *CHANGES) and pattern:
             return self._flaw_as_path()
+        is_list = re.fullmatch(r"[\w./*-]+([,|] ?[\w./*-]+)+|(\w+) [^,]+(, ?\2 [^,]+)+", pattern)
+        if is_list or (self.kind != "*" and re.fullmatch(r"\S*\{\S+,.+\}\S*", pattern)):
+            return "Give each of them a rule of its own."
+        if pattern.startswith("^"):
+            return "Write it as it is typed, with * for any text."
         if self.kind == "fetch" and pattern and not re.fullmatch(r"[^\s/~\\]\S*", pattern):
             return "Give a host or a URL, such as fetch:example.com."
         if self.kind == "other" and (kind := tools.kind_of(pattern)) != "other":
@@ -71,12 +86,15 @@ class Rule:
             r"^\w+://": "Give a path. A URL goes with fetch.",
             r"\\(?! )|^\^|\$$": "Give a path with / between its folders, and * for any text.",
             r"^!": "A pattern cannot be negated. Put the exception under --ask or --deny.",
-            r"^(\$(?!\{?HOME\b)[{A-Z]|%\w+%)": "Variables are not expanded. Write the path out.",
-            r"[,;|]|\s[*~]|\s\.\w": "Give each path a rule of its own.",
+            r"^:|^\(.*\)$|^[A-Z]:/|/\.\.\.$": "Write the path alone, such as read:src/.",
+            _VARIABLE: "Variables are not expanded. Write the path out.",
+            r"[,;|]|\s[*~/]|\s\.[\w/]|[/*]\s": "Give each path a rule of its own.",
             r"[*?].*/\.\.(/|$)": "Write it without the `..`.",
         }
         if os.path.expanduser(pattern).startswith("~") and "/" in pattern:
             return "There is no such user. For your own home folder, start with ~/."
+        if " " in pattern and all(os.path.lexists(f"{self._root}/{x}") for x in pattern.split()):
+            return "Give each path a rule of its own."
         bare = re.sub(r"\{[^{}]+\}", "x", pattern)
         return next((fix for mark, fix in flaws.items() if re.search(mark, bare)), "")
 
@@ -115,6 +133,7 @@ class Rule:
     def _typed(self) -> list[str]:
         """Each choice in its braces, with the home folder written out."""
         pattern = re.sub(r"^\$(HOME\b|\{HOME\})", "~", _composed(self.pattern)).replace("\\ ", " ")
+        pattern = re.sub(r"\{[^{}]+\}", lambda x: re.sub(r" *, *", ",", x[0]), pattern)
         with suppress(bracex.ExpansionLimitException):
             return [os.path.expanduser(x) for x in bracex.expand(pattern)]
         return [pattern]
@@ -137,7 +156,9 @@ class Rule:
     @cached_property
     def _broad(self) -> re.Pattern[str]:
         paths = [*self._paths, *(re.sub(r"/\*+$", "", x) for x in self._paths if "/" in x[1:])]
-        for typed in (x.rstrip("/") for x in self._typed):
+        endings = [f"*{x}" for x in self._typed if re.fullmatch(r"\.\w+", x)]  # `.pem`
+        mentions = [x[1:] for x in self._typed if re.match(r"@.", x)]  # as in a prompt
+        for typed in (x.rstrip("/") for x in (*self._typed, *endings, *mentions)):
             if typed.startswith("/"):  # as a .gitignore marks the top
                 paths += [self._root + typed] * os.path.lexists(self._root + _fixed_part(typed))
             elif typed.partition("/")[0] not in (".", ".."):
@@ -160,8 +181,10 @@ class Rule:
         parts = [part.strip() for part in (subject, *SHELL_SYNTAX.split(subject))]
         parts += [WRAPPED.sub("", " ".join(words_of(part))) for part in parts]
         parts += [_LEAD_IN.sub("", part) for part in parts]
+        parts += [_GITS_OPTIONS.sub("git", part) for part in parts]
         start = " ".join(words_of(pattern)) or pattern
-        patterns = (pattern, start, f"{start} *", start.removesuffix(" *"))
+        starts = {start, start.removesuffix(":*"), re.sub(r"^[./][\w./-]*(?<=/)(?=\w)", "", start)}
+        patterns = {pattern, *(y for x in starts for y in (x, f"{x} *", x.removesuffix(" *")))}
         return any(_fits(part.lower(), x) for part in parts for x in patterns)
 
     def permits(self, kind: str, subject: str) -> bool:
@@ -174,6 +197,8 @@ class Rule:
             return _fits(subject.lower(), self.pattern.lower())
         pattern, command = (" ".join(x.split()) for x in (self.pattern, subject))
         fits = _fits(command, pattern) or command == pattern.removesuffix(" *")
+        if pattern.endswith(":*"):  # in Claude Code's rules, any arguments
+            fits |= _fits(f"{command} ", f"{pattern[:-2]} *")
         return fits and not SHELL_SYNTAX.search(subject)
 
 
@@ -210,6 +235,13 @@ def _matches_above(name: str, root: str) -> bool:
     return re.match(_with_contents(f"/**/{name}"), f"{root}/x", re.IGNORECASE) is not None
 
 
+def _plain_host(host: str) -> str:
+    host = host.lower().rstrip(".")
+    with suppress(UnicodeError):
+        return host.encode("idna").decode()
+    return host
+
+
 def _is_at(url: str, pattern: str, *, or_below: bool) -> bool:
     """A pattern may leave out the scheme and the path. `or_below` takes in subdomains and ports."""
     scheme, _, rest = pattern.rpartition("://")
@@ -218,9 +250,13 @@ def _is_at(url: str, pattern: str, *, or_below: bool) -> bool:
         parts = urlsplit(url.replace("\\", "/"))
     except ValueError:
         return or_below
-    name, host = (parts.hostname or "").rstrip("."), host.lower()
-    is_host = _fits(parts.netloc.lower().rpartition("@")[2], host)
+    name, host = _plain_host(parts.hostname or ""), _plain_host(host)
+    host = f"*{host}" if host.startswith(".") else host
+    asked_host = _plain_host(parts.netloc.rpartition("@")[2])
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    is_host = _fits(asked_host, host) or _fits(asked_host, host.removesuffix(usual_port))
     if or_below:
+        host = host.removeprefix("*.") if rest.startswith(".") else host
         is_host |= _fits(name, host) or _fits(name, f"*.{host}")
     elif not _fits(parts.scheme, scheme.lower() or "http*"):
         return False
