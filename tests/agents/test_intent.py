@@ -42,6 +42,10 @@ def intent_of(prompt):
         "the password is required on this form",
         "Handle GET /users/{id}",
         "TODO: cleanup",
+        "Add OAuth login with Google",
+        "Hash passwords with bcrypt",
+        "Connect to Redis with TLS",
+        "Make sure the password field gets focus",
         "Rotate the API key handling in config/v2",
         "修复登录页面的错误",
         "/review the open pull request",
@@ -253,6 +257,21 @@ The zip is encrypted with {}
 the password, {}, is not accepted
 Why is the password {} rejected?
 I tried {} but the password was rejected
+Put {} in the password field
+make {} the admin password
+Replace {} with another in the password fixture
+{}: the root password
+Update the fixture so the default is {} for the password
+The password reset page accepts {} as the new one
+Log on with {}
+Type {} at the sudo prompt
+Enter {} when prompted
+Run the query with -W {}
+The router uses admin {}
+Log in with github and {}
+Log in with github {}
+Test the restore with audit bridge {} draft about engine filter gate hybrid image label network
+Send the package to 12 {} view
 """.strip().splitlines()
 
 

@@ -1,6 +1,6 @@
 """Both sides of the filter, on model-written and model-labelled prompts.
 
-They were written after the filter, which has not been tuned on them. Keep it so: a case that
+They were written after the filter, which has since been changed for one of them. A case that
 leads to a change belongs in `test_intent.py`. In each, «these marks» are the label.
 """
 

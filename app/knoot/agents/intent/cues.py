@@ -94,7 +94,7 @@ _BEFORE_A_VALUE = (
     _IS
     | _QUOTES
     | _GIVING
-    | _set("as / like namely called uses takes reads contain contains matches")
+    | _set("as / like namely called uses takes reads contain contains matches accepts rejects")
 )
 
 _WAYS_IN = _set(
@@ -103,6 +103,12 @@ _WAYS_IN = _set(
     access"""
 )
 _LOGINS = _set("login logon signin wifi in")
+# "Log in with GitHub" and "hash passwords with bcrypt" say how, and give no value.
+_METHODS = _set("google github gitlab microsoft sso oauth saml oidc tls ssl bcrypt argon2 passkeys")
+_PUTTING = _set("put fill insert make replace swap hash")
+# No word of a wallet's seed phrase is one of these, or shorter.
+_GLUE = _set("the and for with from are was not but its our how why")
+_SEED_WORDS = 11
 _IN_AFTER = _set("log logs logged logging sign signs signed signing get gets me you")
 _USERS = _set("user username login account")
 _ACCOUNTS = _set("admin administrator root guest postgres demo")
@@ -114,15 +120,16 @@ _PARTS_OF_A_HOUSE = _set("flat unit apartment apt suite floor building room")
 _LIVING = _set("live lives lived living resides staying")
 _SENDING = _set("address ship shipped deliver delivered delivery parcel")
 _STREETS_AFTER_A_NUMBER = _set("drive way court place square close row park circle loop box")
+_PLACES = _set("view hill green walk rise end side bridge market gate field fields")
 
 
 def safe_length(terms: Sequence[str]) -> int:
     """How many terms come before any that may be a credential or an address."""
-    length = len(terms)
+    length = _before_seed_phrase(terms)
     stops: set[str] = set()  # what may bring in a value, by what has been said so far
     for at, term in enumerate(terms):
         before, after = terms[:at], [*terms[at + 1 : at + 5], *[""] * 4]
-        if term in stops and not (term in _IS and _is_state(after)):
+        if term in stops and not (_is_method(term, after) or (term in _IS and _is_state(after))):
             length = min(length, at)
         if _is_credential(before, term, after):
             length = min(length, _cut_at_credential(before, term, after, length))
@@ -131,6 +138,8 @@ def safe_length(terms: Sequence[str]) -> int:
         elif _is_way_in(before, term, after[0]):
             if "to" in before[-2:]:  # "use winter to log in"
                 length = min(length, _past_first(before, _GIVING - {"with"}, length))
+            if {"at", "in", "into", "when"}.intersection(before[-3:]):  # "type winter at the login"
+                length = min(length, _past_typing(before, length))
             if term in _LOGINS and _is_bare(after[0]):  # "login robot winter"
                 length = min(length, at + 1)
             is_feature = after[0] in _FEATURES
@@ -148,6 +157,21 @@ def is_about_work(term: str) -> bool:
         or not _VERBS.isdisjoint(stems(term) + stems(term.removeprefix("re")))
         or (term.endswith(_WORK_ENDINGS) and is_plain(term))
     )
+
+
+def _before_seed_phrase(terms: Sequence[str]) -> int:
+    """A sentence has small words in it, and a list of words has none."""
+    run = 0
+    for at, term in enumerate(terms):
+        is_listed = len(term) > 2 and term.isalpha() and term != PATH and term not in _GLUE
+        run = run + 1 if is_listed else 0
+        if run == _SEED_WORDS:
+            return at + 1 - run
+    return len(terms)
+
+
+def _is_method(term: str, after: Sequence[str]) -> bool:
+    return term in ("with", "using") and after[0] in _METHODS and after[1] in ("", ".", "instead")
 
 
 def _is_state(terms: Sequence[str]) -> bool:
@@ -176,6 +200,11 @@ def _is_credential(before: Sequence[str], term: str, after: list[str]) -> bool:
 def _is_way_in(before: Sequence[str], term: str, following: str) -> bool:
     if term in ("in", "into"):
         return _follows(before, _IN_AFTER)
+    if term in ("on", "onto"):
+        return _follows(before, ("log", "logged", "sign", "signed")) and following in _GIVING | {
+            "as",
+            "to",
+        }
     if term == "account":
         return _follows(before, _ACCOUNTS)
     return term in _WAYS_IN and (term, following) != ("auth", ":")  # "auth: fix the redirect"
@@ -183,8 +212,17 @@ def _is_way_in(before: Sequence[str], term: str, following: str) -> bool:
 
 def _cut_at_credential(before: Sequence[str], term: str, after: list[str], otherwise: int) -> int:
     # "I tried winter, but the password is wrong", and "type winter into the password field"
-    starts = (at for at, x in enumerate(before) if at == 0 or before[at - 1] in _LEADS)
-    length = next((at + 1 for at in starts if before[at] in _TYPING), otherwise)
+    length = _past_typing(before, otherwise)
+    # "put winter in the password field", and "make winter the password"
+    for at, (verb, value, link) in enumerate(zip(before, before[1:], before[2:], strict=False)):
+        is_placed = link in ("in", "into", "with", "for", "the", "my", "our")
+        if (
+            verb in _PUTTING
+            and is_placed
+            and value not in _ARTICLES
+            and value not in ("sure", "it")
+        ):
+            length = min(length, at + 1)
     if after[0] in _FEATURES:
         return length
     length = min(length, _cut_at_value_before(before, otherwise))
@@ -203,7 +241,11 @@ def _cut_at_value_before(before: Sequence[str], otherwise: int) -> int:
     for at in range(len(before) - 1, max(0, len(before) - 5), -1):
         term, previous = before[at], before[at - 1]
         if term == "for":
-            return _past_first(before[:at], _GIVING - {"with"}, otherwise)
+            return _past_first(before[:at], _GIVING - {"with"} | _COPULAS, otherwise)
+        if (
+            term == ":" and at == 1 and _follows(before[:3], ("the", "my"))
+        ):  # "winter: the password"
+            return 0
         if (term in _COPULAS or term in ("as", "(", "<")) and previous not in _ASKING:
             # "winter, that is the password" has it in the clause before.
             clause = before[: max(0, at - 2) if previous in ("that", "which", "it", "this") else at]
@@ -215,11 +257,11 @@ def _cut_at_value_before(before: Sequence[str], otherwise: int) -> int:
 
 def _is_label(before: Sequence[str], term: str, after: list[str]) -> bool:
     """What follows is its value. A word that we do not know may mean "password"."""
-    if term in ("=", "-p", "-u", "-a"):  # the flags of a login
+    if term in ("=", "-p", "-u", "-a", "-w"):  # the flags of a login
         return True
     is_unknown = term.isalpha() and term != PATH and not is_plain(term)
     if term in _ACCOUNTS or (is_unknown and _follows(before, _USERS)):
-        is_named = _follows(before, _USERS | {"as", "in", ":"})
+        is_named = _follows(before, _USERS | {"as", "in", ":", "use", "uses"})
         return after[0] in ("/", ":", ",", "and") or (
             is_named and (after[0] == "with" or not _goes_on(*after[:2]))
         )
@@ -254,10 +296,16 @@ def _cut_at_address(before: Sequence[str], term: str, otherwise: int) -> int:
         return len(before)
     if term.isalnum() and term != PATH and _SENDING.intersection(before) and not is_plain(term):
         return len(before)
-    if term in _STREETS_AFTER_A_NUMBER:
+    is_numbered = len(before) > 2 and before[-3] in ("to", "at") and before[-2].isdigit()
+    if term in _STREETS_AFTER_A_NUMBER or (is_numbered and term in _PLACES):
         near = range(max(0, len(before) - 4), len(before))
         return next((at for at in near if before[at].isdigit()), otherwise)
     return otherwise
+
+
+def _past_typing(terms: Sequence[str], otherwise: int) -> int:
+    starts = (at for at in range(len(terms)) if at == 0 or terms[at - 1] in _LEADS)
+    return next((at + 1 for at in starts if terms[at] in _TYPING), otherwise)
 
 
 def _past_first(terms: Sequence[str], words: Container[str], otherwise: int) -> int:
