@@ -108,3 +108,13 @@ def test_a_mac_that_finds_no_route_is_told_of_the_permission(
 
     assert ("Local Network" in fix(OSError(errno.EHOSTUNREACH, words))) == (platform == "darwin")
     assert "Local Network" not in fix(TimeoutError())
+
+
+def test_a_login_with_a_slash_is_not_taken_for_the_proxys_host(monkeypatch):
+    relay = RelayAddress.parse("https://relay.example.com")
+    monkeypatch.setenv("https_proxy", "http://ana:12/x@proxy:3128")
+    monkeypatch.setenv("no_proxy", "other.example")
+    with pytest.raises(proxies.BadProxy, match="https_proxy is not like"):
+        proxies.for_relay(relay)
+    monkeypatch.setenv("no_proxy", "example.com.")
+    assert proxies.for_relay(relay) is None

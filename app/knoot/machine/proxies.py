@@ -96,7 +96,8 @@ def _parse(kind: str, text: str) -> Proxy:
         url = urlsplit(text if "://" in text else f"http://{text}")
         # Python gives a Mac's SOCKS proxy as http://host:port.
         scheme = "socks" if kind == "socks" and url.scheme == "http" else url.scheme
-        if scheme in _PORTS and url.hostname:
+        is_whole = text.count("@") == url.netloc.count("@")  # else a login was taken for the host
+        if scheme in _PORTS and url.hostname and is_whole:
             login = unquote(url.username or ""), unquote(url.password or "")
             return Proxy(scheme, url.hostname, url.port or _PORTS[scheme], *login)
     # Without the value, which may hold a password.
@@ -104,7 +105,7 @@ def _parse(kind: str, text: str) -> Proxy:
 
 
 def _is_exempt(relay: RelayAddress, no_proxy: str) -> bool:
-    names = [name.removeprefix("*.") for name in no_proxy.replace(",", " ").split()]
+    names = [name.removeprefix("*.").rstrip(".") for name in no_proxy.replace(",", " ").split()]
     for name in names:
         with suppress(ValueError):
             if ipaddress.ip_address(relay.host) in ipaddress.ip_network(name, strict=False):
