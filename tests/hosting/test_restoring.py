@@ -154,6 +154,18 @@ def test_old_passwords_ended_sessions_and_used_links_stay_dead(relay, team):
     assert signs_in(team, "changed", NEW_PASSWORD)
 
 
+def test_a_set_up_link_that_was_used_stays_dead_and_a_new_one_works(world):
+    def found_with(link):
+        (person := Person(relay)).post(link, team="acme", email="a@example.com", password=PASSWORD)
+        return person.team
+
+    relay = world.relay(KNOOT_REGISTRATION="first")
+    backup = back_up(relay)
+    assert found_with(*relay.links("signup")) == "acme"
+    restore(relay, backup)
+    assert [found_with(link) for link in relay.links("signup")] == [None, "acme"]
+
+
 def test_forgotten_memory_stays_erased_with_no_machine_to_say_so(relay, team, repo):
     def stored():
         return b"".join(x for (x,) in sql(relay, "SELECT content FROM entry_bodies"))

@@ -14,6 +14,7 @@ from knoot.relay.tables import (
     DeviceRow,
     Invitation,
     Member,
+    Pass,
     Quota,
     Room,
     Seat,
@@ -37,7 +38,7 @@ def check_registrant(db: Session, mode: str, set_up_link: str, is_operator: bool
             403,
             "Creating this relay's team needs the set-up link that it printed as it started, "
             "within the last day, or the operator's token. Open the link, or give either to "
-            "`knoot register --token`.",
+            "`knoot register --token`. Restarting the relay prints a new link.",
         )
 
 
@@ -49,6 +50,7 @@ def _check_registration(db: Session, mode: str) -> None:
 def found(db: Session, mode: str, name: str, email: str) -> Member:
     """A new team, and its owner."""
     _check_registration(db, mode)
+    db.exec(delete(Pass).filter_by(kind="set-up link"))  # or a restore would take it for unused
     db.add(team := Team(id=new_id("team"), name=_unused_name(db, name)))
     db.flush()
     db.add(Room(id=new_id("room"), team_id=team.id, name=rooms.GENERAL))
