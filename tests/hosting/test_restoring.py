@@ -1,6 +1,9 @@
 """A restore gives nobody back what was taken from them, and shuts out nobody else."""
 
+import json
 import os
+import re
+import shlex
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -186,9 +189,23 @@ def test_a_team_that_changed_hands_is_its_new_owners(relay, team):
     backup = back_up(relay)
     team.add_member("heir", "owner")
     do(team, "DELETE", "members/owner@example.com")
-    assert "heir@example.com is its owner" in restore(relay, backup).stdout
+    said = restore(relay, backup).stdout
+    assert "heir@example.com is its owner" in said
+    assert "knoot admin key heir@example.com" in said
     assert team.api("GET", "whoami")[0] == 401
     relay.admin("key", "heir@example.com", "--team", team.name)
+
+
+def test_whoever_has_changed_keys_since_is_named_with_the_way_back(relay, team):
+    for name in ("kept", "revoked"):
+        team.add_member(name)
+    backup = back_up(relay)
+    revoke(team, "revoked")
+    do(team, "POST", "tokens", {})
+    do(team, "POST", f"tokens/{team.key_id}/revoke", {})
+    [command] = re.findall("`knoot admin (.*)`", restore(relay, backup).stdout)
+    key = json.loads(relay.admin(*shlex.split(command), "--json").stdout)["token"]
+    assert team.api("GET", "whoami", key=key)[1]["role"] == "owner"
 
 
 @on_both

@@ -1,5 +1,6 @@
 """Taking from a restored database all that has been taken away since it was backed up."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -35,9 +36,11 @@ def carry_over(
     """`witnesses` are newest first. Returns a line for each change."""
     suspension.lift(db, {way.id for way in suspension.suspended(db)})
     changes = [x for witness in witnesses[::-1] for x in _Narrowing(db, backup, witness).run()]
+    entering = _able_to_enter(witnesses)
     for team in db.exec(select(Team)).all():
         if team.id == LOCAL_TEAM or team.name != team.id:
             changes += _keep_an_owner(db, team, witnesses)
+            changes += _stranded(db, team, entering)
             by = suspension.operator_of(team)
             audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
@@ -55,6 +58,22 @@ def _still_suspended(witnesses: Sequence[Witness]) -> set[str]:
         ids |= {x.id for x in witness.keys.values() if x.digest.startswith(SUSPENDED)}
         ids |= witness.suspended_links.keys()
     return ids
+
+
+def _able_to_enter(witnesses: Sequence[Witness]) -> set[str]:
+    ids: set[str] = set()
+    for witness in witnesses[::-1]:
+        ids = (ids - witness.members.keys()) | witness.able_to_enter
+    return ids
+
+
+def _stranded(db: Session, team: Team, entering: set[str]) -> Iterator[str]:
+    """Whoever has changed keys since has neither: the old is revoked, and the new is unknown."""
+    with_key = {holder.id for key, holder in keys.of_team(db, team.id) if not key.revoked}
+    for member in roster.everyone(db, team.id):
+        if member.id in entering and not (member.id in with_key or member.account_id):
+            command = shlex.join(["knoot", "admin", "key", member.email, "--team", team.name])
+            yield f"{team.name}: {member.email} has no way in left. Run `{command}`"
 
 
 def _keep_an_owner(db: Session, team: Team, witnesses: Sequence[Witness]) -> Iterator[str]:

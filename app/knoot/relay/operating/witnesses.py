@@ -87,6 +87,13 @@ class Witness:
         made = [x.created for rows in (self.accounts, self.entries) for x in rows.values()]
         return max([self._changed(), *made, *map(issued, self.passes.values())])
 
+    @property
+    def able_to_enter(self) -> set[str]:
+        """The ids of the members with a key or a password, be it suspended."""
+        with_key = {x.member_id for x in self.keys.values() if not x.revoked}
+        with_password = {x.id for x in self.members.values() if x.account_id}
+        return with_key | with_password | self.suspended_links.keys()
+
     def is_of_the_same_relay(self, other: "Witness") -> bool:
         if founded := other.teams.keys() - {LOCAL_TEAM}:
             return bool(founded & self.teams.keys() or other.keys.keys() & self.keys.keys())
@@ -169,7 +176,7 @@ def read(database: Database, name: str, kind: Kind) -> Witness:
         teams=by_first(t.Team, "id name created"),
         changes=rows(select(team, last).group_by(team), lambda row: row[0]),
         members=by_first(t.Member, "id team_id email role account_id linked_with created removed"),
-        keys=by_first(t.DeviceKey, "id digest revoked"),
+        keys=by_first(t.DeviceKey, "id member_id digest revoked"),
         accounts=by_first(t.Account, "id password_hash made_with created"),
         invitations=by_first(t.Invitation, "digest"),
         passes=by_first(t.Pass, "digest kind expires"),
