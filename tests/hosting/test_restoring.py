@@ -248,6 +248,42 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert ash.repo.report("who")["online"]
 
 
+def suspend_all(relay):
+    backup = back_up(relay)
+    relay.stop()
+    relay.admin("restore", backup, "--suspend")
+    relay.start()
+
+
+@on_both
+def test_a_suspended_member_is_told_so_and_loses_nothing_by_a_reset(relay, team):
+    (squatter := Person(relay)).sign_up("bo@example.com", password="the squatter's")
+    with_password(team, "bo")
+    suspend_all(relay)
+    bo = Person(relay)
+    assert "knoot admin readmit" in bo.sign_in("bo@example.com").text
+    bo.post(relay.admin("reset-password", "bo@example.com").stdout.strip(), password=NEW_PASSWORD)
+    assert bo.team == "No team"
+
+    relay.admin("readmit", "\uff42o@example.com.", "--team", team.name)
+    assert (signs_in(team, "bo", NEW_PASSWORD), squatter.team) == (True, None)
+    relay.admin("readmit", "--all")
+    assert "knoot admin readmit" not in bo.get("/app/account").text
+
+
+def test_one_teams_lost_key_does_not_end_a_place_that_is_suspended_in_another(world, relay, team):
+    with_password(team, "bo")
+    link = do(other := world.team(relay), "POST", "invitations", {"email": "bo@example.com"})[
+        "link"
+    ]
+    Person(relay).post(link, password=PASSWORD)
+    suspend_all(relay)
+    relay.admin("readmit", "--all", "--team", team.name)
+    do(team, "POST", f"tokens/{team.key_id}/revoke", {"lost": True})
+    relay.admin("readmit", "--all")
+    assert signs_in(other, "bo")
+
+
 def test_a_readmitted_machine_reads_sealed_memory_with_no_approval(world):
     team = world.team(relay := world.relay(KNOOT_KEY_PROVIDER="mls"))
     remember(ash := team.clone("ash"), "first", "one")

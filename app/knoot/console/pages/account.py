@@ -11,7 +11,7 @@ from knoot.relay.auth import client_of
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.news import News
-from knoot.relay.teams import accounts, roster
+from knoot.relay.teams import accounts, roster, suspended_passwords
 from knoot.relay.teams.fields import Name
 
 router = APIRouter()
@@ -23,8 +23,15 @@ async def account(
 ) -> Response:
     caller, query = login.caller, relay.database.query
     member = await query(roster.find, caller.team_id, caller.email) if caller else None
-    is_open = relay.settings.is_open
-    return render.page(request, "account", member=member, is_open=is_open, has_changed=changed)
+    is_suspended = await query(suspended_passwords.has_any, login.account_id or "")
+    return render.page(
+        request,
+        "account",
+        member=member,
+        is_open=relay.settings.is_open,
+        is_suspended=is_suspended,
+        has_changed=changed,
+    )
 
 
 @router.post("/account/password")

@@ -14,7 +14,6 @@ Name = Literal[
     "heartbeat",
     "replica",
     "replica position",
-    "suspended passwords",
 ]
 
 

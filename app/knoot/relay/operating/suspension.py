@@ -6,26 +6,16 @@ it comes back. Meanwhile it is listed like any other, and can be revoked.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 
-import msgspec
 from sqlmodel import Session, col, delete, select
 
 from knoot.core.text import quote
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import notes
 from knoot.relay.storage.columns import SUSPENDED
-from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team
-from knoot.relay.teams import audit
+from knoot.relay.tables import DeviceKey, Invitation, Member, Pass, Team
+from knoot.relay.teams import addresses, audit, suspended_passwords
 from knoot.relay.teams.caller import OPERATOR, Caller
-
-
-class Link(msgspec.Struct, frozen=True):
-    """The account whose password opened a membership, and the membership as it was then."""
-
-    account_id: str
-    linked_with: str | None
-    created: datetime
+from knoot.relay.teams.suspended_passwords import Link
 
 
 @dataclass(frozen=True)
@@ -40,11 +30,6 @@ def operator_of(team: Team) -> Caller:
     return Caller(team.id, team.name, "the relay's operator", "owner", OPERATOR)
 
 
-def links_in(note: str) -> dict[str, Link]:
-    """By member."""
-    return msgspec.json.decode(note or "{}", type=dict[str, Link])
-
-
 def suspend_all(db: Session) -> None:
     """Invitations, links and console sessions simply end: new ones cost little."""
     for table in (Invitation, Pass):
@@ -57,22 +42,22 @@ def suspend(db: Session, ids: Collection[str]) -> None:
     for key in db.exec(select(DeviceKey).filter_by(revoked=None)).all():
         if key.id in ids:
             key.digest = SUSPENDED + key.digest.removeprefix(SUSPENDED)
-    links = _links(db)
+    links = suspended_passwords.links(db)
     for member in db.exec(select(Member)).all():
         if member.id in ids and member.account_id:
             links[member.id] = Link(member.account_id, member.linked_with, member.created)
             member.account_id = None  # or a reset by mail would let a removed member in
-    _keep(db, links)
+    suspended_passwords.keep(db, links)
 
 
 def lift(db: Session, ids: Collection[str]) -> None:
     for key, _, _ in _keys(db):
         if key.id in ids:
             key.digest = key.digest.removeprefix(SUSPENDED)
-    links = _links(db)
+    links = suspended_passwords.links(db)
     for member_id in links.keys() & ids:
         db.get_one(Member, member_id).account_id = links.pop(member_id).account_id
-    _keep(db, links)
+    suspended_passwords.keep(db, links)
 
 
 def suspended(db: Session) -> list[WayIn]:
@@ -80,7 +65,7 @@ def suspended(db: Session) -> list[WayIn]:
         WayIn(team.name, member.email, key.id, f"{key.id} {quote(key.label)}")
         for key, member, team in _keys(db)
     ]
-    for member_id in _links(db):
+    for member_id in suspended_passwords.links(db):
         member = db.get_one(Member, member_id)
         team = db.get_one(Team, member.team_id)
         ways.append(WayIn(team.name, member.email, member.id, "password"))
@@ -96,7 +81,8 @@ def choose(ways: list[WayIn], team: str, named: list[str], but: list[str]) -> li
 
     def matching(names: list[str]) -> Iterator[WayIn]:
         for name in names:
-            found = [way for way in ways if name.strip().lower() in (way.email, way.id)]
+            wanted = addresses.tidy(name)
+            found = [way for way in ways if wanted in (addresses.tidy(way.email), way.id)]
             if not found:
                 raise Trouble(
                     f"{quote(name)} is no suspended address or key, so nobody was let in. "
@@ -119,19 +105,3 @@ def _keys(db: Session) -> list[tuple[DeviceKey, Member, Team]]:
     query = select(DeviceKey, Member, Team).select_from(DeviceKey).join(Member).join(Team)
     is_suspended = col(DeviceKey.digest).startswith(SUSPENDED), col(DeviceKey.revoked).is_(None)
     return list(db.exec(query.where(*is_suspended).order_by(col(DeviceKey.created))))
-
-
-def _links(db: Session) -> dict[str, Link]:
-    """Less those that have been ended or replaced since."""
-    return {
-        member_id: link
-        for member_id, link in links_in(notes.read(db, "suspended passwords")).items()
-        if (member := db.get(Member, member_id))
-        and not (member.removed or member.account_id)
-        and (member.linked_with, member.created) == (link.linked_with, link.created)
-        and db.get(Account, link.account_id)
-    }
-
-
-def _keep(db: Session, links: dict[str, Link]) -> None:
-    notes.write(db, "suspended passwords", msgspec.json.encode(links).decode())

@@ -18,8 +18,7 @@ from sqlmodel import SQLModel, col
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay import tables as t
 from knoot.relay.database import Database
-from knoot.relay.operating import suspension
-from knoot.relay.teams import passes
+from knoot.relay.teams import passes, suspended_passwords
 
 # "present": the replaced database, or the replica's newest state. "end": one that a restore
 # replaced earlier. "moment": a backup, after which anything may have happened.
@@ -71,8 +70,8 @@ class Witness:
         return set(self._note("gaps").split())
 
     @property
-    def suspended_links(self) -> dict[str, suspension.Link]:
-        links = suspension.links_in(self._note("suspended passwords"))
+    def suspended_links(self) -> dict[str, suspended_passwords.Link]:
+        links = suspended_passwords.links_in(self._note(suspended_passwords.NOTE))
         return {
             member_id: link
             for member_id, link in links.items()

@@ -13,7 +13,7 @@ from sqlmodel import Session, col, delete, select, update
 
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Account, DeviceKey, Member, Pass, Team
-from knoot.relay.teams import addresses, audit, invitations, lifecycle, passes
+from knoot.relay.teams import addresses, audit, invitations, lifecycle, passes, suspended_passwords
 from knoot.relay.teams.caller import OPERATOR, Caller
 from knoot.relay.teams.tokens import digest, new_id
 
@@ -198,6 +198,7 @@ def _set_password(
 ) -> None:
     account.password_hash = password_hash
     passes.end_all(db, account.id)
+    suspended_passwords.hand_over(db, {x.id for x in absorbing}, account.id)
     for other in absorbing:
         if other is not account:
             db.exec(update(Member).filter_by(account_id=other.id).values(account_id=account.id))

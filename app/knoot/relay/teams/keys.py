@@ -11,7 +11,7 @@ from knoot.core.text import count, quote
 from knoot.relay.errors import Denied
 from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team, now
-from knoot.relay.teams import audit, passes
+from knoot.relay.teams import audit, passes, suspended_passwords
 from knoot.relay.teams.caller import Caller, note_narrowed
 from knoot.relay.teams.tokens import digest, new_id, new_secret
 
@@ -194,7 +194,8 @@ def _end_descendants(db: Session, caller: Caller, result: Revocation) -> None:
             passes.unlink(db, member)
     for account in db.exec(select(Account).where(col(Account.made_with).in_(tainted))).all():
         # One that still opens a team stays: no team may shut a person out of another.
-        is_in_use = db.exec(select(Member).filter_by(account_id=account.id)).first()
+        opened = db.exec(select(Member).filter_by(account_id=account.id)).first()
+        is_in_use = opened or suspended_passwords.has_any(db, account.id)
         if not is_in_use and may_end(lambda x: x.accounts, account.email, account.email, "member"):
             passes.end_all(db, account.id)
             db.delete(account)
