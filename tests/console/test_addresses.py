@@ -149,6 +149,16 @@ class TestWithNoMail:
         assert opened_by(relay, address, "a new one!") == {team.name, address}
         assert (self.squatter.team, opened_by(relay, address, SQUATTERS)) == (None, set())
 
+    def test_a_reset_does_not_lead_unwarned_into_the_squatters_team(self, relay, team, address):
+        def reset():
+            link = relay.admin("reset-password", address).stdout.strip()
+            return text_of(Person(relay).post(link, password="a new one!"))
+
+        Person(relay).post(invitation(team, address), password=PASSWORD)
+        page = reset()
+        assert ("someone else made it in your name" in page, team.name in page) == (True, True)
+        assert "in your name" not in reset()
+
     def test_whoever_has_both_passwords_can_make_them_one(self, relay, team, address):
         (owner := Person(relay)).post(invitation(team, address), password=PASSWORD)
         change = "/app/account/password"

@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.get("/account")
 async def account(
-    request: Request, relay: Relay, login: SignedIn, changed: bool = False
+    request: Request, relay: Relay, login: SignedIn, changed: bool = False, merged: bool = False
 ) -> Response:
     caller, query = login.caller, relay.database.query
     member = await query(roster.find, caller.team_id, caller.email) if caller else None
@@ -31,6 +31,7 @@ async def account(
         is_open=relay.settings.is_open,
         is_suspended=is_suspended,
         has_changed=changed,
+        has_merged=merged,
     )
 
 

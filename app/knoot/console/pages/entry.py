@@ -246,7 +246,10 @@ async def reset(request: Request, relay: Relay, link: str, password: Typed = "")
         new_hash = await relay.passwords.hash_new(password)
         return await relay.database.transact(accounts.reset_password, link, new_hash)
 
-    return await _enter(request, attempt, "auth/reset", email=account.email)
+    # The oldest team, where a sign-in lands, may be one that someone else made in their name.
+    is_merger = await relay.database.query(accounts.has_namesakes, account.email)
+    destination = "/app/account?merged=1" if is_merger else "/app"
+    return await _enter(request, attempt, "auth/reset", destination, email=account.email)
 
 
 @router.get("/invite/{link}")

@@ -144,6 +144,10 @@ def account_to_reset(db: Session, link: str) -> Account:
     raise Denied(404, f"{LINK_IS_DEAD} Ask for a new one from the sign-in page.")
 
 
+def has_namesakes(db: Session, email: str) -> bool:
+    return len(_spelled(db, email)) > 1
+
+
 def reset_password(db: Session, link: str, new_hash: str) -> str:
     """Whoever gets the link owns the address, and so every account that was made with it."""
     account = account_to_reset(db, link)
