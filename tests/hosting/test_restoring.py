@@ -1,6 +1,9 @@
 """A restore gives nobody back what was taken from them, and shuts out nobody else."""
 
+import json
 import os
+import re
+import shlex
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
@@ -154,6 +157,18 @@ def test_old_passwords_ended_sessions_and_used_links_stay_dead(relay, team):
     assert signs_in(team, "changed", NEW_PASSWORD)
 
 
+def test_a_set_up_link_that_was_used_stays_dead_and_a_new_one_works(world):
+    def found_with(link):
+        (person := Person(relay)).post(link, team="acme", email="a@example.com", password=PASSWORD)
+        return person.team
+
+    relay = world.relay(KNOOT_REGISTRATION="first")
+    backup = back_up(relay)
+    assert found_with(*relay.links("signup")) == "acme"
+    restore(relay, backup)
+    assert [found_with(link) for link in relay.links("signup")] == [None, "acme"]
+
+
 def test_forgotten_memory_stays_erased_with_no_machine_to_say_so(relay, team, repo):
     def stored():
         return b"".join(x for (x,) in sql(relay, "SELECT content FROM entry_bodies"))
@@ -174,9 +189,23 @@ def test_a_team_that_changed_hands_is_its_new_owners(relay, team):
     backup = back_up(relay)
     team.add_member("heir", "owner")
     do(team, "DELETE", "members/owner@example.com")
-    assert "heir@example.com is its owner" in restore(relay, backup).stdout
+    said = restore(relay, backup).stdout
+    assert "heir@example.com is its owner" in said
+    assert "knoot admin key heir@example.com" in said
     assert team.api("GET", "whoami")[0] == 401
     relay.admin("key", "heir@example.com", "--team", team.name)
+
+
+def test_whoever_has_changed_keys_since_is_named_with_the_way_back(relay, team):
+    for name in ("kept", "revoked"):
+        team.add_member(name)
+    backup = back_up(relay)
+    revoke(team, "revoked")
+    do(team, "POST", "tokens", {})
+    do(team, "POST", f"tokens/{team.key_id}/revoke", {})
+    [command] = re.findall("`knoot admin (.*)`", restore(relay, backup).stdout)
+    key = json.loads(relay.admin(*shlex.split(command), "--json").stdout)["token"]
+    assert team.api("GET", "whoami", key=key)[1]["role"] == "owner"
 
 
 @on_both
@@ -217,6 +246,42 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert not signs_in(team, "removed", NEW_PASSWORD)
     eventually(lambda: ash.knoot("who", status=None).returncode == 0, seconds=60)
     assert ash.repo.report("who")["online"]
+
+
+def suspend_all(relay):
+    backup = back_up(relay)
+    relay.stop()
+    relay.admin("restore", backup, "--suspend")
+    relay.start()
+
+
+@on_both
+def test_a_suspended_member_is_told_so_and_loses_nothing_by_a_reset(relay, team):
+    (squatter := Person(relay)).sign_up("bo@example.com", password="the squatter's")
+    with_password(team, "bo")
+    suspend_all(relay)
+    bo = Person(relay)
+    assert "knoot admin readmit" in bo.sign_in("bo@example.com").text
+    bo.post(relay.admin("reset-password", "bo@example.com").stdout.strip(), password=NEW_PASSWORD)
+    assert bo.team == "No team"
+
+    relay.admin("readmit", "\uff42o@example.com.", "--team", team.name)
+    assert (signs_in(team, "bo", NEW_PASSWORD), squatter.team) == (True, None)
+    relay.admin("readmit", "--all")
+    assert "knoot admin readmit" not in bo.get("/app/account").text
+
+
+def test_one_teams_lost_key_does_not_end_a_place_that_is_suspended_in_another(world, relay, team):
+    with_password(team, "bo")
+    link = do(other := world.team(relay), "POST", "invitations", {"email": "bo@example.com"})[
+        "link"
+    ]
+    Person(relay).post(link, password=PASSWORD)
+    suspend_all(relay)
+    relay.admin("readmit", "--all", "--team", team.name)
+    do(team, "POST", f"tokens/{team.key_id}/revoke", {"lost": True})
+    relay.admin("readmit", "--all")
+    assert signs_in(other, "bo")
 
 
 def test_a_readmitted_machine_reads_sealed_memory_with_no_approval(world):

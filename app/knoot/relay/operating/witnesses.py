@@ -18,8 +18,7 @@ from sqlmodel import SQLModel, col
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay import tables as t
 from knoot.relay.database import Database
-from knoot.relay.operating import suspension
-from knoot.relay.teams import passes
+from knoot.relay.teams import passes, suspended_passwords
 
 # "present": the replaced database, or the replica's newest state. "end": one that a restore
 # replaced earlier. "moment": a backup, after which anything may have happened.
@@ -71,8 +70,8 @@ class Witness:
         return set(self._note("gaps").split())
 
     @property
-    def suspended_links(self) -> dict[str, suspension.Link]:
-        links = suspension.links_in(self._note("suspended passwords"))
+    def suspended_links(self) -> dict[str, suspended_passwords.Link]:
+        links = suspended_passwords.links_in(self._note(suspended_passwords.NOTE))
         return {
             member_id: link
             for member_id, link in links.items()
@@ -86,6 +85,13 @@ class Witness:
         """When the newest thing in it was made."""
         made = [x.created for rows in (self.accounts, self.entries) for x in rows.values()]
         return max([self._changed(), *made, *map(issued, self.passes.values())])
+
+    @property
+    def able_to_enter(self) -> set[str]:
+        """The ids of the members with a key or a password, be it suspended."""
+        with_key = {x.member_id for x in self.keys.values() if not x.revoked}
+        with_password = {x.id for x in self.members.values() if x.account_id}
+        return with_key | with_password | self.suspended_links.keys()
 
     def is_of_the_same_relay(self, other: "Witness") -> bool:
         if founded := other.teams.keys() - {LOCAL_TEAM}:
@@ -169,7 +175,7 @@ def read(database: Database, name: str, kind: Kind) -> Witness:
         teams=by_first(t.Team, "id name created"),
         changes=rows(select(team, last).group_by(team), lambda row: row[0]),
         members=by_first(t.Member, "id team_id email role account_id linked_with created removed"),
-        keys=by_first(t.DeviceKey, "id digest revoked"),
+        keys=by_first(t.DeviceKey, "id member_id digest revoked"),
         accounts=by_first(t.Account, "id password_hash made_with created"),
         invitations=by_first(t.Invitation, "digest"),
         passes=by_first(t.Pass, "digest kind expires"),
