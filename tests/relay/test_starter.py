@@ -193,3 +193,8 @@ def test_having_started_a_relay_is_not_having_joined_one(world, team):
     repo.knoot("join", team.key, "--relay", team.relay.url)
     repo.knoot("init")
     assert team.relay.url in (repo.root / ".knoot.toml").read_text()
+
+
+def test_the_starters_commands_find_a_relay_on_any_port(world):
+    relay = world.relay()
+    assert relay.machine.knoot("console").stdout.startswith(f"{relay.http}/app/enter/")

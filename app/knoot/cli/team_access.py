@@ -25,7 +25,7 @@ class Team:
     @classmethod
     def find(cls, url: str | None, name: str) -> "Team":
         from knoot.cli import enrol, here
-        from knoot.core.address import DEFAULT_RELAY
+        from knoot.core.address import DEFAULT_RELAY, RelayAddress
         from knoot.machine import keys, private_relay
 
         relay, settings = parse_relay(url), here.find_project()
@@ -33,8 +33,9 @@ class Team:
             return cls(private_relay.access(settings, keys.load(), os.environ))
         if settings and relay in (None, settings.relay):
             relay, name = settings.relay, name or settings.team
-        relay = relay or enrol.known_relay() or DEFAULT_RELAY
         stored = keys.load()
+        started = (RelayAddress.parse(key.relay) for key in reversed(stored) if key.is_starters)
+        relay = relay or enrol.known_relay() or next(started, DEFAULT_RELAY)
         try:
             return cls(keys.choose(relay, name, stored, os.environ))
         except Problem:
