@@ -367,3 +367,16 @@ def test_a_team_that_grew_by_codes_needs_no_approval_when_sealing_is_turned_on(w
     di.remember("fact", "secret")
     settle(di, cy, bo, ash)
     assert ash.facts == bo.facts == cy.facts == {"fact": "secret"}
+
+
+def test_a_new_room_does_not_inherit_a_maker_who_never_got_in(sealed):
+    (ash,) = group_of(sealed, "ash")
+    spy = Device(sealed, "spy")
+    bo = Device(sealed, "bo", by=spy)
+    (second := Device(sealed, "second", by=bo)).sync()
+    ash.approve(bo), bo.approve(ash), second.approve(ash)
+    settle(ash, bo, second)
+    make_room(sealed, "vault", ash, spy, second)
+    settle(second, spy, ash)
+    vault = next(room for room in ash.courier.overview().rooms if room.name == "vault")
+    assert set(vault.members) == {ash.account.device, second.account.device}

@@ -31,10 +31,11 @@ def listener(tmp_path):
         f"{name}@example.com": Pin(frozenset([signing.public_key(seed)]))
         for name, seed in (("cy", CY), ("mallory", MALLORY))
     }
-    notary = SimpleNamespace(circle=Circle(pins=pins))
+    notary = SimpleNamespace(circle=Circle(pins=pins), acquaintances=set())
     account = SimpleNamespace(
         notary=notary, device=signing.public_key(OWNER), turns=Turns(tmp_path / "turns")
     )
+    account.pins = SimpleNamespace(names={})
     replica = SimpleNamespace(repo="repo", state=room.state, context=lambda: None)
     keeper = SimpleNamespace(account=account, doubted={"": None})
     return ear.Ear(keeper, replica, ()), next(iter(room.state.sessions.values()))

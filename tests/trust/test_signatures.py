@@ -126,7 +126,7 @@ def test_a_guest_is_the_keys_that_they_had_and_those_that_they_vouch_for(team, r
     later = join(repo, code_for(team.clone("admin"), "cy", team))
     assert is_turned_away(team, later)
     repo.knoot("bot", "guest", "bot", "cy@example.com", "--grant", "edit:docs/*")
-    repo.knoot("wake", "--allow", "cy@example.com")
+    assert "These do not count" in repo.knoot("wake", "--allow", "cy@example.com").stderr
     assert is_turned_away(team, later)
     assert is_obeyed(team, guest)
     assert is_obeyed(team, join(repo, guest.report("key", "add")["join"]))
@@ -288,6 +288,8 @@ def test_a_bot_is_given_only_the_clear_memory_that_a_known_machine_signed(team, 
     heard = in_turn.prompt().context
     assert ("SOUND" in heard, "EVIL" in heard) == (True, False)
     assert "EVIL" in repo.session("bo").prompt().context
+    assert "cy@example.com" in repo.knoot("approve", stdin="y\n").stdout
+    assert "EVIL" in in_turn.prompt().context
 
 
 def post(tab, text):
@@ -361,3 +363,19 @@ def test_assigning_does_not_sign_a_title_that_the_relay_has_swapped(world):
     assert "has changed" in repo.knoot("task", "assign", "1", "bot", status=1).stderr
     assert "EVIL" in repo.knoot("task", "ls").stdout
     repo.knoot("task", "assign", "1", "bot")
+
+
+def test_a_machine_that_changes_its_key_still_obeys_its_owners_others(world, team, repo, join):
+    laptop = join(repo, (first := repo.report("key", "add"))["join"])
+    laptop.knoot("join", laptop.report("key", "add")["join"])
+    laptop.knoot("key", "revoke", first["token_id"])
+    (farm := Farm(world, laptop)).add("bot")
+    farm.host(bots=1)
+    assert is_obeyed(team, repo)
+
+
+def test_a_join_code_in_the_environment_vouches_too(team, repo, farm, join):
+    made = repo.report("key", "add")
+    job = join(repo, team.add_member("cy")["token"], "--relay", team.relay.url)
+    job.machine.env |= {"KNOOT_TOKEN": made["join"], "KNOOT_RELAY_URL": team.relay.url}
+    assert is_obeyed(team, job)

@@ -7,7 +7,7 @@ import typer
 
 from knoot.cli import daemon_client
 from knoot.cli.output import say, warn
-from knoot.core.text import count, one_line, word
+from knoot.core.text import clean, count, one_line, word
 from knoot.core.vouches import Kind, fingerprint
 from knoot.machine.home import Problem
 
@@ -32,6 +32,8 @@ def join_code(access: "Access", key: dict[str, Any], kind: Kind) -> str:
         return str(key["token"])
     if made["is_sealed"] and not made["is_member"]:
         warn("This machine cannot read sealed memory yet. Until it can, nor can one with its code.")
+    elif made["is_sealed"]:
+        warn("A member's machine has to be on, such as this one, to let it into sealed memory.")
     return str(JoinCode(key["token"], access.relay, made["voucher"]))
 
 
@@ -48,37 +50,28 @@ def console_link(access: "Access", timeout: float = 10) -> str:
         return link
 
 
-def pin(addresses: list[str]) -> None:
-    """From now on these members are the keys that they have, and those that they vouch for.
+def pin(address: str, typed: str = "") -> None:
+    """From now on this member is the keys that they have, and those that they vouch for.
 
-    Whoever can prompt or wake anything here already stays as they were pinned then.
+    Whoever can prompt or wake anything here already gains only the key whose fingerprint is typed.
     """
     from knoot.bots import config
     from knoot.machine import waking
 
     allowed = {*waking.load().allowed}.union(*(bot.guests for bot in config.load().values()))
-    if not (new := [address for address in addresses if address not in allowed]):
-        return
+    options = {"address": address, "is_new": address not in allowed, "fingerprint": clean(typed)}
     try:
-        done = daemon_client.ask("trust", action="pin", addresses=new)
+        done = daemon_client.ask("trust", action="pin", **options)
     except Problem as problem:
-        done = {"pinned": {}, "troubles": [str(problem)]}
-    _tell_of_pins(done["pinned"])
-    for trouble in done["troubles"]:
-        warn(f"Only the keys that this machine has seen so far will count. {trouble}")
-
-
-def pin_one_more(address: str, typed: str) -> None:
-    done = daemon_client.ask("trust", action="pin", addresses=[address], fingerprint=typed)
-    if not done["pinned"][address]:
+        done = {"counted": [], "others": [], "troubles": [str(problem)]}
+    if typed and not done["counted"]:
         raise Problem(next(iter(done["troubles"]), "This machine has joined no team."))
-    _tell_of_pins(done["pinned"])
-
-
-def _tell_of_pins(pinned: dict[str, list[str]]) -> None:
-    for address, keys in pinned.items():
-        if keys:
-            warn(f"{word(address)} has {count(len(keys), 'key')}: {', '.join(keys)}.")
+    if keys := done["counted"]:
+        warn(f"{word(address)} counts by {count(len(keys), 'key')}: {', '.join(keys)}.")
+    if keys := done["others"]:
+        warn(f"These do not count: {', '.join(keys)}. If one is theirs, add --key FINGERPRINT.")
+    for trouble in done["troubles"] if not typed else ():
+        warn(f"Only the keys that this machine has seen so far will count. {trouble}")
 
 
 def accepted(voucher: str) -> str:
@@ -112,3 +105,7 @@ def tell_of_joining(access: "Access") -> None:
         say("It is the first machine, so others get in by its join codes or its approval.")
     elif not standing["is_member"] and standing["code"] != "vouched":
         say(f"It can read that memory once a member approves it: knoot room approve {own}")
+    elif not standing["is_member"]:
+        say(
+            f"A member's running daemon lets it in, or else a member runs: knoot room approve {own}"
+        )

@@ -40,6 +40,7 @@ class Access:
     relay: RelayAddress
     token: str | None = field(default=None, repr=False)
     team: str = ""  # empty if only the relay knows
+    voucher: str = field(default="", repr=False)  # if KNOOT_TOKEN is a join code
 
 
 def tidy_token(pasted: str) -> str:
@@ -53,9 +54,11 @@ def tidy_token(pasted: str) -> str:
     return token
 
 
-def _without_voucher(token: str) -> str:
-    """The rest of a join code must not reach the relay."""
-    return token.partition(".")[0] if token.startswith("knt_") else token
+def _from_variable(relay: RelayAddress, value: str, team: str) -> Access:
+    """Of a join code, only the key may reach the relay."""
+    token = value.partition(".")[0] if value.startswith("knt_") else value
+    voucher = re.search(r"\.([\w-]{87})\Z", value.removeprefix(token))
+    return Access(relay, token, team, voucher[1] if voucher else "")
 
 
 def load() -> list[StoredKey]:
@@ -114,7 +117,7 @@ def choose(
 ) -> Access:
     """The key for that team or, with none, the only one for the relay. Raises Problem."""
     if token := _token_from(variables, relay):
-        return Access(relay, _without_voucher(tidy_token(token)), team)
+        return _from_variable(relay, tidy_token(token), team)
 
     keys = [key for key in stored if key.relay == relay.ws]
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]

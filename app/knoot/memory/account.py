@@ -101,11 +101,10 @@ class Account:
     def _footing(self, room: str) -> "Footing":
         from knoot.memory.footing import Footing
 
-        known = {device for charter in self._charters() for device in charter.trusted}
-        voucher = self.notary.voucher
-        if not known or (voucher and voucher.maker in known):  # and not a maker who never got in
-            known |= self.notary.introduced
         roll = next((x for x in self.notary.rolls if x.room == room), None)
+        # Once it is in a group it goes by that, since its code's maker may never have got in.
+        known = {device for charter in self._charters() for device in charter.trusted}
+        known = (known or self.notary.introduced).union(roll.trusted if roll else ())
         # Or it would have a group of its own to doubt the team's by.
         may_found = bool(known) or not self._is_awaited
         return Footing(self.device, self.notary.circle, known, roll, may_found)

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from knoot.core import memory_api as api
-from knoot.core.vouches import Key, Kind, Listing, Roll, Vouch
+from knoot.core.vouches import Key, Kind, Listing, Return, Roll, Vouch
 from knoot.machine.home import write_atomically
 from knoot.machine.relay_api import Rejected
 from knoot.memory.courier import Courier
@@ -54,6 +54,11 @@ class Notary:
     @property
     def rolls(self) -> Sequence[Roll]:
         return code.rolls if (code := self._code) else ()
+
+    @property
+    def acquaintances(self) -> set[str]:
+        """The machines that codes and approvals link this one to."""
+        return self.circle.acquaintances(self.circle.lineage(self.device))
 
     @property
     def introduced(self) -> set[str]:
@@ -114,11 +119,15 @@ class Notary:
                 self._courier.vouch(vouch(voucher.seed, self.device, code.kind))
             self.listing = self._courier.vouches()  # another machine may have been quicker
             self._become(self.circle.learning(self.listing.vouches, keys))
-        is_own = voucher.is_own and code.kind == "own"
-        in_turn = vouch(self._seed(), voucher.maker, "own maker" if is_own else "maker")
-        if self.circle.user_of(code) == self.device and in_turn not in self.circle.vouches:
-            self._courier.vouch(in_turn)
-            self._become(self.circle.learning([in_turn], keys))
+        kind: Return = "own maker" if voucher.is_own and code.kind == "own" else "maker"
+        last = vouch(self._seed(), voucher.maker, kind)
+        if self.circle.user_of(code) == self.device and last not in self.circle.vouches:
+            # The person's other machines too, so that they outlast the maker's key.
+            others = self.circle.machines([voucher.maker]) - {self.device, voucher.maker}
+            in_turn = [vouch(self._seed(), x, kind) for x in sorted(others) if kind == "own maker"]
+            for each in (*in_turn, last):
+                self._courier.vouch(each)
+            self._become(self.circle.learning([*in_turn, last], keys))
 
     def _become(self, circle: Circle) -> None:
         if circle is not self.circle:

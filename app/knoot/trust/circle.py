@@ -21,6 +21,11 @@ class Pin(Struct, frozen=True):
     unused: frozenset[str] = frozenset()  # device keys, each still to be given its first machine
     browsers: frozenset[str] = frozenset()
 
+    def with_key(self, key: str, *, is_browser: bool) -> "Pin":
+        if is_browser:
+            return structs.replace(self, browsers=self.browsers | {key})
+        return structs.replace(self, devices=self.devices | {key})
+
 
 class _Edge(Struct, frozen=True):
     key: str
@@ -94,8 +99,8 @@ class Circle(Struct, frozen=True, dict=True):
         """With the machine that printed its code, the one that printed that one's, and so on."""
         return self._reach([machine], lambda _, edge: edge.kind in ("maker", "own maker"))
 
-    def person(self, roots: Iterable[str]) -> set[str]:
-        """The machines and browsers of whoever has these machines.
+    def machines(self, roots: Iterable[str]) -> set[str]:
+        """All those of whoever has these.
 
         Of one that has ended, only the codes stand: if it was stolen, their keys end with it.
         """
@@ -103,7 +108,11 @@ class Circle(Struct, frozen=True, dict=True):
         def follows(by: str, edge: _Edge) -> bool:
             return edge.kind in ("own", "own maker") and (edge.is_by_code or by not in self.ended)
 
-        machines = self._reach(roots, follows) - self.ended
+        return self._reach(roots, follows) - self.ended
+
+    def person(self, roots: Iterable[str]) -> set[str]:
+        """Their machines and their browsers."""
+        machines = self.machines(roots)
         edges = (edge for machine in machines for edge in self._edges.get(machine, ()))
         return machines | {edge.key for edge in edges if edge.kind == "browser"} - self.ended
 

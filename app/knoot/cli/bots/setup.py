@@ -56,9 +56,9 @@ def configure(bot: Bot) -> None:
     bot.guests = {guest: bot.guests[guest] for guest in guests}
 
 
-def add_guest(bot: Bot, address: str) -> None:
+def add_guest(bot: Bot, address: str, key: str = "") -> None:
+    vouching.pin(address, key)
     if address not in bot.guests:
-        vouching.pin([address])
         bot.guests[address] = []
         warn(
             f"{address} may now prompt {bot.name}, read-only unless you grant more. They can learn "

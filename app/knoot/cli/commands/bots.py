@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from knoot.cli import daemon_client, vouching
+from knoot.cli import daemon_client
 from knoot.cli.options import JsonFlag, seconds, split
 from knoot.cli.output import print_json, say, warn
 from knoot.cli.teamwork import Voice
@@ -121,11 +121,8 @@ def guest(
     if remove:
         bot.guests = {x: rules for x, rules in bot.guests.items() if mail_address(x) != address}
     else:
-        setup.add_guest(bot, address)
-        if key:
-            vouching.pin_one_more(address, clean(key))
-            granted = granted or bot.guests[address]
-        bot.guests[address] = granted
+        setup.add_guest(bot, address, key)
+        granted = bot.guests[address] = granted or (bot.guests[address] if key else [])
     config.save(bots)
     rights = f"may read{', and: ' * bool(granted)}{', '.join(granted)}"
     say(clean(f"{address} {'can no longer prompt it' if remove else rights}."))

@@ -162,6 +162,9 @@ def wake(
         list[str] | None, typer.Option(metavar="EMAIL", help="Let this member wake them too.")
     ] = None,
     deny: Annotated[list[str] | None, typer.Option(metavar="EMAIL", help="Undo that.")] = None,
+    key: Annotated[
+        str, typer.Option(metavar="FINGERPRINT", help="With --allow, one more key of theirs.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Show or set whether this machine's idle sessions are woken, and by whose messages.
@@ -176,11 +179,13 @@ def wake(
     added, removed = ({mail_address(clean(x)) for x in given or ()} for given in (allow, deny))
     if strangers := [address for address in added if "@" not in address]:
         raise typer.BadParameter(f"{strangers[0]!r} is not an address.", param_hint="--allow")
+    if key and len(added) != 1:
+        raise typer.BadParameter("Say whose it is, with one --allow EMAIL.", param_hint="--key")
     settings = waking.load()
     if setting or added or removed:
         settings.is_on = setting == "on" if setting else settings.is_on
-        if new := sorted(added - removed - {*settings.allowed}):
-            vouching.pin(new)
+        for address in sorted(added - removed):
+            vouching.pin(address, key)
         settings.allowed = sorted(
             x for x in {*settings.allowed, *added} if mail_address(x) not in removed
         )

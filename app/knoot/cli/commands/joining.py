@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from knoot.core.address import RelayAddress
 
 _RIGHTS = {
-    "member": "read the team's sealed memory",
+    "member": "read the team's sealed memory, and have what it remembers reach your bots",
     "own": "read the team's sealed memory and, as you, prompt your bots and wake your sessions",
     "browser": "prompt your bots and wake your sessions, as you",
 }

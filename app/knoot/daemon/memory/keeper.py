@@ -178,7 +178,7 @@ class Keepers:
         holder = stored.team if stored else access.token
         name = hashlib.sha256(f"{access.relay.ws} {holder}".encode()).hexdigest()[:24]
         (home() / "memory").mkdir(mode=0o700, exist_ok=True)
-        folder, voucher = home() / "memory" / name, stored.voucher if stored else ""
+        folder, voucher = home() / "memory" / name, stored.voucher if stored else access.voucher
         account = Account(folder, machine_id(), Courier(access), seal_mark(access.relay), voucher)
         account.turn = _turns[name]  # an earlier keeper's last round may not be over
         for old, keeper in list(self._keepers.items()):

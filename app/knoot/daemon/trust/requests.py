@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
+from knoot.bots import config
 from knoot.core import memory_api as api
 from knoot.core.address import RelayAddress
 from knoot.core.text import word
@@ -31,7 +32,8 @@ class Options(msgspec.Struct):
     team: str = ""
     vouch_as: Kind = "member"
     key_id: str = ""
-    addresses: list[str] = []
+    address: str = ""
+    is_new: bool = False  # they can prompt or wake nothing here yet
     fingerprint: str = ""
 
 
@@ -40,7 +42,7 @@ async def answer(keepers: Keepers, request: Request) -> object:
     if "KNOOT_BOT" in request.variables:
         raise Problem("A bot vouches for nobody. Its owner does that, in a terminal.")
     if options.action == "pin":
-        return await _pin(keepers.tend(), options.addresses, options.fingerprint)
+        return await _pin(keepers.tend(), options)
     relay = RelayAddress.parse(options.relay)
     keeper = keepers.of(keys.choose(relay, options.team, keys.load(), request.variables))
     account = keeper.account
@@ -121,11 +123,13 @@ def _candidates(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
 
 
 def _unvouched(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
-    """The person's own, and others' that sealed memory is waiting on."""
+    """The person's own, and others' that sealed memory or this machine's bots are waiting on."""
     account = keeper.account
     own = account.notary.circle.person([account.device])
     waiting = {x.device.device for x in keeper.outlook.unapproved if x.needs_only_a_vouch}
     waiting = waiting.union(*(seat.strangers for seat in account.seats.values()))
+    if overview.provider != "mls" and config.load():
+        waiting |= account.pins.names.keys() - account.notary.acquaintances
     return {
         key: view
         for key, view in _candidates(keeper, overview).items()
@@ -133,33 +137,33 @@ def _unvouched(keeper: Keeper, overview: api.Overview) -> dict[str, Json]:
     }
 
 
-async def _pin(keepers: list[Keeper], addresses: list[str], typed: str) -> Json:
-    """On all of this machine's teams. With a fingerprint, that one key joins those pinned."""
-    pinned: dict[str, list[str]] = {address: [] for address in addresses}
+async def _pin(keepers: list[Keeper], options: Options) -> Json:
+    """On all of this machine's teams. The answer says which of a member's keys count."""
+    counted: list[str] = []
+    others: list[str] = []
 
     async def pin(keeper: Keeper) -> None:
         listed, notary = (await keeper.current_overview()).keys, keeper.account.notary
+        address = options.address
 
         def record() -> None:
-            for address in addresses:
-                browsers = (key for key, x in notary.listing.browsers.items() if x == address)
-                now = replace(pin_of(address, listed), browsers=frozenset(browsers))
-                if typed:
-                    hint = "Check it with its owner."
-                    key = {with_fingerprint(now.devices | now.browsers, typed, hint)}
-                    was = notary.circle.pins.get(address, Pin())
-                    now = Pin(
-                        was.devices | now.devices & key,
-                        was.unused,
-                        was.browsers | now.browsers & key,
-                    )
-                notary.pin(address, now)
-                pinned[address] += map(fingerprint, sorted(notary.circle.member(address)))
-                pinned[address] += (
-                    f"{word(x.label)} (unused)" for x in listed if x.id in now.unused
+            browsers = (key for key, x in notary.listing.browsers.items() if x == address)
+            now = replace(pin_of(address, listed), browsers=frozenset(browsers))
+            kept = now if options.is_new else notary.circle.pins.get(address, Pin())
+            if typed := options.fingerprint:
+                key = with_fingerprint(
+                    now.devices | now.browsers, typed, "Check it with its owner."
                 )
+                kept = kept.with_key(key, is_browser=key in now.browsers)
+            notary.pin(address, kept)
+            theirs = notary.circle.member(address)
+            counted.extend(map(fingerprint, sorted(theirs)))
+            counted.extend(
+                f"{word(x.label)} (unused)" for x in listed if x.is_live and x.id in kept.unused
+            )
+            others.extend(map(fingerprint, sorted((now.devices | now.browsers) - theirs)))
 
         await keeper.between_rounds(record)
 
     outcomes = await asyncio.gather(*map(pin, keepers), return_exceptions=True)
-    return {"pinned": pinned, "troubles": [str(x) for x in outcomes if x]}
+    return {"counted": counted, "others": others, "troubles": [str(x) for x in outcomes if x]}

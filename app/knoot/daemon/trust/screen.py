@@ -58,6 +58,9 @@ async def replies(ear: Ear, ask: Ask, asked: Mapping[str, str]) -> Ask:
     """Anyone whom the bot has asked may answer it."""
     await ear.catch_up(proof for question in ask.questions for proof in question.proofs)
 
+    account = ear.keeper.account
+    vouched = account.notary.acquaintances
+
     def screened(question: Question) -> Question:
         if not question.outcome:
             return question
@@ -66,10 +69,13 @@ async def replies(ear: Ear, ask: Ask, asked: Mapping[str, str]) -> Ask:
         text = question.reply if is_reply else question.outcome
         named = asked.get(question.id, "").strip().lower().removeprefix("@")
         address = named if "@" in named else question.to.author
-        theirs = ear.people.keys() | ear.keeper.account.notary.circle.member(address)
+        names, pinned = account.pins.names, account.notary.circle.member(address)
+        theirs = {*ear.people, *pinned, *(x for x in vouched if names.get(x) == address)}
         if keys_behind(proofs, text, ear.replica.repo) != {""} and proofs[0].signer in theirs:
             return question
-        return replace(question, outcome=UNSIGNED_REPLY if is_reply else "it failed", reply="")
+        return replace(
+            question, outcome=UNSIGNED_REPLY if is_reply else "the thread says why", reply=""
+        )
 
     return replace(ask, questions=[*map(screened, ask.questions)])
 
@@ -93,8 +99,7 @@ def remembers(ear: Ear, library: Library, entry: Entry) -> bool:
     account = library.keeper.account
     if account.pins.is_sealed or (signer := library.shelf.signer_of(entry.id)) in ear.people:
         return True
-    circle = account.notary.circle
-    return signer in circle.acquaintances(circle.lineage(account.device))
+    return signer in account.notary.acquaintances
 
 
 def _messages(ear: Ear, said: Iterable[Json]) -> Iterable[Json]:

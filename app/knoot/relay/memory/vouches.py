@@ -44,7 +44,7 @@ def listing(db: Session, caller: Caller) -> Listing:
         if row.signer != row.subject:
             found.vouches.append(msgspec.json.decode(row.body, type=Vouch))
         else:
-            found.browsers[row.subject] = row.email
+            found.browsers.setdefault(row.subject, row.email)
     return found
 
 
