@@ -67,6 +67,8 @@ class Delivery(Struct, frozen=True):
 
 def waiting(site: Site, session_id: str, name: str = "") -> list[Delivery]:
     """The unread letters of a session, or else of the person with that name."""
+    if session_id and site.replica.key_of(session_id) not in site.replica.state.mail:
+        return []  # as at nearly every hook
     reader = MarkRead(session=session_id, name=name, ids=[])
     return [
         Delivery(site, reader, mailbox, letter)

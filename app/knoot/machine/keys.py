@@ -121,7 +121,8 @@ def choose(
 
     keys = [key for key in stored if key.relay == relay.ws]
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]
-    fitting = [key for key in fitting if not key.is_starters] or fitting
+    if len(fitting) > 1:
+        fitting = [key for key in fitting if not key.is_starters] or fitting
     if len(fitting) == 1:
         return Access(relay, fitting[0].token, fitting[0].team)
     if fitting:

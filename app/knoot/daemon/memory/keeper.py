@@ -155,10 +155,10 @@ class Keepers:
 
     def __init__(self, sites: Sites) -> None:
         self._sites = sites
-        self._keepers: dict[tuple[RelayAddress, str | None], Keeper] = {}
+        self._keepers: dict[tuple[str, str | None], Keeper] = {}
 
     def of(self, access: Access) -> Keeper:
-        keeper = self._keepers.get((access.relay, access.token))
+        keeper = self._keepers.get((access.relay.ws, access.token))
         return keeper if keeper and keeper.account.is_intact else self._start(access)
 
     def tend(self) -> list[Keeper]:
@@ -185,5 +185,5 @@ class Keepers:
             if keeper.account.folder == account.folder:
                 self._keepers.pop(old).stop()
         keeper = Keeper(account, stored.email if stored else "")
-        self._keepers[access.relay, access.token] = keeper
+        self._keepers[access.relay.ws, access.token] = keeper
         return keeper
