@@ -15,7 +15,6 @@ from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import (
     Account,
     DeletedRepo,
-    DeviceKey,
     EntryRow,
     Invitation,
     Member,
@@ -26,7 +25,17 @@ from knoot.relay.tables import (
     Team,
     now,
 )
-from knoot.relay.teams import audit, invitations, keys, lifecycle, passes, repos, rooms, roster
+from knoot.relay.teams import (
+    audit,
+    invitations,
+    keys,
+    lifecycle,
+    members,
+    passes,
+    repos,
+    rooms,
+    roster,
+)
 from knoot.relay.teams.caller import RANKS
 
 
@@ -37,18 +46,22 @@ def carry_over(
     suspension.lift(db, {way.id for way in suspension.suspended(db)})
     changes = [x for witness in witnesses[::-1] for x in _Narrowing(db, backup, witness).run()]
     entering = _able_to_enter(witnesses)
-    for team in db.exec(select(Team)).all():
-        if team.id == LOCAL_TEAM or team.name != team.id:
-            changes += _keep_an_owner(db, team, witnesses)
-            changes += _stranded(db, team, entering)
-            by = suspension.operator_of(team)
-            audit.record(db, by, "relay.restore", "restored the relay from a backup")
+    for team in _live_teams(db):
+        changes += _keep_an_owner(db, team, witnesses)
+        changes += _stranded(db, team, entering)
+        by = suspension.operator_of(team)
+        audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
         suspension.suspend_all(db)
     suspension.suspend(db, _still_suspended(witnesses))
     gap = f"{backup.latest.isoformat()}/{now().isoformat()}"
     notes.write(db, "gaps", " ".join(sorted({*backup.gaps, gap})))
     return changes
+
+
+def _live_teams(db: Session) -> list[Team]:
+    """A deleted team keeps its row, with its id for a name."""
+    return [x for x in db.exec(select(Team)) if x.id == LOCAL_TEAM or x.name != x.id]
 
 
 def _still_suspended(witnesses: Sequence[Witness]) -> set[str]:
@@ -101,10 +114,9 @@ class _Narrowing:
         self._parted = witness.parted_from(backup)
 
     def run(self) -> Iterator[str]:
-        for team in self._db.exec(select(Team)).all():
-            if team.id == LOCAL_TEAM or team.name != team.id:
-                name = team.name
-                yield from (f"{name}: {change}" for change in self._team(team))
+        for team in _live_teams(self._db):
+            name = team.name
+            yield from (f"{name}: {change}" for change in self._team(team))
         yield from self._accounts()
         for row in self._db.exec(select(Pass)).all():
             if self._witness.passes.lacks(row.digest) and self._saw(issued(row)):
@@ -138,11 +150,7 @@ class _Narrowing:
             if (later := self._witness.members.get(member.id)) is None:
                 continue
             if later.removed:
-                for key in db.exec(select(DeviceKey).filter_by(member_id=member.id)).all():
-                    keys.end(db, key)
-                passes.unlink(db, member)
-                db.exec(delete(Seat).filter_by(member_id=member.id))
-                member.removed = later.removed
+                members.shut_out(db, member, later.removed)
                 yield f"{member.email} is removed"
                 continue
             if RANKS.get(later.role, RANKS["owner"]) < RANKS[member.role]:

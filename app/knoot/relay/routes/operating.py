@@ -1,14 +1,13 @@
 """For load balancers and monitors."""
 
 import asyncio
-import hmac
 
 import prometheus_client
 from fastapi import APIRouter, Request, Response
 
 from knoot import __version__
 from knoot.core.wire import LOCAL_TEAM
-from knoot.relay import metrics
+from knoot.relay import auth, metrics
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied, Unavailable
 from knoot.relay.operating import health, replication
@@ -34,10 +33,7 @@ async def readyz(relay: Relay) -> dict[str, str]:
 
 @router.get("/metrics", include_in_schema=False)
 async def report(request: Request, relay: Relay) -> Response:
-    token = relay.settings.operator_token
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    is_right = hmac.compare_digest(given.strip().encode(), token.encode())
-    if not (token and is_right and scheme.lower() == "bearer"):
+    if not auth.is_operators(auth.bearer_of(request), relay.settings):
         raise Denied(401, "Metrics are for the operator. Send KNOOT_RELAY_TOKEN as a bearer token.")
     metrics.CONNECTIONS.set(len(relay.hub.connected))
     metrics.STREAMS.set(relay.hub.streams_loaded)

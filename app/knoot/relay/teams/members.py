@@ -1,5 +1,7 @@
 """Adding and removing people, and changing their roles."""
 
+from datetime import datetime
+
 from sqlmodel import Session, delete, select
 
 from knoot.relay.errors import Denied
@@ -47,14 +49,19 @@ def remove(db: Session, caller: Caller, email: str) -> None:
     if member.id != caller.member_id:
         caller.must_manage("remove that person", member.role)
     _keep_an_owner(db, member)
+    shut_out(db, member, now())
+    _withdraw_invitations(db, member)
+    note_narrowed(db)
+    audit.record(db, caller, "member.remove", f"removed {member.email}")
+
+
+def shut_out(db: Session, member: Member, at: datetime) -> None:
+    """End their keys, their sign-in and their seats."""
     for key in db.exec(select(DeviceKey).filter_by(member_id=member.id)).all():
         keys.end(db, key)
     passes.unlink(db, member)
-    _withdraw_invitations(db, member)
     db.exec(delete(Seat).filter_by(member_id=member.id))
-    member.removed = now()
-    note_narrowed(db)
-    audit.record(db, caller, "member.remove", f"removed {member.email}")
+    member.removed = at
 
 
 def _keep_an_owner(db: Session, leaving: Member) -> None:
