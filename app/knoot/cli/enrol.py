@@ -86,7 +86,7 @@ def known_relay() -> RelayAddress | None:
     if named := keys.relay_from(os.environ):
         return named
     own = relay.address if (relay := local_relay.load()) else None
-    joined = {RelayAddress.parse(x.relay) for x in keys.load() if not x.is_starters} - {own}
+    joined = {key.address for key in keys.load() if not key.is_starters} - {own}
     if len(joined) > 1:
         names = " and ".join(sorted(map(str, joined)))
         raise Problem(f"This machine has joined {names}. Choose one with --relay URL.")

@@ -49,7 +49,7 @@ def _own_relay_for(settings: project.Project) -> local_relay.LocalRelay | None:
     relay, own = settings.relay, local_relay.load()
     if own and own.address == relay:
         return own
-    is_joined = private_relay.keys_for(relay, keys.load()) or relay == keys.relay_from(os.environ)
+    is_joined = keys.for_relay(relay, keys.load()) or relay == keys.relay_from(os.environ)
     if is_joined or relay != RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=relay.port):
         return None
     if settings.team == LOCAL_TEAM:

@@ -25,21 +25,20 @@ class Team:
     @classmethod
     def find(cls, url: str | None, name: str) -> "Team":
         from knoot.cli import enrol, here
-        from knoot.core.address import DEFAULT_RELAY, RelayAddress
+        from knoot.core.address import DEFAULT_RELAY
         from knoot.machine import keys, private_relay
 
-        relay, settings = parse_relay(url), here.find_project()
-        if settings and not (relay or name) and private_relay.is_named(settings, keys.load()):
-            return cls(private_relay.access(settings, keys.load(), os.environ))
+        relay, settings, stored = parse_relay(url), here.find_project(), keys.load()
+        if settings and not (relay or name) and private_relay.is_named(settings, stored):
+            return cls(private_relay.access(settings, stored, os.environ))
         if settings and relay in (None, settings.relay):
             relay, name = settings.relay, name or settings.team
-        stored = keys.load()
-        started = (RelayAddress.parse(key.relay) for key in reversed(stored) if key.is_starters)
+        started = (key.address for key in reversed(stored) if key.is_starters)
         relay = relay or enrol.known_relay() or next(started, DEFAULT_RELAY)
         try:
             return cls(keys.choose(relay, name, stored, os.environ))
         except Problem:
-            teams = listing([word(key.team) for key in stored if key.relay == relay.ws], most=5)
+            teams = listing([word(key.team) for key in keys.for_relay(relay, stored)], most=5)
             if not teams or (settings and (relay, name) == (settings.relay, settings.team)):
                 raise
         # No repository made this choice, so .knoot.toml is not where to mend it.

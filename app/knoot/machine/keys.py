@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import msgspec
 
@@ -17,6 +17,7 @@ from knoot.machine.project import Project
 from knoot.shim.service import make_home
 
 FILE_NAME = "keys.json"
+_parse_address = cache(RelayAddress.parse)
 
 
 class StoredKey(msgspec.Struct, omit_defaults=True):
@@ -26,6 +27,10 @@ class StoredKey(msgspec.Struct, omit_defaults=True):
     token: str
     is_starters: bool = False  # `knoot relay` stored it, and nobody joined with it
     voucher: str = ""  # of the join code that it came in
+
+    @property
+    def address(self) -> RelayAddress:
+        return _parse_address(self.relay)
 
 
 class _KeyFile(msgspec.Struct):
@@ -94,6 +99,10 @@ def relay_from(variables: Mapping[str, str]) -> RelayAddress | None:
         raise Problem(f"KNOOT_RELAY_URL cannot be used. {error}") from None
 
 
+def for_relay(relay: RelayAddress, stored: Sequence[StoredKey]) -> list[StoredKey]:
+    return [key for key in stored if key.relay == relay.ws]
+
+
 def for_project(
     project: Project, stored: Sequence[StoredKey], variables: Mapping[str, str]
 ) -> Access:
@@ -105,7 +114,7 @@ def for_project(
     relay = project.relay
     if project.team or _token_from(variables, relay):
         return choose(relay, project.team, stored, variables)
-    keys = [key for key in stored if key.relay == relay.ws]
+    keys = for_relay(relay, stored)
     used = [key for key in keys if _has_log(relay.ws, project.repo, key.team)]
     if used or all(key.is_starters for key in keys):
         return choose(relay, "", used or keys, variables)
@@ -119,7 +128,7 @@ def choose(
     if token := _token_from(variables, relay):
         return _from_variable(relay, tidy_token(token), team)
 
-    keys = [key for key in stored if key.relay == relay.ws]
+    keys = for_relay(relay, stored)
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]
     if len(fitting) > 1:
         fitting = [key for key in fitting if not key.is_starters] or fitting

@@ -22,7 +22,6 @@ from knoot.shim.pipe import home_folder
 ALONE = "Only sessions on this machine are coordinated; teammates on others are not."
 _CHOSEN_FILE = "alone.json"
 _NAMES_IT = f"{FILE_NAME} names a relay that serves one machine only"
-_address = cache(RelayAddress.parse)
 
 
 def access(
@@ -36,7 +35,7 @@ def access(
             f"{_NAMES_IT}, but this machine has joined a team. Run `{_command(stored)}` and commit "
             f"the change or, to work alone, `knoot init --relay {settings.relay.http}`."
         )
-    if keys_for(settings.relay, stored):
+    if keys.for_relay(settings.relay, stored):
         return keys.for_project(settings, stored, variables)
     if settings.team == LOCAL_TEAM and (own := local_relay.load()):
         # Whoever wrote the file had theirs on another port.
@@ -50,16 +49,13 @@ def access(
 def is_named(settings: Project, stored: Sequence[keys.StoredKey]) -> bool:
     """False of a loopback relay that was joined on purpose, such as one at the end of a tunnel."""
     return _may_be_private(settings) and (
-        all(key.is_starters for key in keys_for(settings.relay, stored)) or is_own(settings.relay)
+        all(key.is_starters for key in keys.for_relay(settings.relay, stored))
+        or is_own(settings.relay)
     )
 
 
 def is_own(relay: RelayAddress) -> bool:
     return relay.is_loopback and (own := local_relay.load()) is not None and own.address == relay
-
-
-def keys_for(relay: RelayAddress, stored: Sequence[keys.StoredKey]) -> list[keys.StoredKey]:
-    return [key for key in stored if key.relay == relay.ws]
 
 
 def gives_way(settings: Project, stored: Sequence[keys.StoredKey]) -> bool:
@@ -90,13 +86,13 @@ def _may_be_private(settings: Project) -> bool:
 
 
 def _teams(stored: Sequence[keys.StoredKey]) -> list[keys.StoredKey]:
-    return [key for key in stored if key.team != LOCAL_TEAM or not _address(key.relay).is_loopback]
+    return [key for key in stored if key.team != LOCAL_TEAM or not key.address.is_loopback]
 
 
 def _command(stored: Sequence[keys.StoredKey]) -> str:
     if len(teams := _teams(stored)) != 1:
         return "knoot init --relay URL"
-    url = _address(teams[0].relay).http
+    url = teams[0].address.http
     return shlex.join(["knoot", "init", "--relay", url, "--team", one_line(teams[0].team)])
 
 

@@ -1,13 +1,12 @@
 """The key to the team `local` that whoever runs `knoot relay` gets, with no token of their own."""
 
-import hashlib
 import secrets
 from contextlib import suppress
 
 from knoot.core.address import RelayAddress
 from knoot.core.wire import LOCAL_TEAM
 from knoot.machine import keys, local_relay
-from knoot.machine.home import Problem, home, write_private
+from knoot.machine.home import Problem, home, memory_folder, seed_file, write_private
 
 TOKEN_FILE = "relay-token"
 
@@ -51,15 +50,8 @@ def _keep(relay: RelayAddress, token: str) -> str:
 
 def _inherit_memory(relay: RelayAddress, token: str) -> None:
     """0.1.0 kept memory for `local` under no key. Only that device can open what it sealed."""
-    earlier, folder = (
-        home() / "memory" / _digest(f"{relay.ws} {holder}")[:24] for holder in (None, LOCAL_TEAM)
-    )
+    earlier, folder = memory_folder(relay, None), memory_folder(relay, LOCAL_TEAM)
     if earlier.is_dir() and not folder.exists():
         with suppress(FileNotFoundError):
-            seed = earlier / f"device-{_digest('')[:16]}"
-            seed.rename(earlier / f"device-{_digest(token)[:16]}")
+            seed_file(earlier, "").rename(seed_file(earlier, token))
         earlier.rename(folder)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

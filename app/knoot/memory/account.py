@@ -15,7 +15,7 @@ import msgspec
 from knoot.core import memory_api as api
 from knoot.core.entries import Entry
 from knoot.core.vouches import Roll
-from knoot.machine.home import write_atomically
+from knoot.machine.home import seed_file, write_atomically
 from knoot.memory.courier import Courier
 from knoot.memory.notary import Notary
 from knoot.memory.shelf import Shelf
@@ -126,8 +126,7 @@ class Account:
     @property
     def seed(self) -> bytes:
         """One for each device key, so a machine that is given a new key is a new device."""
-        token = self.courier.access.token or ""
-        path = self.folder / f"device-{hashlib.sha256(token.encode()).hexdigest()[:16]}"
+        path = seed_file(self.folder, self.courier.access.token or "")
         with self._opening:
             if not path.exists() or path.stat().st_size != 32:
                 write_atomically(path, os.urandom(32), sync=True)

@@ -16,6 +16,7 @@ from knoot.core.state import Session, nfc
 from knoot.core.text import clean, listing, one_line, word
 from knoot.daemon.checkouts import real_path
 from knoot.daemon.memory import freshness, standing, wording
+from knoot.daemon.memory.keeper import PATIENCE_SECONDS
 from knoot.daemon.memory.library import Found, Library
 from knoot.git.history import GitFailed, History
 from knoot.machine.home import Problem
@@ -24,7 +25,6 @@ from knoot.memory.transfer import Holdup
 
 Json = dict[str, Any]
 
-PATIENCE_SECONDS = 3.0
 MAX_BLAMED = 20
 MAX_SIGNED_BYTES = 60_000
 

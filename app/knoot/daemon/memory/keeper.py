@@ -1,20 +1,18 @@
 """Keeping one team's memory in step with its relay, in threads, whether or not any agent runs."""
 
 import asyncio
-import hashlib
 import logging
 import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from typing import TypeVar
 
 from knoot.core import memory_api as api
-from knoot.core.address import BadAddress, RelayAddress
+from knoot.core.address import BadAddress
 from knoot.daemon.sites import Site, Sites
-from knoot.machine.home import Problem, home, machine_id, seal_mark
+from knoot.machine.home import Problem, machine_id, memory_folder, seal_mark
 from knoot.machine.keys import Access
 from knoot.machine.relay_api import Rejected
 from knoot.memory.account import Account
@@ -34,7 +32,6 @@ IDLE_ROUND_SECONDS = 3_600.0
 HOOK_PATIENCE_SECONDS = 0.4
 PATIENCE_SECONDS = 3.0
 
-_address = cache(RelayAddress.parse)
 _turns: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
 
@@ -165,7 +162,7 @@ class Keepers:
         """Any joined machine may be the one that has to admit another."""
         with suppress(Problem, BadAddress):
             for key in self._sites.joined():
-                self.of(Access(_address(key.relay), key.token, key.team))
+                self.of(Access(key.address, key.token, key.team))
         return list(self._keepers.values())
 
     def stop(self) -> None:
@@ -175,12 +172,11 @@ class Keepers:
     def _start(self, access: Access) -> Keeper:
         stored = next((key for key in self._sites.joined() if key.token == access.token), None)
         # By team for a stored key, so that a new one inherits what the old one knew and queued.
-        holder = stored.team if stored else access.token
-        name = hashlib.sha256(f"{access.relay.ws} {holder}".encode()).hexdigest()[:24]
-        (home() / "memory").mkdir(mode=0o700, exist_ok=True)
-        folder, voucher = home() / "memory" / name, stored.voucher if stored else access.voucher
+        folder = memory_folder(access.relay, stored.team if stored else access.token)
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        voucher = stored.voucher if stored else access.voucher
         account = Account(folder, machine_id(), Courier(access), seal_mark(access.relay), voucher)
-        account.turn = _turns[name]  # an earlier keeper's last round may not be over
+        account.turn = _turns[folder.name]  # an earlier keeper's last round may not be over
         for old, keeper in list(self._keepers.items()):
             if keeper.account.folder == account.folder:
                 self._keepers.pop(old).stop()
