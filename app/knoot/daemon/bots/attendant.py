@@ -129,8 +129,10 @@ class Attendant:
             return
         self._clear_mail(me)
         waiting, ear = [], self.ear
-        await ear.catch_up(proof for job in self._offers(me, ear) for proof in job.cause.proofs)
-        for job in list(self._offers(me, ear)):
+        offers = list(self._offers(me, ear))
+        if await ear.catch_up(proof for job in offers for proof in job.cause.proofs):
+            offers = list(self._offers(me, ear))
+        for job in offers:
             if why := self._gate(job, me, ear):
                 await self._turn_away(job, why)
             else:

@@ -61,22 +61,28 @@ class Ear(Struct, frozen=True, dict=True):
     def guests_in(self, keys: Iterable[str]) -> set[str]:
         return {self.people.get(key, "") for key in keys} - {""}
 
-    async def catch_up(self, proofs: Iterable[Proof]) -> None:
-        """A key may have been vouched for a moment before it was used."""
+    async def catch_up(self, proofs: Iterable[Proof]) -> bool:
+        """A key may have been vouched for just before it was used. Whether the relay was asked."""
         doubted = self.keeper.doubted
-        news = {x.id for x in proofs if not {x.signer, *x.chain} <= self.people.keys()} - {*doubted}
+        unknown = (x.id for x in proofs if not {x.signer, *x.chain} <= self.people.keys())
+        news = {proof_id for proof_id in unknown if proof_id not in doubted}
         for proof_id in news:
             put_newest(doubted, proof_id, None, limit=MAX_DOUBTED)
         if news:
             await self.keeper.round(PATIENCE_SECONDS)
             vars(self).pop("people")
+        return bool(news)
+
+    def belongs_in(self, proof: Proof, thread: str) -> bool:
+        """It was signed for that thread, for its parent, or for none."""
+        known = self.replica.state.teamwork.threads.get(thread)
+        return proof.thread in ("", thread, known.parent if known else "")
 
     def why_not_message(self, proofs: Sequence[Proof], text: str, thread: str, me: Session) -> str:
         if why := self._why_not(proofs, text) if len(proofs) == 1 else UNSIGNED:
             return why
-        proof, known = proofs[0], self.replica.state.teamwork.threads.get(thread)
-        threads = ("", thread, known.parent if known else "")
-        if proof.thread not in threads or not self._is_for(proof, text, me):
+        proof = proofs[0]
+        if not self.belongs_in(proof, thread) or not self._is_for(proof, text, me):
             return MOVED
         if time.time() - proof.at > MAX_AGE_DAYS * 86_400:
             return STALE

@@ -109,14 +109,9 @@ def _messages(ear: Ear, said: Iterable[Json]) -> Iterable[Json]:
         is_said = len(proofs) == 1 and proofs[0].deed in ("say", "ask", "reply")
         if is_said and ear.hears(proofs, message["text"]) and proofs[0].id not in seen:
             seen.add((proof := proofs[0]).id)
-            if proof.thread in ("", message["thread"], _parent(ear, message["thread"])):
+            if ear.belongs_in(proof, message["thread"]):
                 known = {"from": proof.handle(message["from"])}
                 yield message | known | {"thread": _thread_id(message["thread"])}
-
-
-def _parent(ear: Ear, thread_id: str) -> str:
-    thread = ear.replica.state.teamwork.threads.get(thread_id)
-    return thread.parent if thread else ""
 
 
 def _thread_id(text: str) -> str:
