@@ -39,7 +39,7 @@ class _Session:
         """Prints any letters that came with the answer."""
         with daemon_client.asking(kind, paths=paths, **self._fields) as answer:
             for letter in answer["letters"]:
-                say(clean(letter["summary"]))
+                say(letter["summary"])
             return list(answer["files"])
 
 
@@ -75,7 +75,7 @@ def edit(files: list[str], doing: str) -> int:
             except Problem as problem:
                 trouble = str(problem)  # the editor has the terminal
         if trouble:
-            warn(clean(f"You did not hold the file throughout. {trouble}"))
+            warn(f"You did not hold the file throughout. {trouble}")
     if status == 127:
         raise Problem(f"The editor {word(editor)} was not found. Set EDITOR to yours.")
     return int(status != 0)

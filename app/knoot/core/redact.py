@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 MASK = "[secret]"
 
-KNOWN_FORMS = re.compile(
+_KNOWN_FORMS = re.compile(
     "|".join(
         [
             r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
@@ -20,7 +20,7 @@ KNOWN_FORMS = re.compile(
         ]
     )
 )
-LONG_RUN = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
+_LONG_RUN = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
 
 # The rest are compiled when first used, which most daemons never do.
 _PASSWORD = r"pass(?:word|wd|phrase|code)|(?<=[_-])pass|\bpass(?=:[ ]?[\"'])|pwd"
@@ -125,7 +125,7 @@ def mask_secrets(text: str) -> str:
 
 def secrets_in(text: str) -> Iterator[Secret]:
     """The surest first. They may overlap."""
-    for found in KNOWN_FORMS.finditer(text):
+    for found in _KNOWN_FORMS.finditer(text):
         what = "a private key" if found[0].startswith("-") else "an API key or token"
         yield Secret(*found.span(), what)
     for what, pattern in _IN_PLACES.items():
@@ -140,12 +140,12 @@ def secrets_in(text: str) -> Iterator[Secret]:
         if named and (span := _literal_value(named)):
             yield Secret(*span, "a password or key with its value")
     without_links = re.sub(_DOCUMENT_LINK, lambda link: " " * len(link[0]), text)
-    for found in LONG_RUN.finditer(without_links):
-        if looks_random(found[0]) and not re.fullmatch(_HARMLESS_RUN, found[0]):
+    for found in _LONG_RUN.finditer(without_links):
+        if _looks_random(found[0]) and not re.fullmatch(_HARMLESS_RUN, found[0]):
             yield Secret(*found.span(), "a long random key")
 
 
-def looks_random(run: str) -> bool:
+def _looks_random(run: str) -> bool:
     """Keys change between digits and letter cases far more often than names and paths do."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", run)
     longest_word = max(map(len, re.split(r"[/_=-]", run)))

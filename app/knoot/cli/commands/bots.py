@@ -125,7 +125,7 @@ def guest(
         granted = bot.guests[address] = granted or (bot.guests[address] if key else [])
     config.save(bots)
     rights = f"may read{', and: ' * bool(granted)}{', '.join(granted)}"
-    say(clean(f"{address} {'can no longer prompt it' if remove else rights}."))
+    say(f"{address} {'can no longer prompt it' if remove else rights}.")
 
 
 def list_bots(as_json: JsonFlag = False) -> None:
@@ -154,7 +154,7 @@ def list_bots(as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(msgspec.to_builtins(list(bots)))
     else:
-        say(clean("\n".join(lines)) or "No bots. Add one with `knoot bot add`.")
+        say("\n".join(lines) or "No bots. Add one with `knoot bot add`.")
 
 
 def remove(name: Name) -> None:
@@ -228,7 +228,7 @@ def run(
     wanted = [*chosen, *(name for name in bots if daemon and name not in chosen)]
     skipped = {x: f"{x} | skipped: {why}" for x in wanted if (why := bots[x].obstacle())}
     for line in (*skipped.values(), *(x for name in wanted for x in setup.idle_rules(bots[name]))):
-        warn(clean(line))
+        warn(line)
     able = [bots[name] for name in wanted if name not in skipped]
     if not able:
         raise Problem("No bot can run. Mend what is said of each, then try again.")

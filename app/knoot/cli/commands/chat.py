@@ -219,7 +219,7 @@ def _putting_off_ctrl_c() -> Iterator[None]:
 
 def _await_replies(voice: Voice, sent: teamwork.Json, as_json: bool) -> None:
     for note in sent["notes"]:
-        warn(clean(note))
+        warn(note)
     with voice.collecting(sent["ask"]) as found:
         summary = found.pop("summary")
         print_json(found) if as_json else show(summary)
@@ -231,4 +231,4 @@ def _report(done: teamwork.Json, as_json: bool) -> None:
     if as_json:
         print_json(done)
     else:
-        show(clean(teamwork.posted(done)))
+        show(teamwork.posted(done))
