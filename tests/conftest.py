@@ -81,6 +81,12 @@ def team(world, relay):
 
 
 @pytest.fixture
+def sealed(world, sealing_relay):
+    """A team on a relay that seals."""
+    return world.team(sealing_relay)
+
+
+@pytest.fixture
 def repo(team):
     """A clone on ash's machine."""
     return team.clone("ash")

@@ -71,7 +71,7 @@ def test_a_bad_sign_up_says_why_and_keeps_what_was_typed(relay, fields, why):
 def test_signing_up_with_an_address_opens_none_of_its_teams(relay, ana):
     stranger = Person(relay)
     stranger.sign_up(ana.email.upper(), team := new_address("other"), "another one")
-    assert re.findall(r'<strong class="grow">([^<]*)', stranger.get("/app/account").text) == [team]
+    assert stranger.teams == [team]
     assert team not in ana.get("/app/account").text
 
 
@@ -245,9 +245,7 @@ class TestSigningInWithAKey:
             == 403
         )
         eve.sign_in(ana.email, "eve's choice")
-        assert re.findall(r'<strong class="grow">([^<]*)', eve.get("/app/account").text) == [
-            team.name
-        ]
+        assert eve.teams == [team.name]
         assert team.name not in ana.get("/app/account").text
 
     def test_it_reaches_that_keys_team_only(self, relay, ana):

@@ -29,7 +29,7 @@ SQUATTERS = "the squatter's"
 def opened_by(relay, address, password=PASSWORD):
     """The names of the teams that a password opens."""
     (person := Person(relay)).sign_in(address, password)
-    return set(re.findall(r'<strong class="grow">([^<]*)', person.get("/app/account").text))
+    return set(person.teams)
 
 
 def invitation(team, address):

@@ -23,10 +23,6 @@ def enrolled(world, relay):
     return repo
 
 
-def stored_keys(machine):
-    return json.loads((machine.home / "keys.json").read_text())["keys"]
-
-
 def started(world, machine, port=None, **variables):
     relay = Relay(machine, variables, world.launcher)
     if port:
@@ -42,7 +38,7 @@ def test_the_starter_needs_no_step_and_another_user_gets_nothing(world):
     assert repo.session("bo").claim(AUTH).refusal
     for name in ("keys.json", "relay-token"):
         assert stat.S_IMODE((relay.machine.home / name).stat().st_mode) == 0o600
-    assert stored_keys(relay.machine)[0]["token"] not in relay.log.read_text()
+    assert relay.machine.stored_keys()[0]["token"] not in relay.log.read_text()
 
     other = world.repository(world.machine("eve"))
     shutil.copy(repo.root / ".knoot.toml", other.root)
@@ -65,7 +61,7 @@ def test_the_starter_needs_no_step_and_another_user_gets_nothing(world):
 def test_with_a_token_set_nothing_is_stored_or_logged_and_earlier_sessions_end(world):
     relay = world.relay()
     (console := Person(relay)).get(relay.links("enter")[0])
-    earlier = stored_keys(relay.machine)[0]["token"]
+    earlier = relay.machine.stored_keys()[0]["token"]
     relay.kill()
     shutil.rmtree(relay.machine.home)
     relay.variables["KNOOT_RELAY_TOKEN"] = "now-set"
@@ -92,9 +88,9 @@ def test_a_key_that_was_joined_on_purpose_is_kept_and_preferred(world):
     local = "--relay", relay.url, "--team", "local"
     made = machine.knoot("member", "add", "bo@example.com", *local, "--json").stdout
     machine.knoot("join", json.loads(made)["token"], "--relay", relay.url)
-    joined = stored_keys(machine)
+    joined = machine.stored_keys()
     relay.kill(), relay.start()
-    assert stored_keys(machine) == joined
+    assert machine.stored_keys() == joined
     assert "keeps the key that it joined" in relay.log.read_text()
 
 
@@ -103,9 +99,9 @@ def test_on_the_port_of_knoot_up_one_key_serves_both_relays(world):
     repo.knoot("init", "--relay", f"127.0.0.1:{(port := Relay(machine, {}).port)}")
     repo.knoot("up"), repo.knoot("down")
     assert "/app/enter/" not in (machine.home / "relay.log").read_text()
-    [key] = stored_keys(machine)
+    [key] = machine.stored_keys()
     assert started(world, machine, port).call("/api/whoami", key=key["token"])[0] == 200
-    assert stored_keys(machine) == [key]
+    assert machine.stored_keys() == [key]
 
 
 def test_what_was_sealed_with_no_key_is_opened_with_the_starters(world):
@@ -184,7 +180,7 @@ class TestARelayThatTakesOneTeam:
         given = options.format(link=relay.links("signup")[0], url=relay.url).split()
         machine = world.machine()
         machine.knoot("register", "acme", "ana@example.com", *given, stdin="operator-secret\n")
-        assert [(x["relay"], x["team"]) for x in stored_keys(machine)] == [(relay.url, "acme")]
+        assert [(x["relay"], x["team"]) for x in machine.stored_keys()] == [(relay.url, "acme")]
 
 
 def test_having_started_a_relay_is_not_having_joined_one(world, team):

@@ -61,6 +61,11 @@ class Person:
         found = re.search(r'class="team">([^<]*)', self.get("/app/account").text)
         return found and html.unescape(found[1])
 
+    @property
+    def teams(self):
+        """All those that its account opens."""
+        return re.findall(r'<strong class="grow">([^<]*)', self.get("/app/account").text)
+
     @contextmanager
     def stream(self, path, **headers):
         """Server-sent messages, each as a dictionary of its fields."""

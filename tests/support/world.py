@@ -123,6 +123,9 @@ class Machine:
     def knoot(self, *arguments, **options):
         return self.run("knoot", *arguments, **options)
 
+    def stored_keys(self):
+        return json.loads((self.home / "keys.json").read_text())["keys"]
+
     def pid(self, service="daemon"):
         with suppress(FileNotFoundError, IndexError):
             pid = int((self.home / f"{service}.lock").read_text().split()[0])

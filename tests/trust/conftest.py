@@ -5,11 +5,6 @@ from tests.support.world import Repo
 
 
 @pytest.fixture
-def sealed(world, sealing_relay):
-    return world.team(sealing_relay)
-
-
-@pytest.fixture
 def farm(world, repo):
     """Of ash, with one bot that is running."""
     made = Farm(world, repo)

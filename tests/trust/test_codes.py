@@ -76,9 +76,7 @@ def test_an_explicit_relay_wins_over_the_codes_own(world, sealed):
     code = code_for(founder(sealed), "bo", sealed)
     world.callback((cable := Cable(sealed.relay.port)).close)
     (machine := world.machine("bo")).knoot("join", code, "--relay", cable.url)
-    assert [x["relay"] for x in json.loads((machine.home / "keys.json").read_text())["keys"]] == [
-        cable.url
-    ]
+    assert [x["relay"] for x in machine.stored_keys()] == [cable.url]
     eventually(lambda: {x["state"] for x in machine_devices(machine)} == {"member"})
 
 

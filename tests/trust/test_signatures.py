@@ -67,7 +67,7 @@ def test_only_the_owners_own_machines_prompt_a_bot(team, repo, farm, join):
     third = join(repo, second.report("key", "add")["join"])
     assert is_obeyed(team, second)
     assert is_obeyed(team, third)
-    second_key = json.loads((second.machine.home / "keys.json").read_text())["keys"][0]["token"]
+    second_key = second.machine.stored_keys()[0]["token"]
     repo.knoot("key", "revoke", team.api("GET", "whoami", key=second_key)[1]["token_id"])
     assert is_obeyed(team, third)
 
