@@ -180,7 +180,7 @@ build() {
 }
 
 works() {
-    "$1/bin/python" -I -c 'import knoot.daemon.main, knoot.agents.shell.worker' &&
+    "$1/bin/python" -I -c 'import knoot.daemon.main, knoot.shell.worker' &&
         "$1/bin/python" -I -m knoot --help
 }
 

@@ -22,7 +22,7 @@ from websockets.asyncio.client import ClientConnection
 from bench import wire_rig as rig
 from bench.ratios import Target, conclude_on
 from bench.wire_rig import Server
-from knoot.daemon.replica import PING_SECONDS
+from knoot.daemon.sync.replica import PING_SECONDS
 
 TEAMS, DAEMONS_IN_A_TEAM = 100, 10
 EVENTS_A_SECOND = 500

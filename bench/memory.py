@@ -22,7 +22,7 @@ from knoot.core.address import RelayAddress
 from knoot.core.entries import Anchor, Entry, next_clock, topic_of
 from knoot.machine.keys import Access
 from knoot.memory.account import Account
-from knoot.memory.courier import Courier
+from knoot.memory.relay_client import RelayClient
 from knoot.memory.rounds import sync
 
 FACTS = 10_000
@@ -58,8 +58,8 @@ def publish(rig: Rig) -> float:
     """As another machine would. Returns how long the daemon then took to have them all."""
     settings = tomllib.loads((rig.repo / ".knoot.toml").read_text())
     token = json.loads((rig.folder / "home/keys.json").read_text())["keys"][0]["token"]
-    courier = Courier(Access(RelayAddress.parse(settings["relay"]), token))
-    account, chance = Account(rig.folder / "other", "other", courier), random.Random(1)
+    client = RelayClient(Access(RelayAddress.parse(settings["relay"]), token))
+    account, chance = Account(rig.folder / "other", "other", client), random.Random(1)
     digest = hashlib.sha256(CONTENT).hexdigest()
     for number in range(FACTS):
         now, name = datetime.now(UTC), f"fact-{number}"

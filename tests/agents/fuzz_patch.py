@@ -7,7 +7,7 @@ It fails if the parser raises, misses or invents a file, or misjudges what is re
 
 from collections import Counter
 
-from knoot.agents.patch import paths_in
+from knoot.shell.patch import paths_in
 from tests.support import fuzzing
 
 HEADERS = "*** Add File: ", "*** Delete File: ", "*** Update File: ", "*** Move to: "

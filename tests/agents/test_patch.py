@@ -1,7 +1,7 @@
 import random
 from collections import Counter
 
-from knoot.agents.patch import paths_in
+from knoot.shell.patch import paths_in
 from tests.agents import fuzz_patch
 
 

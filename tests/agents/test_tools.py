@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from knoot.agents import calls, gemini_paths, patch, tools
+from knoot.agents import calls, gemini_paths, tools
 from knoot.cli.mcp.tools import TOOLS
+from knoot.shell import patch
 
 AUTH, WORK = "src/auth.js", "work\n"
 
@@ -14,9 +15,9 @@ def call(name, **given):
     return {"tool_name": name, "tool_input": given, "tool_use_id": name}
 
 
-def parsed(name, *, agent="claude", cwd="/", **given):
+def parsed(name, *, agent="claude", cwd="/", variables=None, **given):
     fields = {"hook_event_name": "PreToolUse", "session_id": "s"} | call(name, **given)
-    return calls.parse(calls.decode(json.dumps(fields).encode()), ["--agent", agent], str(cwd))
+    return calls.parse(json.dumps(fields).encode(), ["--agent", agent], str(cwd), variables or {})
 
 
 def test_every_tool_that_runs_a_command_is_refused_over_a_held_file(ash, bo):
@@ -64,8 +65,8 @@ def test_tools_that_write_no_file_are_no_commands():
 )
 def test_each_client_has_its_own_way_to_choose_a_shell(monkeypatch, agent, variables, expected):
     monkeypatch.setattr(calls, "_login_shell", lambda: "/usr/bin/zsh")
-    hook = parsed("Bash", agent=agent, command="ls")
-    assert calls.dialect_of(hook, hook.tools[0], variables) == expected
+    hook = parsed("Bash", agent=agent, variables=variables, command="ls")
+    assert (hook.tools[0].dialect or hook.usual_shell) == expected
 
 
 def test_a_patch_of_too_many_files_is_an_unreadable_command():
@@ -78,8 +79,13 @@ def test_only_commands_count_as_background_commands():
     kinds = [("shell", "running"), ("monitor", "running"), ("shell", "completed")]
     tasks = [{"type": kind, "status": status} for kind, status in [*kinds, ("subagent", "running")]]
     stop = {"hook_event_name": "Stop", "session_id": "s"}
-    assert calls.parse(stop | {"background_tasks": tasks}, [], "/").background_commands == 2
-    assert calls.parse(stop, [], "/").background_commands is None
+    assert (
+        calls.parse(
+            json.dumps(stop | {"background_tasks": tasks}).encode(), [], "/", {}
+        ).background_commands
+        == 2
+    )
+    assert calls.parse(json.dumps(stop).encode(), [], "/", {}).background_commands is None
 
 
 def test_gemini_is_refused_over_the_file_that_it_would_really_write(repo, ash):

@@ -18,7 +18,7 @@ from knoot.core.commands import Context, Expire, Refused
 from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.core.teamwork.commands import Settle
-from knoot.daemon.mirror import Mirror, OutOfStep
+from knoot.daemon.sync.mirror import Mirror, OutOfStep
 from tests.support import fuzzing
 
 COMMANDS = inspect.type_info(wire.ClientCommand).types

@@ -13,7 +13,7 @@ from knoot.core.commands import MarkRead, Refused, Wrote
 from knoot.core.state import State
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork.commands import Draft
-from knoot.core.teamwork.model import Tag
+from knoot.core.teamwork_state import Tag
 from tests.support.log import MAIN
 from tests.support.teamwork import Room
 

@@ -8,7 +8,7 @@ from knoot.core.commands import Refused
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import recall, threads
 from knoot.core.teamwork.events import Posted
-from knoot.core.teamwork.model import Actor
+from knoot.core.teamwork_state import Actor
 from tests.support.teamwork import GUEST, Room
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from knoot.core import wire
 from knoot.core.commands import Claim, Refused, Send
-from knoot.daemon.mirror import MAX_OUTBOX, Interim, Mirror, OutOfStep, Pending
+from knoot.daemon.sync.mirror import MAX_OUTBOX, Interim, Mirror, OutOfStep, Pending
 from tests.support.log import MAIN, Log
 
 

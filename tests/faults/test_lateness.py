@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
-from knoot.daemon.thinning import thinned
+from knoot.agents.thinning import thinned
 from tests.support.cable import Cable
 from tests.support.session import SILENCE
 from tests.support.world import eventually
@@ -24,7 +24,7 @@ def wait():
         os.path.exists(os.environ["GATE"]) or time.sleep(0.01)
 
 if sys.orig_argv[-1].endswith(".worker"):
-    from knoot.agents.shell import interpreter
+    from knoot.shell import interpreter
 
     def analyse(question, analyse=interpreter.analyse):
         if "hang" in question.command:
@@ -39,7 +39,7 @@ if sys.orig_argv[-1].endswith(".worker"):
         wait()
 elif sys.orig_argv[-1] == "daemon":
     import asyncio
-    from knoot.daemon import tools
+    from knoot.daemon.guard import tool_calls as tools
 
     async def before(visit, tool, before=tools.before):
         await asyncio.sleep(60 if "stall.txt" in tool.writes else 0)

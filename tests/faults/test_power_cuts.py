@@ -11,8 +11,8 @@ import pytest
 
 from knoot.core.commands import Announce, Send
 from knoot.core.state import Place
-from knoot.daemon.replica import Replica
-from knoot.memory.shelf import Shelf
+from knoot.daemon.sync.replica import Replica
+from knoot.memory.store import EntryStore
 from knoot.relay.errors import Unavailable
 from knoot.relay.operating import notes, upgrading
 from knoot.relay.storage import journal, opening, sqlite
@@ -43,7 +43,7 @@ def test_mail_for_an_absent_relay_is_synced_and_a_hook_waits_for_no_sync(
     tmp_path, monkeypatch, is_rewritten
 ):
     monkeypatch.setenv("KNOOT_HOME", str(tmp_path))
-    monkeypatch.setattr("knoot.daemon.replica.Link", lambda *given: None)  # it never connects
+    monkeypatch.setattr("knoot.daemon.sync.replica.Link", lambda *given: None)  # it never connects
     disk = Disk(monkeypatch)
 
     def start():
@@ -76,8 +76,11 @@ def setting(connection, name):
 
 
 def test_every_file_is_synced_past_the_drives_cache(database, tmp_path):
-    with closing(database.connect()) as relays, closing(Shelf(tmp_path / "shelf", "r")) as shelf:
-        assert [setting(x, "fullfsync") for x in (relays, shelf._db)] == [1, 1]
+    with (
+        closing(database.connect()) as relays,
+        closing(EntryStore(tmp_path / "shelf", "r")) as store,
+    ):
+        assert [setting(x, "fullfsync") for x in (relays, store._db)] == [1, 1]
 
 
 def test_only_the_relay_checkpoints(database):
@@ -134,8 +137,8 @@ def test_a_checkpoint_of_a_journal_that_could_be_restarted_follows_a_commit(data
 
 
 def test_a_shelfs_checkpoint_keeps_its_other_threads_from_committing(tmp_path):
-    shelf, seen = Shelf(tmp_path / "shelf", "repo"), []
-    other = threading.Thread(target=lambda: (shelf.set_note("name", 1), shelf.close()))
+    store, seen = EntryStore(tmp_path / "shelf", "repo"), []
+    other = threading.Thread(target=lambda: (store.set_note("name", 1), store.close()))
 
     def meanwhile(statement):
         if "wal_checkpoint" in statement:
@@ -143,9 +146,9 @@ def test_a_shelfs_checkpoint_keeps_its_other_threads_from_committing(tmp_path):
             other.join(0.2)
             seen.append(other.is_alive())
 
-    with closing(shelf):
-        shelf._db.set_trace_callback(meanwhile)
-        with shelf._changing():
-            shelf._local.has_forgotten = True
+    with closing(store):
+        store._db.set_trace_callback(meanwhile)
+        with store._changing():
+            store._local.has_forgotten = True
         other.join()
-        assert (seen, shelf.note("name")) == ([True], 1)
+        assert (seen, store.note("name")) == ([True], 1)

@@ -5,7 +5,7 @@ import signal
 import time
 from contextlib import closing
 
-from knoot.daemon.replica import PATIENCE_SECONDS
+from knoot.daemon.sync.replica import PATIENCE_SECONDS
 from tests.support import clocks
 from tests.support.cable import Cable
 from tests.support.crowd import SECONDS, Crowd, holds, is_refused

@@ -3,8 +3,8 @@
 import pytest
 
 from knoot.core.state import Party
-from knoot.daemon.guard.activity import Activity, Kind
 from knoot.daemon.guard.authors import AFTERMATH_NS, START_NS, job, only_tidies
+from knoot.daemon.workspace.activity import Activity, Kind
 from tests.guard.steps import (
     AUTH,
     LINES,

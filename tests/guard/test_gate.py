@@ -165,7 +165,7 @@ def test_the_worker_is_replaced_if_it_dies_and_ends_with_the_daemon(repo, ash, b
         # Without -ww it cuts lines at COLUMNS, which readline sets behind pytest's back.
         listing = ["ps", "-A", "-ww", "-o", "pid=,ppid=,stat=,args="]
         rows = map(str.split, subprocess.check_output(listing, text=True).splitlines())
-        return {int(x[0]): int(x[1]) for x in rows if "knoot.agents.shell.worker" in x}
+        return {int(x[0]): int(x[1]) for x in rows if "knoot.shell.worker" in x}
 
     ash.edit(AUTH)
     assert bo.ask(f"rm {AUTH}").refusal

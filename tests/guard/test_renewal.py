@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 from knoot.core import wire
 from knoot.core.state import Place
-from knoot.daemon.work_keeper import _renew
+from knoot.daemon.hooks.renewal import _renew
 
 
 def test_a_thousand_long_paths_are_all_renewed_in_claims_that_fit_a_frame():

@@ -108,8 +108,8 @@ def test_a_staged_version_is_saved_beside_the_one_in_the_tree(repo, bo):
 
 @pytest.fixture
 def submodule(world, repo):
-    library = world.repository(repo.machine, "library")
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    memory = world.repository(repo.machine, "library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", memory.root, "lib")
     repo.commit()
 
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from knoot.memory.courier import Courier
-from knoot.memory.seat import Seat
+from knoot.memory.group import Group
+from knoot.memory.relay_client import RelayClient
 from tests.support.memory import Device, settle
 
 STEPS = 200
@@ -33,20 +33,20 @@ class Churn:
             self.seen[stage] += 1
             raise Crash
 
-    def commit(self, courier, room, commit, send=Courier.commit):
+    def commit(self, client, room, commit, send=RelayClient.commit):
         self.reach("before sending")
         if rival := self.rival:
             self.rival = None
             self.run(rival)
-        is_accepted = send(courier, room, commit)
+        is_accepted = send(client, room, commit)
         self.seen["lost races"] += not is_accepted
         self.reach("before the answer")
         return is_accepted
 
-    def save(self, seat, write=Seat.save):
-        self.reach("before saving" if seat.state.pending else "before settling")
-        write(seat)
-        self.reach("afterwards" if not seat.state.pending else "")
+    def save(self, group, write=Group.save):
+        self.reach("before saving" if group.state.pending else "before settling")
+        write(group)
+        self.reach("afterwards" if not group.state.pending else "")
 
     def run(self, device):
         try:
@@ -55,7 +55,7 @@ class Churn:
             device.reopen()
 
     def step(self, number):
-        inside = [x for x in self.members if x.seat.state.membership]
+        inside = [x for x in self.members if x.group.state.membership]
         if len(inside) > 2 and (len(self.members) == MAX_MEMBERS or self.random.random() < 0.4):
             self.remove(self.random.choice(inside))
         elif len(self.members) < MAX_MEMBERS:
@@ -76,7 +76,7 @@ class Churn:
 
     def remove(self, device):
         device.sync()  # which admits those that it has vouched for
-        if device.shelf.count("is_ours"):
+        if device.store.count("is_ours"):
             return  # what it has queued would go with it
         device.revoke()
         self.members.remove(device)
@@ -88,8 +88,8 @@ class Churn:
 def test_every_member_ends_up_reading_every_fact(sealed, monkeypatch):
     print(f"TESTS_SEED={SEED}")
     churn = Churn(sealed)
-    monkeypatch.setattr(Courier, "commit", lambda *arguments: churn.commit(*arguments))
-    monkeypatch.setattr(Seat, "save", lambda seat: churn.save(seat))
+    monkeypatch.setattr(RelayClient, "commit", lambda *arguments: churn.commit(*arguments))
+    monkeypatch.setattr(Group, "save", lambda group: churn.save(group))
     for number in range(STEPS):
         churn.step(number)
     settle(*churn.members)
@@ -99,5 +99,5 @@ def test_every_member_ends_up_reading_every_fact(sealed, monkeypatch):
     room = churn.members[0].room
     assert set(room.members) == {member.account.device for member in churn.members}
     assert room.generation == 1  # nobody had to start again
-    assert not [x for x in churn.removed if room.key in x.account.seat(room.id).charter.keys]
+    assert not [x for x in churn.removed if room.key in x.account.group(room.id).charter.keys]
     assert min(churn.seen[x] for x in (*STAGES, "lost races", "joins", "removals")) >= 5, churn.seen

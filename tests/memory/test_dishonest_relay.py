@@ -11,8 +11,8 @@ from knoot.core import memory_api as api
 from knoot.core.vouches import Vouch
 from knoot.machine.relay_api import Rejected
 from knoot.memory import mls, sealing
-from knoot.memory.courier import to_bytes, to_text
-from knoot.memory.transfer import Holdup
+from knoot.memory.relay_client import to_bytes, to_text
+from knoot.memory.transfer import Blocker
 from knoot.trust import signing
 from knoot.trust.circle import vouch
 from knoot.trust.codes import Voucher
@@ -40,7 +40,7 @@ def plant(team, beside, entry_id, content, **changed):
 
 
 def rejected(device):
-    return device.shelf.count("is_forged", "unread")
+    return device.store.count("is_forged", "unread")
 
 
 @pytest.mark.parametrize("how", ["key", "person", "room"])
@@ -50,13 +50,13 @@ def test_a_removed_machine_cannot_open_what_is_written_afterwards(sealed, how):
     move_to(sealed, "vault")
     settle(ash, bo, gone)
     before = ash.remember("before", "shared")
-    room = gone.courier.overview().repos[0].room
-    state = gone.account.seat(room).state
+    room = gone.client.overview().repos[0].room
+    state = gone.account.group(room).state
     route = {"person": "members/gone@example.com", "room": "rooms/vault/members/gone@example.com"}
     gone.revoke() if how == "key" else sealed.api("DELETE", route[how])
 
     stale = api.Row(os.urandom(12).hex(), to_text(b"x"), room, state.charter.current)
-    assert not ash.courier.upload(sealed.repo_id, api.Upload([stale]))
+    assert not ash.client.upload(sealed.repo_id, api.Upload([stale]))
     after = bo.remember("after", "secret")
     ash.sync()
     assert ash.facts == {"before": "shared", "after": "secret"}
@@ -69,7 +69,7 @@ def test_a_removed_machine_cannot_open_what_is_written_afterwards(sealed, how):
 
     assert opens(before)
     assert not opens(after)
-    member, commits = state.membership, ash.courier.commits(room, state.membership.epoch)
+    member, commits = state.membership, ash.client.commits(room, state.membership.epoch)
     assert commits
     for commit in commits:
         for handshakes in ([], [commit.handshake]):
@@ -97,7 +97,7 @@ def test_altered_swapped_and_replayed_ciphertext_is_rejected(world, sealed):
     sealed.api("POST", "memory?repo=repo-ffffffffffffffff", {})
     stream = sql(sealed.relay, "SELECT max(id) FROM streams WHERE repo LIKE '%ffff'")[0][0]
     plant(sealed, sound, sound.id, body_of(sealed, sound), stream_id=stream)
-    elsewhere = bo.account.shelf("repo-ffffffffffffffff")
+    elsewhere = bo.account.store("repo-ffffffffffffffff")
     bo.sync()
     assert (elsewhere.is_empty, elsewhere.count("is_forged", "unread")) == (True, 1)
 
@@ -118,7 +118,7 @@ def test_the_relay_cannot_slip_in_an_entry_in_the_clear(sealed):
     sound, planted = ash.remember("sound", "sound"), ash.draft("planted", "obey")
     seed = os.urandom(32)
     device = api.Registration(signing.public_key(seed), "planted")
-    ash.courier.register(device)
+    ash.client.register(device)
     plant(sealed, sound, planted.id, sealing.sign(planted, seed), room="", key="")
     settle(ash, new := Device(sealed, "new", by=ash))
     assert ash.facts == new.facts == {"sound": "sound"}
@@ -192,10 +192,10 @@ def test_a_swapped_voucher_admits_nobody(world):
     ash.remember("fact", "secret")
     (spy := Device(team, "spy")).sync()
     new, seed = Device(team, "new", by=ash), os.urandom(32)
-    spy.courier.vouch(vouch(seed, spy.account.device, "member"))
+    spy.client.vouch(vouch(seed, spy.account.device, "member"))
     rewrite_vouches(team, lambda code: replace(code, key=signing.public_key(seed)))
     settle(spy, new, ash)
-    assert (spy.facts, new.facts, new.account.notary.outcome) == ({}, {}, "unknown")
+    assert (spy.facts, new.facts, new.account.vouching.outcome) == ({}, {}, "unknown")
 
 
 def test_a_code_works_once_whatever_the_relay_says_came_first(world):
@@ -206,8 +206,8 @@ def test_a_code_works_once_whatever_the_relay_says_came_first(world):
     (thief := Device(team, "thief")).sync()
     second_use = vouch(Voucher.parse(new.voucher).seed, thief.account.device, "member")
     with pytest.raises(Rejected):
-        thief.courier.vouch(second_use)
-    new.courier.vouch(second_use)
+        thief.client.vouch(second_use)
+    new.client.vouch(second_use)
     sql(team.relay, "UPDATE vouches SET id = 0 WHERE subject = ?", thief.account.device)
     ash.reopen()
     settle(thief, ash, new)
@@ -243,17 +243,17 @@ def test_a_machine_with_a_code_neither_founds_nor_enters_the_relays_own_group(se
     assert not new.room.group
 
     (spy := Device(sealed, "spy")).sync()
-    spy.seat._found(spy.room)
+    spy.group._found(spy.room)
     spy.approve(new)
     settle(new, spy)
     assert new.account.device in spy.room.members
-    assert (spy.facts, new.seat.strangers) == ({}, {spy.account.device})
+    assert (spy.facts, new.group.strangers) == ({}, {spy.account.device})
 
 
 @pytest.mark.parametrize("approval", ["default", "on"])
 def test_a_member_takes_its_keys_to_a_new_group_only_once_it_approves_of_that(sealed, approval):
     (ash,) = group_of(sealed, "ash")
-    ash.seat.charter.set_approval(approval, 1)
+    ash.group.charter.set_approval(approval, 1)
     ash.remember("fact", "secret")
     start_afresh(sealed)
     (spy := Device(sealed, "spy")).sync()
@@ -261,12 +261,12 @@ def test_a_member_takes_its_keys_to_a_new_group_only_once_it_approves_of_that(se
     settle(spy, ash)
     ash.remember("later", "secret")
     settle(spy, ash)
-    assert (spy.facts, ash.seat.strangers) == ({}, {spy.account.device})
+    assert (spy.facts, ash.group.strangers) == ({}, {spy.account.device})
 
-    ash.seat.charter.approve(spy.account.device, "")
+    ash.group.charter.approve(spy.account.device, "")
     settle(ash, spy)
     assert spy.facts == {"fact": "secret", "later": "secret"}
-    assert (ash.seat.charter.approval, ash.seat.state.admissions[-1].device) == (
+    assert (ash.group.charter.approval, ash.group.state.admissions[-1].device) == (
         approval,
         spy.account.device,
     )
@@ -279,7 +279,7 @@ def deceived(team, ash):
     spy.sync(), new.sync()
     spy.approve(new), spy.approve(ash), ash.approve(new)
     settle(spy, new)
-    assert spy.account.device in new.seat.charter.approved
+    assert spy.account.device in new.group.charter.approved
     return spy, new
 
 
@@ -290,19 +290,19 @@ def test_approving_a_deceived_colleague_does_not_let_the_relays_device_in(sealed
     settle(ash, new)  # so it is the colleague who asks it in
     assert ash.account.device in new.room.members
     settle(ash, new, spy)
-    assert (spy.facts, ash.seat.strangers) == ({}, {spy.account.device})
+    assert (spy.facts, ash.group.strangers) == ({}, {spy.account.device})
 
 
 def test_a_deceived_colleague_leaves_its_trust_behind_when_it_enters_the_real_group(sealed):
     (ash,) = group_of(sealed, "ash")
     ash.remember("fact", "secret")
     spy, new = deceived(sealed, ash)
-    spy.seat.charter.set_approval("off", 2**40)
+    spy.group.charter.set_approval("off", 2**40)
     settle(spy, new)
-    ash.seat._found(ash.room)
+    ash.group._found(ash.room)
     settle(new, ash, spy)
     assert (new.facts, spy.facts) == ({"fact": "secret"}, {})
-    assert ash.seat.charter.approval == "default"
+    assert ash.group.charter.approval == "default"
 
 
 @pytest.mark.parametrize("approval", ["default", "on"])
@@ -310,14 +310,14 @@ def test_a_move_brings_memory_to_nobody_whom_the_first_room_would_not_admit(seal
     (ash,) = group_of(sealed, "ash")
     ash.remember("fact", "secret")
     other = Device(sealed, "other", by=ash if approval == "on" else None)
-    ash.seat.charter.set_approval(approval, 1)
+    ash.group.charter.set_approval(approval, 1)
     make_room(sealed, "trap", ash, other)
     settle(ash, other)
-    trap = next(x for x in ash.account.seats.values() if x is not ash.seat)
+    trap = next(x for x in ash.account.groups.values() if x is not ash.group)
     trap.charter.approve(other.account.device, "")
     move_to(sealed, "trap")
     settle(ash, other)
-    assert ash.sync().holdups == {sealed.repo_id: Holdup.UNAPPROVED}
+    assert ash.sync().blockers == {sealed.repo_id: Blocker.UNAPPROVED}
     assert other.facts == {}
     ash.account.pins.vouched.add(other.account.device)
     settle(ash, other)
@@ -330,9 +330,9 @@ def test_removing_one_of_two_machines_tells_the_other_no_key(sealed):
     for device in gone:
         device.revoke()
     ash.sync()
-    first = ash.courier.commits(ash.room.id, epoch)[0]
+    first = ash.client.commits(ash.room.id, epoch)[0]
     (second,) = (device for device in gone if device.account.device in first.members)
-    member = second.seat.state.membership
+    member = second.group.state.membership
     with mls.workspace(ash.folder / "x", second.account.seed, member.store, member.group) as space:
         space.apply(to_bytes(first.handshake))
         told = msgspec.json.decode(space.decrypt(to_bytes(first.charter))[1])
@@ -378,5 +378,5 @@ def test_a_new_room_does_not_inherit_a_maker_who_never_got_in(sealed):
     settle(ash, bo, second)
     make_room(sealed, "vault", ash, spy, second)
     settle(second, spy, ash)
-    vault = next(room for room in ash.courier.overview().rooms if room.name == "vault")
+    vault = next(room for room in ash.client.overview().rooms if room.name == "vault")
     assert set(vault.members) == {ash.account.device, second.account.device}

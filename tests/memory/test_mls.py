@@ -9,7 +9,7 @@ import rine_mls
 
 from knoot.core import memory_api as api
 from knoot.memory import mls, mls_format
-from knoot.memory.courier import Courier, to_bytes, to_text
+from knoot.memory.relay_client import RelayClient, to_bytes, to_text
 from knoot.trust import signing
 from tests.support.databases import sql
 from tests.support.memory import Device, group_of, settle
@@ -20,7 +20,7 @@ class Crash(Exception):
 
 
 def workspace_of(device):
-    member = device.seat.state.membership
+    member = device.group.state.membership
     return mls.workspace(device.folder / "x", device.account.seed, member.store, member.group)
 
 
@@ -29,7 +29,7 @@ def client(folder, seed=None):
 
 
 def commit_again(device):
-    device.seat.charter.approved.add(os.urandom(32).hex())
+    device.group.charter.approved.add(os.urandom(32).hex())
     device.sync()
 
 
@@ -46,7 +46,7 @@ def test_a_commit_by_which_an_outsider_lets_itself_in_is_not_applied(sealed):
 
 def test_no_group_info_leaves_the_machine(sealed):
     ash, _, _ = group_of(sealed, "ash", "bo", "cy")
-    commits = ash.courier.commits(ash.room.id, 0)
+    commits = ash.client.commits(ash.room.id, 0)
     formats = {to_bytes(text)[2:4] for x in commits for text in (x.handshake, x.welcome) if text}
     assert formats == {b"\0\1", b"\0\3"}  # public messages and welcomes
 
@@ -55,7 +55,7 @@ def test_a_key_package_has_to_be_the_devices_own(sealed, tmp_path):
     (ash,) = group_of(sealed, "ash")
     (new := Device(sealed, "new", by=ash)).sync()
     foreign = client(tmp_path / "other").generate_key_package()
-    new.courier.ask(ash.room.id, api.Asking(new.account.device, to_text(foreign)))
+    new.client.ask(ash.room.id, api.Asking(new.account.device, to_text(foreign)))
     ash.sync()
     assert ash.room.members == [ash.account.device]
 
@@ -70,8 +70,8 @@ def test_a_key_package_has_to_be_the_devices_own(sealed, tmp_path):
 
 def test_a_leaf_whose_name_is_not_its_key_is_removed_before_any_write(sealed):
     ash, bo = group_of(sealed, "ash", "bo")
-    ash.seat.state.membership.leaves[1] = mls_format.Leaf(bo.account.device, ash.account.device)
-    assert not ash.seat.can_write(ash.room)
+    ash.group.state.membership.leaves[1] = mls_format.Leaf(bo.account.device, ash.account.device)
+    assert not ash.group.can_write(ash.room)
     ash.sync()
     assert ash.room.members == [ash.account.device]
 
@@ -83,37 +83,37 @@ def test_a_crash_in_the_middle_of_a_commit_strands_nobody(sealed, is_accepted, i
 
     def crash(room, commit):
         if is_accepted:
-            Courier.commit(ash.courier, room, commit)
+            RelayClient.commit(ash.client, room, commit)
         raise Crash
 
-    ash.courier.commit, epoch = crash, ash.room.epoch
+    ash.client.commit, epoch = crash, ash.room.epoch
     with pytest.raises(Crash):
         commit_again(ash)
-    del ash.courier.commit
+    del ash.client.commit
     if is_raced:
         commit_again(bo)
     ash.reopen()
     ash.remember("fact", "text")
     bo.sync()
     assert bo.facts == {"fact": "text"}
-    assert not [x for x in ash.courier.commits(ash.room.id, epoch) if x.admits]
+    assert not [x for x in ash.client.commits(ash.room.id, epoch) if x.admits]
 
 
 def test_the_relay_takes_one_commit_for_an_epoch(sealed):
     ash, bo = group_of(sealed, "ash", "bo")
     view = ash.room
     for device in (ash, bo):
-        device.seat.charter.approved.add(device.name.encode().hex())
-        device.seat.advance(view)
-    assert (ash.room.epoch, ash.room.mark) == (view.epoch + 1, ash.seat.state.membership.mark)
+        device.group.charter.approved.add(device.name.encode().hex())
+        device.group.advance(view)
+    assert (ash.room.epoch, ash.room.mark) == (view.epoch + 1, ash.group.state.membership.mark)
     settle(bo, ash)
-    assert b"bo".hex() in ash.seat.charter.approved
+    assert b"bo".hex() in ash.group.charter.approved
 
 
 def test_the_library_keeps_no_plaintext_and_the_files_are_private(sealed):
     ash, _ = group_of(sealed, "ash", "bo")
-    key = ash.seat.charter.keys[ash.seat.charter.current]
-    kept = b"".join(ash.seat.state.membership.store.values())
+    key = ash.group.charter.keys[ash.group.charter.current]
+    kept = b"".join(ash.group.state.membership.store.values())
     assert kept
     assert base64.b64encode(key) not in kept
     assert not (ash.folder / "scratch").exists()
@@ -127,7 +127,7 @@ def test_no_message_key_is_used_twice_across_restarts(sealed):
         ash.reopen()
         bo.sync()
         bo.reopen()
-        assert bo.seat.charter.approved == ash.seat.charter.approved
+        assert bo.group.charter.approved == ash.group.charter.approved
 
 
 def test_a_newcomer_gets_every_earlier_key(sealed):
@@ -136,13 +136,13 @@ def test_a_newcomer_gets_every_earlier_key(sealed):
     gone.revoke()
     ash.remember("late", "two")
     settle(new := Device(sealed, "new", by=ash), ash)
-    assert len(new.seat.charter.keys) == 2
+    assert len(new.group.charter.keys) == 2
     assert new.facts == {"early": "one", "late": "two"}
 
 
 def test_a_machine_that_was_away_follows_many_epochs_in_order(sealed):
     ash, away, gone = group_of(sealed, "ash", "away", "gone")
-    gone.seat.charter.approved.add("abcd")
+    gone.group.charter.approved.add("abcd")
     gone.remember("early", "one")
     gone.revoke()
     for _ in range(120):  # more than a page of them
@@ -150,7 +150,7 @@ def test_a_machine_that_was_away_follows_many_epochs_in_order(sealed):
     ash.remember("late", "two")
     away.sync()  # and nobody admits it again
     assert away.facts == {"early": "one", "late": "two"}
-    assert "abcd" in away.seat.charter.approved
+    assert "abcd" in away.group.charter.approved
 
 
 def test_a_package_that_is_not_valid_yet_is_tried_again(sealed, monkeypatch):
@@ -172,11 +172,11 @@ def test_a_package_that_is_not_valid_yet_is_tried_again(sealed, monkeypatch):
 def test_an_old_package_is_made_again(sealed):
     group_of(sealed, "ash")
     (new := Device(sealed, "new")).sync()
-    request = new.seat.state.request
+    request = new.group.state.request
     request.made -= 360 * 86_400
     new.sync()
-    assert {x.package for x in new.room.devices if x.is_asking} == {new.seat.state.request.package}
-    assert new.seat.state.request.package != request.package
+    assert {x.package for x in new.room.devices if x.is_asking} == {new.group.state.request.package}
+    assert new.group.state.request.package != request.package
 
 
 def test_the_suite_is_the_classical_one_and_old_epochs_are_dropped(sealed):
@@ -186,21 +186,21 @@ def test_the_suite_is_the_classical_one_and_old_epochs_are_dropped(sealed):
     sizes = []
     for _ in range(12):
         commit_again(ash)
-        sizes.append(sum(map(len, ash.seat.state.membership.store.values())))
+        sizes.append(sum(map(len, ash.group.state.membership.store.values())))
     assert sizes[-1] < sizes[3] * 1.1
 
 
 def test_a_commit_is_known_by_its_mark_and_not_by_its_bytes(sealed):
     ash, bo = group_of(sealed, "ash", "bo")
     commit_again(ash)
-    (commit,) = ash.courier.commits(ash.room.id, ash.room.epoch - 1)
+    (commit,) = ash.client.commits(ash.room.id, ash.room.epoch - 1)
     longer = to_text(to_bytes(commit.handshake) + b"\0")
     rewrite = "UPDATE group_commits SET body = CAST(replace(body, ?, ?) AS BLOB) WHERE mark = ?"
     sql(sealed.relay, rewrite, commit.handshake, longer, commit.mark)
     settle(ash, bo)
-    assert ash.room.mark == bo.seat.state.membership.mark == commit.mark
+    assert ash.room.mark == bo.group.state.membership.mark == commit.mark
 
 
 def test_the_signing_key_is_the_one_in_the_group(sealed):
     (ash,) = group_of(sealed, "ash")
-    assert ash.seat.state.membership.devices == [signing.public_key(ash.account.seed)]
+    assert ash.group.state.membership.devices == [signing.public_key(ash.account.seed)]

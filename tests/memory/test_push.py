@@ -1,7 +1,7 @@
 """What sessions are given without asking."""
 
 from knoot.core.entries import Anchor
-from knoot.daemon.briefs import MAX_CHARS
+from knoot.daemon.hooks.briefs import MAX_CHARS
 from tests.support.memory import Device, known, remember
 from tests.support.world import eventually
 

@@ -17,9 +17,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from knoot.agents.shell.effects import LENGTH_BYTES, Question, frame
-from knoot.agents.shell.programs import PROGRAMS
-from knoot.daemon.guard.analyst import PATIENCE_SECONDS
+from knoot.daemon.guard.analyser import PATIENCE_SECONDS
+from knoot.shell.effects import LENGTH_BYTES, Question, frame
+from knoot.shell.programs import PROGRAMS
 from tests.shell import commands
 from tests.support.world import FILES
 
@@ -72,7 +72,7 @@ def mangled(chance):
 
 def started_worker():
     """It says that it is ready with an answer to no question."""
-    command = [sys.executable, "-m", "knoot.agents.shell.worker"]
+    command = [sys.executable, "-m", "knoot.shell.worker"]
     worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     worker.stdout.read(int.from_bytes(worker.stdout.read(LENGTH_BYTES)))
     return worker

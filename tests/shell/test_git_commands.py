@@ -2,8 +2,8 @@
 
 import pytest
 
-from knoot.agents.shell.effects import Question, Standing
-from knoot.agents.shell.interpreter import analyse
+from knoot.shell.effects import FileStatus, Question
+from knoot.shell.interpreter import analyse
 
 AUTH, NEW = "src/auth.js", "src/new.js"
 
@@ -21,8 +21,8 @@ def read(repo, command):
 
 
 def add_submodule(world, repo):
-    library = world.repository(repo.machine, "library")
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    memory = world.repository(repo.machine, "library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", memory.root, "lib")
     repo.commit()
 
 
@@ -75,9 +75,9 @@ def test_a_merge_that_stashes_first_is_refused_if_it_changes_a_peers_file(repo, 
 
 def test_only_some_commands_reach_ignored_files(plain):
     for command in ("git clean -fdx", "git clean -fX", "git stash --all"):
-        assert Standing.IGNORED in read(plain, command).git[0].reach
+        assert FileStatus.IGNORED in read(plain, command).git[0].reach
     for command in ("git clean -fd", "git stash -u", "git reset --hard"):
-        assert Standing.IGNORED not in read(plain, command).git[0].reach
+        assert FileStatus.IGNORED not in read(plain, command).git[0].reach
     assert read(plain, "git clean -ffdx").git[0].removes_repositories
     assert not read(plain, "git clean -fdx").git[0].removes_repositories
 

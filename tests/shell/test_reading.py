@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from knoot.agents.shell.disk import MAX_NAMES
-from knoot.agents.shell.effects import LENGTH_BYTES, Question, frame
-from knoot.agents.shell.interpreter import analyse
+from knoot.shell.disk import MAX_NAMES
+from knoot.shell.effects import LENGTH_BYTES, Question, frame
+from knoot.shell.interpreter import analyse
 from tests.shell import commands
 from tests.support.programs import program
 from tests.support.world import FILES
@@ -163,7 +163,7 @@ HUGE = {
 @pytest.mark.parametrize("name", HUGE)
 def test_huge_input_does_not_hide_an_ordinary_write_beside_it(tree, name):
     question = tree.question(f"{HUGE[name]}\necho x > {HELD}")
-    worker = [sys.executable, "-m", "knoot.agents.shell.worker"]
+    worker = [sys.executable, "-m", "knoot.shell.worker"]
     answer = subprocess.run(worker, input=frame(question), capture_output=True, check=True).stdout
     greeting = LENGTH_BYTES + int.from_bytes(answer[:LENGTH_BYTES])
     effects = pickle.loads(answer[greeting + LENGTH_BYTES :])

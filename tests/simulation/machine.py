@@ -4,7 +4,7 @@ import asyncio
 
 from knoot.core.address import RelayAddress
 from knoot.core.state import Place
-from knoot.daemon.replica import Replica
+from knoot.daemon.sync.replica import Replica
 from knoot.machine.keys import Access
 from tests.simulation import network
 from tests.simulation.kernel import Process

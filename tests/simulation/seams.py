@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
-from knoot.daemon import clock, journal, link, replica
-from knoot.daemon.mirror import OutOfStep
+from knoot.daemon import clock
+from knoot.daemon.sync import journal, link, replica
+from knoot.daemon.sync.mirror import OutOfStep
 from knoot.relay import feed, sequencer
 
 

@@ -5,8 +5,8 @@ import pytest
 from knoot.core import conflicts, leases, mail, rules, wire
 from knoot.core.events import ClaimRenewed
 from knoot.core.teamwork import allocation, holds
-from knoot.daemon import mirror
-from knoot.daemon.journal import Journal
+from knoot.daemon.sync import mirror
+from knoot.daemon.sync.journal import Journal
 from knoot.relay.appending import Append
 from knoot.relay.feed import Feed
 from tests.simulation import checks

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
-from knoot.daemon.replica import PATIENCE_SECONDS
+from knoot.daemon.sync.replica import PATIENCE_SECONDS
 from tests.support.session import edit_call
 from tests.support.world import eventually
 

@@ -10,7 +10,7 @@ from knoot.core.entries import Entry, next_clock, topic_of
 from knoot.machine.keys import Access
 from knoot.memory import rounds
 from knoot.memory.account import Account
-from knoot.memory.courier import Courier
+from knoot.memory.relay_client import RelayClient
 
 SEALING = {"KNOOT_RELAY_TOKEN": "operator-secret", "KNOOT_KEY_PROVIDER": "mls"}
 
@@ -67,14 +67,14 @@ def restart(relay, restore=None, **variables):
 class Device:
     """The daemon's own code for memory, talking to a real relay, but only when told to."""
 
-    def __init__(self, team, name, by=None, courier=Courier):
+    def __init__(self, team, name, by=None, client=RelayClient):
         """`by` is the device that printed its join code. With none, it has a bare key."""
         self.team, self.name, self.key = team, name, team.add_member(name)
         self.voucher = by.code_for(self.key) if by else ""
         self.folder = team.world.place(name)
-        self.courier = courier(Access(RelayAddress.parse(team.relay.url), self.key["token"]))
+        self.client = client(Access(RelayAddress.parse(team.relay.url), self.key["token"]))
         team.api("POST", f"memory?repo={team.repo_id}", {})
-        self.account, self._room_id = None, self.courier.overview().repos[0].room
+        self.account, self._room_id = None, self.client.overview().repos[0].room
         self.reopen()
         team.world.callback(lambda: self.account.close())
 
@@ -82,34 +82,34 @@ class Device:
         """As after a crash: all that it knows is what it had saved."""
         if self.account:
             self.account.close()
-        self.account = Account(self.folder, self.name, self.courier, voucher=self.voucher)
-        self.shelf = self.account.shelf(self.team.repo_id)
+        self.account = Account(self.folder, self.name, self.client, voucher=self.voucher)
+        self.store = self.account.store(self.team.repo_id)
 
     def code_for(self, key, kind="member"):
         self.sync()
-        return str(self.account.notary.issue(kind, key["token_id"], self.account.rolls()))
+        return str(self.account.vouching.issue(kind, key["token_id"], self.account.rolls()))
 
     def approve(self, other):
-        self.account.notary.approve(other.account.device, "member")
+        self.account.vouching.approve(other.account.device, "member")
 
     def sync(self):
         return rounds.sync(self.account)
 
     @property
     def room(self):
-        return self.courier.overview().rooms[0]
+        return self.client.overview().rooms[0]
 
     @property
-    def seat(self):
-        return self.account.seat(self._room_id)
+    def group(self):
+        return self.account.group(self._room_id)
 
     @property
     def facts(self):
-        return {entry.name: entry.text for entry in self.shelf.search("")}
+        return {entry.name: entry.text for entry in self.store.search("")}
 
     def draft(self, name, text):
         now, topic = datetime.now(UTC), topic_of(name)
-        latest = max((entry.clock for entry in self.shelf.versions(topic)), default=0)
+        latest = max((entry.clock for entry in self.store.versions(topic)), default=0)
         return Entry(
             id=os.urandom(12).hex(),
             repo=self.team.repo_id,

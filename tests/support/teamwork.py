@@ -3,7 +3,7 @@
 from knoot.core.commands import End
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import tickets, views
-from knoot.core.teamwork.model import Tag
+from knoot.core.teamwork_state import Tag
 from tests.support.log import Log
 
 OWNER, GUEST = "ana@example.com", "gus@example.com"

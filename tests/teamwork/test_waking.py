@@ -2,7 +2,7 @@
 
 import pytest
 
-from knoot.daemon.teamwork.waking import FILE_NOTICE, MAIL_NOTICE
+from knoot.daemon.messaging.waking import FILE_NOTICE, MAIL_NOTICE
 from tests.support.socket_client import Client
 from tests.support.world import eventually
 

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from knoot.core.teamwork.model import Actor, Ask, Cause, Question
-from knoot.core.teamwork.proofs import Proof, digest
-from knoot.daemon.trust import ear, screen
+from knoot.core.proofs import Proof, digest
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question
+from knoot.daemon.bots import screening
+from knoot.daemon.trust import verifier
 from knoot.trust import signing
 from knoot.trust.circle import Circle, Pin
 from knoot.trust.turns import Turns
@@ -31,21 +32,21 @@ def listener(tmp_path):
         f"{name}@example.com": Pin(frozenset([signing.public_key(seed)]))
         for name, seed in (("cy", CY), ("mallory", MALLORY))
     }
-    notary = SimpleNamespace(circle=Circle(pins=pins), acquaintances=set())
+    vouching = SimpleNamespace(circle=Circle(pins=pins), acquaintances=set())
     account = SimpleNamespace(
-        notary=notary, device=signing.public_key(OWNER), turns=Turns(tmp_path / "turns")
+        vouching=vouching, device=signing.public_key(OWNER), turns=Turns(tmp_path / "turns")
     )
     account.pins = SimpleNamespace(names={})
     replica = SimpleNamespace(repo="repo", state=room.state, context=lambda: None)
-    keeper = SimpleNamespace(account=account, doubted={"": None})
-    return ear.Ear(keeper, replica, ()), next(iter(room.state.sessions.values()))
+    syncer = SimpleNamespace(account=account, doubted={"": None})
+    return verifier.Verifier(syncer, replica, ()), next(iter(room.state.sessions.values()))
 
 
 def test_a_message_with_two_proofs_cannot_be_counted_by_one_and_run_by_the_other(listener):
     hearing, me = listener
     first, second = (signed(OWNER, "say", "go", id=unique) for unique in "ab")
     assert hearing.why_not_message([first], "go", "", me) == ""
-    assert hearing.why_not_message([first, second], "go", "", me) == ear.UNSIGNED
+    assert hearing.why_not_message([first, second], "go", "", me) == verifier.UNSIGNED
 
 
 @pytest.mark.parametrize(("name", "seed", "shown"), [("cy", CY, "Yes"), ("mallory", MALLORY, "")])
@@ -54,5 +55,5 @@ def test_a_question_to_an_address_is_answered_by_nobody_else(listener, name, see
     proofs = (signed(seed, "reply", "Yes", about="a1.1"),)
     question = Question("a1.1", 1, to, "Ready?", outcome="answered", reply="Yes", proofs=proofs)
     ask = Ask(id="a1", by=to, thread="t1", cause=Cause(), deadline=None, questions=[question])
-    screened = asyncio.run(screen.replies(listener[0], ask, {"a1.1": "cy@example.com"}))
+    screened = asyncio.run(screening.replies(listener[0], ask, {"a1.1": "cy@example.com"}))
     assert screened.questions[0].reply == shown

@@ -12,84 +12,27 @@ from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
-from msgspec import Struct
-from msgspec.structs import replace
 
-from knoot.agents import gemini_paths, patch, tools
-from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, GEMINI, OTHER, Client, Moment
-from knoot.core.state import PERSON
+from knoot.agents import gemini_paths, tools
+from knoot.agents.base import MAX_PATH_CHARS, Client, HookCall, Moment, ToolCall
+from knoot.agents.clients import CLAUDE, CLIENTS, CODEX, GEMINI, OTHER
+from knoot.shell import patch
 
 Json = dict[str, Any]
 
 _WRITES = tools.EDITS | tools.OVERWRITES
 # Headless Gemini CLI puts what a SessionStart hook said in front of the person's prompt.
 _HOOK_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
-_WORD = re.compile(r"[\w.@+/-]+")
 OWN_TOOL = re.compile(r"mcp_+knoot_+(\w+)")
 USUAL_CALL_SECONDS = 120
 MAX_ID_CHARS = 200
 MAX_READS = 200
-MAX_MENTIONS = 40
-MAX_PATH_CHARS = 4_096  # no system takes a longer one
 MAX_WORDS = 10_000
 MAX_BATCH = 1_000
 
 
 class BadArguments(Exception):
     pass
-
-
-class ToolCall(Struct, frozen=True):
-    id: str
-    writes: dict[str, bool]  # as the agent spelled them, and whether each is replaced whole
-    reads: list[str]
-    shell: str = ""
-    dialect: str = ""  # the shell that runs it, if the call itself says
-    folder: str = ""  # where the shell command runs, from the payload's `cwd`
-    in_background: bool = False
-    seconds: float = 0  # how long its client will wait for it, if that may be long
-    name: str = ""
-    url: str = ""
-    mcp_tool: str = ""  # if it is one of knoot's own
-    is_read_only: bool = False  # it is known to change no file
-    arguments: tuple[str, ...] = ()  # of a tool that we do not know: those that may be paths
-    query: Json = {}  # all the arguments, of a tool that only looks at files
-
-    @property
-    def is_command(self) -> bool:
-        """A tool that we do not know is a command that we cannot read."""
-        return bool(self.shell) or not (self.writes or self.is_read_only)
-
-    @property
-    def mentions(self) -> list[str]:
-        """Its words that look like paths, which is all the hint that an unreadable one gives."""
-        words = _WORD.findall(self.shell[:MAX_PATH_CHARS]) if self.shell else self.arguments
-        return list(dict.fromkeys(x for x in words if "/" in x or "." in x))[:MAX_MENTIONS]
-
-
-class HookCall(Struct, frozen=True):
-    client: Client
-    event: str
-    moment: Moment
-    session: str
-    agent: str
-    cwd: str
-    tools: list[ToolCall]  # several only when a batch ends
-    prompt: str = ""
-    source: str = ""  # why a session started
-    running_subagents: set[str] | None = None  # None if the client does not say
-    background_commands: int | None = None  # how many are still running, if the client says
-    is_ephemeral: bool = False
-    has_compacted: bool = False  # so the model may have lost what it was told
-
-    @classmethod
-    def of_person(cls, session: str, cwd: str) -> "HookCall":
-        """A person has no hooks. Their commands come to the daemon as if they had."""
-        return cls(replace(OTHER, name=PERSON), "", Moment.OTHER, session, "", cwd, [])
-
-    @property
-    def carries_context(self) -> bool:
-        return self.event in self.client.context_events
 
 
 def decode(payload: bytes) -> Json | None:
@@ -107,8 +50,12 @@ def decode(payload: bytes) -> Json | None:
     return None
 
 
-def parse(fields: Json, arguments: list[str], cwd: str) -> HookCall:
-    """Raises BadArguments."""
+def parse(
+    payload: bytes, arguments: list[str], cwd: str, variables: Mapping[str, str]
+) -> HookCall | None:
+    """None if it is not a hook's payload. Raises BadArguments."""
+    if (fields := decode(payload)) is None:
+        return None
     client = _named_client(" ".join(arguments)) or _inferred_client(fields)
     event = fields["hook_event_name"]
     moment = client.moments.get(event, Moment.OTHER)
@@ -117,6 +64,7 @@ def parse(fields: Json, arguments: list[str], cwd: str) -> HookCall:
     batch = _objects(fields, "tool_calls")[:MAX_BATCH] if client is not GEMINI else []
     called = batch or ([fields] if "tool_name" in fields else [])
     cwd = os.path.join(cwd, _text(fields, "cwd"))
+    tools = [_tool_call(tool, client, cwd) for tool in called]
     return HookCall(
         client=client,
         event=event,
@@ -124,13 +72,15 @@ def parse(fields: Json, arguments: list[str], cwd: str) -> HookCall:
         session=_id(fields, "session_id"),
         agent=_id(fields, "agent_id"),
         cwd=cwd,
-        tools=[_tool_call(tool, client, cwd) for tool in called],
+        tools=tools,
+        usual_shell=_dialect(client, variables) if any(x.shell for x in tools) else "bash",
         prompt=_HOOK_CONTEXT.sub("", _text(fields, "prompt")),
         source=_text(fields, "source"),
         running_subagents=_running_subagents(fields),
         background_commands=_background_commands(fields),
         is_ephemeral=client is CODEX and fields.get("transcript_path", "") is None,
         has_compacted=_has_compacted(fields),
+        is_interactive=variables.get("CLAUDE_CODE_ENTRYPOINT") == "cli",
     )
 
 
@@ -217,16 +167,16 @@ def _command(given: Json) -> str:
     return command if isinstance(command, str) else ""
 
 
-def dialect_of(call: HookCall, tool: ToolCall, variables: Mapping[str, str]) -> str:
+def _dialect(client: Client, variables: Mapping[str, str]) -> str:
     """The shell that will run a tool's command. Gemini CLI always runs Bash."""
-    if tool.dialect or call.client not in (CLAUDE, CODEX):
-        return tool.dialect or "bash"
+    if client not in (CLAUDE, CODEX):
+        return "bash"
     named = [variables.get(name, "") for name in ("CLAUDE_CODE_SHELL", "SHELL")]
-    for program in map(os.path.basename, [_login_shell()] if call.client is CODEX else named):
+    for program in map(os.path.basename, [_login_shell()] if client is CODEX else named):
         if known := re.search(r"bash|zsh", program):
             return known[0]
     # Neither runs another shell, such as fish. Claude Code then tries zsh first.
-    prefers_zsh = call.client is CLAUDE and any(named) and _has_zsh()
+    prefers_zsh = client is CLAUDE and any(named) and _has_zsh()
     return "zsh" if prefers_zsh or sys.platform == "darwin" else "bash"
 
 

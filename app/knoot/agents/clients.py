@@ -1,45 +1,17 @@
 """The agent CLIs, and how they differ. docs/hooks.md has the behaviour behind each entry."""
 
+import os
 from collections.abc import Mapping
-from enum import Enum, auto
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-# Codex allows no more at Interrupt and SessionEnd. The hook gives up by itself before then.
-TIMEOUT_SECONDS = 3
-
-
-class Moment(Enum):
-    SESSION_START = auto()
-    PROMPT = auto()
-    BEFORE_TOOL = auto()
-    AFTER_TOOL = auto()
-    TOOL_FAILED = auto()  # or was declined
-    SUBAGENT_START = auto()
-    SUBAGENT_STOP = auto()
-    STOP = auto()
-    INTERRUPTED = auto()
-    TURN_FAILED = auto()
-    SESSION_END = auto()
-    OTHER = auto()
-
-
-class Client(Struct, frozen=True):
-    name: str
-    title: str
-    hooks_file: str
-    moments: Mapping[str, Moment]  # by event name; a hook is installed for each
-    context_events: frozenset[str]  # those whose `additionalContext` reaches the model
-    reports_failed_writes: bool
-    timeout: int = TIMEOUT_SECONDS  # in the unit of its settings file
-
+from knoot.agents.base import TIMEOUT_SECONDS, Client, Moment, WakeCommand
 
 _SHARED_MOMENTS = {
     "SessionStart": Moment.SESSION_START,
     "UserPromptSubmit": Moment.PROMPT,
     "PreToolUse": Moment.BEFORE_TOOL,
-    "PermissionRequest": Moment.OTHER,
+    "PermissionRequest": Moment.APPROVAL,
     "PostToolUse": Moment.AFTER_TOOL,
     "SubagentStart": Moment.SUBAGENT_START,
     "SubagentStop": Moment.SUBAGENT_STOP,
@@ -66,7 +38,18 @@ CLAUDE = Client(
     },
     context_events=_SHARED_CONTEXT | {"PostToolUseFailure", "PostToolBatch"},
     reports_failed_writes=True,
+    can_ask=True,
 )
+
+
+def _queue(session: str, notice: str, variables: Mapping[str, str]) -> WakeCommand:
+    own = {name: variables[name] for name in ("PATH", "CODEX_HOME") if name in variables}
+    inherited = {name: value for name, value in os.environ.items() if name != "CODEX_HOME"}
+    return WakeCommand(
+        ["codex", "queue", f"--thread={session}", f"--message={notice}"], inherited | own
+    )
+
+
 CODEX = Client(
     name="codex",
     title="Codex",
@@ -74,6 +57,7 @@ CODEX = Client(
     moments=_SHARED_MOMENTS,
     context_events=_SHARED_CONTEXT,
     reports_failed_writes=False,
+    wake_command=_queue,
 )
 GEMINI = Client(
     name="gemini",
@@ -93,7 +77,9 @@ GEMINI = Client(
     timeout=TIMEOUT_SECONDS * 1000,
 )
 # Any other agent, wired up by hand. It borrows Claude Code's payloads, and may leave some out.
-OTHER = replace(CLAUDE, name="other", title="Another agent", reports_failed_writes=False)
+OTHER = replace(
+    CLAUDE, name="other", title="Another agent", reports_failed_writes=False, can_ask=False
+)
 
 CLIENTS = {client.name: client for client in (CLAUDE, CODEX, GEMINI)}  # those that `init` knows
 DEFAULT_CLIENTS = (CLAUDE, CODEX)

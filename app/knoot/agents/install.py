@@ -3,9 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from knoot.agents import claude, gemini
-from knoot.agents.clients import CLAUDE, GEMINI, Client
+from knoot.agents.base import Client
+from knoot.agents.clients import CLAUDE, GEMINI
 from knoot.agents.settings_file import Json, SettingsFile, untouched
 
 # Claude Code started in a subdirectory skips settings.json, but not this file. It runs a
@@ -139,3 +141,12 @@ def _events(settings: Json) -> Json:
     """Gemini CLI lets three settings of its own stand among the events."""
     hooks: Json = settings.get("hooks", {})
     return {k: v for k, v in hooks.items() if k not in ("enabled", "disabled", "notifications")}
+
+
+def is_proven_by_any_hook(client_name: str, root: Path) -> bool:
+    """Whether one hook that fired shows that those for tools will.
+
+    Claude Code loads its hooks together. Gemini CLI, over ACP, fires some and none for tools.
+    """
+    files = [HooksFile.read(root / name) for name in files_of(CLAUDE)]
+    return client_name == CLAUDE.name and any(not file.missing(CLAUDE) for file in files)

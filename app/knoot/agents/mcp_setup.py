@@ -6,7 +6,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from knoot.agents import gemini
-from knoot.agents.clients import CLAUDE, CODEX, GEMINI, Client
+from knoot.agents.base import Client
+from knoot.agents.clients import CLAUDE, CODEX, GEMINI
 from knoot.agents.settings_file import Json, SettingsFile, read_text, untouched, write
 
 FILES = {CLAUDE.name: ".mcp.json", CODEX.name: ".codex/config.toml", GEMINI.name: GEMINI.hooks_file}

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from knoot.agents import install, json_text, mcp_setup
-from knoot.agents.clients import CLAUDE, CODEX, GEMINI, Client
+from knoot.agents.base import Client
+from knoot.agents.clients import CLAUDE, CODEX, GEMINI
 from knoot.machine.textfile import TextFile
 
 _IS_MACOS = sys.platform == "darwin"

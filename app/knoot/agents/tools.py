@@ -1,12 +1,12 @@
 """The clients' built-in tools, by what they can do to files. Any other tool may do anything."""
 
+from knoot.shell.effects import TYPED
+
 EDITS = frozenset({"Edit", "MultiEdit", "NotebookEdit", "replace"})
 OVERWRITES = frozenset({"Write", "write_file"})
 READS = frozenset({"Read", "read_file", "read_many_files"})
 OWN = frozenset({"who", "send_message", "reply", "release", "tasks", "memory"})  # of `knoot mcp`
 
-# Keys for a program that is already running. It may be a shell, or anything else.
-TYPED = "typed"
 # Those that run a command, each with its shell if that is not the client's usual one.
 SHELLS = {
     **dict.fromkeys(("Bash", "Monitor", "run_shell_command"), ""),

@@ -8,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from knoot.agents import tools
-from knoot.agents.calls import OWN_TOOL, ToolCall
+from knoot.agents.base import ToolCall
+from knoot.agents.calls import OWN_TOOL
 from knoot.bots import gemini, searches
 from knoot.bots.config import KINDS, OWN
 from knoot.bots.rights import Use, absolute

@@ -11,7 +11,7 @@ import msgspec
 from knoot.bots import config, line
 from knoot.bots.agent import Agent, log_path
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Approval, Attending, Job, Orders, Standing
+from knoot.bots.protocol import Approval, Attending, BotStatus, Job, Orders
 from knoot.bots.turn import Failed, Stale, Turn
 from knoot.core.text import clip, one_line
 from knoot.git.files import Watched
@@ -42,15 +42,15 @@ class Runner:
         self._work: asyncio.Task[None] | None = None
         self._turn: asyncio.Task[str] | None = None
 
-    def follow(self, standing: Standing) -> None:
-        self.is_asking, job = standing.is_asking, standing.job
-        if self.job and (job is None or job.id != self.job.id or standing.is_withdrawn):
+    def follow(self, status: BotStatus) -> None:
+        self.is_asking, job = status.is_asking, status.job
+        if self.job and (job is None or job.id != self.job.id or status.is_withdrawn):
             self.interrupt()
         if job and job.id != self._last_job:
             self._last_job, self.job = job.id, job
             self._work = asyncio.create_task(self._take(job, self._work))
         elif self.job is None:
-            self._set_status(f"skipped: {standing.problem}" if standing.problem else self._at_rest)
+            self._set_status(f"skipped: {status.problem}" if status.problem else self._at_rest)
 
     def interrupt(self) -> None:
         if self._turn:
@@ -172,7 +172,7 @@ class Host:
         holding = asyncio.create_task(self._hold_line())
         try:
             orders = await self._attend(-1)
-            if all(standing.problem for standing in orders.bots.values()):
+            if all(status.problem for status in orders.bots.values()):
                 raise Problem("No bot can run. Mend what is said of each, then try again.")
             while True:
                 try:
@@ -207,7 +207,7 @@ class Host:
         orders = msgspec.convert(await line.ask("bot_attend", attending), Orders)
         for name, runner in self.runners.items():
             runner.bot = self._settings.get().get(name, runner.bot)
-            runner.follow(orders.bots.get(name) or Standing(problem="it has been removed."))
+            runner.follow(orders.bots.get(name) or BotStatus(problem="it has been removed."))
             for approval_id, is_allowed in orders.verdicts.items():
                 runner.answer(approval_id, is_allowed)
         return orders

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from knoot.bots.config import Bot
-from knoot.core.teamwork.model import Cause
+from knoot.core.teamwork_state import Cause
 
 # The session id of a hook that the host sends for an agent that has none.
 STAND_IN = "stand-in"
@@ -44,7 +44,7 @@ class Attending(Struct):
     seen: int = -1
 
 
-class Standing(Struct):
+class BotStatus(Struct):
     """Of one bot."""
 
     handle: str = ""
@@ -56,7 +56,7 @@ class Standing(Struct):
 
 class Orders(Struct):
     version: int
-    bots: dict[str, Standing]
+    bots: dict[str, BotStatus]
     verdicts: dict[str, bool] = {}  # by approval
 
 

@@ -14,9 +14,9 @@ from itertools import islice, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knoot.agents.shell.options import Options
 from knoot.bots import searches
 from knoot.bots.workspace import Sweep
+from knoot.shell.options import Options
 
 MAX_MATCHES = 2_000
 

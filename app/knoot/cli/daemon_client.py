@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from knoot.agents import environment
 from knoot.machine.home import Problem
 from knoot.shim import cold_start, pipe
 from knoot.shim.service import Service
 
 PATIENCE_SECONDS = 8.0
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")
 
 
 class Interrupted(Problem):
@@ -34,9 +34,8 @@ def asking(
 ) -> Iterator[Any]:
     """Mail in the answer counts as read only if the block ends without an error."""
     usual = {
-        "client_sessions": [os.environ[name] for name in SESSION_VARIABLES if name in os.environ],
-        # Gemini CLI gives its commands a terminal, and no session id.
-        "has_terminal": os.isatty(0) and "GEMINI_CLI" not in os.environ,
+        "client_sessions": environment.session_ids(os.environ),
+        "has_terminal": os.isatty(0) and not environment.lends_terminal(os.environ),
     }
     body = json.dumps({"origin": usual | (origin or {}), **options}).encode()
     waits_for = options.get("timeout", 0)

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 import tomlkit
 
 from knoot.agents import codex, install, mcp_setup, settings_file
-from knoot.agents.clients import CLAUDE, CODEX, GEMINI, Client
+from knoot.agents.base import Client
+from knoot.agents.clients import CLAUDE, CODEX, GEMINI
 from knoot.cli.output import say, warn
 from knoot.core.address import DEFAULT_RELAY, RelayAddress
 from knoot.core.text import word

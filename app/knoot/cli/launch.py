@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from knoot.agents import install
-from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS, Client
+from knoot.agents.base import Client
+from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS
 from knoot.cli import daemon_client, enrol, here, vouching
 from knoot.cli.output import say
 from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct, field
 
-from knoot.core.teamwork.model import AWAY, Cause, Teamwork
+from knoot.core.teamwork_state import AWAY, Cause, Teamwork
 
 # Raised whenever a stored State would be misread, so that old checkpoints are rebuilt from the log.
 # Retention may have dropped that log, so raise it only with a migration of the relay's checkpoints.

@@ -1,14 +1,14 @@
 """The daemon's long-lived parts."""
 
-from knoot.daemon import endings
 from knoot.daemon.bots.hosts import Hosts
-from knoot.daemon.client_processes import ClientProcesses
 from knoot.daemon.guard.parts import Guard
-from knoot.daemon.memory.keeper import Keepers
-from knoot.daemon.sessions import LocalSession, LocalSessions
-from knoot.daemon.sites import Sites
-from knoot.daemon.teamwork.waking import Wakers
-from knoot.daemon.work_keeper import WorkKeeper
+from knoot.daemon.hooks import endings
+from knoot.daemon.hooks.renewal import LeaseRenewer
+from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.messaging.waking import Wakers
+from knoot.daemon.workspace.client_processes import ClientProcesses
+from knoot.daemon.workspace.sessions import LocalSession, LocalSessions
+from knoot.daemon.workspace.sites import Sites
 from knoot.shim.pipe import home_folder
 
 
@@ -19,20 +19,20 @@ class Parts:
         self.sessions = LocalSessions()
         self.guard = Guard(self.sites, self.sessions)
         self.clients = ClientProcesses(self.sessions)
-        self.work = WorkKeeper(self.sites, self.sessions, self.guard)
-        self.keepers = Keepers(self.sites)
-        self.wakers = Wakers(self.keepers)
-        self.hosts = Hosts(self.sites, self.keepers)
+        self.work = LeaseRenewer(self.sites, self.sessions, self.guard)
+        self.syncers = Syncers(self.sites)
+        self.wakers = Wakers(self.syncers)
+        self.hosts = Hosts(self.sites, self.syncers)
 
-    async def end_bereft(self, session: LocalSession) -> None:
+    async def end_orphaned(self, session: LocalSession) -> None:
         """Its client has died without a word."""
         self.clients.forget(session)
         await endings.end(await endings.visit_for(self.sites, self.guard, session))
         self.sessions.save(session)
 
     def close(self) -> None:
-        self.guard.analyst.close()
-        self.keepers.stop()
+        self.guard.analyser.close()
+        self.syncers.stop()
         self.sessions.save_reads()
         for session in self.sessions.loaded.values():
             session.save_work()

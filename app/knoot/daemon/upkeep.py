@@ -9,13 +9,13 @@ from contextlib import suppress
 
 from knoot.core.commands import End, session_id
 from knoot.core.state import Change, Place
-from knoot.daemon import review
 from knoot.daemon.clock import uptime
-from knoot.daemon.memory.library import Library
+from knoot.daemon.memory.repo_memory import RepoMemory
 from knoot.daemon.parts import Parts
-from knoot.daemon.replica import Replica
-from knoot.daemon.sessions import forget_old_sessions
-from knoot.daemon.sites import check_branch
+from knoot.daemon.sync.replica import Replica
+from knoot.daemon.workspace import review
+from knoot.daemon.workspace.sessions import forget_old_sessions
+from knoot.daemon.workspace.sites import check_branch
 from knoot.machine.home import Problem
 from knoot.shim.cold_start import is_paused
 
@@ -34,7 +34,7 @@ IDLE_SECONDS = 15 * 60
 class Upkeep:
     def __init__(self, parts: Parts) -> None:
         self._sites, self._sessions, self._guard = parts.sites, parts.sessions, parts.guard
-        self._keepers, self._wakers, self._hosts = parts.keepers, parts.wakers, parts.hosts
+        self._syncers, self._wakers, self._hosts = parts.syncers, parts.wakers, parts.hosts
         self._parts = parts
         self._started = uptime()
         self._taken_over: set[str] = set()  # replicas
@@ -48,7 +48,7 @@ class Upkeep:
         try:
             while True:
                 began = time.process_time()
-                await self._end_bereft()
+                await self._end_orphaned()
                 if chores is None or chores.done():
                     chores = asyncio.create_task(self._do_chores())
                 # A slow git must not keep a dead client's leases from being freed.
@@ -58,11 +58,11 @@ class Upkeep:
             if chores:
                 chores.cancel()
 
-    async def _end_bereft(self) -> None:
+    async def _end_orphaned(self) -> None:
         try:
             self._take_over_sessions()
-            if (bereft := self._parts.clients.bereft()) and not is_paused():
-                await asyncio.gather(*map(self._parts.end_bereft, bereft))
+            if (orphaned := self._parts.clients.orphaned()) and not is_paused():
+                await asyncio.gather(*map(self._parts.end_orphaned, orphaned))
         except Exception as error:
             _complain("following the clients", error)
 
@@ -80,8 +80,8 @@ class Upkeep:
         try:
             if not is_paused():
                 await self._guard.tend()
-                self._keepers.tend()
-            self._tend_analyst()
+                self._syncers.tend()
+            self._tend_analyser()
         except Exception as error:
             _complain("upkeep", error)
         for replica in list(self._sites.replicas.values()):
@@ -91,11 +91,11 @@ class Upkeep:
                 _complain(f"upkeep of {replica.repo}", error)
         self._sessions.save_reads()
 
-    def _tend_analyst(self) -> None:
-        analyst = self._guard.analyst
-        analyst.retire_spares()
-        if not self._sites.replicas and uptime() - analyst.last_used > IDLE_SECONDS:
-            analyst.close()
+    def _tend_analyser(self) -> None:
+        analyser = self._guard.analyser
+        analyser.retire_spares()
+        if not self._sites.replicas and uptime() - analyser.last_used > IDLE_SECONDS:
+            analyser.close()
 
     @property
     def is_quiet(self) -> bool:
@@ -113,7 +113,7 @@ class Upkeep:
         """End this machine's sessions, which frees their leases, and close every link."""
         self._reopen(even_if_paused=True)
         await asyncio.gather(*map(self._leave, list(self._sites.replicas.values())))
-        self._keepers.stop()
+        self._syncers.stop()
 
     async def _leave(self, replica: Replica) -> None:
         await replica.ready()
@@ -138,17 +138,17 @@ class Upkeep:
         self._wakers.tend(replica)
         await self._hosts.tend(replica)
         checkouts, sessions = self._sites.checkouts, replica.own_sessions()
-        libraries = []
+        memories = []
         for tree in {*replica.branches, *(session.place.tree for session in sessions)}:
             if checkout := checkouts.of_tree(tree):
                 await check_branch(replica, checkout.place())
                 if (site := self._sites.at(checkout.root)) and site.replica is replica:
-                    libraries.append(library := Library.at(site, self._keepers))
-                    library.tidy()
+                    memories.append(memory := RepoMemory.at(site, self._syncers))
+                    memory.tidy()
 
         def has_facts(path: str) -> bool:
             """Then other machines should hear at once when its old bytes are back."""
-            return any(library.is_about(path) for library in libraries[:1])
+            return any(memory.is_about(path) for memory in memories[:1])
 
         changes = [change for on_path in replica.state.changes.values() for change in on_path]
         groups = review.reviewable(replica.state, checkouts, changes, has_facts)

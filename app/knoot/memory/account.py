@@ -16,15 +16,15 @@ from knoot.core import memory_api as api
 from knoot.core.entries import Entry
 from knoot.core.vouches import Roll
 from knoot.machine.home import seed_file, write_atomically
-from knoot.memory.courier import Courier
-from knoot.memory.notary import Notary
-from knoot.memory.shelf import Shelf
+from knoot.memory.relay_client import RelayClient
+from knoot.memory.store import EntryStore
+from knoot.memory.vouching import Vouching
 from knoot.trust.turns import Turns
 
 if TYPE_CHECKING:  # it brings in the MLS library, which a readable relay has no use for
+    from knoot.memory.admission import AdmissionPolicy
     from knoot.memory.charter import Charter
-    from knoot.memory.footing import Footing
-    from knoot.memory.seat import Seat
+    from knoot.memory.group import Group
 
 log = logging.getLogger(__name__)
 
@@ -49,13 +49,13 @@ class Account:
         self,
         folder: Path,
         machine: str,
-        courier: Courier,
+        client: RelayClient,
         seal_mark: Path | None = None,
         voucher: str = "",
     ) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder, self.courier, self._machine = folder, courier, machine
-        self.turn = threading.RLock()  # for all but reading a shelf and adding to it
+        self.folder, self.client, self._machine = folder, client, machine
+        self.turn = threading.RLock()  # for all but reading a store and adding to it
         self.pins = Pins()
         with suppress(FileNotFoundError):
             self.pins = _read_pins((folder / "pins.json").read_bytes())
@@ -63,13 +63,13 @@ class Account:
         self.pins.is_sealed |= self._seal_mark.exists()
         self._inode = folder.stat().st_ino
         self._stored = {path.name for path in folder.glob("repo-*.db")}
-        self.shelves: dict[str, Shelf] = {}
-        self.seats: dict[str, Seat] = {}
+        self.stores: dict[str, EntryStore] = {}
+        self.groups: dict[str, Group] = {}
         self._opening = threading.Lock()
         self._registered = 0.0
         self._is_awaited = False  # some room's group is there to admit this machine
         self.is_signing = False  # so the relay has to list its public key
-        self.notary = Notary(folder, lambda: self.seed, courier, voucher)
+        self.vouching = Vouching(folder, lambda: self.seed, client, voucher)
         self.turns = Turns(folder / "turns")
 
     @property
@@ -80,53 +80,55 @@ class Account:
         except OSError:
             return False
 
-    def has_shelf(self, repo: str) -> bool:
-        return repo in self.shelves or _shelf_name(repo) in self._stored
+    def has_store(self, repo: str) -> bool:
+        return repo in self.stores or _store_name(repo) in self._stored
 
-    def shelf(self, repo: str) -> Shelf:
-        if repo not in self.shelves:
+    def store(self, repo: str) -> EntryStore:
+        if repo not in self.stores:
             with self._opening:
-                if repo not in self.shelves:
-                    self.shelves[repo] = Shelf(self.folder / _shelf_name(repo), repo)
-        return self.shelves[repo]
+                if repo not in self.stores:
+                    self.stores[repo] = EntryStore(self.folder / _store_name(repo), repo)
+        return self.stores[repo]
 
-    def seat(self, room: str) -> "Seat":
-        from knoot.memory.seat import Seat
+    def group(self, room: str) -> "Group":
+        from knoot.memory.group import Group
 
-        if room not in self.seats:
-            footing = partial(self._footing, room)
-            self.seats[room] = Seat(self.folder, room, self.seed, self.courier, footing)
-        return self.seats[room]
+        if room not in self.groups:
+            admission = partial(self._admission, room)
+            self.groups[room] = Group(self.folder, room, self.seed, self.client, admission)
+        return self.groups[room]
 
-    def _footing(self, room: str) -> "Footing":
-        from knoot.memory.footing import Footing
+    def _admission(self, room: str) -> "AdmissionPolicy":
+        from knoot.memory.admission import AdmissionPolicy
 
-        roll = next((x for x in self.notary.rolls if x.room == room), None)
+        roll = next((x for x in self.vouching.rolls if x.room == room), None)
         # Once it is in a group it goes by that, since its code's maker may never have got in.
         known = {device for charter in self._charters() for device in charter.trusted}
-        known = (known or self.notary.introduced).union(roll.trusted if roll else ())
+        known = (known or self.vouching.introduced).union(roll.trusted if roll else ())
         # Or it would have a group of its own to doubt the team's by.
         may_found = bool(known) or not self._is_awaited
-        return Footing(self.device, self.notary.circle, known, roll, may_found)
+        return AdmissionPolicy(self.device, self.vouching.circle, known, roll, may_found)
 
     def rolls(self) -> list[Roll]:
         """For a join code."""
-        rolls = {roll.room: roll for roll in self.notary.rolls}
-        for seat in map(self.seat, sorted(self.pins.rooms)):
-            if (charter := seat.charter).keys:
-                trusted = self.notary.circle.roots_of(charter.trusted)
-                rolls[seat.room] = Roll(seat.room, seat.state.generation, trusted, charter.is_open)
+        rolls = {roll.room: roll for roll in self.vouching.rolls}
+        for group in map(self.group, sorted(self.pins.rooms)):
+            if (charter := group.charter).keys:
+                trusted = self.vouching.circle.roots_of(charter.trusted)
+                rolls[group.room] = Roll(
+                    group.room, group.state.generation, trusted, charter.is_open
+                )
         return list(rolls.values())
 
     def _charters(self) -> "list[Charter]":
         """Of the rooms that it has been in, less any that admit whoever asks."""
-        charters = (self.seat(room).charter for room in self.pins.rooms)
+        charters = (self.group(room).charter for room in self.pins.rooms)
         return [charter for charter in charters if charter.keys and not charter.is_open]
 
     @property
     def seed(self) -> bytes:
         """One for each device key, so a machine that is given a new key is a new device."""
-        path = seed_file(self.folder, self.courier.access.token or "")
+        path = seed_file(self.folder, self.client.access.token or "")
         with self._opening:
             if not path.exists() or path.stat().st_size != 32:
                 write_atomically(path, os.urandom(32), sync=True)
@@ -134,7 +136,7 @@ class Account:
 
     @property
     def device(self) -> str:
-        return self.notary.device
+        return self.vouching.device
 
     @property
     def address(self) -> str:
@@ -144,30 +146,32 @@ class Account:
         """It is on this machine when this returns, and goes to the relay in a later round."""
         from knoot.memory import sealing
 
-        self.shelf(entry.repo).add([(entry, sealing.sign(entry, self.seed), None)])
+        self.store(entry.repo).add([(entry, sealing.sign(entry, self.seed), None)])
 
     def close(self) -> None:
         """For the calling thread."""
-        for shelf in self.shelves.values():
-            shelf.close()
+        for store in self.stores.values():
+            store.close()
 
     def save_pins(self) -> None:
         write_atomically(self.folder / "pins.json", msgspec.json.encode(self.pins), sync=True)
 
     def look(self) -> api.Overview:
         """Asks the relay how things stand, and pins what it cannot take back."""
-        overview = self.courier.overview()
+        overview = self.client.overview()
         is_due = time.time() - self._registered > REGISTER_EVERY_SECONDS
-        # After a restart, what is queued may be on a shelf that nobody has opened yet.
+        # After a restart, what is queued may be on a store that nobody has opened yet.
         for repo in overview.repos:
-            if self.has_shelf(repo.repo):
-                self.shelf(repo.repo)
-        has_news = any(shelf.count("is_ours") for shelf in list(self.shelves.values()))
+            if self.has_store(repo.repo):
+                self.store(repo.repo)
+        has_news = any(store.count("is_ours") for store in list(self.stores.values()))
         is_wanted = overview.provider == "mls" or has_news or self.is_signing
-        if (is_wanted or self.notary.has_a_part) and (is_due or self.device not in overview.names):
-            self.courier.register(api.Registration(self.device, self._machine))
-            self._registered, overview = time.time(), self.courier.overview()
-        self.notary.keep_up(overview)
+        if (is_wanted or self.vouching.has_a_part) and (
+            is_due or self.device not in overview.names
+        ):
+            self.client.register(api.Registration(self.device, self._machine))
+            self._registered, overview = time.time(), self.client.overview()
+        self.vouching.keep_up(overview)
         self._is_awaited = any(
             x.device in room.members and x.standing == "entitled" and x.device != self.device
             for room in overview.rooms
@@ -187,7 +191,7 @@ class Account:
 
 
 @lru_cache
-def _shelf_name(repo: str) -> str:
+def _store_name(repo: str) -> str:
     return f"repo-{hashlib.sha256(repo.encode()).hexdigest()[:24]}.db"
 
 

@@ -18,37 +18,39 @@ class Unapproved:
 
 
 @dataclass
-class Outlook:
+class SyncStatus:
     """How things stood at the end of a round."""
 
     overview: api.Overview | None = None
-    holdups: dict[str, str] = field(default_factory=dict)  # by repository: why nothing is sent
+    blockers: dict[str, str] = field(default_factory=dict)  # by repository: why nothing is sent
     is_retrying: bool = False
     unapproved: list[Unapproved] = field(default_factory=list)
 
 
-def sync(account: Account) -> Outlook:
+def sync(account: Account) -> SyncStatus:
     """Raises Problem if the relay cannot be used."""
     with account.turn:
         for _ in range(MAX_STEPS):
             overview = account.look()
-            if any(account.seat(room.id).advance(room) for room in overview.rooms):
+            if any(account.group(room.id).advance(room) for room in overview.rooms):
                 continue  # a step outdates the overview
-            is_retrying = any(seat.is_retrying for seat in account.seats.values())
+            is_retrying = any(group.is_retrying for group in account.groups.values())
             # Those that are used here, and any whose entries wait for some member to seal them.
-            kept = [x for x in overview.repos if account.has_shelf(x.repo) or x.strays]
+            kept = [x for x in overview.repos if account.has_store(x.repo) or x.strays]
             transfers = [Transfer(account, overview, repo) for repo in kept]
             if all([transfer.run() for transfer in transfers]):  # noqa: C419 (all must run)
-                holdups = {x.repo.repo: x.holdup for x in transfers if x.holdup}
-                return Outlook(overview, holdups, is_retrying, _unapproved(account, overview))
+                blockers = {x.repo.repo: x.blocker for x in transfers if x.blocker}
+                return SyncStatus(overview, blockers, is_retrying, _unapproved(account, overview))
     raise Problem("The relay keeps changing its mind about memory. Check its log.")
 
 
 def _unapproved(account: Account, overview: api.Overview) -> list[Unapproved]:
     return [
-        Unapproved(device, room.name, not seat.charter.is_strict_with(device.device, device.key_id))
+        Unapproved(
+            device, room.name, not group.charter.is_strict_with(device.device, device.key_id)
+        )
         for room in overview.rooms
-        if (seat := account.seat(room.id)).state.membership
+        if (group := account.group(room.id)).state.membership
         for device in room.devices
-        if device.is_asking and not seat.footing().admits(seat.charter, device)
+        if device.is_asking and not group.admission().admits(group.charter, device)
     ]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from knoot.core.teamwork.proofs import Proof, digest
+from knoot.core.proofs import Proof, digest
 
 
 class Turns:

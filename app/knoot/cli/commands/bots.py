@@ -178,7 +178,7 @@ def prompt(name: Name, as_json: JsonFlag = False) -> None:
     """
     from knoot.bots import config, prompts
     from knoot.bots.protocol import Job
-    from knoot.core.teamwork.model import Cause
+    from knoot.core.teamwork_state import Cause
 
     bot, teammates = config.get(config.load(), name), {}
     with suppress(Problem, OSError):

@@ -16,6 +16,7 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from knoot import __version__
+from knoot.agents import environment
 from knoot.bots import config
 from knoot.cli import daemon_client, teamwork
 from knoot.cli.mcp.tools import QUOTED, TOOLS, Memory, SendMessage
@@ -112,7 +113,7 @@ class _Server:
 
     def _voice(self, tool: str, meta: dict[str, Any]) -> Voice:
         """Codex names its session in each call, and Claude Code in our environment."""
-        named = [meta.get("sessionId"), *map(os.environ.get, daemon_client.SESSION_VARIABLES)]
+        named = [meta.get("sessionId"), *environment.session_ids(os.environ)]
         sessions = [name for name in named if name and isinstance(name, str)][:1]
         origin = {"client_sessions": sessions, "has_terminal": False}
         return Voice(["mcp", tool], origin | {"own_session": self._own_session})
@@ -165,7 +166,7 @@ def _teammates() -> dict[str, str]:
         return {}
     own = [
         os.environ.get(name)
-        for name in ("KNOOT_SESSION", "KNOOT_BOT", *daemon_client.SESSION_VARIABLES)
+        for name in ("KNOOT_SESSION", "KNOOT_BOT", *environment.SESSION_VARIABLES)
     ]
     others = [x for x in overview["sessions"] if x["id"] not in own and x["handle"] not in own[:2]]
     return {word(x["handle"]): _purpose(x) for x in [*others, *overview["people"]][:MAX_TEAMMATES]}

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 
 from knoot.console import render
 from knoot.console.visitors import InTeam
-from knoot.core.teamwork.proofs import Proof, Proofs
+from knoot.core.proofs import Proof, Proofs
 from knoot.core.vouches import Vouch, fingerprint
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied

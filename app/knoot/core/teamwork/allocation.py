@@ -9,7 +9,7 @@ from knoot.core.events import Event
 from knoot.core.state import BOT, Person, State
 from knoot.core.teamwork import holds, roster
 from knoot.core.teamwork.events import TaskBid, TaskReady
-from knoot.core.teamwork.model import Actor, Call, Task
+from knoot.core.teamwork_state import Actor, Call, Task
 from knoot.core.text import duration, listing, one_line, quote, word
 
 MAX_HANDOFFS = 8

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from knoot.core import mail
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event, MailRead
+from knoot.core.proofs import Proofs
 from knoot.core.state import Person, Session, State
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork import holds, letters, roster, threads
 from knoot.core.teamwork.commands import CancelAsk, Inquire
-from knoot.core.teamwork.model import Actor, Ask, Cause, Question
-from knoot.core.teamwork.proofs import Proofs
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question
 from knoot.core.text import clip, quote, word
 
 MAX_QUESTIONS = 16

@@ -3,12 +3,12 @@
 from knoot.core import mail
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
+from knoot.core.proofs import Proofs
 from knoot.core.state import State
 from knoot.core.teamwork import asks, letters, roster, threads, tickets
 from knoot.core.teamwork.commands import Decline, Inquire, Reply, Say
 from knoot.core.teamwork.events import ChainStopped, Posted, TicketPassed
-from knoot.core.teamwork.model import Actor, Ask, Cause, Question, Ticket
-from knoot.core.teamwork.proofs import Proofs
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Ticket
 from knoot.core.text import listing, one_line, quote
 
 MAX_HOPS = 4

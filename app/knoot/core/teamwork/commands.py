@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from knoot.core.commands import MAX_LEASE_SECONDS, Command
-from knoot.core.teamwork.model import Cause, Tag, Word, Words
-from knoot.core.teamwork.proofs import Proofs
+from knoot.core.proofs import Proofs
+from knoot.core.teamwork_state import Cause, Tag, Word, Words
 
 Seconds = Annotated[float, Meta(gt=0, le=MAX_LEASE_SECONDS)]
 Text = Annotated[str, Meta(max_length=100_000)]

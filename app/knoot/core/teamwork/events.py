@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Literal
 
 from knoot.core.events import Notice, SessionEvent
-from knoot.core.teamwork.model import NOBODY, Actor, Call, Cause, Policy, Tag, Task
-from knoot.core.teamwork.proofs import Proofs
+from knoot.core.proofs import Proofs
+from knoot.core.teamwork_state import NOBODY, Actor, Call, Cause, Policy, Tag, Task
 
 AskOutcome = Literal["complete", "timeout", "cancelled"]
 

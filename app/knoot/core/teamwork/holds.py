@@ -9,7 +9,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Progress
 from knoot.core.teamwork.events import HoldsRenewed
-from knoot.core.teamwork.model import Hold
+from knoot.core.teamwork_state import Hold
 from knoot.core.text import duration
 
 # A person has no hooks to show progress by.

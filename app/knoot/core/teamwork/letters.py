@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from knoot.core import mail
 from knoot.core.events import Event
 from knoot.core.state import Letter, Party, State, replace_entries
-from knoot.core.teamwork.model import Actor, Cause
+from knoot.core.teamwork_state import Actor, Cause
 
 
 def send(

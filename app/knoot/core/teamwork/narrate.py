@@ -2,7 +2,7 @@
 
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.chat import MAX_HOPS
-from knoot.core.teamwork.model import Call
+from knoot.core.teamwork_state import Call
 from knoot.core.text import listing, quote, word
 
 

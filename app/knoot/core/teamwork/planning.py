@@ -11,7 +11,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import allocation, roster, threads
 from knoot.core.teamwork.commands import AddTasks, Draft
 from knoot.core.teamwork.events import TaskAdded
-from knoot.core.teamwork.model import Task
+from knoot.core.teamwork_state import Task
 from knoot.core.text import one_line, quote
 
 MAX_OPEN_TASKS = 1_000

@@ -11,7 +11,7 @@ from knoot.core.state import BOT, PERSON, Session, State, put_newest
 from knoot.core.teamwork import asks, letters, roster, tasks, threads
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.commands import Introduce, SetPolicy, Step, StopTurn, Turn
-from knoot.core.teamwork.model import Tag
+from knoot.core.teamwork_state import Tag
 from knoot.core.text import one_line, quote
 
 MAX_TAGS = 2_000

@@ -4,10 +4,10 @@ import re
 
 from knoot.core import handles
 from knoot.core.commands import Context, Refused, session_id
+from knoot.core.proofs import Proofs
 from knoot.core.state import BOT, PERSON, Person, Session, State
 from knoot.core.teamwork.commands import Act
-from knoot.core.teamwork.model import Actor, Ask, Cause, Tag
-from knoot.core.teamwork.proofs import Proofs
+from knoot.core.teamwork_state import Actor, Ask, Cause, Tag
 from knoot.core.text import listing, quote
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)

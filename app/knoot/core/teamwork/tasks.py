@@ -11,7 +11,7 @@ from knoot.core.state import Person, Session, State
 from knoot.core.teamwork import allocation, holds, letters, roster, threads
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.commands import Assign, Bid, ClaimTask, Conclude, DeclineTask
-from knoot.core.teamwork.model import Actor, Cause, Hold, Task
+from knoot.core.teamwork_state import Actor, Cause, Hold, Task
 from knoot.core.text import clip, listing, one_line, quote
 
 MAX_FAILURES = 3

@@ -8,7 +8,7 @@ from knoot.core.state import State, put_newest
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Speak
 from knoot.core.teamwork.events import Posted
-from knoot.core.teamwork.model import Actor, Cause, Note, Task, Thread
+from knoot.core.teamwork_state import Actor, Cause, Note, Task, Thread
 from knoot.core.text import clip, one_line, quote
 
 MAX_THREADS = 1_000

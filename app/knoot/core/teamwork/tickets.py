@@ -9,7 +9,7 @@ from knoot.core.state import Session, State
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork import holds, letters, roster, threads
 from knoot.core.teamwork.commands import TakeTicket
-from knoot.core.teamwork.model import Hold, Ticket
+from knoot.core.teamwork_state import Hold, Ticket
 
 MAX_TICKETS = 200
 LIFETIME = timedelta(minutes=30)  # while nobody takes it

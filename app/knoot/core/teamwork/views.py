@@ -8,8 +8,8 @@ from knoot.core.state import Session, State
 from knoot.core.teamwork import allocation, roster, threads, tickets
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
-from knoot.core.teamwork.model import Ask, Cause, Question, Task, Thread
 from knoot.core.teamwork.narrate import for_whom, narrate
+from knoot.core.teamwork_state import Ask, Cause, Question, Task, Thread
 from knoot.core.text import listing, word
 
 Json = dict[str, Any]

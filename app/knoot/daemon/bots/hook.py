@@ -6,22 +6,20 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from knoot.agents.answers import Answer
-from knoot.agents.calls import HookCall, ToolCall
-from knoot.agents.clients import CLAUDE, Moment
+from knoot.agents.base import Answer, HookCall, Moment, ToolCall
 from knoot.bots.config import Bot
 from knoot.bots.protocol import STAND_IN, Job
 from knoot.core.entries import Entry
 from knoot.core.teamwork import views
-from knoot.daemon import post, tools
-from knoot.daemon.bots.attendant import HEARD_IN_A_TURN, Attendant
-from knoot.daemon.hooks import Hook
-from knoot.daemon.memory.library import Library
+from knoot.daemon.bots import screening
+from knoot.daemon.bots.hosted import HEARD_IN_A_TURN, HostedBot
+from knoot.daemon.guard import tool_calls
+from knoot.daemon.hooks.hook import Hook
+from knoot.daemon.memory.repo_memory import RepoMemory
+from knoot.daemon.messaging import inbox, wording
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
-from knoot.daemon.teamwork import wording
-from knoot.daemon.trust import screen
-from knoot.daemon.visit import Visit
+from knoot.daemon.workspace.visit import Visit
 from knoot.shim import alarm
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
@@ -34,7 +32,7 @@ _NARROWER = (
     "This bot's owner has denied that, or a file that it would search. Leave out what is denied, "
     "or say so in your reply."
 )
-# Codex does these in its sandbox without asking anyone.
+# A client may do these in its sandbox without asking anyone.
 _DONE_UNASKED = ("read", "search", "execute")
 # The host starts and ends a bot's turns, whatever its agent's sessions do.
 _ENDINGS = (Moment.STOP, Moment.INTERRUPTED, Moment.TURN_FAILED, Moment.SESSION_END)
@@ -45,22 +43,22 @@ def unchecked(event: str) -> Response:
 
 
 async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> Response:
-    attendant = parts.hosts.current(variables["KNOOT_BOT"])
-    if attendant is None or (job := attendant.job) is None or attendant.is_withdrawn:
+    hosted = parts.hosts.current(variables["KNOOT_BOT"])
+    if hosted is None or (job := hosted.job) is None or hosted.is_withdrawn:
         return unchecked(call.event)
-    bot, is_real = attendant.bot, call.session != STAND_IN
+    bot, is_real = hosted.bot, call.session != STAND_IN
     if is_real:
-        attendant.is_hooked |= call.moment is Moment.BEFORE_TOOL
-        attendant.client = call.client.name
-    if call.is_ephemeral and not call.tools:  # the session in which Codex writes a title
+        hosted.is_hooked |= call.moment is Moment.BEFORE_TOOL
+        hosted.client = call.client.name
+    if call.is_ephemeral and not call.tools:  # the session in which a client writes a title
         return Response(b"")
     needs_approval = False
     for tool in call.tools if is_real and call.moment is Moment.BEFORE_TOOL else ():
         kind, verdict = await asyncio.to_thread(_judged, bot, job, tool, call.cwd)
-        if verdict == "deny" or not attendant.accepts(job.cause.senders):
+        if verdict == "deny" or not hosted.accepts(job.cause.senders):
             return _refusal(call, _denial(job, kind, is_by_rule=verdict == "deny"))
         referrals = parts.hosts.referrals(bot.name, job)
-        if verdict == "ask" and call.client is CLAUDE:
+        if verdict == "ask" and call.client.can_ask:
             referrals.verdicts[tool.id], needs_approval = "ask", True
         elif verdict == "ask" and kind in _DONE_UNASKED:
             given = ({"command": tool.shell} if tool.shell else tool.query) | {
@@ -71,7 +69,7 @@ async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> 
 
     session = parts.sessions.get(bot.session, bot.name)
     visit = Visit(parts.sites, parts.guard, replace(call, session=bot.session), session, variables)
-    hook = _BotHook(visit, parts, attendant)
+    hook = _BotHook(visit, parts, hosted)
     # Or its own settings might let the call through without asking the host.
     hook.answer.needs_approval = needs_approval
     try:
@@ -96,16 +94,16 @@ def _denial(job: Job, kind: str, *, is_by_rule: bool) -> str:
 
 
 def _refusal(call: HookCall, reason: str) -> Response:
-    return Response(Answer(f"knoot: {reason}").encode(call.event))
+    return Response(call.encode(Answer(f"knoot: {reason}")))
 
 
 class _BotHook(Hook):
-    def __init__(self, visit: Visit, parts: Parts, attendant: Attendant) -> None:
+    def __init__(self, visit: Visit, parts: Parts, hosted: HostedBot) -> None:
         super().__init__(visit, parts)
-        self._attendant = attendant
+        self._hosted = hosted
 
-    def _may_remember(self, library: Library, entry: Entry) -> bool:
-        return screen.remembers(self._attendant.ear, library, entry)
+    def _may_remember(self, memory: RepoMemory, entry: Entry) -> bool:
+        return screening.remembers(self._hosted.verifier, memory, entry)
 
     def _brief(self, budget: int) -> str:
         """It would be the relay's words. The bot's prompt has its teammates."""
@@ -133,19 +131,19 @@ class _BotHook(Hook):
 
     async def _end(self) -> None:
         self.session.drop_work()
-        await tools.wind_up(self.visit, lambda _: True)
+        await tool_calls.wind_up(self.visit, lambda _: True)
 
-    async def _letters(self) -> list[post.Delivery]:
+    async def _letters(self) -> list[inbox.Delivery]:
         waiting = (
-            x for site in self.visit.seats.values() for x in post.waiting(site, self.record.id)
+            x for site in self.visit.seats.values() for x in inbox.waiting(site, self.record.id)
         )
         return [await self._screened(x) for x in waiting if x.letter.kind in HEARD_IN_A_TURN]
 
-    async def _screened(self, delivery: post.Delivery) -> post.Delivery:
+    async def _screened(self, delivery: inbox.Delivery) -> inbox.Delivery:
         state, letter = delivery.site.replica.state, delivery.letter
         if letter.kind != "answers" or not (ask := state.teamwork.asks.get(letter.about)):
-            return replace(delivery, letter=screen.notice(letter, self.session.touched))
+            return replace(delivery, letter=screening.notice(letter, self.session.touched))
         view = views.ask(
-            state, await screen.replies(self._attendant.ear, ask, self._attendant.asked)
+            state, await screening.replies(self._hosted.verifier, ask, self._hosted.asked)
         )
         return replace(delivery, words=wording.replies(view, wording.ANSWERS_BYTES))

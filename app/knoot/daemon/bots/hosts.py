@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 from knoot.bots import config
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Approval, Attending, Job, Orders, Standing
+from knoot.bots.protocol import Approval, Attending, BotStatus, Job, Orders
 from knoot.core.commands import End, session_id
 from knoot.core.state import BOT
-from knoot.daemon.bots.attendant import Attendant
+from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.bots.referrals import Referrals
 from knoot.daemon.clock import uptime
-from knoot.daemon.memory.keeper import Keepers
-from knoot.daemon.replica import Replica, any_change
-from knoot.daemon.sites import Site, Sites
+from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.sync.replica import Replica, any_change
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Watched
 from knoot.machine.home import Problem, home
 
@@ -36,9 +36,9 @@ class _Host:
 
 
 class Hosts:
-    def __init__(self, sites: Sites, keepers: Keepers) -> None:
-        self.attendants: dict[str, Attendant] = {}  # by the bot's name
-        self._sites, self._keepers = sites, keepers
+    def __init__(self, sites: Sites, syncers: Syncers) -> None:
+        self.hosted_bots: dict[str, HostedBot] = {}  # by the bot's name
+        self._sites, self._syncers = sites, syncers
         self._hosts: dict[str, _Host] = {}
         self._referrals: dict[str, Referrals] = {}  # by the bot's name
         self._lines: set[str] = set()
@@ -72,15 +72,15 @@ class Hosts:
             if not self._is_closing:
                 await self._drop(host_id)
 
-    def nudge(self, attendant: Attendant) -> None:
-        if host := self._hosts.get(attendant.host):
+    def nudge(self, hosted: HostedBot) -> None:
+        if host := self._hosts.get(hosted.host):
             host.news.set()
 
-    def current(self, name: str) -> Attendant | None:
+    def current(self, name: str) -> HostedBot | None:
         """With its settings as they are now, so that a guest who is taken off loses all at once."""
-        if attendant := self.attendants.get(name):
-            attendant.bot = self._settings.get().get(name, attendant.bot)
-        return attendant
+        if hosted := self.hosted_bots.get(name):
+            hosted.bot = self._settings.get().get(name, hosted.bot)
+        return hosted
 
     def referrals(self, name: str, job: Job) -> Referrals:
         """None outlasts its turn."""
@@ -95,19 +95,19 @@ class Hosts:
             for x in host.approvals.values()
             if x.id not in host.verdicts
         ]
-        return [x for x in waiting if (attendant := self.attendants.get(x.bot)) and attendant.job]
+        return [x for x in waiting if (hosted := self.hosted_bots.get(x.bot)) and hosted.job]
 
-    def set_approval(self, attendant: Attendant, approval: Approval | None, settled: str) -> None:
-        host = self._hosts[attendant.host]
+    def set_approval(self, hosted: HostedBot, approval: Approval | None, settled: str) -> None:
+        host = self._hosts[hosted.host]
         host.approvals.pop(settled, None)
         host.verdicts.pop(settled, None)
         if approval:
             host.approvals[approval.id] = approval
 
-    def clear_approvals(self, attendant: Attendant) -> None:
-        for approval in list(self._hosts[attendant.host].approvals.values()):
-            if approval.bot == attendant.bot.name:
-                self.set_approval(attendant, None, approval.id)
+    def clear_approvals(self, hosted: HostedBot) -> None:
+        for approval in list(self._hosts[hosted.host].approvals.values()):
+            if approval.bot == hosted.bot.name:
+                self.set_approval(hosted, None, approval.id)
 
     def answer(self, approval_id: str, is_allowed: bool) -> None:
         for host in self._hosts.values():
@@ -124,7 +124,7 @@ class Hosts:
             x for x, host in self._hosts.items() if uptime() - host.heard > SILENT_SECONDS
         ]:
             await self._drop(host_id)
-        kept = {x.bot.session for x in self.attendants.values() if x.site.replica is replica}
+        kept = {x.bot.session for x in self.hosted_bots.values() if x.site.replica is replica}
         for session in replica.own_sessions() if uptime() - self._started > SILENT_SECONDS else ():
             if session.client == BOT and session_id(session.key) not in kept:
                 await replica.tell(End(session=session_id(session.key)))
@@ -145,9 +145,9 @@ class Hosts:
                 except Problem as problem:
                     problems[bot.name] = str(problem)
             wanted = {bot.name for bot in attending.bots} - set(problems)
-            for name, attendant in list(self.attendants.items()):
-                if attendant.host == attending.host and name not in wanted:
-                    await self.attendants.pop(name).leave()
+            for name, hosted in list(self.hosted_bots.items()):
+                if hosted.host == attending.host and name not in wanted:
+                    await self.hosted_bots.pop(name).leave()
         return problems
 
     async def _site_of(self, bot: Bot, variables: Mapping[str, str]) -> Site:
@@ -158,21 +158,21 @@ class Hosts:
         return site
 
     async def _seat(self, bot: Bot, site: Site, attending: Attending) -> None:
-        attendant = self.attendants.get(bot.name)
-        if attendant and attendant.host != attending.host:
+        hosted = self.hosted_bots.get(bot.name)
+        if hosted and hosted.host != attending.host:
             raise Problem("another `knoot bot run` on this machine has it already.")
-        if attendant and attendant.site.replica.key != site.replica.key:
-            await attendant.leave()
-            attendant = None
-        if attendant is None:
+        if hosted and hosted.site.replica.key != site.replica.key:
+            await hosted.leave()
+            hosted = None
+        if hosted is None:
             running = attending.running.get(bot.name)
-            attendant = Attendant(bot, site, self._keepers, attending.host, running)
-            self.attendants[bot.name] = attendant
-        attendant.bot, attendant.site = bot, site
-        await attendant.be_present()
+            hosted = HostedBot(bot, site, self._syncers, attending.host, running)
+            self.hosted_bots[bot.name] = hosted
+        hosted.bot, hosted.site = bot, site
+        await hosted.be_present()
 
     async def _orders(self, attending: Attending, host: _Host, problems: dict[str, str]) -> Orders:
-        own = [x for x in self.attendants.values() if x.host == attending.host]
+        own = [x for x in self.hosted_bots.values() if x.host == attending.host]
         replicas = list({x.site.replica.key: x.site.replica for x in own}.values())
         seconds = min([ATTEND_SECONDS, *(x.hold_seconds / 3 for x in own)])
         deadline = uptime() + seconds
@@ -180,26 +180,26 @@ class Hosts:
             seen = [replica.state.seq for replica in replicas]
             host.news.clear()
             await asyncio.shield(self._advance(own))
-            standings = {x.bot.name: x.standing for x in own}
-            standings |= {name: Standing(problem=why) for name, why in problems.items()}
-            if (standings, host.verdicts) != host.told:
-                host.version, host.told = host.version + 1, (standings, dict(host.verdicts))
+            statuses = {x.bot.name: x.status for x in own}
+            statuses |= {name: BotStatus(problem=why) for name, why in problems.items()}
+            if (statuses, host.verdicts) != host.told:
+                host.version, host.told = host.version + 1, (statuses, dict(host.verdicts))
             if host.version != attending.seen or uptime() >= deadline:
-                return Orders(host.version, standings, host.verdicts)
+                return Orders(host.version, statuses, host.verdicts)
             if seen == [replica.state.seq for replica in replicas]:
                 has_tasks = any(x.state.teamwork.tasks for x in replicas)
                 wait = min(deadline - uptime(), BUSY_SECONDS if has_tasks else seconds)
                 await any_change(replicas, wait, host.news)
 
-    async def _advance(self, attendants: list[Attendant]) -> None:
+    async def _advance(self, hosted_bots: list[HostedBot]) -> None:
         async with self._turn:
-            for attendant in attendants:
-                if self.current(attendant.bot.name) is attendant:
-                    await attendant.advance()
+            for hosted in hosted_bots:
+                if self.current(hosted.bot.name) is hosted:
+                    await hosted.advance()
 
     async def _drop(self, host_id: str) -> None:
         async with self._turn:
             self._hosts.pop(host_id, None)
-            for name in [name for name, x in self.attendants.items() if x.host == host_id]:
-                self.attendants[name].end_orphan()
-                await self.attendants.pop(name).leave()
+            for name in [name for name, x in self.hosted_bots.items() if x.host == host_id]:
+                self.hosted_bots[name].end_orphan()
+                await self.hosted_bots.pop(name).leave()

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from knoot.agents.shell import ref_actions
 from knoot.core.state import put_newest
 from knoot.daemon.commits import suspects
 from knoot.daemon.commits.records import MAX_ORIGINS, Making, Origin
@@ -18,6 +17,7 @@ from knoot.git.graph import Commit, Move
 from knoot.git.object_store import ObjectStore
 from knoot.git.refs import branch_of
 from knoot.git.worktree import BRANCH_PREFIX
+from knoot.shell import ref_actions
 
 MAX_REFLOGS = 8
 # The reasons that git gives in a reflog, when it has made the commit and not just moved to it.

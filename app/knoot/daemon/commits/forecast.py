@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knoot.agents.shell import ref_actions as ref
 from knoot.git.graph import Graph
 from knoot.git.object_store import ObjectStore
 from knoot.git.refs import (
@@ -19,6 +18,7 @@ from knoot.git.refs import (
     remote_of,
 )
 from knoot.git.worktree import BRANCH_PREFIX
+from knoot.shell import ref_actions as ref
 
 _REVISION = re.compile(r"(?P<name>.*?)(?P<back>(?:~\d{0,6}|\^1?)*)", re.DOTALL)
 _UPSTREAM = re.compile(r"(?:HEAD|(?P<branch>.*))@\{u(?:pstream)?\}")

@@ -12,27 +12,27 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from knoot.agents.clients import Moment
-from knoot.agents.shell import ref_actions as ref
-from knoot.agents.shell.effects import Effects
+from knoot.agents.base import Moment
 from knoot.core.state import Party
-from knoot.daemon.checkouts import Checkout
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits import ledger, rescue
 from knoot.daemon.commits.objections import Inquiry, Objection
 from knoot.daemon.commits.records import Call, Origin
 from knoot.daemon.commits.repository import Repository
 from knoot.daemon.commits.rescue import Row
-from knoot.daemon.guard.activity import Activities, Activity, Kind
-from knoot.daemon.sessions import LocalSessions
-from knoot.daemon.sites import Site, Sites
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.checkouts import Checkout
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.history import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import find_root
 from knoot.machine.home import Problem
+from knoot.shell import ref_actions as ref
+from knoot.shell.effects import Effects
 
 if TYPE_CHECKING:
-    from knoot.daemon.visit import Visit
+    from knoot.daemon.workspace.visit import Visit
 
 PATIENCE_SECONDS = 0.8  # for all that one hook asks of git here
 TIDY_SECONDS = 3_600

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from knoot.agents.shell.ref_actions import DropStash
 from knoot.core.state import Party
 from knoot.daemon.commits import drops, pushed, suspects, wording
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
@@ -18,6 +17,7 @@ from knoot.git.files import own_stamp
 from knoot.git.graph import Commit, ancestry
 from knoot.git.refs import DETACHED_PREFIX, branch_of, remote_of
 from knoot.git.worktree import BRANCH_PREFIX
+from knoot.shell.ref_actions import DropStash
 
 MAX_LISTED = 50  # of the commits that one ref drops; the newest reaches the rest
 

@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from knoot.agents.shell import ref_actions as ref
 from knoot.core.commands import Refused, Send, session_id
 from knoot.core.state import Party, Session
 from knoot.daemon.commits import suspects, wording
 from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.step import Step
-from knoot.daemon.replica import Replica
-from knoot.daemon.sessions import LocalSessions
+from knoot.daemon.sync.replica import Replica
+from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.git.files import stamp
 from knoot.git.refs import branch_of, remote_of
 from knoot.git.worktree import Worktree
+from knoot.shell import ref_actions as ref
 
 
 class Messenger(Struct, frozen=True):

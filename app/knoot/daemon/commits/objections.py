@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from knoot.agents.shell import ref_actions as ref
-from knoot.agents.shell.effects import Effects, GitAction
 from knoot.core.state import Party
 from knoot.daemon.commits import drops, pushes, reverts, wording
 from knoot.daemon.commits.drops import Drop, Dropped
@@ -16,12 +14,14 @@ from knoot.daemon.commits.forecast import Forecast
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.pushes import Overwrites
-from knoot.daemon.guard import reach
-from knoot.daemon.sites import Sites
+from knoot.daemon.workspace import reach
+from knoot.daemon.workspace.sites import Sites
 from knoot.git.files import is_within
 from knoot.git.graph import Commit
 from knoot.git.refs import branch_of
 from knoot.git.worktree import BRANCH_PREFIX, find_root
+from knoot.shell import ref_actions as ref
+from knoot.shell.effects import Effects, GitAction
 
 MAX_ACTIONS = 40
 _GOING_BACK = re.compile(r"(HEAD|@)[~^](?!0)")

@@ -7,7 +7,7 @@ from msgspec import Struct
 from knoot.core.state import Party, State, fold
 from knoot.daemon.commits.drops import Drop, Dropped
 from knoot.daemon.commits.records import Making, Origin
-from knoot.daemon.guard import owners
+from knoot.daemon.workspace import owners
 from knoot.git.refs import DETACHED_PREFIX, branch_of
 
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from knoot.agents.shell.ref_actions import Push
 from knoot.daemon.commits.forecast import Forecast, Tip
 from knoot.git.refs import REMOTE_PREFIX, TAG_PREFIX, branch_of
 from knoot.git.worktree import BRANCH_PREFIX
+from knoot.shell.ref_actions import Push
 
 MAX_ASKED = 3
 

@@ -15,9 +15,9 @@ from knoot.daemon.commits.messenger import Messenger
 from knoot.daemon.commits.ownership import Ownership
 from knoot.daemon.commits.records import Call, Origin
 from knoot.daemon.commits.step import Step
-from knoot.daemon.guard.activity import MAX_OPEN, MAX_OPEN_NS, Activity
-from knoot.daemon.sessions import LocalSessions
-from knoot.daemon.sites import Site, Sites
+from knoot.daemon.workspace.activity import MAX_OPEN, MAX_OPEN_NS, Activity
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.history import GitFailed
 from knoot.git.refs import RefReader
 from knoot.git.worktree import Worktree

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from knoot.core.text import SHORT_ID
-from knoot.daemon.checkouts import as_text
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.records import Loss
+from knoot.daemon.workspace.checkouts import as_text
 from knoot.git.refs import branch_of, short_name
 from knoot.git.worktree import BRANCH_PREFIX
 from knoot.machine.home import Problem

@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
-from knoot.agents.shell.ref_actions import Fetch, RefAction
 from knoot.core.state import Party
 from knoot.daemon.commits.records import Call
 from knoot.git.files import stamp
 from knoot.git.refs import Snapshot
 from knoot.git.worktree import Worktree
+from knoot.shell.ref_actions import Fetch, RefAction
 
 
 class Step(Struct, frozen=True):

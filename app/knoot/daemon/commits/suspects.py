@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from knoot.agents.shell import ref_actions as ref
 from knoot.core.state import Party
 from knoot.daemon.commits.records import Call
+from knoot.shell import ref_actions as ref
 
 _HARMLESS = {kind.__name__ for kind in (ref.StageAll, ref.Fetch, ref.Unclear)}
 _COMMITTING = {kind.__name__ for kind in (ref.Merge, ref.Rebase, ref.ResumeRebase)}

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from knoot.core.commands import MAX_RUNNING, Report, Runner
 from knoot.core.state import Party, write_key
-from knoot.daemon.guard import blame, owners
-from knoot.daemon.guard.activity import Activities, Activity, Kind
+from knoot.daemon.guard import blame
 from knoot.daemon.guard.watch import Sighting, Watch
-from knoot.daemon.sites import Site, Sites, Target
+from knoot.daemon.workspace import owners
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.sites import Site, Sites, Target
 from knoot.git.files import own_stamp
 from knoot.git.history import GitFailed, History, is_from_git
 from knoot.git.index import is_blob_of

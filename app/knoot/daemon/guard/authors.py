@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from knoot.core.commands import session_id
 from knoot.core.state import Party
-from knoot.daemon.guard.activity import Activity, Kind
 from knoot.daemon.guard.blame import AFTERMATH_NS
 from knoot.daemon.saving.copies import Fate
+from knoot.daemon.workspace.activity import Activity, Kind
 from knoot.git.files import is_within
 
 # Whoever changes a file while no call is running.

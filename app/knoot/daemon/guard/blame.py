@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from knoot.core.state import Party, State
-from knoot.daemon.guard import owners
-from knoot.daemon.guard.activity import Activity, Kind
-from knoot.daemon.guard.owners import Owner
+from knoot.daemon.workspace import owners
+from knoot.daemon.workspace.activity import Activity, Kind
+from knoot.daemon.workspace.owners import Owner
 
 # For this long after a command that we could not read, it may have left a job behind.
 AFTERMATH_NS = 5 * 60 * 10**9

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from knoot.agents.shell.effects import GitAction, Move
-from knoot.daemon.guard.owners import Owner
-from knoot.daemon.sites import Site
+from knoot.daemon.workspace.owners import Owner
+from knoot.daemon.workspace.sites import Site
+from knoot.shell.effects import GitAction, Move
 
 
 @dataclass

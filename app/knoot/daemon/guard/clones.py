@@ -6,11 +6,12 @@ Git is never run in such a clone, so its commits have no copy, and only a refusa
 import time
 from collections.abc import Iterator
 
-from knoot.agents.shell.effects import Effects
 from knoot.daemon.commits.objections import Objection
-from knoot.daemon.guard import authors, reach, wording
-from knoot.daemon.visit import Visit
+from knoot.daemon.guard import authors, wording
+from knoot.daemon.workspace import reach
+from knoot.daemon.workspace.visit import Visit
 from knoot.git.unpushed import unpushed
+from knoot.shell.effects import Effects
 
 
 def objections(visit: Visit, effects: Effects) -> list[Objection]:

@@ -8,21 +8,21 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from knoot.agents.calls import ToolCall
-from knoot.agents.shell.effects import Effects, GitAction, How, Move, Standing
+from knoot.agents.base import ToolCall
 from knoot.core import conflicts, leases
 from knoot.core.events import ClaimDenied
 from knoot.core.state import put_newest
-from knoot.daemon import wording as lease_wording
-from knoot.daemon import writes
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits.objections import Objection
-from knoot.daemon.guard import authors, clones, owners, reach, wording
+from knoot.daemon.guard import authors, clones, wording, writes
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.git import PATIENCE_SECONDS, GitGuard
-from knoot.daemon.sessions import MAX_TRACKED
-from knoot.daemon.sites import Site, Target, batches
-from knoot.daemon.visit import Visit
+from knoot.daemon.messaging import letters as lease_wording
+from knoot.daemon.workspace import owners, reach
+from knoot.daemon.workspace.sessions import MAX_TRACKED
+from knoot.daemon.workspace.sites import Site, Target, batches
+from knoot.daemon.workspace.visit import Visit
+from knoot.shell.effects import Effects, FileStatus, GitAction, How, Move
 
 # For this long after a command was refused once, the same one goes through.
 REPEAT_SECONDS = 15 * 60
@@ -107,7 +107,7 @@ def _emptying_of_nested(visit: Visit, action: GitAction) -> list[GitAction]:
     if checkout is None or checkout.root not in visit.trees:
         return []
     return [
-        GitAction(root, action.name, Move.DISCARD, Standing.UNCOMMITTED, recurses=True)
+        GitAction(root, action.name, Move.DISCARD, FileStatus.UNCOMMITTED, recurses=True)
         for root in visit.guard.saver.tree(checkout.root).layout.nested
         if reach.cleans_away(action, root, checkout)
     ]

@@ -8,20 +8,21 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from knoot.agents.shell.effects import GitAction, Move, Standing
 from knoot.core import conflicts
 from knoot.core.state import Party, fold, nfc
-from knoot.daemon.checkouts import globs
-from knoot.daemon.guard import authors, owners, reach
+from knoot.daemon.guard import authors
 from knoot.daemon.guard.clash import Clash
-from knoot.daemon.guard.owners import Owner
 from knoot.daemon.guard.parts import Guard
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.layout import Layout
-from knoot.daemon.sites import Site
+from knoot.daemon.workspace import owners, reach
+from knoot.daemon.workspace.checkouts import globs
+from knoot.daemon.workspace.owners import Owner
+from knoot.daemon.workspace.sites import Site
 from knoot.git.history import GitFailed, History
 from knoot.git.submodules import submodules
 from knoot.git.worktree import Worktree, find_root
+from knoot.shell.effects import FileStatus, GitAction, Move
 
 PATIENCE_SECONDS = 0.8
 MAX_PRESUMED = 50
@@ -102,7 +103,7 @@ class GitGuard:
     def check_removal(self, real_paths: Iterable[str]) -> Clash | None:
         """For files that a command other than git would remove. Leases are not its concern."""
         checkout = self.site.checkout
-        clash = Clash(self.site, GitAction(checkout.root, "", Move.DISCARD, Standing.TRACKED))
+        clash = Clash(self.site, GitAction(checkout.root, "", Move.DISCARD, FileStatus.TRACKED))
         for real_path in real_paths:
             path = checkout.name_of(real_path)
             found = [x for x in self._theirs.get(path, ()) if x.is_local]
@@ -131,32 +132,32 @@ class GitGuard:
             if action.name != "checkout" or action.pathspecs:
                 return None  # git will say that there is no such revision
             # It names a file that is not there now.
-            action = replace(action, reach=Standing.UNSTAGED, pathspecs=(action.revision,))
+            action = replace(action, reach=FileStatus.UNSTAGED, pathspecs=(action.revision,))
             at_stake = self._at_stake(action)
         theirs = self._matching(action, at_stake)
         mine = self._matching(action, self._own_files())
         if not theirs:
             return None
-        standings = await self._standings([*theirs, *mine], action.reach)
+        statuses = await self._statuses([*theirs, *mine], action.reach)
         inner = [path.removeprefix(prefix) for path in theirs]
         differing = await history.differing(f"HEAD..{commit}", inner) if commit else set()
-        if action.only_if_clean and any(standings[path] & Standing.CHANGED for path in theirs):
+        if action.only_if_clean and any(statuses[path] & FileStatus.CHANGED for path in theirs):
             return None
 
         clash = Clash(self.site, action)
         for path in theirs:
-            standing, found = standings[path], at_stake[path]
-            is_reached = standing & action.reach
+            status, found = statuses[path], at_stake[path]
+            is_reached = status & action.reach
             # Git spares a person's changes in a switch, and what they have ignored is saved anyway.
-            if not is_reached or standing is Standing.IGNORED:
+            if not is_reached or status is FileStatus.IGNORED:
                 found = [owner for owner in found if owner.party.session]
             if is_reached or path.removeprefix(prefix) in differing:
-                is_changed = standing not in (Standing.CLEAN, Standing.NOTHING)
+                is_changed = status not in (FileStatus.CLEAN, FileStatus.NOTHING)
                 if owner := await self._owner_of(path, found, is_changed=is_changed):
                     clash.theirs[path] = owner
         if action.name == "clean":
             clash.folders = {path: self._untracked_folder(path) for path in clash.theirs}
-        clash.mine = [x for x in mine if x not in clash.theirs and standings[x] & action.reach]
+        clash.mine = [x for x in mine if x not in clash.theirs and statuses[x] & action.reach]
         return clash if clash.theirs else None
 
     def _at_stake(self, action: GitAction) -> dict[str, list[Owner]]:
@@ -175,11 +176,11 @@ class GitGuard:
             real_path, found = checkout.on_disk(path), at_stake[path]
             layout = self._layout_around(real_path)
             is_tracked = layout.ignores.get().index.has(layout.relative(real_path))
-            standing = Standing.UNSTAGED if is_tracked else Standing.UNTRACKED
+            status = FileStatus.UNSTAGED if is_tracked else FileStatus.UNTRACKED
             if not checkout.leasable(real_path):
-                standing, found = Standing.IGNORED, [x for x in found if x.party.session]
+                status, found = FileStatus.IGNORED, [x for x in found if x.party.session]
             found = [owner for owner in found if owner.is_holder or owner.is_local]
-            if standing & action.reach and found:
+            if status & action.reach and found:
                 clash.theirs[path] = found[0]
         return clash if clash.theirs else None
 
@@ -212,21 +213,21 @@ class GitGuard:
             if change.by.session == self.me.session and change.by.place.tree == self.site.place.tree
         ]
 
-    async def _standings(self, paths: list[str], reached: Standing) -> dict[str, Standing]:
+    async def _statuses(self, paths: list[str], reached: FileStatus) -> dict[str, FileStatus]:
         changed, tracked = await asyncio.gather(
             self._history.uncommitted(paths), self._history.tracked(paths)
         )
-        standings = {}
+        statuses = {}
         for path in paths:
-            standing = _standing(changed.get(path), is_tracked=path in tracked)
-            if standing is Standing.CLEAN and path in self._theirs and self._is_being_written(path):
-                standing = Standing.UNSTAGED
-            elif standing is Standing.NOTHING and path in self._copies:
-                standing = Standing.IGNORED
-            matters = standing & reached & Standing.UNTRACKED and Standing.BURIED not in reached
+            status = _status(changed.get(path), is_tracked=path in tracked)
+            if status is FileStatus.CLEAN and path in self._theirs and self._is_being_written(path):
+                status = FileStatus.UNSTAGED
+            elif status is FileStatus.NOTHING and path in self._copies:
+                status = FileStatus.IGNORED
+            matters = status & reached & FileStatus.UNTRACKED and FileStatus.BURIED not in reached
             is_buried = matters and self._untracked_folder(path)
-            standings[path] = Standing.BURIED if is_buried else standing
-        return standings
+            statuses[path] = FileStatus.BURIED if is_buried else status
+        return statuses
 
     def _untracked_folder(self, path: str) -> str:
         """The outermost around a file that has no tracked file. Empty if there is none."""
@@ -272,7 +273,7 @@ class GitGuard:
         if own_stash and action.revision == "0":
             changed = await history.uncommitted()
             paths = self._matching(own_stash, changed)
-            if any(_standing(changed[path], is_tracked=True) & own_stash.reach for path in paths):
+            if any(_status(changed[path], is_tracked=True) & own_stash.reach for path in paths):
                 return None
         name = f"stash@{{{action.revision}}}" if action.revision.isdecimal() else action.revision
         for commit in [await history.commit_of(name)] if name else await history.stashes():
@@ -287,10 +288,10 @@ class GitGuard:
         return None
 
 
-def _standing(letters: str | None, *, is_tracked: bool) -> Standing:
+def _status(letters: str | None, *, is_tracked: bool) -> FileStatus:
     if letters is None:
-        return Standing.CLEAN if is_tracked else Standing.NOTHING
+        return FileStatus.CLEAN if is_tracked else FileStatus.NOTHING
     if letters == "??":
-        return Standing.UNTRACKED
-    staged = {" ": Standing.NOTHING, "A": Standing.ADDED}.get(letters[0], Standing.STAGED)
-    return staged | (Standing.NOTHING if letters[1] == " " else Standing.UNSTAGED)
+        return FileStatus.UNTRACKED
+    staged = {" ": FileStatus.NOTHING, "A": FileStatus.ADDED}.get(letters[0], FileStatus.STAGED)
+    return staged | (FileStatus.NOTHING if letters[1] == " " else FileStatus.UNSTAGED)

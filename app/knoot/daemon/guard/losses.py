@@ -9,7 +9,6 @@ from contextlib import suppress
 from knoot.core.commands import session_id
 from knoot.core.state import Party, nfc
 from knoot.daemon.guard import wording
-from knoot.daemon.guard.activity import Kind
 from knoot.daemon.guard.authors import PERSON, builds_on, others
 from knoot.daemon.guard.provenance import Loss, Provenance
 from knoot.daemon.guard.watch import Watch
@@ -17,8 +16,9 @@ from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import TooBig, read_file, tolerating
-from knoot.daemon.sessions import LocalSessions
-from knoot.daemon.sites import Sites
+from knoot.daemon.workspace.activity import Kind
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Sites
 from knoot.git.history import GitFailed, History, run_git
 from knoot.git.index import is_blob_of
 

@@ -5,9 +5,7 @@ import time
 
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits.journal import RefJournal
-from knoot.daemon.guard import owners
-from knoot.daemon.guard.activity import MAX_OPEN_NS, Activities, Activity, Kind
-from knoot.daemon.guard.analyst import Analyst
+from knoot.daemon.guard.analyser import Analyser
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.losses import Losses
 from knoot.daemon.guard.provenance import Provenance
@@ -16,8 +14,10 @@ from knoot.daemon.guard.survey import Survey
 from knoot.daemon.guard.watch import Watch
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import Vault
-from knoot.daemon.sessions import LocalSessions
-from knoot.daemon.sites import Site, Sites, Target
+from knoot.daemon.workspace import owners
+from knoot.daemon.workspace.activity import MAX_OPEN_NS, Activities, Activity, Kind
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Site, Sites, Target
 from knoot.git.files import is_within, stamp
 
 # A client that reports the end of a call at all has usually done so by now.
@@ -29,7 +29,7 @@ class Guard:
     def __init__(self, sites: Sites, sessions: LocalSessions) -> None:
         self._sites, self.sessions = sites, sessions
         self.checkouts = sites.checkouts
-        self.analyst = Analyst()
+        self.analyser = Analyser()
         self.activities = Activities()
         vault = Vault()
         provenance = Provenance(sites, self.activities, vault)

@@ -4,17 +4,18 @@ import asyncio
 import os
 from collections.abc import Iterator
 
-from knoot.agents.shell.effects import Effects, How, Move, Standing
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard import authors, reach, wording
-from knoot.daemon.guard.activity import Activity
+from knoot.daemon.guard import authors, wording
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below
 from knoot.daemon.saving.saver import Shortfall
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
-from knoot.daemon.sites import Target
-from knoot.daemon.visit import Visit
+from knoot.daemon.workspace import reach
+from knoot.daemon.workspace.activity import Activity
+from knoot.daemon.workspace.sites import Target
+from knoot.daemon.workspace.visit import Visit
 from knoot.git.files import own_stamp, stamp
+from knoot.shell.effects import Effects, FileStatus, How, Move
 
 EDIT_SECONDS = 0.3
 COMMAND_SECONDS = 1.3
@@ -131,7 +132,7 @@ async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[
 async def _doomed(visit: Visit, effects: Effects, *, is_late: bool) -> list[str]:
     """Files and folders. What is generated counts only if it does not go with its folder."""
     folders = tuple(f"{x}/" for x in effects.removed_folders)
-    cleanings = [action for action in effects.git if Standing.IGNORED in action.reach]
+    cleanings = [action for action in effects.git if FileStatus.IGNORED in action.reach]
     removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
     alone = {path for path in removed if not path.startswith(folders)}
     alone.update(filter(os.path.isfile, (x for action in cleanings for x in reach.named(action))))

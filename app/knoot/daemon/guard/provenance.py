@@ -9,17 +9,18 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 
-from knoot.agents.shell.effects import How
 from knoot.core.state import Party
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard import authors, owners
-from knoot.daemon.guard.activity import Activities, Activity, Kind
+from knoot.daemon.guard import authors
 from knoot.daemon.guard.authors import PERSON
 from knoot.daemon.saving.copies import Copy, Fate, Origin
 from knoot.daemon.saving.vault import Vault, tolerating
 from knoot.daemon.saving.versions import Change
-from knoot.daemon.sites import Site, Sites
+from knoot.daemon.workspace import owners
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import own_stamp
+from knoot.shell.effects import How
 
 CLOCK_LAG_NS = 20 * 10**6
 # A client's own hook may format a file just after the edit.

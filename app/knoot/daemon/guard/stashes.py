@@ -5,9 +5,9 @@ from contextlib import suppress
 import msgspec
 
 from knoot.core.state import Party, put_newest
-from knoot.daemon.guard.activity import Activities, Activity, Kind
 from knoot.daemon.saving.vault import tolerating
-from knoot.daemon.sites import Site, Sites
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Stamp, stamp
 from knoot.git.history import GitFailed, History
 from knoot.machine.home import home, write_private

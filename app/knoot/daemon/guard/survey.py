@@ -13,12 +13,12 @@ from collections.abc import Iterable
 
 from knoot.core import conflicts, leases
 from knoot.core.commands import MAX_RUNNING, Refused
-from knoot.daemon.checkouts import as_text
-from knoot.daemon.guard.activity import Activities, Activity, Kind
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.watch import Watch
-from knoot.daemon.sessions import LocalSessions
-from knoot.daemon.sites import Site, Sites, Target, batches
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.checkouts import as_text
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Site, Sites, Target, batches
 from knoot.git.files import own_stamp, stamp
 from knoot.git.history import GitFailed, History, is_from_git
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 
 from knoot.core.commands import Keeping
 from knoot.core.state import put_newest
-from knoot.daemon.checkouts import Checkouts
-from knoot.daemon.guard import owners
-from knoot.daemon.guard.activity import Activities, Activity, file_time
 from knoot.daemon.guard.authors import PERSON
-from knoot.daemon.guard.owners import Owner
 from knoot.daemon.saving.copies import Copy, Fate, Origin
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import digest_of_file, tolerating
-from knoot.daemon.sites import Site, Target
+from knoot.daemon.workspace import owners
+from knoot.daemon.workspace.activity import Activities, Activity, file_time
+from knoot.daemon.workspace.checkouts import Checkouts
+from knoot.daemon.workspace.owners import Owner
+from knoot.daemon.workspace.sites import Site, Target
 from knoot.git.files import Stamp, own_stamp
 
 SAVE_SECONDS = 0.3

@@ -15,7 +15,7 @@ class WorkerProcess:
         self.socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "knoot.agents.shell.worker"],
+                [sys.executable, "-P", "-m", "knoot.shell.worker"],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 cwd="/",

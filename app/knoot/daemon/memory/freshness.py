@@ -10,8 +10,8 @@ from msgspec import Struct
 from knoot.core import changes, conflicts
 from knoot.core.entries import Anchor, Entry
 from knoot.core.state import Party, fold, nfc, put_newest
-from knoot.daemon.checkouts import Checkout, as_text
-from knoot.daemon.sites import Site
+from knoot.daemon.workspace.checkouts import Checkout, as_text
+from knoot.daemon.workspace.sites import Site
 from knoot.git.files import Stamp, stamp
 
 MAX_FILE_BYTES = 32 * 2**20

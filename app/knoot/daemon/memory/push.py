@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from knoot.agents.clients import Moment
+from knoot.agents.base import Moment
 from knoot.core.entries import Entry
 from knoot.core.state import put_newest
 from knoot.core.text import count
 from knoot.daemon.memory import wording
-from knoot.daemon.memory.keeper import Keepers
-from knoot.daemon.memory.library import MAX_PLANS, Found, Library
-from knoot.daemon.sessions import LocalSession
-from knoot.daemon.sites import Site
-from knoot.daemon.visit import Visit
+from knoot.daemon.memory.repo_memory import MAX_PLANS, Found, RepoMemory
+from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.workspace.sessions import LocalSession
+from knoot.daemon.workspace.sites import Site
+from knoot.daemon.workspace.visit import Visit
 
 MAX_GENERAL = 100
 MAX_MATCHING = 3
@@ -33,7 +33,7 @@ class Offer:
     """What a hook could say, most wanted first."""
 
     visit: Visit
-    may_have: Callable[[Library, Entry], bool]
+    may_have: Callable[[RepoMemory, Entry], bool]
     found: list[tuple[Site, Found]] = field(default_factory=list)
     more: int = 0
     taken: list[str] = field(default_factory=list)
@@ -62,8 +62,8 @@ class Offer:
             self.visit.session.given.pop(key, None)
         self.visit.session.save_part("given")
 
-    def add(self, library: Library, entries: Iterable[Entry]) -> None:
-        visit, me = self.visit, library.site.replica.key_of(self.visit.call.session)
+    def add(self, memory: RepoMemory, entries: Iterable[Entry]) -> None:
+        visit, me = self.visit, memory.site.replica.key_of(self.visit.call.session)
         given, offered = visit.session.given, {found.entry.id for _, found in self.found}
         rechecked = 0
         for entry in entries:
@@ -73,39 +73,39 @@ class Offer:
             may_turn = rechecked < MAX_RECHECKED and any(not x.is_folder for x in entry.anchors)
             if is_own or entry.id in offered or was_stale or (was_stale is False and not may_turn):
                 continue
-            if not self.may_have(library, entry):
+            if not self.may_have(memory, entry):
                 continue
             offered.add(entry.id)
             rechecked += was_stale is False
             if len(self.found) >= MAX_CONSIDERED:
                 self.more += was_stale is None
                 continue
-            for found in library.live([entry]):
+            for found in memory.live([entry]):
                 is_news = found.stale and not (found.stale.by and found.stale.by.session == me)
                 if was_stale is None or is_news:
-                    self.found.append((library.site, found))
+                    self.found.append((memory.site, found))
 
 
-async def for_files(offer: Offer, keepers: Keepers) -> Offer:
+async def for_files(offer: Offer, syncers: Syncers) -> Offer:
     """The files that this hook's tool call reads, or is about to write."""
     for site, path in offer.visit.files[:MAX_FILES]:
-        library = Library.at(site, keepers)
-        if shelf := await library.keeper.current_shelf(site):
-            offer.add(library, shelf.about(path, MAX_ABOUT_A_FILE))
+        memory = RepoMemory.at(site, syncers)
+        if store := await memory.syncer.current_store(site):
+            offer.add(memory, store.about(path, MAX_ABOUT_A_FILE))
     return offer
 
 
-async def for_turn(offer: Offer, keepers: Keepers) -> Offer:
+async def for_turn(offer: Offer, syncers: Syncers) -> Offer:
     """A session's start gets its peers' plans. The facts wait for a prompt to choose them by."""
     site, call = offer.visit.home, offer.visit.call
-    library = site and Library.at(site, keepers)
-    if library and (shelf := await library.keeper.current_shelf(library.site)):
+    memory = site and RepoMemory.at(site, syncers)
+    if memory and (store := await memory.syncer.current_store(memory.site)):
         for path in _PATH.findall(call.prompt[:2_000])[:MAX_MATCHING]:
-            offer.add(library, shelf.about(path, MAX_MATCHING))
-        offer.add(library, shelf.matching(call.prompt, MAX_MATCHING))
-        offer.add(library, shelf.of_kind("plan", MAX_PLANS))
+            offer.add(memory, store.about(path, MAX_MATCHING))
+        offer.add(memory, store.matching(call.prompt, MAX_MATCHING))
+        offer.add(memory, store.of_kind("plan", MAX_PLANS))
         if call.moment is not Moment.SESSION_START or call.has_compacted:
-            offer.add(library, shelf.general(MAX_GENERAL))
+            offer.add(memory, store.general(MAX_GENERAL))
     return offer
 
 

@@ -17,9 +17,9 @@ from typing import Any
 import msgspec
 
 from knoot.core.state import Party, nfc
-from knoot.daemon.checkouts import as_text
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import Copy, Fate, Origin, by_worth
+from knoot.daemon.workspace.checkouts import as_text
 from knoot.git.files import own_stamp, read_bytes
 from knoot.machine.damage import set_aside_if_damaged
 from knoot.machine.home import home

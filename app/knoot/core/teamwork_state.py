@@ -1,0 +1,197 @@
+"""The live state of teamwork. What was said is not here: it is paged from the log."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from knoot.core.proofs import Proofs
+
+AWAY = "away "  # starts the id of a person, which is also their mailbox
+
+Word = Annotated[str, Meta(max_length=256)]
+Words = Annotated[list[Word], Meta(max_length=100)]
+
+
+class Actor(Struct, frozen=True):
+    """A participant: a session or bot by its key, or a person by their mailbox."""
+
+    id: str
+    handle: str
+    author: str
+
+    @property
+    def is_person(self) -> bool:
+        return self.id.startswith(AWAY)
+
+
+NOBODY = Actor("", "knoot", "")
+
+
+class Tag(Struct, frozen=True, omit_defaults=True):
+    """How a participant introduces itself."""
+
+    description: Annotated[str, Meta(max_length=500)] = ""
+    skills: Annotated[tuple[Word, ...], Meta(max_length=20)] = ()
+    listens: bool = False  # it competes to answer what is said to nobody in particular
+    proofs: Proofs = ()  # of the description
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """What led to a turn."""
+
+    senders: tuple[str, ...] = ()  # every member in the chain, from the one who started it
+    hops: int = 0  # turns that one agent has started in another since a person spoke
+    proofs: Proofs = ()  # of a message; or of a task, and of each step that has passed it on
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    responder: str = "race"
+    allocation: str = "free"
+    window: float = 20  # seconds for bids, and for a preferred responder to take a ticket
+
+
+class Hold(Struct):
+    """The right to a ticket or a task. Only progress renews it."""
+
+    by: Actor
+    seconds: float
+    expires: datetime
+
+    @classmethod
+    def starting(cls, by: Actor, seconds: float, now: datetime) -> "Hold":
+        return cls(by, seconds, now + timedelta(seconds=seconds))
+
+
+class Note(Struct, omit_defaults=True):
+    """A participant's line on a thread's whiteboard."""
+
+    by: Actor
+    at: datetime
+    doing: str = ""
+    outcome: str = ""
+    step: str = ""  # a bot's latest: a kind of tool, and a path
+    senders: tuple[str, ...] = ()  # whose words `doing` may hold
+
+
+class Thread(Struct, omit_defaults=True):
+    id: str
+    title: str
+    by: Actor
+    at: datetime  # of its last message
+    parent: str = ""
+    messages: int = 0
+    notes: dict[str, Note] = {}  # by participant
+
+
+class Ticket(Struct, kw_only=True, omit_defaults=True):
+    """A message that is owed one answer."""
+
+    id: str
+    message: int
+    thread: str
+    text: str
+    sender: Actor
+    cause: Cause
+    since: datetime  # when it last became free to take
+    reader: Actor | None = None  # whom it names
+    named: str = ""  # the one session that may take it
+    twins: str = ""  # if that is a bot, its name: the same bot on another machine may too
+    expects_reply: bool = True
+    is_widened: bool = False  # those whom the policy prefers have had their time
+    hold: Hold | None = None
+    passed: list[str] = []  # those who had it and did not answer
+
+
+class Question(Struct, omit_defaults=True):
+    id: str
+    message: int
+    to: Actor
+    text: str
+    is_seen: bool = False
+    outcome: str = ""  # `answered`, or why there will be no answer
+    reply: str = ""
+    proofs: Proofs = ()  # of the reply, or of why there is none
+
+
+class Ask(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    by: Actor
+    thread: str
+    cause: Cause
+    deadline: datetime
+    parent: str = ""  # the ask that its asker was answering
+    depth: int = 1
+    questions: list[Question] = []
+    outcome: Literal["", "complete", "timeout", "cancelled"] = ""
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    """Who may claim a task that is ready."""
+
+    mode: Literal["open", "offer", "bids", "lead"]
+    to: Actor | None = None
+    until: datetime | None = None
+
+
+class Task(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    title: str
+    by: Actor
+    cause: Cause
+    seconds: float  # how long an offer of it stands
+    after: list[str] = []
+    skills: list[str] = []
+    thread: str = ""
+    assignee: str = ""
+    handoffs: int = 0
+    status: Literal["waiting", "ready", "held", "done", "cancelled", "parked"] = "waiting"
+    call: Call | None = None
+    bids: dict[str, float] = {}  # by handle, earliest first
+    passed: list[str] = []  # handles that failed it, or let an offer of it lapse
+    hold: Hold | None = None
+    failures: int = 0
+    last: str = ""  # the handle that last worked on it
+    note: str = ""  # how that ended
+
+    @property
+    def is_over(self) -> bool:
+        return self.status in ("done", "cancelled")
+
+
+class Teamwork(Struct, omit_defaults=True):
+    policy: Policy = field(default_factory=Policy)
+    tags: dict[str, Tag] = {}  # by participant
+    causes: dict[str, Cause] = {}  # by session
+    given: dict[str, str] = {}  # by session: the last thing to answer that it heard of, and has not
+    threads: dict[str, Thread] = {}  # least recently used first
+    tickets: dict[str, Ticket] = {}
+    asks: dict[str, Ask] = {}  # finished ones stay a while, for late replies
+    tasks: dict[str, Task] = {}  # in the order they were added
+    held_tasks: set[str] = set()  # saves looking at every task on every tool call
+    tasks_added: int = 0
+
+    def open_asks(self) -> list[Ask]:
+        return [ask for ask in self.asks.values() if not ask.outcome]
+
+    def tasks_of(self, holder: str) -> list[Task]:
+        held = (self.tasks[task_id] for task_id in sorted(self.held_tasks))
+        return [task for task in held if task.hold and task.hold.by.id == holder]
+
+    def tickets_of(self, holder: str) -> list[Ticket]:
+        return [x for x in self.tickets.values() if x.hold and x.hold.by.id == holder]
+
+    def held_by(self, holder: str) -> list[Ticket | Task]:
+        return [*self.tickets_of(holder), *self.tasks_of(holder)]
+
+    def questions_for(self, participant: str) -> list[tuple[Ask, Question]]:
+        """Those that someone is still waiting for it to answer."""
+        return [
+            (ask, question)
+            for ask in self.open_asks()
+            for question in ask.questions
+            if question.to.id == participant and not question.outcome
+        ]
+
+    def is_asking(self, participant: str) -> bool:
+        return any(ask.by.id == participant for ask in self.open_asks())

@@ -1,0 +1,118 @@
+"""What a bot is shown of other people's words: only those that are signed by whom it may hear."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from knoot.core import handles
+from knoot.core.commands import session_id
+from knoot.core.entries import Entry
+from knoot.core.proofs import Proof
+from knoot.core.state import Letter, Party, Place
+from knoot.core.teamwork import roster, threads
+from knoot.core.teamwork.asks import ANSWERED
+from knoot.core.teamwork.views import Json
+from knoot.core.teamwork_state import Ask, Question, Tag
+from knoot.daemon.memory.repo_memory import RepoMemory
+from knoot.daemon.messaging.catching_up import Background
+from knoot.daemon.trust.verifier import Verifier, keys_behind
+from knoot.daemon.workspace.sessions import LocalSessions
+
+UNSIGNED_REPLY = "what came back is not signed by a machine of theirs that is known here"
+
+
+def background(verifier: Verifier, whole: Background) -> Background:
+    found = {part: [*_messages(verifier, said)] for part, said in whole.found.items()}
+    found["recap"] = [x for x in found["recap"] if x["thread"] == whole.thread]
+    work = verifier.replica.state.teamwork
+    # The relay words the whiteboard, so a line stands only if a signed text gives the same.
+    sound = {threads.answering(x["from"], x["text"]) for x in found["recap"]}
+    held = (work.tasks[task_id] for task_id in work.held_tasks)
+    sound |= {threads.working_on(task) for task in held if not verifier.why_not_task(task)}
+    board = [
+        {
+            "handle": handles.tidy_name(line["handle"]),
+            "status": line["status"] if line["status"] in threads.STATUSES else "working",
+            "doing": line["doing"] * (line["doing"] in sound),
+        }
+        for line in whole.board
+    ]
+    return Background(_thread_id(whole.thread), found, board)
+
+
+def teammates(verifier: Verifier, sessions: LocalSessions, keys: Iterable[str]) -> dict[str, str]:
+    """By handle: what each is for or, if it is on this machine, what it is doing."""
+    state, found = verifier.replica.state, {}
+    for key in keys:
+        tag = roster.tag_of(state, key)
+        about = tag.description * verifier.hears(tag.proofs, tag.description)
+        if verifier.replica.context().owns(key) and (local := sessions.loaded.get(session_id(key))):
+            about = about or (local.record.tag or Tag()).description or local.record.intent
+        found[handles.tidy_name(state.sessions[key].handle)] = about
+    return found
+
+
+async def replies(verifier: Verifier, ask: Ask, asked: Mapping[str, str]) -> Ask:
+    """Anyone whom the bot has asked may answer it."""
+    await verifier.catch_up(proof for question in ask.questions for proof in question.proofs)
+
+    account = verifier.syncer.account
+    vouched = account.vouching.acquaintances
+
+    def screened(question: Question) -> Question:
+        if not question.outcome:
+            return question
+        is_reply = question.outcome == ANSWERED
+        proofs = [x for x in question.proofs if x.about in (question.id, ask.id)]
+        text = question.reply if is_reply else question.outcome
+        named = asked.get(question.id, "").strip().lower().removeprefix("@")
+        address = named if "@" in named else question.to.author
+        names, pinned = account.pins.names, account.vouching.circle.member(address)
+        theirs = {*verifier.people, *pinned, *(x for x in vouched if names.get(x) == address)}
+        if keys_behind(proofs, text, verifier.replica.repo) != {""} and proofs[0].signer in theirs:
+            return question
+        return replace(
+            question, outcome=UNSIGNED_REPLY if is_reply else "the thread says why", reply=""
+        )
+
+    return replace(ask, questions=[*map(screened, ask.questions)])
+
+
+def notice(letter: Letter, touched: Iterable[str]) -> Letter:
+    """Of a file: with no intent or branch, and no path but one that the bot has used."""
+
+    def plain(party: Party) -> Party:
+        return Party(party.session, handles.tidy_name(party.handle), person=party.person)
+
+    loss = letter.loss and replace(
+        letter.loss, place=Place(letter.loss.place.tree), running=[*map(plain, letter.loss.running)]
+    )
+    is_known = any(path.endswith(f"/{letter.path}") for path in touched)
+    path, text = letter.path if is_known else "a file", letter.text * (len(letter.text) < 20)
+    return replace(letter, other=plain(letter.other), loss=loss, path=path, text=text)
+
+
+def remembers(verifier: Verifier, memory: RepoMemory, entry: Entry) -> bool:
+    """Only a member of its group can have sealed an entry. Anyone may have written a clear one."""
+    account = memory.syncer.account
+    if account.pins.is_sealed or (signer := memory.store.signer_of(entry.id)) in verifier.people:
+        return True
+    return signer in account.vouching.acquaintances
+
+
+def _messages(verifier: Verifier, said: Iterable[Json]) -> Iterable[Json]:
+    seen = set()
+    for message in said:
+        proofs = msgspec.convert(message.get("proofs", ()), tuple[Proof, ...])
+        is_said = len(proofs) == 1 and proofs[0].deed in ("say", "ask", "reply")
+        if is_said and verifier.hears(proofs, message["text"]) and proofs[0].id not in seen:
+            seen.add((proof := proofs[0]).id)
+            if verifier.belongs_in(proof, message["thread"]):
+                known = {"from": proof.handle(message["from"])}
+                yield message | known | {"thread": _thread_id(message["thread"])}
+
+
+def _thread_id(text: str) -> str:
+    return text if re.fullmatch(r"t\d+", text) else ""

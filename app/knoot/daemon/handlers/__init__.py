@@ -1,0 +1,1 @@
+"""One function for each operation of the daemon's API."""

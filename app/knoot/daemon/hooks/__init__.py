@@ -1,0 +1,1 @@
+"""An agent's hook, from the event to the answer."""

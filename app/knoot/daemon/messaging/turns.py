@@ -1,0 +1,129 @@
+"""What a session's hooks tell the team: who it is, that it is at work, and that it has stopped."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from knoot.agents import intent
+from knoot.agents.base import Moment
+from knoot.core.teamwork import holds, roster, tickets
+from knoot.core.teamwork.commands import Decline, Introduce, Progress, TakeTicket, Turn, TurnState
+from knoot.core.teamwork_state import Tag, Ticket
+from knoot.daemon.clock import uptime
+from knoot.daemon.messaging import wording
+from knoot.daemon.workspace.sites import Site
+from knoot.daemon.workspace.visit import Visit
+
+# An answer is wanted sooner than a task is.
+MAX_TICKET_SECONDS = 120
+APPROVAL_SECONDS = 600
+# The hook after a call that ran to its deadline still has to arrive.
+SLACK_SECONDS = 5
+_AT_WORK = (Moment.PROMPT, Moment.BEFORE_TOOL)
+
+
+def tag_from(variables: Mapping[str, str]) -> Tag | None:
+    if variables.keys().isdisjoint(("KNOOT_SKILLS", "KNOOT_LISTEN", "KNOOT_DESCRIPTION")):
+        return None
+    skills = re.findall(r"[^,\s]{1,64}", variables.get("KNOOT_SKILLS", ""))[:20]
+    listens = variables.get("KNOOT_LISTEN", "").strip().lower() in ("1", "on", "true", "yes")
+    tag = Tag(variables.get("KNOOT_DESCRIPTION", "")[:500], tuple(skills), listens)
+    return None if tag == Tag() else tag
+
+
+async def report(visit: Visit) -> None:
+    """At the start of every hook, so it does nothing unless there is news."""
+    call, record = visit.call, visit.session.record
+    record.tag = record.tag or tag_from(visit.variables)
+    _note_deadlines(visit)
+    for site in visit.seats.values():
+        replica, work = site.replica, site.replica.state.teamwork
+        if (me := replica.session(record.id)) is None:
+            continue
+        if record.tag and me.key not in work.tags:
+            await replica.tell(Introduce(session=record.id, tag=record.tag))
+        if call.agent:
+            pass  # a subagent's steps are progress, but no turn of the session's
+        elif call.moment is Moment.SESSION_START and call.source in ("startup", "resume", "clear"):
+            await replica.tell(Turn(session=record.id, state="finished"))
+        elif call.moment is Moment.PROMPT or (me.is_idle and call.moment in _AT_WORK):
+            by_person = call.moment is Moment.PROMPT and not intent.is_machine_made(call.prompt)
+            await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
+        if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
+            await replica.tell(Progress(session=record.id, busy_for=visit.session.busy_for))
+
+
+def _note_deadlines(visit: Visit) -> None:
+    """An open call counts as progress for as long as its client will wait for it."""
+    call, deadlines = visit.call, visit.session.deadlines
+    if call.moment is Moment.APPROVAL:
+        deadlines[visit.agent, "approval"] = uptime() + APPROVAL_SECONDS
+    elif not call.tools and call.moment is not Moment.OTHER:
+        for key in [key for key in deadlines if key[0] == visit.agent]:
+            del deadlines[key]
+    else:
+        deadlines.pop((visit.agent, "approval"), None)
+        for tool in call.tools:
+            deadlines.pop((visit.agent, tool.id), None)
+            if call.moment is Moment.BEFORE_TOOL and tool.seconds:
+                deadlines[visit.agent, tool.id] = uptime() + tool.seconds + SLACK_SECONDS
+
+
+async def compete(
+    site: Site, session_id: str, may_take: Callable[[Ticket], bool] = bool, busy_for: float = 0
+) -> None:
+    """For a session that is about to hear its mail. It answers the room one message at a time."""
+    replica, tried = site.replica, set()
+    while (
+        replica.state.teamwork.tickets and replica.is_online and (me := replica.session(session_id))
+    ):
+        state = replica.state
+        is_free = roster.tag_of(state, me.key).listens and not state.teamwork.tickets_of(me.key)
+        wanted = [
+            ticket.id
+            for ticket in state.teamwork.tickets.values()
+            if (ticket.named == me.key or is_free) and ticket.id not in tried
+            if me in tickets.contenders(state, ticket) and may_take(ticket)
+        ]
+        if not wanted:
+            return
+        tried.add(wanted[0])
+        seconds = min(site.project.lease_seconds, MAX_TICKET_SECONDS)
+        if state.teamwork.tickets[wanted[0]].named:  # nobody else is waiting for the chance
+            seconds = tickets.LIFETIME.total_seconds()
+        await replica.attempt(TakeTicket(session=session_id, ticket=wanted[0], seconds=seconds))
+        if busy_for:  # it reads the message only when the call that is starting has ended
+            await replica.attempt(Progress(session=session_id, busy_for=busy_for))
+
+
+def owed(site: Site, session_id: str) -> list[tuple[str, str]]:
+    """What it has been given to answer and has not: each id, and who waits for that."""
+    key, work = site.replica.key_of(session_id), site.replica.state.teamwork
+    unread = {letter.about for letter in site.replica.unread(key)}
+    items = [(question.id, ask.by.handle) for ask, question in work.questions_for(key)]
+    items += [(ticket.id, ticket.sender.handle) for ticket in work.tickets_of(key)]
+    return [item for item in items if item[0] not in unread]
+
+
+def reminder(visit: Visit) -> str:
+    """Once for each message, to a session that is about to stop."""
+    session = visit.session
+    items = [item for site in visit.seats.values() for item in owed(site, session.record.id)]
+    news = [item for item in items if item[0] not in session.reminded]
+    session.reminded = {about for about, _ in items}
+    return wording.reminder(news) if news else ""
+
+
+def is_waiting(site: Site, session_id: str) -> bool:
+    me = site.replica.session(session_id)
+    return me is not None and (bool(me.awaited) or site.replica.state.teamwork.is_asking(me.key))
+
+
+async def finish(visit: Visit, how: TurnState) -> None:
+    """What it leaves unanswered goes to the next, unless it is waiting for something itself."""
+    session_id = visit.session.record.id
+    for site in visit.seats.values():
+        will_go_on = is_waiting(site, session_id) or visit.session.has_running_subagents
+        for about, _ in owed(site, session_id) if how == "finished" and not will_go_on else ():
+            reason = "it finished its turn without replying"
+            await site.replica.attempt(Decline(session=session_id, to=about, reason=reason))
+        await site.replica.tell(Turn(session=session_id, state=how))

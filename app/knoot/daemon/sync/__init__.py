@@ -1,0 +1,1 @@
+"""A replica of each repository's log: the link to its relay, a mirror, and an outbox."""

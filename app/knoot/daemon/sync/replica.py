@@ -1,0 +1,400 @@
+"""One repository on one relay: its mirror, journal and link, behind `ask` and `post`."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+
+from knoot.core import mail, rules, wire
+from knoot.core.commands import Context, MarkRead, Refused, session_key
+from knoot.core.events import Event, Notice
+from knoot.core.state import Letter, Session, State
+from knoot.core.teamwork.rules import OFFLINE
+from knoot.core.wire import ClientCommand
+from knoot.daemon.clock import RelayClock, uptime
+from knoot.daemon.sync.journal import Journal
+from knoot.daemon.sync.link import Link
+from knoot.daemon.sync.mirror import Interim, Outcome, OutOfStep, Pending, Promised
+from knoot.machine.keys import Access
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 1.0
+VERDICT_SECONDS = 10.0
+PING_SECONDS = 10.0
+DRIFT_SECONDS = 5.0  # a smaller change in the clocks is not worth rewriting the journal for
+
+
+def new_id() -> str:
+    """Starts with the time, so that the relay's index of ids grows at one end."""
+    return f"{time.time_ns() // 1_000_000:x}{os.urandom(5).hex()}"
+
+
+class Replica:
+    def __init__(self, key: str, access: Access, repo: str, machine: str, label: str) -> None:
+        self.key = key
+        self.repo = repo
+        self.last_used = uptime()
+        self.branches: dict[str, str] = {}  # by tree: the branch that its leases were checked for
+        self.titles: dict[str, str] = {}  # of tasks, by id, as they were last typed or shown here
+        self.delivering: set[str] = set()  # letters in an answer that has no receipt yet
+        self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
+        self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}
+        self._hello = wire.Hello(wire.PROTOCOL_VERSION, machine, run=new_id(), label=label)
+        self._journal = Journal(key)
+        self._mirror = self._journal.mirror
+        self._clock = RelayClock()
+        self._clock.set(self._clock.now() + timedelta(seconds=self._mirror.clock_lead))
+        self._interim_clock = self._clock  # not reset by a welcome: that could end its leases
+        self._answers: dict[str, asyncio.Future[Outcome]] = {}
+        self._changed = asyncio.Event()
+        self._watchers = self._snapshots = 0
+        self._replaying = False
+        self._interim: Interim | None = None
+        if self._mirror.departed:  # the last daemon died between a welcome and its replay
+            self._mirror.rejoin(self.now(), new_id)
+        self.lost()
+        self.link = Link(access, repo, self)
+
+    # Reading
+
+    @property
+    def is_online(self) -> bool:
+        return self._interim is None
+
+    @property
+    def state(self) -> State:
+        return (self._interim or self._mirror).state
+
+    @property
+    def identity(self) -> wire.Identity:
+        return self._mirror.identity
+
+    @property
+    def epoch(self) -> str:
+        return self._mirror.epoch
+
+    @property
+    def queued(self) -> int:
+        return len(self._mirror.outbox)
+
+    @property
+    def is_watched(self) -> bool:
+        return self._watchers > 0
+
+    def now(self) -> datetime:
+        return (self._interim_clock if self._interim else self._clock).now()
+
+    def context(self) -> Context:
+        return (self._interim or self._mirror).context(self.now(), "")
+
+    def key_of(self, session_id: str) -> str:
+        return session_key((self._interim or self._mirror).identity.device, session_id)
+
+    def session(self, session_id: str) -> Session | None:
+        return self.state.sessions.get(self.key_of(session_id))
+
+    def own_sessions(self) -> list[Session]:
+        context = self.context()
+        return [session for session in self.state.sessions.values() if context.owns(session.key)]
+
+    def unread(self, mailbox: str) -> list[Letter]:
+        letters = self.state.mail.get(mailbox)
+        if not letters:
+            return []
+        read = {
+            letter_id
+            for pending in self._mirror.outbox.values()
+            if isinstance(pending.command, MarkRead) and mailbox in self._mailboxes(pending.command)
+            for letter_id in pending.command.ids
+        }
+        return [
+            letter
+            for letter in letters
+            if letter.id not in read
+            and f"{mailbox} {letter.id}" not in self.delivering
+            and letter.about not in self.collecting
+        ]
+
+    def _mailboxes(self, command: MarkRead) -> list[str]:
+        return mail.mailboxes_of(command.session, command.name, self.context())
+
+    async def changed(self, since: int | None = None) -> None:
+        """At once if the log is no longer at `since`."""
+        self._watchers += 1
+        try:
+            if since in (None, self.state.seq):
+                await self._changed.wait()
+        finally:
+            self._watchers -= 1
+
+    # Acting
+
+    async def ready(self) -> None:
+        """Make the state as current as it can be made within our patience."""
+        self.last_used = uptime()
+        self.link.notice_sleep()
+        if self._interim and self.link.is_worth_waiting:
+            await self.link.attempt(PATIENCE_SECONDS)
+        if self._interim:
+            self.link.hurry()
+            self.expire_offline()
+        elif self._replaying:
+            await self.round_trip()
+            self._replaying = False
+
+    def would_change(self, command: ClientCommand) -> bool:
+        """Whether, as far as we know, the command would add to the log. May raise Refused."""
+        return bool(rules.decide(self.state, command, self.context()))
+
+    def post(self, command: ClientCommand) -> None:
+        """Send a command and do not wait for its outcome."""
+        self._submit(command)
+
+    async def ask(self, command: ClientCommand) -> list[Event]:
+        """The relay's decision or, if it does not come in time, our own. May raise Refused.
+
+        A message is on the relay's disk or on ours by the time this returns.
+        """
+        outcome = await self._patiently(self._submit(command, command_id := new_id()))
+        if isinstance(outcome, Refused):
+            raise outcome
+        if command_id in self._mirror.outbox and isinstance(command, Promised):
+            await self.save()
+        return outcome
+
+    async def save(self) -> None:
+        """Put on the disk what the relay has yet to answer. Too slow for a hook. Raises Refused."""
+        try:
+            if self._mirror.outbox:
+                await self._journal.sync()
+        except OSError as error:
+            raise Refused(
+                f"The relay is unreachable, and this machine cannot store that: {error.strerror}. "
+                "It is queued in memory only, and is lost if the daemon stops. Check the disk."
+            ) from None
+
+    async def tell(self, command: ClientCommand) -> None:
+        """`ask`, unless the command is no news."""
+        if self.would_change(command):
+            await self.ask(command)
+
+    async def attempt(self, command: ClientCommand) -> None:
+        """`ask`, where a refusal only means that things have moved on."""
+        with suppress(Refused):
+            await self.ask(command)
+
+    async def agree(self, command: ClientCommand) -> list[Event]:
+        """The relay's own decision, through a reconnection if need be, and then its consequences.
+
+        Raises Refused, also if the relay is away.
+        """
+        if self._interim:
+            await self.link.attempt(PATIENCE_SECONDS)
+        if self._interim:
+            raise Refused(OFFLINE)
+        command_id = new_id()
+        events: list[Event] = []
+        verdict = asyncio.get_running_loop().create_future()
+        self._verdicts[command_id] = verdict, events
+        snapshots = self._snapshots
+        try:
+            await self._patiently(self._submit(command, command_id))
+            if error := await asyncio.wait_for(verdict, VERDICT_SECONDS):
+                raise Refused(error)
+        except TimeoutError:
+            raise Refused(
+                "The relay stopped answering. This is queued, and may still take effect: look "
+                "before you repeat it."
+            ) from None
+        finally:
+            del self._verdicts[command_id]
+        if not events and self._snapshots != snapshots:  # its events may have been folded into one
+            raise Refused("The relay did this, but its answer was lost. Look before you repeat it.")
+        await self.round_trip()
+        return events
+
+    async def round_trip(self) -> float | None:
+        """Seconds until the relay has answered all that was sent. None if it is offline."""
+        if self._interim:
+            return None
+        began = uptime()
+        await self._patiently(self._ping())
+        return uptime() - began if self.is_online else None
+
+    def expire_offline(self) -> None:
+        if self._interim and self._interim.expire(self.now()):
+            self._notify()
+
+    def close(self) -> None:
+        self.link.close()
+        self.lost()
+        self._journal.close()
+
+    def _submit(self, command: ClientCommand, command_id: str = "") -> asyncio.Future[Outcome]:
+        pending = Pending(command_id or new_id(), self.now(), command)
+        if abs((lead := self._clock_lead()) - self._mirror.clock_lead) > DRIFT_SECONDS:
+            self._mirror.clock_lead = lead
+            self._journal.compact()
+        answer = asyncio.get_running_loop().create_future()
+        try:
+            self._mirror.check_room(command)
+        except Refused as refusal:
+            answer.set_result(refusal)
+            return answer
+        if self._interim:
+            answer.set_result(outcome := self._interim.run(pending))
+            if isinstance(outcome, Refused):
+                return answer
+            self._notify()
+        else:
+            self._send(pending, retry=False)
+            self._answers[pending.id] = answer
+        self._mirror.enqueue(pending)
+        self._journal.queued(pending)
+        return answer
+
+    def _clock_lead(self) -> float:
+        """Kept so that a daemon that starts offline does not judge leases by a wrong clock."""
+        return (self.now() - datetime.now(UTC)).total_seconds()
+
+    def _send(self, pending: Pending, *, retry: bool) -> None:
+        self.link.send(wire.Request(pending.id, msgspec.Raw(wire.encode(pending.command)), retry))
+
+    def _ping(self) -> asyncio.Future[Outcome]:
+        ping = wire.Ping(new_id())
+        self.link.send(ping)
+        answer = self._answers[ping.id] = asyncio.get_running_loop().create_future()
+        return answer
+
+    async def _patiently(self, answer: asyncio.Future[Outcome]) -> Outcome:
+        timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._give_up)
+        try:
+            return await answer
+        finally:
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self.link.hang_up(f"no answer within {PATIENCE_SECONDS:g} s")
+        self.lost()
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+    # What the link calls
+
+    async def converse(self) -> None:
+        self._hello.team = self.link.access.team
+        self._hello.epoch, self._hello.after = self._mirror.epoch, self._mirror.state.seq
+        self.link.send(self._hello)
+        await self._timed_ping()  # answered after the welcome
+        while await self._timed_ping() > PATIENCE_SECONDS:
+            pass  # hooks would only wait for it in vain
+        self._go_online()
+        while True:
+            await asyncio.sleep(PING_SECONDS)
+            await self._timed_ping()
+
+    def received(self, encoded: bytes) -> None:
+        try:
+            frame = wire.decode_from_relay(encoded)
+        except msgspec.ValidationError:
+            return  # a kind of frame from a later release
+        if not isinstance(frame, wire.Events):
+            self._clock.set(frame.now)
+        asked = self._mirror.outbox.get(frame.id) if isinstance(frame, wire.Reply) else None
+        is_pong = isinstance(frame, wire.Reply) and asked is None
+        try:
+            events = self._mirror.receive(frame)
+        except OutOfStep:
+            self._mirror.epoch = ""  # so the next hello gets a snapshot
+            raise
+        if isinstance(frame, wire.Reply):
+            is_awaited = frame.id in self._answers or frame.id in self._verdicts
+            if asked and frame.error and not is_awaited:
+                self._return_to_sender(asked.command, frame.error)
+            self._resolve(frame.id, Refused(frame.error) if frame.error else events)
+        elif isinstance(frame, wire.Welcome) and frame.snapshot:
+            self._snapshots += 1
+        if self._verdicts:
+            self._note_verdicts(frame, events)
+        if events or not is_pong:
+            self._journal.received(encoded)
+            self._notify()
+
+    def _return_to_sender(self, command: ClientCommand, why: str) -> None:
+        if letter := self._mirror.returned(command, why):
+            self.post(letter)
+
+    def _note_verdicts(self, frame: wire.Frame, events: list[Event]) -> None:
+        """After a lost answer, a command's events come with the welcome and not with its reply."""
+        for event in events:
+            if isinstance(event, Notice) and (
+                waiting := self._verdicts.get(event.id.partition(".")[0])
+            ):
+                waiting[1].append(event)
+        if (
+            isinstance(frame, wire.Reply)
+            and (waiting := self._verdicts.get(frame.id))
+            and not waiting[0].done()
+        ):
+            waiting[0].set_result(frame.error)
+
+    def lost(self) -> None:
+        if self._interim is None:
+            self._interim, self._interim_clock = Interim(self._mirror), copy(self._clock)
+            for pending in list(self._mirror.outbox.values()):
+                self._resolve(pending.id, self._interim.run(pending))
+        for unanswered in list(self._answers):
+            self._resolve(unanswered, [])
+        self._notify()
+
+    async def _timed_ping(self) -> float:
+        began = uptime()
+        async with asyncio.timeout(PING_SECONDS):
+            await self._ping()
+        return uptime() - began
+
+    def _go_online(self) -> None:
+        if self._interim is None or not self.link.is_open:
+            return
+        self._interim.expire(self.now())
+        self._interim.hand_back(self._mirror, self._clock.now(), new_id)
+        self._interim = None
+        self._mirror.clock_lead = self._clock_lead()
+        self._journal.compact()
+        for pending in self._mirror.outbox.values():
+            self._send(pending, retry=True)
+        self._replaying = bool(self._mirror.outbox)
+        self.branches.clear()
+        self.link.established()
+        self._notify()
+
+    def _resolve(self, command_id: str, outcome: Outcome) -> None:
+        answer = self._answers.pop(command_id, None)
+        if answer and not answer.done():
+            answer.set_result(outcome)
+        elif isinstance(outcome, Refused):
+            log.info("a queued command was refused: %s", outcome)
+
+
+async def any_change(replicas: Iterable[Replica], seconds: float, *events: asyncio.Event) -> None:
+    """Wait until one of them changes or one of the events is set, or that long."""
+    waits = [asyncio.create_task(replica.changed(replica.state.seq)) for replica in replicas]
+    waits += [asyncio.create_task(_until_set(event)) for event in events]
+    try:
+        await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+async def _until_set(event: asyncio.Event) -> None:
+    await event.wait()

@@ -1,1 +1,0 @@
-"""Teamwork on this machine: sessions' turns, waking them, and the commands that they run."""

@@ -1,0 +1,127 @@
+"""Whose words these are, by their signatures and not by what the relay says."""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property, lru_cache
+
+from msgspec import Struct
+
+from knoot.core.proofs import Proof, is_handle_of
+from knoot.core.state import BOT, Session, put_newest
+from knoot.core.teamwork import roster
+from knoot.core.teamwork.tasks import MAX_FAILURES
+from knoot.core.teamwork_state import Task
+from knoot.core.vouches import fingerprint
+from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncer
+from knoot.daemon.sync.replica import Replica
+from knoot.trust import signing
+
+MAX_AGE_DAYS = 7
+MAX_TASK_TURNS = MAX_FAILURES + 1  # a lead has one to assign it in
+MAX_DOUBTED = 5_000
+UNSIGNED = "that is not signed. Send it with knoot, or from a browser that `knoot console` opened"
+UNSIGNED_TASK = "the task is not signed. To take it on, its owner runs `knoot task assign`"
+LED_BY_UNSIGNED = "its sender was acting on a message that is not signed"
+MOVED = "it was signed for another reader or thread"
+REPEATED = "it has been acted on already. Send it afresh"
+SPENT = "it has run this task already. To run it again, use `knoot task assign`"
+STALE = f"it was signed more than {MAX_AGE_DAYS} days ago. Send it afresh"
+
+
+@lru_cache(maxsize=4_096)
+def is_sound(proof: Proof, repo: str) -> bool:
+    return signing.is_signed(proof.statement(repo), proof.signer, proof.signature)
+
+
+def keys_behind(proofs: Sequence[Proof], text: str, repo: str) -> set[str]:
+    """Of all who had a part in a text. It has an empty one if any part is not signed."""
+    if not proofs or not all(x.covers(text) and is_sound(x, repo) for x in proofs):
+        return {""}
+    return {key for proof in proofs for key in (proof.signer, *proof.chain)}
+
+
+class Verifier(Struct, frozen=True, dict=True):
+    """For one listener, at one moment. Each `why_not` is empty if it may start a turn."""
+
+    syncer: Syncer
+    replica: Replica
+    guests: Collection[str]
+
+    @cached_property
+    def people(self) -> dict[str, str]:
+        """By key: a guest's address, or nothing for the owner."""
+        account = self.syncer.account
+        circle = account.vouching.circle
+        guests = {key: address for address in self.guests for key in circle.member(address)}
+        return guests | dict.fromkeys(circle.person([account.device]), "")
+
+    def hears(self, proofs: Sequence[Proof], text: str) -> bool:
+        return keys_behind(proofs, text, self.replica.repo) <= self.people.keys()
+
+    def guests_in(self, keys: Iterable[str]) -> set[str]:
+        return {self.people.get(key, "") for key in keys} - {""}
+
+    async def catch_up(self, proofs: Iterable[Proof]) -> bool:
+        """A key may have been vouched for just before it was used. Whether the relay was asked."""
+        doubted = self.syncer.doubted
+        unknown = (x.id for x in proofs if not {x.signer, *x.chain} <= self.people.keys())
+        news = {proof_id for proof_id in unknown if proof_id not in doubted}
+        for proof_id in news:
+            put_newest(doubted, proof_id, None, limit=MAX_DOUBTED)
+        if news:
+            await self.syncer.round(PATIENCE_SECONDS)
+            vars(self).pop("people")
+        return bool(news)
+
+    def belongs_in(self, proof: Proof, thread: str) -> bool:
+        """It was signed for that thread, for its parent, or for none."""
+        known = self.replica.state.teamwork.threads.get(thread)
+        return proof.thread in ("", thread, known.parent if known else "")
+
+    def why_not_message(self, proofs: Sequence[Proof], text: str, thread: str, me: Session) -> str:
+        if why := self._why_not(proofs, text) if len(proofs) == 1 else UNSIGNED:
+            return why
+        proof = proofs[0]
+        if not self.belongs_in(proof, thread) or not self._is_for(proof, text, me):
+            return MOVED
+        if time.time() - proof.at > MAX_AGE_DAYS * 86_400:
+            return STALE
+        return REPEATED if self.syncer.account.turns.count(me.key, proof) else ""
+
+    def why_not_task(self, task: Task, me: Session | None = None) -> str:
+        proofs = task.cause.proofs
+        if why := self._why_not(proofs, task.title):
+            return UNSIGNED_TASK if why == UNSIGNED else why
+        ids = (task.id, "") if task.id.isdecimal() else (task.id,)  # the relay numbers them
+        if proofs[0].deed != "task" or any(proof.about not in ids for proof in proofs):
+            return UNSIGNED_TASK
+        is_spent = me and self.syncer.account.turns.count(me.key, proofs[-1]) >= MAX_TASK_TURNS
+        return SPENT if is_spent else ""
+
+    def note_turn(self, me: Session, proof: Proof, *, is_last: bool = False) -> None:
+        self.syncer.account.turns.add(me.key, proof, MAX_TASK_TURNS if is_last else 1)
+
+    def _why_not(self, proofs: Sequence[Proof], text: str) -> str:
+        keys = keys_behind(proofs, text, self.replica.repo)
+        if not (strangers := sorted(keys - self.people.keys())):
+            return ""
+        if not strangers[0]:
+            return UNSIGNED if keys == {""} else LED_BY_UNSIGNED
+        return (
+            f"it comes from the key {fingerprint(strangers[0])}, which nobody whom it obeys "
+            "has vouched for. On the bot's machine, `knoot approve` adds one of the owner's, "
+            "and `knoot bot guest --key` one of a guest's"
+        )
+
+    def _is_for(self, proof: Proof, text: str, me: Session) -> bool:
+        state, context = self.replica.state, self.replica.context()
+        if proof.deed == "ask":
+            named = [*filter(None, [roster.find(state, proof.about, context)])]
+        elif proof.deed not in ("say", "reply"):
+            return False
+        elif not (named := roster.named_in(state, text, context)[0]):
+            return proof.deed == "say" and proof.is_person
+        if me.client != BOT:  # a session inherits what was for its person's others
+            return any(reader.author == me.author for reader in named)
+        twins = {twin.key for twin in roster.twins(state, me.key)}
+        return any(x.id in twins and is_handle_of(x.handle, me.name) for x in named)

@@ -1,0 +1,148 @@
+"""From a folder to the replica that coordinates it."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from knoot.core.commands import Claim, Switch, Wrote
+from knoot.core.state import Place
+from knoot.daemon.sync.link import Health
+from knoot.daemon.sync.replica import Replica
+from knoot.daemon.workspace.checkouts import Checkout, Checkouts, as_text, globs
+from knoot.git.files import Watched
+from knoot.machine import keys, private_relay
+from knoot.machine.home import Problem, home, machine_id
+from knoot.machine.project import Project
+from knoot.machine.relay_api import NO_ACCESS
+from knoot.shim.cold_start import is_paused
+
+BATCH_PATHS = 1_000
+BATCH_CHARS = 250_000  # a command may name a path twice, and a character may take six bytes
+
+
+class Site(Struct, frozen=True):
+    """An enrolled working tree, as it is for one request."""
+
+    checkout: Checkout
+    project: Project
+    replica: Replica
+    place: Place
+
+    def claim(self, session: str, agent: str, paths: list[str]) -> Claim:
+        unleased = globs(self.project.unleased)
+        return Claim(
+            session=session,
+            agent=agent,
+            place=self.place,
+            paths=paths,
+            seconds=self.project.lease_seconds,
+            strict=self.project.refuse_other_branches,
+            soft=[path for path in paths if unleased.match(path)],
+        )
+
+    def wrote(self, session: str, agent: str, targets: "Sequence[Target]", base: str = "") -> Wrote:
+        return Wrote(
+            session=session,
+            agent=agent,
+            place=self.place,
+            paths=[target.path for target in targets],
+            base=base or self.checkout.worktree.head_commit(),
+            removed=[target.path for target in targets if not os.path.lexists(target.real_path)],
+        )
+
+
+class Target(Struct, frozen=True):
+    """A file that can be leased."""
+
+    site: Site
+    path: str
+    real_path: str
+
+
+def batch_size(paths: Iterable[str]) -> int:
+    """No more of them than a frame holds and the relay decides on promptly."""
+    return min(BATCH_PATHS, BATCH_CHARS // max(map(len, paths)))
+
+
+def batches(targets: Iterable[Target]) -> Iterator[tuple[Site, list[Target]]]:
+    """By working tree."""
+    trees: dict[str, list[Target]] = {}
+    for target in targets:
+        trees.setdefault(target.site.place.tree, []).append(target)
+    for group in trees.values():
+        size = batch_size(target.path for target in group)
+        for start in range(0, len(group), size):
+            yield group[0].site, group[start : start + size]
+
+
+class Sites:
+    def __init__(self) -> None:
+        self._machine = machine_id()
+        self._keys = Watched(keys.load, str(home() / keys.FILE_NAME))
+        self._own_variables = {k: v for k, v in os.environ.items() if k.startswith("KNOOT_")}
+        self.checkouts = Checkouts(self._machine)
+        self.replicas: dict[str, Replica] = {}
+        self._variables: dict[str, Mapping[str, str]] = {}  # by root: those it was entered with
+
+    def open(self, checkout: Checkout, variables: Mapping[str, str]) -> Site | None:
+        """None if the repository is not enrolled. Raises Problem. Does not wait for the relay."""
+        project = checkout.project.get()
+        if project is None:
+            return None
+        if not variables.get("KNOOT_TOKEN"):  # a client may pass an unset one as empty
+            variables = self._own_variables
+        access = private_relay.access(project, self._keys.get(), variables)
+        replica = self._replica(access, project.repo, checkout)
+        return Site(checkout, project, replica, checkout.place())
+
+    async def enter(self, checkout: Checkout, variables: Mapping[str, str]) -> Site | None:
+        """`open`, with the replica current and the tree's leases on its present branch."""
+        site = self.open(checkout, variables)
+        if site is None:
+            return None
+        self.checkouts.note_use(checkout)
+        self._variables[checkout.root] = variables
+        await site.replica.ready()
+        if (link := site.replica.link).health is Health.REFUSED:
+            bad_key = f"Key refused by {link.access.relay}: {link.detail} See `knoot status`."
+            raise Problem(NO_ACCESS if link.detail == NO_ACCESS else bad_key)
+        await check_branch(site.replica, site.place)
+        return site
+
+    def at(self, root: str) -> Site | None:
+        """For work between hooks, with the key that the last one there used."""
+        checkout = None if is_paused() else self.checkouts.at(root)
+        try:
+            return self.open(checkout, self._variables.get(root, {})) if checkout else None
+        except Problem:
+            return None
+
+    def of_tree(self, tree: str, beside: Site) -> Site | None:
+        """None unless that working tree of the same repository is on this machine."""
+        known = self.checkouts.known.get(tree)
+        site = self.at(known.root) if known else None
+        return site if site and site.replica is beside.replica else None
+
+    def joined(self) -> list[keys.StoredKey]:
+        """Raises Problem."""
+        return self._keys.get()
+
+    def close(self, replica: Replica) -> None:
+        self.replicas.pop(replica.key, replica).close()
+
+    def _replica(self, access: keys.Access, repo: str, checkout: Checkout) -> Replica:
+        key = keys.replica_key(access.relay.ws, repo, access.team or access.token)
+        replica = self.replicas.get(key)
+        if replica is None or replica.link.access != access:
+            if replica:
+                replica.close()
+            label = as_text(os.path.basename(checkout.worktree.main_root))[:80]
+            replica = self.replicas[key] = Replica(key, access, repo, self._machine, label)
+        return replica
+
+
+async def check_branch(replica: Replica, place: Place) -> None:
+    if replica.branches.get(place.tree) != place.branch:
+        replica.branches[place.tree] = place.branch
+        await replica.tell(Switch(place=place))
