@@ -10,6 +10,7 @@ import pytest
 INSIDE = "TESTS_ARE_OFFLINE"
 # Never those on PATH: a developer's own CLIs may be wrapped, and come with their settings.
 AGENTS = "TESTS_AGENT_BIN"
+PROGRAMS = ("claude", "codex", "gemini", "copilot", "opencode", "claude-agent-acp", "codex-acp")
 
 
 def in_namespace(*command):
@@ -31,9 +32,8 @@ def pytest_pyfunc_call(pyfuncitem):
     if INSIDE in os.environ:
         return None
     agents = os.environ.get(AGENTS, "")
-    programs = ("claude", "codex", "gemini", "claude-agent-acp", "codex-acp")
-    if not all(shutil.which(name, path=agents) for name in programs):
-        pytest.skip(f"needs {', '.join(programs)} in ${AGENTS}; .ci/run installs them")
+    if not all(shutil.which(name, path=agents) for name in PROGRAMS):
+        pytest.skip(f"needs {', '.join(PROGRAMS)} in ${AGENTS}; .ci/run installs them")
     environment = {
         "PATH": f"{agents}:{os.environ['PATH']}:/usr/sbin:/sbin",
         "LANG": "C.UTF-8",

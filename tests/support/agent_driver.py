@@ -101,6 +101,33 @@ def gemini_env(home: Path, url: str) -> dict[str, str]:
     }
 
 
+def copilot_env(home: Path, url: str, model: str) -> dict[str, str]:
+    """The whole environment. Its tools go by the model: a GPT edits with patches."""
+    is_gpt = model.startswith("gpt")
+    return _base_env(home) | {
+        "COPILOT_OFFLINE": "true",
+        "COPILOT_MODEL": model,
+        "COPILOT_PROVIDER_BASE_URL": url,
+        "COPILOT_PROVIDER_API_KEY": FAKE_KEY,
+        "COPILOT_PROVIDER_TYPE": "openai" if is_gpt else "anthropic",
+        **({"COPILOT_PROVIDER_WIRE_API": "responses"} if is_gpt else {}),
+    }
+
+
+def opencode_env(home: Path, url: str) -> dict[str, str]:
+    """The whole environment OpenCode needs to use the mock at `url`."""
+    options = {"baseURL": f"{url}/v1", "apiKey": FAKE_KEY}
+    provider = {"npm": "@ai-sdk/anthropic", "options": options, "models": {"scripted": {}}}
+    config = {"provider": {"mock": provider}, "model": "mock/scripted", "snapshot": False}
+    return _base_env(home) | {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        "OPENCODE_DISABLE_MODELS_FETCH": "1",
+        # Before it loads any plugin it tries for a minute to install a package of types.
+        "npm_config_offline": "true",
+    }
+
+
 @contextmanager
 def _home(home: Path | None) -> Iterator[Path]:
     if home:
@@ -181,3 +208,19 @@ def run_gemini(
     argv = ["gemini", "-p", prompt, "--output-format", "stream-json", *args]
     with MockModel(script) as mock, _home(home) as path:
         return _run(argv, repo, {**gemini_env(path, mock.url), **(env or {})}, mock, timeout)
+
+
+def run_copilot(
+    repo: Path, script: Iterable[Step], env: Env, *, model: str = "claude-sonnet-4.5"
+) -> Run:
+    """Run `copilot -p`."""
+    argv = ["copilot", "-p", "go", "--allow-all-tools", "--trust-folder"]
+    with MockModel(script) as mock, _home(None) as path:
+        return _run(argv, repo, {**copilot_env(path, mock.url, model), **env}, mock, 120)
+
+
+def run_opencode(repo: Path, script: Iterable[Step], env: Env) -> Run:
+    """Run `opencode run`."""
+    with MockModel(script) as mock, _home(None) as path:
+        argv = ["opencode", "run", "go"]
+        return _run(argv, repo, {**opencode_env(path, mock.url), **env}, mock, 120)

@@ -1,4 +1,4 @@
-"""A scripted model server for Claude Code, Codex and Gemini CLI.
+"""A scripted model server for the agent CLIs, which speaks the APIs of three vendors.
 
 It plays one step per model request and records every request, so a test can
 check what really reached the model's context.
@@ -31,7 +31,7 @@ class Say:
 
 @dataclass(frozen=True)
 class Call:
-    """Call a tool. A string input is a Codex freeform tool (apply_patch, exec)."""
+    """Call a tool. A string input is for a freeform tool (apply_patch, exec)."""
 
     name: str
     input: Json | str
@@ -94,7 +94,7 @@ def _anthropic(parts: list[Say | Call], model: str) -> Iterator[Json]:
 
 
 def _responses(parts: list[Say | Call]) -> Iterator[Json]:
-    response_id = _id("resp")
+    response_id, items = _id("resp"), []
     yield {"type": "response.created", "response": {"id": response_id}}
     for part in parts:
         item: Json
@@ -109,9 +109,11 @@ def _responses(parts: list[Say | Call]) -> Iterator[Json]:
                 item |= {"type": "custom_tool_call", "input": part.input}
             else:
                 item |= {"type": "function_call", "arguments": json.dumps(part.input)}
+        items.append(item)
         yield {"type": "response.output_item.done", "item": item}
     usage = {"input_tokens": 10, "output_tokens": 1, "total_tokens": 11}
-    yield {"type": "response.completed", "response": {"id": response_id, "usage": usage}}
+    response = {"id": response_id, "output": items, "usage": usage}
+    yield {"type": "response.completed", "response": response}
 
 
 def _gemini(parts: list[Say | Call]) -> Iterator[Json]:
