@@ -31,9 +31,8 @@ def main() -> None:
 
         sys.exit(serve(worker))
     else:
-        from knoot.cli import app, plain_values
+        from knoot.cli import app
 
-        plain_values.install()
         try:
             app.run()
         finally:

@@ -13,7 +13,7 @@ import typer
 from typer.testing import CliRunner
 
 import knoot
-from knoot.cli.app import app
+from knoot.cli.app import build
 from knoot.cli.commands.serving import default_port
 from knoot.machine import local_relay
 from knoot.shim.service import Service
@@ -24,7 +24,7 @@ AUTH = "src/auth.js"
 
 
 def commands(command=None, path=()):
-    command = command or typer.main.get_command(app)
+    command = command or typer.main.get_command(build())
     yield path
     for name, child in getattr(command, "commands", {}).items():
         yield from commands(child, (*path, name))
@@ -36,7 +36,7 @@ def line(output, name):
 
 @pytest.mark.parametrize("path", [*commands()], ids=" ".join)
 def test_every_command_has_help_with_an_example(path):
-    output = CliRunner().invoke(app, [*path, "--help"], prog_name="knoot").output
+    output = CliRunner().invoke(build(path), [*path, "--help"], prog_name="knoot").output
     assert f"Example: {' '.join(['knoot', *path])}" in output
     assert not re.search(r"<(list|str|int|float)|[{}]|[a-z,]\.\.\.$", output, re.MULTILINE)
 

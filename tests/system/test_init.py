@@ -64,9 +64,8 @@ def test_it_enrols_the_root_and_says_what_to_do_next(plain):
         json.dumps(THEIRS, indent="\t", ensure_ascii=False)
         .replace("\n", "\r\n")
         .encode("utf-8-sig"),
-        json.dumps(THEIRS, indent=4, ensure_ascii=False).encode("utf-16"),
     ],
-    ids=["absent", "plain", "windows", "utf-16"],
+    ids=["absent", "plain", "windows"],
 )
 def test_it_merges_changes_nothing_twice_and_is_undone(plain, saved):
     for name in HOOK_FILES if saved else ():

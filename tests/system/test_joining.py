@@ -89,6 +89,18 @@ def test_settings_and_keys_as_people_save_them(team, ash, plain):
     assert plain.session("bo").claim(AUTH).refusal
 
 
+@pytest.mark.parametrize("name", [".knoot.toml", ".claude/settings.json"])
+def test_a_file_in_utf_16_is_named_and_left_as_it_is(plain, name):
+    saved = ('repo = "repo-x"\nrelay = "localhost"\n' if "toml" in name else "{}").encode("utf-16")
+    plain.write(name, "")
+    (plain.root / name).write_bytes(saved)
+    for command in ("init", "status"):
+        done = plain.knoot(command, status=1)
+        said = " ".join((done.stdout + done.stderr).split())
+        assert all(x in said for x in (name, "it is not saved as UTF-8", "Save it as UTF-8, then"))
+    assert (plain.root / name).read_bytes() == saved
+
+
 def test_a_wrong_key_is_not_stored(relay, plain):
     assert "does not know" in plain.knoot("join", "knt_x", "--relay", relay.url, status=1).stderr
     plain.configure(repo="repo-x", relay=relay.url)

@@ -8,7 +8,7 @@ from typing import get_args
 
 import typer
 
-from knoot.cli.app import app
+from knoot.cli.app import build
 from knoot.core.wire import KnownEvent
 from knoot.machine.project import KEYS
 from tests.support.manual import ROOT, page, shell_blocks
@@ -16,7 +16,7 @@ from tests.support.world import SCRIPTS, Repo, free_port
 
 AUTH = "src/auth.js"
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(build()).commands
 
 
 def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):

@@ -104,7 +104,7 @@ def test_a_mac_that_finds_no_route_is_told_of_the_permission(
     relay = RelayAddress.parse("http://10.1.2.3")
 
     def fix(error):
-        return relay_api.how_to_reach(relay, relay_api.reason_for(relay, error))
+        return relay_api.how_to_reach(relay, relay_api.diagnose(relay, error)[0])
 
     assert ("Local Network" in fix(OSError(errno.EHOSTUNREACH, words))) == (platform == "darwin")
     assert "Local Network" not in fix(TimeoutError())

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 
 def loaded(repo, *arguments):
     report = repo.knoot(*arguments, PYTHONVERBOSE="1").stderr
@@ -15,6 +17,16 @@ def test_who_imports_no_other_command_and_no_large_library(repo, ash):
     assert commands == {"knoot.cli.commands.looking"}
     assert not modules & {"msgspec", "pydantic", "rich", "asyncio", "ssl"}
     assert "knoot.cli.commands.admin" in loaded(repo, "--help")
+
+
+@pytest.mark.parametrize("command", ["msg all hello", "task ls", "log --limit 5"])
+def test_an_everyday_command_does_not_load_pydantic(repo, bo, command):
+    bo.prompt()
+    assert loaded(repo, *command.split()) & {"typer", "pydantic"} == {"typer"}
+
+
+def test_the_version_imports_no_command(repo):
+    assert "knoot.cli.commands" not in loaded(repo, "--version")
 
 
 def test_a_mistyped_command_is_guessed(world):

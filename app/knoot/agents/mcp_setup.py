@@ -8,7 +8,7 @@ from tomlkit.exceptions import TOMLKitError
 from knoot.agents import gemini
 from knoot.agents.base import Client
 from knoot.agents.clients import CLAUDE, CODEX, GEMINI
-from knoot.agents.settings_file import Json, SettingsFile, read_text, untouched, write
+from knoot.agents.settings_file import Json, SettingsFile, read_text, untouched, write_text
 
 FILES = {CLAUDE.name: ".mcp.json", CODEX.name: ".codex/config.toml", GEMINI.name: GEMINI.hooks_file}
 MAX_CALL_SECONDS = 3_600
@@ -48,16 +48,16 @@ def register(root: Path, client: Client, *, is_wanted: bool) -> bool:
 
 
 def _in_toml(path: Path, is_wanted: bool) -> bool:
-    file = read_text(path)
+    before = read_text(path)
     try:
-        document = tomlkit.parse(file.text)
+        document = tomlkit.parse(before)
     except (TOMLKitError, ValueError) as error:
         raise untouched(path, f"it cannot be read as TOML ({error})") from None
     is_there = "knoot" in _table(document.get("mcp_servers", {}), path)
     if (is_there and _GRACE in document) if is_wanted else not is_there:
         return False
     if is_wanted and _GRACE not in document:  # first, since a later line may be within a table
-        document = tomlkit.parse(f"{_GRACE} = {_GRACE_MS}\n{file.text}")
+        document = tomlkit.parse(f"{_GRACE} = {_GRACE_MS}\n{before}")
     servers = document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))
     if is_wanted:
         servers.setdefault("knoot", _FOR_CODEX)
@@ -66,8 +66,8 @@ def _in_toml(path: Path, is_wanted: bool) -> bool:
         if document.get(_GRACE) == _GRACE_MS:
             del document[_GRACE]
     if (text := document.as_string().rstrip("\n")) or path.is_symlink():
-        ending = file.text[len(file.text.rstrip("\n")) :] if file.text else "\n"
-        write(path, file.encode(text + ending))
+        ending = before[len(before.rstrip("\n")) :] if before else "\n"
+        write_text(path, text + ending)
     else:
         path.unlink()
     return True

@@ -1,5 +1,6 @@
 """An agent's settings file, read and written back without losing anything of its owner's."""
 
+import codecs
 import json
 import os
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import Any, Self
 from knoot.agents import json_text
 from knoot.agents.clients import GEMINI
 from knoot.machine.home import Problem, write_atomically
-from knoot.machine.textfile import TextFile
 
 Json = dict[str, Any]
 
@@ -17,7 +17,7 @@ Json = dict[str, Any]
 @dataclass
 class SettingsFile:
     path: Path
-    original: TextFile
+    original: str
     settings: Json
 
     @classmethod
@@ -25,8 +25,8 @@ class SettingsFile:
         """Raises Problem for a file that its agent could not read either."""
         original = read_text(path)
         # Only Gemini CLI allows comments. The others would skip the file, with our hooks in it.
-        bare = json_text.without_comments(original.text)
-        text = bare if path.match(GEMINI.hooks_file) else original.text
+        bare = json_text.without_comments(original)
+        text = bare if path.match(GEMINI.hooks_file) else original
         try:
             settings = json.loads(text.rstrip() or "{}", object_pairs_hook=_object)
         except json.JSONDecodeError as error:
@@ -41,25 +41,32 @@ class SettingsFile:
         return cls(path, original, settings)
 
     def save(self) -> None:
-        """In the file's own layout, line endings and encoding. One left empty is deleted."""
-        before = self.original.text
+        """In the file's own layout, line endings and comments. One left empty is deleted."""
+        before = self.original
         if not json_text.without_comments(before).strip():
             before = f"{before.strip()}\n{{}}\n".lstrip()
         text = json_text.rewrite(before, self.settings)
         if "".join(text.split()) == "{}" and not self.path.is_symlink():
             self.path.unlink()
         else:
-            write(self.path, self.original.encode(text))
+            write_text(self.path, text)
 
 
-def read_text(path: Path) -> TextFile:
+def read_text(path: Path) -> str:
     """Empty if there is no such file."""
     try:
-        return TextFile.decode(path.read_bytes() if os.path.lexists(path) else b"")
+        return path.read_text("utf-8-sig") if os.path.lexists(path) else ""
     except UnicodeDecodeError:
-        raise untouched(path, "it is not saved as UTF-8") from None
+        raise untouched(path, "it is not saved as UTF-8", "Save it as UTF-8") from None
     except OSError as error:
         raise untouched(path, f"it cannot be read ({error.strerror})") from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """As UTF-8, with the byte order mark and the line endings that the file has."""
+    before = path.read_bytes() if path.exists() else b""
+    text = text.replace("\n", "\r\n") if b"\r\n" in before else text
+    write(path, text.encode("utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"))
 
 
 def write(path: Path, content: bytes) -> None:
@@ -69,8 +76,8 @@ def write(path: Path, content: bytes) -> None:
     write_atomically(target, content, target.stat().st_mode & 0o777 if target.exists() else 0o666)
 
 
-def untouched(path: Path, why: str) -> Problem:
-    return Problem(f"{path} was left untouched: {why}. Correct it, then run `knoot init` again.")
+def untouched(path: Path, why: str, fix: str = "Correct it") -> Problem:
+    return Problem(f"{path} was left untouched: {why}", f"{fix}, then run `knoot init` again.")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Json:

@@ -12,7 +12,6 @@ from typing import Any
 from knoot.agents import install, json_text, mcp_setup
 from knoot.agents.base import Client
 from knoot.agents.clients import CLAUDE, CODEX, GEMINI
-from knoot.machine.textfile import TextFile
 
 _IS_MACOS = sys.platform == "darwin"
 _SUPPORT = Path("/Library/Application Support")
@@ -42,7 +41,7 @@ def codex_config() -> Path:
 def read(path: Path) -> dict[str, Any]:
     """Empty for a file that its client could not read either."""
     try:
-        text = TextFile.decode(path.read_bytes()).text
+        text = path.read_text("utf-8-sig")
         is_toml = path.suffix == ".toml"
         settings = tomllib.loads(text) if is_toml else json.loads(json_text.without_comments(text))
     except (OSError, ValueError):

@@ -4,9 +4,9 @@ import errno
 import io
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -16,17 +16,45 @@ from knoot.cli.help_text import Command, Group
 from knoot.cli.output import say, warn
 from knoot.machine.home import Problem, home
 
+SUMMARY = (
+    "Lets several coding agents share a repository without overwriting each other.\n\n"
+    "Example: knoot demo, then knoot up in your repository."
+)
 SANDBOX = (
     "The agent's sandbox is the cause: it keeps this command from knoot's socket and files. "
     "Run it as a plain `knoot ...`, with no pipe, redirect, variable or `cd`. In that form "
     "`knoot init` lets the commands for agents out of the sandbox, and knoot's MCP tools "
     "work there too. For other commands, ask your user to run them in a terminal."
 )
+_TAKING_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
-def _group(summary: str, kind: type[Group] = Group) -> typer.Typer:
+def build(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The command that `arguments` name, or all of them, which costs more than Typer does."""
+    app = _group(SUMMARY)
+    app.callback()(_options)
+    if "--version" not in arguments[:1]:
+        _add(app, [entry for section in table.SECTIONS.values() for entry in section], arguments)
+    return app
+
+
+def _add(
+    parent: typer.Typer, entries: Sequence[table.Command | table.Group], arguments: Sequence[str]
+) -> None:
+    for entry in [x for x in entries if x.name in arguments[:1]] or entries:
+        if isinstance(entry, table.Group):
+            parent.add_typer(group := _group(entry.help), name=entry.name)
+            _add(group, entry.commands, arguments[1:])
+        else:
+            module = import_module(f"knoot.cli.commands.{entry.module}")
+            settings = _TAKING_TEXT if entry.takes_text else None
+            register = parent.command(entry.name, cls=Command, context_settings=settings)
+            register(getattr(module, entry.function or entry.name))
+
+
+def _group(summary: str) -> typer.Typer:
     return typer.Typer(
-        cls=kind,
+        cls=Group,
         help=summary,
         no_args_is_help=True,
         add_completion=False,
@@ -36,58 +64,12 @@ def _group(summary: str, kind: type[Group] = Group) -> typer.Typer:
     )
 
 
-def _function(place: str) -> Any:
-    module, _, name = place.partition(".")
-    return getattr(import_module(f"knoot.cli.commands.{module}"), name)
-
-
-class _Commands(Mapping[str, Any]):
-    """Each is imported and built when it is asked for: all of them cost more than Typer does."""
-
-    def __init__(self) -> None:
-        self._places = table.places(" ".join(table.SECTIONS.values()))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __getitem__(self, name: str) -> Any:
-        parent = _group("")
-        if name in table.GROUPS:
-            summary, entries = table.GROUPS[name]
-            parent.add_typer(group := _group(summary), name=name)
-            for inner, place in table.places(entries).items():
-                group.command(inner, cls=Command)(_function(place))
-        else:
-            lenient = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
-            settings = lenient if name in table.TAKE_TEXT else None
-            register = parent.command(name, cls=Command, context_settings=settings)
-            register(_function(self._places[name]))
-        return typer.main.get_group(parent).commands[name]
-
-
-class _Root(Group):
-    def __init__(self, **options: Any) -> None:
-        options["commands"] = _Commands()
-        super().__init__(**options)
-
-
-app = _group(
-    "Lets several coding agents share a repository without overwriting each other.\n\n"
-    "Example: knoot demo, then knoot up in your repository.",
-    _Root,
-)
-
-
 def _show_version(is_asked: bool) -> None:
     if is_asked:
         say(f"knoot {__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool,
@@ -105,7 +87,7 @@ def run() -> None:
     if arguments[:1] == ["help"]:  # as with git
         arguments = [*arguments[1:], "--help"]
     try:
-        app(arguments, prog_name="knoot")
+        build(arguments)(arguments, prog_name="knoot")
     except Problem as problem:
         warn(str(problem))
         sys.exit(1)

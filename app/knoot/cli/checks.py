@@ -150,6 +150,7 @@ def _ask_relay(access: keys.Access, settings: project.Project) -> dict[str, Any]
         return {
             "health": "connecting" if error.is_silent else "unreachable",
             "detail": error.reason,
+            "fault": error.fault,
         }
     except relay_api.Rejected as error:
         return {"health": _REJECTIONS.get(error.status, "unreachable"), "detail": str(error)}
@@ -183,7 +184,7 @@ def _relay(access: keys.Access, report: dict[str, Any]) -> Check:
         return Check("relay", "FAIL", f"connecting to {relay}, with no answer yet", fix)
     queued = f"; {count(report['queued'], 'command')} queued" if report.get("queued") else ""
     detail = f"unreachable: {relay} ({report['detail']}){queued}"
-    return Check("relay", "FAIL", detail, relay_api.how_to_reach(relay, report["detail"]))
+    return Check("relay", "FAIL", detail, relay_api.how_to_reach(relay, report.get("fault", "")))
 
 
 def _alone(relay: Check, worktree: Worktree) -> Check:

@@ -23,7 +23,6 @@ from knoot.git.ignore import Ignores
 from knoot.git.worktree import Worktree
 from knoot.machine import keys, local_relay, private_relay, project, relay_api
 from knoot.machine.home import Problem
-from knoot.machine.textfile import TextFile
 
 _HEADING = "# knoot's settings for this repository. Commit this file; it holds no secret.\n"
 _EXCLUDE_LINES = f"# added by knoot init\n/{install.CLAUDE_LOCAL_FILE}\n".encode()
@@ -136,9 +135,9 @@ def _run(steps: dict[str, Step], verb: str) -> tuple[list[str], bool]:
 def _write_settings(worktree: Worktree, relay: RelayAddress | None, team: str) -> bool:
     paths = [Path(path) for path in project.settings_paths(worktree)]
     path = next((path for path in paths if os.path.lexists(path)), paths[0])
-    file = project.read(path) if os.path.lexists(path) else TextFile(_HEADING)
-    table = project.parse_table(path, file.text)
-    document = tomlkit.parse(file.text)
+    before = project.read(path) if os.path.lexists(path) else _HEADING
+    table = project.parse_table(path, before)
+    document = tomlkit.parse(before)
     if "repo" not in table:
         urls = (worktree.git("remote", "get-url", remote) for remote in ("upstream", "origin"))
         document["repo"] = repo_id(next(filter(None, urls), ""))
@@ -162,7 +161,9 @@ def _write_settings(worktree: Worktree, relay: RelayAddress | None, team: str) -
     text = document.as_string()
     if relay:
         private_relay.choose(project.parse(path, text))
-    return text != file.text and _write(path, file.encode(text))
+    if text != before:
+        settings_file.write_text(path, text)
+    return text != before
 
 
 def _is_address(value: object, relay: RelayAddress) -> bool:

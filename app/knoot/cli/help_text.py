@@ -32,8 +32,8 @@ class Command(TyperCommand):
 
 class Group(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        sections = {"Commands": list(self.commands)} if ctx.parent else table.sections()
-        for title, names in sections.items():
+        top = {title: [x.name for x in entries] for title, entries in table.SECTIONS.items()}
+        for title, names in ({"Commands": list(self.commands)} if ctx.parent else top).items():
             rows = [(x, self.commands[x].get_short_help_str(limit=200)) for x in names]
             _section(formatter, title, rows)
 

@@ -1,68 +1,172 @@
-"""Where each command is, in the order of `--help`.
+"""Every command, in the order of `--help`. To add one, write its function and list it here."""
 
-`module.function` is in `knoot.cli.commands`, and is imported only if it is wanted. The command
-has the function's name, unless another comes before `=`. A bare word is one of `GROUPS`.
-"""
+from typing import NamedTuple
 
-SECTIONS = {
-    "Starting and stopping": """processes.demo processes.up setup.status setup.init processes.down
-        processes.off processes.on service""",
-    "Looking": "looking.who looking.watch looking.log looking.why team.console",
-    "Files and mail": """talking.msg talking.inbox talking.wait talking.release files.edit
-        files.present files.rescue""",
-    "Memory": "memory.remember memory.cache memory.plan memory.recall memory.forget",
-    "Teamwork": """chat.say chat.thread chat.ask chat.reply chat.introduce chat.wake task
-        tasks.policy bot""",
-    "Your team": """registering.register joining.join joining.login joining.approve member key room
-        team.audit""",
-    "Servers and hooks": "serving.relay admin serving.daemon serving.hook serving.mcp",
+
+class Command(NamedTuple):
+    name: str
+    module: str  # in `knoot.cli.commands`, imported only when the command is wanted
+    function: str = ""  # if it is not `name`
+    takes_text: bool = False  # which may start with a dash
+
+
+class Group(NamedTuple):
+    name: str
+    help: str
+    commands: list[Command]
+
+
+_TASK = Group(
+    "task",
+    "The task board.\n\nExample: knoot task ls",
+    [
+        Command("add", "tasks"),
+        Command("import", "tasks", "import_checklist"),
+        Command("ls", "tasks", "list_tasks"),
+        Command("claim", "tasks"),
+        Command("bid", "tasks"),
+        Command("assign", "tasks"),
+        Command("done", "tasks"),
+        Command("fail", "tasks"),
+        Command("cancel", "tasks"),
+        Command("retry", "tasks"),
+    ],
+)
+_BOT = Group(
+    "bot",
+    "Coding agents that sleep until spoken to.\n\nExample: knoot bot add docs --agent claude",
+    [
+        Command("add", "bots"),
+        Command("ls", "bots", "list_bots"),
+        Command("rm", "bots", "remove"),
+        Command("guest", "bots"),
+        Command("prompt", "bots"),
+        Command("run", "bots"),
+        Command("stop", "bots"),
+        Command("approve", "bots"),
+    ],
+)
+_MEMBER = Group(
+    "member",
+    "The people in your team.\n\nExample: knoot member add bo@example.com",
+    [
+        Command("add", "team", "add_member"),
+        Command("invite", "team"),
+        Command("invitations", "team", "list_invitations"),
+        Command("withdraw", "team"),
+        Command("ls", "team", "list_members"),
+        Command("role", "team", "set_role"),
+        Command("rm", "team", "remove_member"),
+    ],
+)
+_KEY = Group(
+    "key",
+    "Device keys: one for each machine.\n\nExample: knoot key ls",
+    [
+        Command("add", "team", "add_key"),
+        Command("ls", "team", "list_keys"),
+        Command("revoke", "team", "revoke_key"),
+    ],
+)
+_ROOM = Group(
+    "room",
+    "Rooms: who may see which repositories.\n\nExample: knoot room ls",
+    [
+        Command("add", "rooms"),
+        Command("ls", "rooms", "list_rooms"),
+        Command("admit", "rooms"),
+        Command("dismiss", "rooms"),
+        Command("move", "rooms"),
+        Command("rm", "rooms", "remove"),
+        Command("devices", "rooms"),
+        Command("approve", "rooms"),
+        Command("approval", "rooms"),
+        Command("reset", "rooms"),
+    ],
+)
+_SERVICE = Group(
+    "service",
+    "Keep the daemon running, under systemd or launchd.\n\nExample: knoot service install",
+    [
+        Command("install", "service"),
+        Command("remove", "service"),
+    ],
+)
+_ADMIN = Group(
+    "admin",
+    "For the relay's operator, on its host.\n\nExample: knoot admin reset-password ana@example.com",
+    [
+        Command("status", "safekeeping"),
+        Command("backup", "safekeeping"),
+        Command("restore", "safekeeping"),
+        Command("readmit", "safekeeping"),
+        Command("copy", "safekeeping"),
+        Command("quota", "admin"),
+        Command("reset-password", "admin", "reset_password"),
+        Command("key", "admin"),
+    ],
+)
+
+SECTIONS: dict[str, list[Command | Group]] = {
+    "Starting and stopping": [
+        Command("demo", "processes"),
+        Command("up", "processes"),
+        Command("status", "setup"),
+        Command("init", "setup"),
+        Command("down", "processes"),
+        Command("off", "processes"),
+        Command("on", "processes"),
+        _SERVICE,
+    ],
+    "Looking": [
+        Command("who", "looking"),
+        Command("watch", "looking"),
+        Command("log", "looking"),
+        Command("why", "looking"),
+        Command("console", "team"),
+    ],
+    "Files and mail": [
+        Command("msg", "talking", takes_text=True),
+        Command("inbox", "talking"),
+        Command("wait", "talking"),
+        Command("release", "talking"),
+        Command("edit", "files"),
+        Command("present", "files"),
+        Command("rescue", "files"),
+    ],
+    "Memory": [
+        Command("remember", "memory", takes_text=True),
+        Command("cache", "memory", takes_text=True),
+        Command("plan", "memory", takes_text=True),
+        Command("recall", "memory"),
+        Command("forget", "memory"),
+    ],
+    "Teamwork": [
+        Command("say", "chat", takes_text=True),
+        Command("thread", "chat"),
+        Command("ask", "chat"),
+        Command("reply", "chat", takes_text=True),
+        Command("introduce", "chat"),
+        Command("wake", "chat"),
+        _TASK,
+        Command("policy", "tasks"),
+        _BOT,
+    ],
+    "Your team": [
+        Command("register", "registering"),
+        Command("join", "joining"),
+        Command("login", "joining"),
+        Command("approve", "joining"),
+        _MEMBER,
+        _KEY,
+        _ROOM,
+        Command("audit", "team"),
+    ],
+    "Servers and hooks": [
+        Command("relay", "serving"),
+        _ADMIN,
+        Command("daemon", "serving"),
+        Command("hook", "serving"),
+        Command("mcp", "serving"),
+    ],
 }
-# Their text may start with a dash.
-TAKE_TEXT = ("msg", "say", "reply", "remember", "cache", "plan")
-
-GROUPS = {
-    "task": (
-        "The task board.\n\nExample: knoot task ls",
-        """tasks.add import=tasks.import_checklist ls=tasks.list_tasks tasks.claim tasks.bid
-        tasks.assign tasks.done tasks.fail tasks.cancel tasks.retry""",
-    ),
-    "bot": (
-        "Coding agents that sleep until spoken to.\n\nExample: knoot bot add docs --agent claude",
-        """bots.add ls=bots.list_bots rm=bots.remove bots.guest bots.prompt bots.run bots.stop
-        bots.approve""",
-    ),
-    "member": (
-        "The people in your team.\n\nExample: knoot member add bo@example.com",
-        """add=team.add_member team.invite invitations=team.list_invitations team.withdraw
-        ls=team.list_members role=team.set_role rm=team.remove_member""",
-    ),
-    "key": (
-        "Device keys: one for each machine.\n\nExample: knoot key ls",
-        "add=team.add_key ls=team.list_keys revoke=team.revoke_key",
-    ),
-    "room": (
-        "Rooms: who may see which repositories.\n\nExample: knoot room ls",
-        """rooms.add ls=rooms.list_rooms rooms.admit rooms.dismiss rooms.move rm=rooms.remove
-        rooms.devices rooms.approve rooms.approval rooms.reset""",
-    ),
-    "service": (
-        "Keep the daemon running, under systemd or launchd.\n\nExample: knoot service install",
-        "service.install service.remove",
-    ),
-    "admin": (
-        "For the relay's operator, on its host.\n\n"
-        "Example: knoot admin reset-password ana@example.com",
-        """safekeeping.status safekeeping.backup safekeeping.restore safekeeping.readmit
-        safekeeping.copy admin.quota reset-password=admin.reset_password admin.key""",
-    ),
-}
-
-
-def places(entries: str) -> dict[str, str]:
-    """Each entry, by its command's name."""
-    pairs = (entry.rpartition("=") for entry in entries.split())
-    return {name or place.rpartition(".")[2]: place for name, _, place in pairs}
-
-
-def sections() -> dict[str, list[str]]:
-    return {title: list(places(entries)) for title, entries in SECTIONS.items()}

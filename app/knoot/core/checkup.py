@@ -4,6 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 Level = Literal["ok", "warn", "FAIL"]
+# What kept a connection to a relay from being made, where that has a fix of its own.
+Fault = Literal[
+    "",
+    "no_access",
+    "no_route",
+    "proxy",
+    "no_tls",
+    "no_certificate",
+    "expired",
+    "mismatch",
+    "untrusted",
+]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,11 @@ CHECKOUTS_FILE = "checkouts.json"
 
 
 class Problem(Exception):
-    """Something a person has to put right. The message names the cause and the fix."""
+    """Something a person has to put right. With a `fix`, the `cause` has no full stop."""
+
+    def __init__(self, cause: str, fix: str = "") -> None:
+        super().__init__(f"{cause}. {fix}" if fix else cause)
+        self.cause, self.fix = cause, fix
 
 
 def home() -> Path:

@@ -55,7 +55,7 @@ def tidy_token(pasted: str) -> str:
     if token.startswith("knt_"):
         token = "".join(token.split())
     if not token or not token.isascii() or not token.isprintable():
-        raise Problem("That is not a key: one starts with knt_. Copy it again.")
+        raise Problem("That is not a key: one starts with knt_", "Copy it again.")
     return token
 
 
@@ -74,7 +74,7 @@ def load() -> list[StoredKey]:
         return []
     except (OSError, ValueError) as error:
         raise Problem(
-            f"{path} cannot be read: {error}. Move it away, then run `knoot join KEY` again."
+            f"{path} cannot be read: {error}", "Move it away, then run `knoot join KEY` again."
         ) from None
 
 
@@ -96,7 +96,7 @@ def relay_from(variables: Mapping[str, str]) -> RelayAddress | None:
     try:
         return RelayAddress.parse(url)
     except BadAddress as error:
-        raise Problem(f"KNOOT_RELAY_URL cannot be used. {error}") from None
+        raise Problem("KNOOT_RELAY_URL cannot be used", str(error)) from None
 
 
 def for_relay(relay: RelayAddress, stored: Sequence[StoredKey]) -> list[StoredKey]:
@@ -138,19 +138,22 @@ def choose(
         raise _which_team(keys)
     if variables.get("KNOOT_TOKEN", "").strip():
         raise Problem(
-            f"KNOOT_TOKEN goes only to KNOOT_RELAY_URL, and that is not {relay}. Set it to that."
+            f"KNOOT_TOKEN goes only to KNOOT_RELAY_URL, and that is not {relay}", "Set it to that."
         )
     if keys:
         raise Problem(
             f"This repository belongs to the team {quote(team, 80)}, but this machine's key is "
-            f"for {_teams(keys)}. Get a key for that team, then run `knoot join KEY`."
+            f"for {_teams(keys)}",
+            "Get a key for that team, then run `knoot join KEY`.",
         )
     if relay.is_loopback:
         raise Problem(
-            f"This machine has not joined {relay}. "
-            "Start it with `knoot up` or `knoot relay`, or run `knoot join KEY`."
+            f"This machine has not joined {relay}",
+            "Start it with `knoot up` or `knoot relay`, or run `knoot join KEY`.",
         )
-    raise Problem(f"This machine has not joined {relay}. Ask for a key, then run `knoot join KEY`.")
+    raise Problem(
+        f"This machine has not joined {relay}", "Ask for a key, then run `knoot join KEY`."
+    )
 
 
 @lru_cache(maxsize=256)
@@ -170,8 +173,8 @@ def _token_from(variables: Mapping[str, str], relay: RelayAddress) -> str:
 
 def _which_team(keys: Sequence[StoredKey]) -> Problem:
     return Problem(
-        f".knoot.toml names no team, and this machine has joined {_teams(keys)}. "
-        "Run `knoot init --team NAME` with the team that this repository belongs to."
+        f".knoot.toml names no team, and this machine has joined {_teams(keys)}",
+        "Run `knoot init --team NAME` with the team that this repository belongs to.",
     )
 
 

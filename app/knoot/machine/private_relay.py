@@ -32,8 +32,9 @@ def access(
         return keys.for_project(settings, stored, variables)
     if gives_way(settings, stored):
         raise Problem(
-            f"{_NAMES_IT}, but this machine has joined a team. Run `{_command(stored)}` and commit "
-            f"the change or, to work alone, `knoot init --relay {settings.relay.http}`."
+            f"{_NAMES_IT}, but this machine has joined a team",
+            f"Run `{_command(stored)}` and commit the change or, "
+            f"to work alone, `knoot init --relay {settings.relay.http}`.",
         )
     if keys.for_relay(settings.relay, stored):
         return keys.for_project(settings, stored, variables)
@@ -41,8 +42,9 @@ def access(
         # Whoever wrote the file had theirs on another port.
         return keys.choose(own.address, LOCAL_TEAM, stored, variables)
     raise Problem(
-        f"{_NAMES_IT}, and this one has no key for it. Run `knoot up` to work alone, or "
-        "`knoot join KEY --relay URL` and `knoot init` to work with a team."
+        f"{_NAMES_IT}, and this one has no key for it",
+        "Run `knoot up` to work alone, or `knoot join KEY --relay URL` "
+        "and `knoot init` to work with a team.",
     )
 
 

@@ -16,7 +16,6 @@ from knoot.core.text import one_line
 from knoot.core.wire import REPO_ID_PATTERN
 from knoot.git.worktree import Worktree
 from knoot.machine.home import Problem
-from knoot.machine.textfile import TextFile
 
 FILE_NAME = ".knoot.toml"
 MAX_BYTES = 2**16
@@ -56,17 +55,17 @@ def load(worktree: Worktree) -> Project | None:
     """None if the repository is not enrolled. Raises Problem."""
     for path in map(Path, settings_paths(worktree)):
         if os.path.lexists(path):
-            return parse(path, read(path).text)
+            return parse(path, read(path))
     return None
 
 
-def read(path: Path) -> TextFile:
+def read(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise _broken(path, "it is not a small, ordinary file")
-        return TextFile.decode(path.read_bytes())
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise _broken(path, "it is not saved as UTF-8") from None
+        raise _broken(path, "it is not saved as UTF-8", "Save it as UTF-8") from None
     except OSError as error:
         raise _broken(path, str(error.strerror)) from None
 
@@ -114,5 +113,5 @@ def parse(path: Path, text: str) -> Project:
     return Project(repo, relay, team, seconds, other_branch == "refuse", tuple(unleased), unknown)
 
 
-def _broken(path: Path, why: str) -> Problem:
-    return Problem(one_line(f"{path} cannot be used: {why}. Correct it, then run `knoot status`."))
+def _broken(path: Path, why: str, fix: str = "Correct it") -> Problem:
+    return Problem(one_line(f"{path} cannot be used: {why}"), f"{fix}, then run `knoot status`.")

@@ -17,7 +17,6 @@ from knoot.core.address import RelayAddress
 _PORTS = {"http": 80, "https": 443} | dict.fromkeys(
     ("socks", "socks5", "socks5h", "socks4", "socks4a"), 1080
 )
-_THROUGH = "through the proxy"
 
 
 class BadProxy(OSError):
@@ -42,9 +41,6 @@ class Proxy(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-    def blame(self, reason: str) -> str:
-        return f"{_THROUGH} {self}: {reason}"
 
     def tunnel(self, relay: RelayAddress, timeout: float | None) -> socket.socket:
         """Through SOCKS. Blocks. The proxy looks the name up, which this machine often cannot."""
@@ -81,16 +77,6 @@ def for_relay(relay: RelayAddress) -> Proxy | None:
     return _parse(kind, named[kind].strip())
 
 
-def remedy(why: str) -> str:
-    """The fix for a failure that a proxy had a part in, perhaps in another process."""
-    if not why.startswith(_THROUGH):
-        return ""
-    return (
-        "Check the proxy, or add the relay's host to NO_PROXY. The daemon keeps the variables it "
-        "started with: after a change run `knoot down`, or `knoot service install` if you use that."
-    )
-
-
 def _parse(kind: str, text: str) -> Proxy:
     with suppress(ValueError):
         url = urlsplit(text if "://" in text else f"http://{text}")
@@ -101,7 +87,7 @@ def _parse(kind: str, text: str) -> Proxy:
             login = unquote(url.username or ""), unquote(url.password or "")
             return Proxy(scheme, url.hostname, url.port or _PORTS[scheme], *login)
     # Without the value, which may hold a password.
-    raise BadProxy(f"{_THROUGH}: {kind}_proxy is not like http://host:port or socks5://host:port")
+    raise BadProxy(f"{kind}_proxy is not like http://host:port or socks5://host:port")
 
 
 def _is_exempt(relay: RelayAddress, no_proxy: str) -> bool:

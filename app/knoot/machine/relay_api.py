@@ -15,6 +15,7 @@ from urllib.parse import urlencode
 
 from knoot.core import recognition
 from knoot.core.address import RelayAddress
+from knoot.core.checkup import Fault
 from knoot.core.text import clip, one_line
 from knoot.machine import proxies, tls
 from knoot.machine.home import Problem
@@ -26,45 +27,55 @@ HOW_TO_ENTER = (
     "if its room was deleted, `knoot room move ROOM`."
 )
 NO_ACCESS = f"No access: {OUTSIDE_ROOM}. {HOW_TO_ENTER}"
-NO_ROUTE = os.strerror(errno.EHOSTUNREACH)
-# macOS answers so for a program that it keeps off the local network, as it does a launch agent.
-_ALLOW_LOCAL_NETWORK = (
-    "If the relay is on your local network, allow Python, or the app that started knoot, in "
-    "System Settings > Privacy & Security > Local Network. Otherwise check the address."
-)
+_USE_ITS_NAME = "Address the relay by the name that its certificate is for."
+_FIXES: dict[Fault, str] = {
+    "no_tls": "Check the port, or write http:// before the address of a relay without TLS.",
+    "no_certificate": f"{_USE_ITS_NAME} If you did, its operator should read the proxy's log.",
+    "expired": "Check this machine's clock, or ask the relay's operator to renew it.",
+    "mismatch": _USE_ITS_NAME,
+    "proxy": (
+        "Check the proxy, or add the relay's host to NO_PROXY. The daemon keeps the variables it "
+        "started with: after a change run `knoot down`, or `knoot service install` if you use that."
+    ),
+    "no_route": (
+        "If the relay is on your local network, allow Python, or the app that started knoot, in "
+        "System Settings > Privacy & Security > Local Network. Otherwise check the address."
+    ),
+}
 
 
-def how_to_reach(relay: RelayAddress, reason: str) -> str:
-    if sys.platform == "darwin" and NO_ROUTE in reason:
-        return _ALLOW_LOCAL_NETWORK
-    if remedy := tls.remedy(relay, reason) or proxies.remedy(reason):
-        return remedy
-    if relay.is_loopback:
-        return "Start it with `knoot up` or `knoot relay`."
-    return "Check the address and your network."
-
-
-def reason_for(relay: RelayAddress, cause: BaseException | str) -> str:
-    """Why a connection failed, in the words that `how_to_reach` goes by."""
-    if said := tls.reason(cause):
-        return said
-    if f"[Errno {errno.EHOSTUNREACH}]" in str(cause):  # which each event loop words differently
-        said = NO_ROUTE
-    else:
-        said = clip(one_line(getattr(cause, "strerror", None) or str(cause)), 200) or "no answer"
+def diagnose(relay: RelayAddress, cause: BaseException | str) -> tuple[Fault, str]:
+    """Why a connection failed, as a kind and in words."""
+    if found := tls.diagnose(cause):
+        return found
+    has_no_route = f"[Errno {errno.EHOSTUNREACH}]" in str(cause)  # each event loop words it anew
+    said = os.strerror(errno.EHOSTUNREACH) if has_no_route else getattr(cause, "strerror", None)
+    said = clip(one_line(said or str(cause)), 200) or "no answer"
     try:
         proxy = proxies.for_relay(relay)
     except proxies.BadProxy as error:
-        return str(error)
-    return proxy.blame(said) if proxy else said
+        return "proxy", f"through the proxy: {error}"
+    fault: Fault = "proxy" if proxy else ""
+    # macOS answers so for a program that it keeps off the local network, as it does a launch agent.
+    if has_no_route and sys.platform == "darwin":
+        fault = "no_route"
+    return fault, f"through the proxy {proxy}: {said}" if proxy else said
+
+
+def how_to_reach(relay: RelayAddress, fault: Fault) -> str:
+    if fault == "untrusted":
+        return tls.how_to_trust(relay)
+    if relay.is_loopback:
+        return _FIXES.get(fault, "Start it with `knoot up` or `knoot relay`.")
+    return _FIXES.get(fault, "Check the address and your network.")
 
 
 class Unreachable(Problem):
     def __init__(self, access: Access, cause: BaseException | str) -> None:
         self.is_silent = isinstance(cause, TimeoutError)
-        self.reason = reason_for(access.relay, cause)
-        fix = how_to_reach(access.relay, self.reason)
-        super().__init__(f"The relay {access.relay} is unreachable ({self.reason}). {fix}")
+        self.fault, self.reason = diagnose(access.relay, cause)
+        fix = how_to_reach(access.relay, self.fault)
+        super().__init__(f"The relay {access.relay} is unreachable ({self.reason})", fix)
 
 
 class Rejected(Problem):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import cache
 
 from knoot.core.address import RelayAddress
+from knoot.core.checkup import Fault
 from knoot.core.text import one_line
 from knoot.machine.home import file_name, home, write_private
 
@@ -19,16 +20,20 @@ log = logging.getLogger(__name__)
 
 VARIABLE = "SSL_CERT_FILE"
 HOW_TO_ENCRYPT = "Put the relay behind TLS, and use its https:// address."
-_UNTRUSTED = "its certificate is not trusted"
-_NO_TLS = "it does not speak TLS"
-_NO_CERTIFICATE = "it offers no certificate for that name"
+_NO_TLS: tuple[Fault, str] = "no_tls", "it does not speak TLS"
+_NO_CERTIFICATE: tuple[Fault, str] = "no_certificate", "it offers no certificate for that name"
 _ALERTS = {
     "WRONG_VERSION_NUMBER": _NO_TLS,
     "RECORD_LAYER_FAILURE": _NO_TLS,
     "TLSV1_ALERT_INTERNAL_ERROR": _NO_CERTIFICATE,  # as Caddy puts it
     "TLSV1_UNRECOGNIZED_NAME": _NO_CERTIFICATE,
 }
-_USE_ITS_NAME = "Address the relay by the name that its certificate is for."
+# In what OpenSSL or the system says of a certificate. A Mac's verifier gives other codes.
+_COMPLAINTS: dict[str, Fault] = {
+    "expired": "expired",
+    "not yet valid": "expired",
+    "mismatch": "mismatch",
+}
 
 
 def named_file() -> str:
@@ -60,36 +65,26 @@ def context(files: Iterable[str]) -> ssl.SSLContext:
 
     made = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     for path in files:
-        with suppress(OSError):  # `remedy` names it, if the system's store is not enough
+        with suppress(OSError):  # `how_to_trust` names it, if the system's store is not enough
             made.load_verify_locations(path)
     return made
 
 
-def reason(error: BaseException | str) -> str:
-    """Why a handshake failed. Empty for an error of another kind."""
+def diagnose(error: BaseException | str) -> tuple[Fault, str] | None:
+    """Why a handshake failed. None for an error of another kind."""
     if isinstance(error, ssl.SSLCertVerificationError):
-        why = one_line(getattr(error, "verify_message", None) or str(error))
-        return f"{_UNTRUSTED}: {why.removesuffix('.')}"
-    return _ALERTS.get(getattr(error, "reason", ""), "") if isinstance(error, ssl.SSLError) else ""
+        why = one_line(getattr(error, "verify_message", None) or str(error)).removesuffix(".")
+        fault = next((x for words, x in _COMPLAINTS.items() if words in why), None)
+        return fault or "untrusted", f"its certificate is not trusted: {why}"
+    return _ALERTS.get(getattr(error, "reason", "")) if isinstance(error, ssl.SSLError) else None
 
 
-def remedy(relay: RelayAddress, why: str) -> str:
-    """The fix for what `reason` gave, perhaps in another process. Empty for any other failure."""
-    if why == _NO_TLS:
-        return "Check the port, or write http:// before the address of a relay without TLS."
-    if why == _NO_CERTIFICATE:
-        return f"{_USE_ITS_NAME} If you did, its operator should read the proxy's log."
-    if not why.startswith(_UNTRUSTED):
-        return ""
-    if "expired" in why or "not yet valid" in why:
-        return "Check this machine's clock, or ask the relay's operator to renew it."
-    if "mismatch" in why:
-        return _USE_ITS_NAME
+def how_to_trust(relay: RelayAddress) -> str:
     fix = (
         f"Set {VARIABLE} to the certificate of the relay's CA, or add that to the system's "
         "trust store, then run this again."
     )
-    return " ".join([*filter(None, map(_fault, files_for(relay))), fix])
+    return " ".join([*filter(None, map(_flaw, files_for(relay))), fix])
 
 
 def is_exposed(relay: RelayAddress) -> bool:
@@ -107,7 +102,7 @@ def warn_if_exposed(relay: RelayAddress) -> None:
         )
 
 
-def _fault(path: str) -> str:
+def _flaw(path: str) -> str:
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
     except ssl.SSLError:

@@ -63,14 +63,13 @@ def import_checklist(
     import msgspec
 
     from knoot.core.teamwork import checklist
-    from knoot.machine.textfile import TextFile
 
     with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
         content = source.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise Problem(f"{word(file)} is over 1 MB. Import a shorter list.")
     try:
-        drafts = checklist.parse(TextFile.decode(content).text)
+        drafts = checklist.parse(content.decode("utf-8-sig"))
     except UnicodeError:
         raise Problem(f"{word(file)} is not UTF-8 text. Save it as that.") from None
     if not drafts:

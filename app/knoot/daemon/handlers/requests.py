@@ -332,6 +332,7 @@ async def _status(site: Site | None) -> Json:
     return report | {
         "health": link.health,
         "detail": link.detail,
+        "fault": link.fault,
         "round_trip": seconds,
         "team": replica.identity.team,
         "email": replica.identity.author,

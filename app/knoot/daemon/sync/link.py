@@ -13,12 +13,13 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 
 from knoot.core import wire
 from knoot.core.address import RelayAddress
+from knoot.core.checkup import Fault
 from knoot.core.text import one_line
 from knoot.daemon.clock import uptime
 from knoot.daemon.sync.mirror import OutOfStep
 from knoot.machine import local_relay, proxies, tls
 from knoot.machine.keys import Access
-from knoot.machine.relay_api import NO_ACCESS, error_sentence, reason_for
+from knoot.machine.relay_api import NO_ACCESS, diagnose, error_sentence
 from knoot.shim.service import Service
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,7 @@ class Link:
     def __init__(self, access: Access, repo: str, peer: Peer) -> None:
         self.access = access
         self.health = Health.CONNECTING
+        self.fault: Fault = ""
         self.detail = ""
         self.is_worth_waiting = True
         self._relay_started = -RELAY_START_SECONDS
@@ -99,12 +101,13 @@ class Link:
                 self._socket.send_data()
 
     def established(self) -> None:
-        self.health, self.detail = Health.ONLINE, ""
+        self.health, self.fault, self.detail = Health.ONLINE, "", ""
         self.is_worth_waiting, self._relay_expected_by = True, None
         self._settled.set()
 
     def hang_up(self, why: str) -> None:
         self.health, self.detail, self.is_worth_waiting = Health.UNREACHABLE, why, False
+        self.fault = ""
         if self._socket is not None:
             self._socket.transport.abort()
             self._socket = None
@@ -194,8 +197,9 @@ class Link:
 
     def _diagnose(self, error: BaseException) -> None:
         before = self.health, self.detail
-        self.health, self.detail = _explain(self.access.relay, error) or (
+        self.health, self.fault, self.detail = _explain(self.access.relay, error) or (
             Health.UNREACHABLE,
+            self.fault,
             self.detail or "connection lost",
         )
         if (self.health, self.detail) != before:
@@ -236,24 +240,27 @@ def _check_welcome(frame: bytes) -> None:
             raise _TooOld(TOO_OLD) from None
 
 
-def _explain(relay: RelayAddress, error: BaseException) -> tuple[Health, str] | None:
+def _explain(relay: RelayAddress, error: BaseException) -> tuple[Health, Fault, str] | None:
     if isinstance(error, InvalidStatus):
         status = error.response.status_code
         sentence = error_sentence(error.response.body)
-        if status in (401, 403, 404) and sentence:
-            return Health.REFUSED, NO_ACCESS if status == 404 else sentence
+        if status == 404 and sentence:
+            return Health.REFUSED, "no_access", NO_ACCESS
+        if status in (401, 403) and sentence:
+            return Health.REFUSED, "", sentence
         if status == wire.OVER_QUOTA and sentence:
-            return Health.OVER_QUOTA, sentence
-        return Health.UNREACHABLE, sentence or f"HTTP {status}"
+            return Health.OVER_QUOTA, "", sentence
+        return Health.UNREACHABLE, "", sentence or f"HTTP {status}"
     if isinstance(error, ConnectionClosed):
         if error.rcvd is None or not error.rcvd.reason:
             return None
         if error.rcvd.code == wire.NO_ACCESS:
-            return Health.REFUSED, NO_ACCESS
+            return Health.REFUSED, "no_access", NO_ACCESS
         is_refusal = error.rcvd.code in (wire.KEY_REFUSED, wire.WRONG_TEAM)
-        return Health.REFUSED if is_refusal else Health.UNREACHABLE, one_line(error.rcvd.reason)
+        health = Health.REFUSED if is_refusal else Health.UNREACHABLE
+        return health, "", one_line(error.rcvd.reason)
     if isinstance(error, ConnectionRefusedError):
-        return Health.UNREACHABLE, reason_for(relay, "connection refused")
+        return Health.UNREACHABLE, *diagnose(relay, "connection refused")
     if not isinstance(error, OSError | WebSocketException | OutOfStep | _TooOld):
         log.warning("dropped the connection", exc_info=error)
-    return Health.UNREACHABLE, reason_for(relay, error)
+    return Health.UNREACHABLE, *diagnose(relay, error)

@@ -106,7 +106,7 @@ class Sites:
         await site.replica.ready()
         if (link := site.replica.link).health is Health.REFUSED:
             bad_key = f"Key refused by {link.access.relay}: {link.detail} See `knoot status`."
-            raise Problem(NO_ACCESS if link.detail == NO_ACCESS else bad_key)
+            raise Problem(NO_ACCESS if link.fault == "no_access" else bad_key)
         await check_branch(site.replica, site.place)
         return site
 
