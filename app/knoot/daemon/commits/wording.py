@@ -7,9 +7,9 @@ from knoot.core.text import SHORT_ID, count, listing, quote, word
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
 from knoot.daemon.commits.ownership import Harm
 from knoot.daemon.commits.reverts import Revert
-from knoot.daemon.phrases import named
 from knoot.git.graph import Commit
 from knoot.git.refs import DETACHED_PREFIX, Head, remote_of, short_name
+from knoot.wording.parties import named
 
 MAX_SHOWN = 4
 MAX_FILES = 8

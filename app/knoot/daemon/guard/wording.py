@@ -8,7 +8,6 @@ from knoot.core.narrate import what_befell, who
 from knoot.core.state import Letter, Loss, Party, Place
 from knoot.core.text import clean, count, listing, word
 from knoot.daemon.guard.clash import Clash
-from knoot.daemon.phrases import named, where
 from knoot.daemon.saving import versions
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
@@ -16,6 +15,7 @@ from knoot.daemon.workspace.checkouts import as_text
 from knoot.daemon.workspace.reads import Read
 from knoot.git.files import is_within, stamp
 from knoot.shell.effects import Move
+from knoot.wording.parties import named, where
 
 MAX_SHOWN = 8
 MAX_COMMAND_CHARS = 1_500

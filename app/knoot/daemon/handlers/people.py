@@ -10,7 +10,6 @@ from knoot.core.commands import End
 from knoot.core.events import ClaimDenied
 from knoot.core.text import duration, word
 from knoot.daemon.guard import writes
-from knoot.daemon.phrases import named
 from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.activity import Activity, Kind, file_time
 from knoot.daemon.workspace.sites import Site, Target
@@ -18,6 +17,7 @@ from knoot.daemon.workspace.visit import Visit
 from knoot.git.files import own_stamp, stamp
 from knoot.git.history import GitFailed, History, is_from_git
 from knoot.machine.home import Problem
+from knoot.wording.parties import named
 
 
 class Save(msgspec.Struct):

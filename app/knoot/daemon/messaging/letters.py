@@ -10,7 +10,7 @@ from knoot.core.state import Letter, Party, Stake, State
 from knoot.core.text import count, duration, listing, quote, word
 from knoot.daemon.guard.wording import loss_letter
 from knoot.daemon.messaging import wording as teamwork
-from knoot.daemon.phrases import named, task
+from knoot.wording.parties import named, task
 
 MAX_HOLDERS_SHOWN = 5
 
