@@ -4,12 +4,11 @@ import os
 import re
 import subprocess
 import uuid
-from typing import get_args
 
 import typer
 
 from knoot.cli.app import build
-from knoot.core.wire import KnownEvent
+from knoot.core.wire import EVENT_TYPES
 from knoot.machine.project import KEYS
 from tests.support.manual import ROOT, page, shell_blocks
 from tests.support.world import SCRIPTS, Repo, free_port
@@ -114,8 +113,7 @@ def first_column(name, heading):
 
 
 def test_every_event_type_and_setting_is_documented():
-    types = {kind.__struct_config__.tag for kind in get_args(KnownEvent)}
-    assert first_column("docs/protocol.md", "Events") == types
+    assert first_column("docs/protocol.md", "Events") == set(EVENT_TYPES)
     assert first_column("docs/commands.md", "`.knoot.toml`") == set(KEYS)
 
 

@@ -15,7 +15,7 @@ def test_who_imports_no_other_command_and_no_large_library(repo, ash):
     modules = loaded(repo, "who")
     commands = {x for x in modules if x.startswith("knoot.cli.commands.")}
     assert commands == {"knoot.cli.commands.looking"}
-    assert not modules & {"msgspec", "pydantic", "rich", "asyncio", "ssl"}
+    assert not modules & {"knoot.core.state", "hashlib", "pydantic", "rich", "asyncio", "ssl"}
     assert "knoot.cli.commands.admin" in loaded(repo, "--help")
 
 

@@ -5,7 +5,6 @@ from typing import Any
 from knoot.cli.here import Here
 from knoot.cli.output import local_time
 from knoot.core import wire
-from knoot.core.narrate import narrate
 
 PAGE = 1_000
 
@@ -29,4 +28,4 @@ def since(here: Here, after: int, limit: int | None = None) -> list[Row]:
 
 def lines(rows: list[Row]) -> list[str]:
     events = wire.decode_events(map(wire.encode, rows))
-    return [f"{event.seq:>5}  {local_time(event.ts)}  {narrate(event)}" for event in events]
+    return [f"{event.seq:>5}  {local_time(event.ts)}  {event.narrate()}" for event in events]

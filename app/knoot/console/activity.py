@@ -8,7 +8,6 @@ from datetime import datetime
 
 from knoot.core import conflicts
 from knoot.core import events as e
-from knoot.core.narrate import narrate
 from knoot.core.state import Lease, Session, State, fold
 from knoot.core.teamwork.events import HoldsRenewed, Posted, TurnFinished, TurnStarted
 from knoot.core.text import word
@@ -74,7 +73,7 @@ class Glance:
 
 
 def line(event: e.Event) -> Line:
-    sentence, path = narrate(event), getattr(event, "path", "")
+    sentence, path = event.narrate(), getattr(event, "path", "")
     found = path and re.search(rf"(?<!\S){re.escape(word(path))}(?![^\s,;:])", sentence)
     parts = (
         (sentence[: found.start()], found[0], sentence[found.end() :])

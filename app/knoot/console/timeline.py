@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from knoot.core import events as e
-from knoot.core.narrate import narrate
 
 TYPES = ("claim_acquired", "claim_released", "claim_denied", "double_claim", "overlap")
 LONGEST = timedelta(hours=1)
@@ -95,7 +94,7 @@ def draw(events: Sequence[e.Event], live: Sequence[Held], now: datetime) -> Time
     for event in meetings:
         party = event.party if isinstance(event, e.ClaimDenied) else event.second
         lane = lanes.setdefault(party.session, Lane(party.handle))
-        mark = Mark(picture.percent(event.ts), not isinstance(event, e.Overlap), narrate(event))
+        mark = Mark(picture.percent(event.ts), not isinstance(event, e.Overlap), event.narrate())
         lane.marks = [*lane.marks[1 - MAX_SHAPES :], mark]
     picture.lanes.extend(list(lanes.values())[-MAX_LANES:])
     return picture

@@ -1,12 +1,19 @@
-"""What a repository's log holds. This is also the stored and the HTTP form: docs/protocol.md."""
+"""What a repository's log holds. This is also the stored and the HTTP form: docs/protocol.md.
+
+A subclass of Event that has a `narrate` of its own is a type of the log, and needs no listing.
+The others are bases. What an event does to the state is in the `apply` of each subject it touches.
+"""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
 
+from knoot.core.narrate import because, what_befell, while_running, who
 from knoot.core.state import Loss, Party, Place
+from knoot.core.text import count, duration, listing, quote, word
 
 ReleaseReason = Literal[
     "finished", "interrupted", "failed", "ended", "lapsed", "unwritten", "released", "paused"
@@ -29,6 +36,10 @@ class Event(Struct, tag=snake_case, tag_field="type", kw_only=True, omit_default
     def type(self) -> str:
         return str(self.__struct_config__.tag)
 
+    def narrate(self) -> str:
+        """What `knoot log` and the console say of it."""
+        return "an event from a newer knoot; upgrade to read it"
+
 
 class SessionEvent(Event, kw_only=True):
     session: str
@@ -45,6 +56,10 @@ class FileEvent(SessionEvent, kw_only=True):
     @property
     def party(self) -> Party:
         return Party(self.session, self.handle, self.agent, self.intent, self.place, self.person)
+
+    @property
+    def _where(self) -> str:
+        return f"{word(self.path)} on {word(self.place.branch)}"
 
 
 class Notice(Event, kw_only=True):
@@ -64,21 +79,36 @@ class SessionStarted(SessionEvent, kw_only=True):
     client: str
     place: Place
 
+    def narrate(self) -> str:
+        return (
+            f"{self.handle} started on {word(self.place.branch)} ({word(self.client or 'script')})"
+        )
+
 
 class SessionMoved(SessionEvent, kw_only=True):
     place: Place
 
+    def narrate(self) -> str:
+        return f"{self.handle} is now on {word(self.place.branch)}"
+
 
 class SessionActive(SessionEvent, kw_only=True):
-    pass
+    def narrate(self) -> str:
+        return f"{self.handle} is still active"
 
 
 class IntentDeclared(SessionEvent, kw_only=True):
     intent: str
 
+    def narrate(self) -> str:
+        return f"{self.handle} is working on {quote(self.intent)}"
+
 
 class SessionEnded(SessionEvent, kw_only=True):
     reason: str
+
+    def narrate(self) -> str:
+        return f"{self.handle} left" + f" ({because(self.reason)})" * (self.reason != "ended")
 
 
 # Leases
@@ -89,15 +119,23 @@ class ClaimAcquired(FileEvent, kw_only=True):
     strict: bool = False
     soft: bool = False
 
+    def narrate(self) -> str:
+        intent = f": {quote(self.intent)}" if self.intent else ""
+        return f"{who(self.party)} claimed {self._where} for {duration(self.seconds)}{intent}"
+
 
 class ClaimAwaited(FileEvent, kw_only=True):
     holder: Party
     expires: datetime
     strict: bool = False
 
+    def narrate(self) -> str:
+        return f"{who(self.party)} waits for {word(self.path)}, held by {who(self.holder)}"
+
 
 class ClaimDenied(ClaimAwaited, kw_only=True):
-    pass
+    def narrate(self) -> str:
+        return f"{who(self.party)} was refused {word(self.path)}, held by {who(self.holder)}"
 
 
 class ClaimAbandoned(FileEvent, kw_only=True):
@@ -105,10 +143,17 @@ class ClaimAbandoned(FileEvent, kw_only=True):
 
     reason: str
 
+    def narrate(self) -> str:
+        return f"{who(self.party)} no longer waits for {word(self.path)}"
+
 
 class ClaimRenewed(SessionEvent, kw_only=True):
     leases: list[int]
     path: str = ""  # set when a write to this file renewed it, not the session's activity
+
+    def narrate(self) -> str:
+        what = word(self.path) if self.path else count(len(self.leases), "lease")
+        return f"{self.handle} renewed {what}"
 
 
 class ClaimMoved(FileEvent, kw_only=True):
@@ -116,10 +161,16 @@ class ClaimMoved(FileEvent, kw_only=True):
 
     lease: int
 
+    def narrate(self) -> str:
+        return f"{who(self.party)} now holds {self._where}"
+
 
 class ClaimReleased(FileEvent, kw_only=True):
     lease: int
     reason: str
+
+    def narrate(self) -> str:
+        return f"{who(self.party)} released {word(self.path)} ({because(self.reason)})"
 
 
 class PathFreed(Notice, kw_only=True):
@@ -128,11 +179,17 @@ class PathFreed(Notice, kw_only=True):
     reason: str
     waiters: list[Party]
 
+    def narrate(self) -> str:
+        return f"{word(self.path)} is free; told {listing([*map(who, self.waiters)], 5)}"
+
 
 class ClaimTaken(Notice, kw_only=True):
     path: str
     holder: Party
     by: Party
+
+    def narrate(self) -> str:
+        return f"{self.by.handle} took {word(self.path)} from {who(self.holder)}"
 
 
 class Encounter(Notice, kw_only=True):
@@ -149,15 +206,26 @@ class Overlap(Encounter, kw_only=True):
     why: str
     told: list[str]  # the sessions that had not heard of it yet
 
+    def narrate(self) -> str:
+        sides = [f"{who(x)} on {word(x.place.branch)}" for x in (self.first, self.second)]
+        ending = "will meet at merge" if self.why == "branch" else "is not leased"
+        return f"{' and '.join(sides)} both change {word(self.path)}, which {ending}"
+
 
 class DoubleClaim(Encounter, kw_only=True):
     """`second` wrote, or carried a lease to, a file that `first` holds."""
+
+    def narrate(self) -> str:
+        return f"{who(self.second)} also claimed {word(self.path)}, held by {who(self.first)}"
 
 
 class Deadlock(Encounter, kw_only=True):
     """`second` now waits for `first`, which already waits for it, perhaps through others."""
 
     awaited: str  # the file `first` waits for
+
+    def narrate(self) -> str:
+        return f"{who(self.first)} and {who(self.second)} are waiting on each other"
 
 
 # Changes
@@ -169,6 +237,13 @@ class FileWritten(FileEvent, kw_only=True):
     inferred: bool = False  # it changed while a command of the session was running
     alongside: list[str] = []  # the handles of others whose commands were running too
 
+    def narrate(self) -> str:
+        if not self.inferred:
+            return f"{who(self.party)} {'removed' if self.removed else 'wrote'} {self._where}"
+        fate = "was removed" if self.removed else "changed"
+        when = while_running([who(self.party), *self.alongside])
+        return f"{word(self.path)} {fate} on {word(self.place.branch)} {when}"
+
 
 class UngatedWrite(Notice, kw_only=True):
     """A file of `holder`'s changed, and no write that knoot let through accounts for it."""
@@ -177,22 +252,41 @@ class UngatedWrite(Notice, kw_only=True):
     holder: Party
     loss: Loss
 
+    def narrate(self) -> str:
+        whose = "held by" if self.loss.held else "with uncommitted work of"
+        return f"{word(self.path)}, {whose} {who(self.holder)}, {what_befell(self.loss)}"
+
 
 class ChangeEvent(Event, kw_only=True):
     path: str
     place: Place
 
+    @property
+    def _subject(self) -> str:
+        return f"the change to {word(self.path)} on {word(self.place.branch)}"
+
 
 class ChangeCommitted(ChangeEvent, kw_only=True):
     commit: str
+
+    def narrate(self) -> str:
+        where = f"in commit {self.commit[:10]}" if self.commit else "uncommitted again"
+        return f"{self._subject} is {where}"
 
 
 class ChangeMoved(ChangeEvent, kw_only=True):
     branch: str
 
+    def narrate(self) -> str:
+        return f"{self._subject} moved to {word(self.branch)}"
+
 
 class ChangeSettled(ChangeEvent, kw_only=True):
     reason: str
+
+    def narrate(self) -> str:
+        fate = "is a week old" if self.reason == "aged" else f"was {word(self.reason)}"
+        return f"{self._subject} {fate}"
 
 
 # Mail
@@ -205,10 +299,16 @@ class Message(Notice, kw_only=True):
     mailboxes: list[str]
     text: str
 
+    def narrate(self) -> str:
+        return f"{self.sender.handle} to {word(self.to)}: {quote(self.text)}"
+
 
 class MailRead(Event, kw_only=True):
     mailbox: str
     ids: list[str]
+
+    def narrate(self) -> str:
+        return f"{word(self.author)} read {count(len(self.ids), 'letter')}"
 
 
 # Memory
@@ -221,10 +321,27 @@ class MemoryChanged(Event, kw_only=True):
     erased: list[str] = []
     position: int  # of the newest one on the relay
 
+    def narrate(self) -> str:
+        counts = {"wrote": len(self.added), "erased": len(self.erased)}
+        done = [f"{verb} {count(n, 'memory entry')}" for verb, n in counts.items() if n]
+        return f"{word(self.author)} {' and '.join(done)}"
+
 
 class DeviceAdmitted(Event, kw_only=True):
     email: str
     fingerprint: str
+
+    def narrate(self) -> str:
+        device = f"a machine of {word(self.email)} ({word(self.fingerprint)})"
+        return f"{device} was admitted to the room's sealed memory"
+
+
+def types(base: type[Event] = Event) -> Iterator[type[Event]]:
+    """Those that have been imported. `wire.EVENT_TYPES` has them all."""
+    for kind in base.__subclasses__():
+        if "narrate" in vars(kind):
+            yield kind
+        yield from types(kind)
 
 
 def handle_of(event: Event) -> str:
@@ -233,33 +350,3 @@ def handle_of(event: Event) -> str:
         return event.handle
     parties = (getattr(event, role, None) for role in ("sender", "by", "second", "holder"))
     return next((party.handle for party in parties if party), "")
-
-
-KnownBaseEvent = (
-    SessionStarted
-    | SessionMoved
-    | SessionActive
-    | IntentDeclared
-    | SessionEnded
-    | ClaimAcquired
-    | ClaimAwaited
-    | ClaimDenied
-    | ClaimAbandoned
-    | ClaimRenewed
-    | ClaimMoved
-    | ClaimReleased
-    | PathFreed
-    | ClaimTaken
-    | Overlap
-    | DoubleClaim
-    | Deadlock
-    | FileWritten
-    | UngatedWrite
-    | ChangeCommitted
-    | ChangeMoved
-    | ChangeSettled
-    | Message
-    | MailRead
-    | MemoryChanged
-    | DeviceAdmitted
-)

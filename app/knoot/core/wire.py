@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Union
 
 import msgspec
 from msgspec import Meta, Raw, Struct
 
 from knoot.core.commands import BaseCommand, Refused
-from knoot.core.events import Event, KnownBaseEvent, snake_case
+from knoot.core.events import Event, snake_case, types
 from knoot.core.state import State
+from knoot.core.teamwork import events as _teamwork_events  # noqa: F401 (for `types` to find)
 from knoot.core.teamwork.commands import TeamCommand
-from knoot.core.teamwork.events import KnownTeamEvent
 
 PROTOCOL_VERSION = 1
 MAX_FRAME_BYTES = 4 * 2**20
@@ -36,7 +36,7 @@ _ROOM_FOR_A_REQUEST = 200
 _TOO_LONG = re.compile(r"Expected `(str|array)` of length <= (\d+) - at `\$\.(.+)`")
 
 ClientCommand = BaseCommand | TeamCommand
-KnownEvent = KnownBaseEvent | KnownTeamEvent
+EVENT_TYPES = {snake_case(kind.__name__): kind for kind in types()}
 Id = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
 
 
@@ -109,7 +109,7 @@ class _AboutPaths(msgspec.Struct):
 encode = msgspec.json.Encoder().encode
 decode_from_daemon = msgspec.json.Decoder(Hello | Request | Ping).decode
 decode_from_relay = msgspec.json.Decoder(Welcome | Events | Reply).decode
-_decode_event = msgspec.json.Decoder(KnownEvent).decode
+_decode_event = msgspec.json.Decoder(Union[*EVENT_TYPES.values()]).decode
 _decode_command = msgspec.json.Decoder(ClientCommand).decode
 _decode_paths = msgspec.json.Decoder(_AboutPaths).decode
 

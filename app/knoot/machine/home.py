@@ -1,12 +1,10 @@
 """KNOOT_HOME: this machine's keys, socket and state."""
 
-import hashlib
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 
-from knoot.core.address import RelayAddress
 from knoot.machine.disk import flush
 from knoot.shim.cold_start import PAUSE_FILE
 from knoot.shim.pipe import home_folder
@@ -72,25 +70,6 @@ def _stored_id(name: str) -> str:
         if re.fullmatch(r"[0-9a-f]{12}", known := (home() / name).read_text()):
             return known
     return ""
-
-
-def file_name(relay: RelayAddress) -> str:
-    return hashlib.sha256(relay.ws.encode()).hexdigest()[:24]
-
-
-def memory_folder(relay: RelayAddress, holder: str | None) -> Path:
-    """`holder` is a stored key's team, or else the token."""
-    return home() / "memory" / hashlib.sha256(f"{relay.ws} {holder}".encode()).hexdigest()[:24]
-
-
-def seed_file(folder: Path, token: str) -> Path:
-    """In a memory folder: the signing key that goes with that device key."""
-    return folder / f"device-{hashlib.sha256(token.encode()).hexdigest()[:16]}"
-
-
-def seal_mark(relay: RelayAddress) -> Path:
-    """A file that exists once this machine, with any key, has seen that relay seal memory."""
-    return home() / "sealed" / file_name(relay)
 
 
 def pause(until: float) -> None:

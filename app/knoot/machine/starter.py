@@ -6,7 +6,8 @@ from contextlib import suppress
 from knoot.core.address import RelayAddress
 from knoot.core.wire import LOCAL_TEAM
 from knoot.machine import keys, local_relay
-from knoot.machine.home import Problem, home, memory_folder, seed_file, write_private
+from knoot.machine.home import Problem, home, write_private
+from knoot.machine.relay_files import memory_folder, seed_file
 
 TOKEN_FILE = "relay-token"
 

@@ -14,7 +14,8 @@ from functools import cache
 from knoot.core.address import RelayAddress
 from knoot.core.checkup import Fault
 from knoot.core.text import one_line
-from knoot.machine.home import file_name, home, write_private
+from knoot.machine.home import home, write_private
+from knoot.machine.relay_files import file_name
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,8 @@ import msgspec
 from knoot.core import memory_api as api
 from knoot.core.entries import Entry
 from knoot.core.vouches import Roll
-from knoot.machine.home import seed_file, write_atomically
+from knoot.machine.home import write_atomically
+from knoot.machine.relay_files import seed_file
 from knoot.memory.relay_client import RelayClient
 from knoot.memory.store import EntryStore
 from knoot.memory.vouching import Vouching

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
+from msgspec.structs import replace
 
 from knoot.console import graph, picker, render
 from knoot.console.inputs import Stream, Typed
@@ -14,7 +15,6 @@ from knoot.core.state import State
 from knoot.core.teamwork import roster, views
 from knoot.core.teamwork.commands import AddTasks, Assign, Conclude, Draft
 from knoot.core.teamwork.events import TeamEvent
-from knoot.core.teamwork.narrate import narrate
 from knoot.core.teamwork.views import Json
 from knoot.relay.dependencies import Relay
 from knoot.relay.services import Services
@@ -122,4 +122,5 @@ async def _act(
 ) -> Response:
     (event,) = await relay.act(caller, row, command)
     assert isinstance(event, TeamEvent)
-    return render.notice(request, f"You{narrate(event).removeprefix(event.by.handle)}.")
+    you = replace(event.by, handle="You")
+    return render.notice(request, f"{replace(event, by=you).narrate()}.")

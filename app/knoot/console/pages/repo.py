@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Header, Query, Request, Response
@@ -13,11 +13,11 @@ from knoot.console import activity, live, render, timeline
 from knoot.console.inputs import Stream, Typed
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.console.visitors import InTeam
+from knoot.core import wire
 from knoot.core.commands import Command, Refused, Send, Take
 from knoot.core.events import Event
 from knoot.core.state import State, fold
 from knoot.core.text import word
-from knoot.core.wire import KnownEvent
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.readings import as_json_lines
@@ -31,7 +31,7 @@ router = APIRouter(prefix="/repos/{repo}")
 PAGE = 50
 CATCH_UP_PAGE = 500
 PICTURE_EVENTS = 1_000
-EVENT_TYPES = sorted(kind.__struct_config__.tag for kind in get_args(KnownEvent))
+EVENT_TYPES = sorted(wire.EVENT_TYPES)
 Position = Annotated[int, Field(ge=0, lt=2**62)]
 
 

@@ -129,7 +129,7 @@ def settle(state: State, now: datetime) -> Iterator[Event]:
         if has_left(ask.by) or (parent and parent.outcome == "cancelled"):
             yield finished(ask, "cancelled")
         elif gone := [question for question in pending if has_left(question.to)]:
-            yield from (failed(ask, question, "it left") for question in gone)
+            yield from (failed(ask, question, holds.LEFT) for question in gone)
         elif not pending or ask.deadline <= now:
             yield finished(ask, "timeout" if pending else "complete")
 

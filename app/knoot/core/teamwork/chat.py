@@ -7,11 +7,9 @@ from knoot.core.proofs import Proofs
 from knoot.core.state import State
 from knoot.core.teamwork import asks, letters, roster, threads, tickets
 from knoot.core.teamwork.commands import Decline, Inquire, Reply, Say
-from knoot.core.teamwork.events import ChainStopped, Posted, TicketPassed
+from knoot.core.teamwork.events import MAX_HOPS, ChainStopped, Posted, TicketPassed
 from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Ticket
 from knoot.core.text import listing, one_line, quote
-
-MAX_HOPS = 4
 
 
 def say(state: State, command: Say, context: Context) -> list[Event]:

@@ -4,9 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from knoot.core.events import Notice, SessionEvent
+from knoot.core.narrate import because, for_whom
 from knoot.core.proofs import Proofs
 from knoot.core.teamwork_state import NOBODY, Actor, Call, Cause, Policy, Tag, Task
+from knoot.core.text import listing, quote, word
 
+MAX_HOPS = 4
 AskOutcome = Literal["complete", "timeout", "cancelled"]
 
 
@@ -14,12 +17,19 @@ class TurnStarted(SessionEvent, kw_only=True):
     by_person: bool = False
     cause: Cause | None = None
 
+    def narrate(self) -> str:
+        return f"{self.handle} started a turn"
+
 
 class TurnFinished(SessionEvent, kw_only=True):
     """Also logged when only `wakers` changes."""
 
     outcome: str
     wakers: list[str] = []
+
+    def narrate(self) -> str:
+        how = "" if self.outcome == "finished" else f" ({because(self.outcome)})"
+        return f"{self.handle} is idle{how}" + ", and can be woken" * bool(self.wakers)
 
 
 class TeamEvent(Notice, kw_only=True):
@@ -30,22 +40,39 @@ class TeamEvent(Notice, kw_only=True):
 class Introduced(TeamEvent, kw_only=True):
     tag: Tag
 
+    def narrate(self) -> str:
+        listens = ", and listens to chat" * self.tag.listens
+        return f"{self.by.handle} is {quote(self.tag.description)}{listens}"
+
 
 class PolicySet(TeamEvent, kw_only=True):
     policy: Policy
 
+    def narrate(self) -> str:
+        responder, allocation = self.policy.responder, self.policy.allocation
+        return f"{self.by.handle} set responder {responder}, allocation {allocation}"
+
 
 class HoldsRenewed(TeamEvent, kw_only=True):
     busy_for: float = 0
+
+    def narrate(self) -> str:
+        return f"{self.by.handle} made progress"
 
 
 class StepTaken(TeamEvent, kw_only=True):
     kind: str
     target: str = ""  # a path
 
+    def narrate(self) -> str:
+        return f"{self.by.handle}: {word(self.kind)}" + f" {word(self.target)}" * bool(self.target)
+
 
 class TurnStopped(TeamEvent, kw_only=True):
     bot: Actor
+
+    def narrate(self) -> str:
+        return f"{self.by.handle} stopped the turn of {self.bot.handle}"
 
 
 # Chat
@@ -64,9 +91,19 @@ class Posted(TeamEvent, kw_only=True):
     ask: str = ""  # that it is a question of
     cause: Cause = Cause()
 
+    def narrate(self) -> str:
+        verb = f"asked {self.to[0].handle}" if self.ask else "said"
+        return f"{self.by.handle} {verb} in {self.thread}: {quote(self.text)}"
+
 
 class ChainStopped(TeamEvent, kw_only=True):
     untold: list[str]
+
+    def narrate(self) -> str:
+        return (
+            f"the chain stopped after {MAX_HOPS} agent-to-agent turns without a person: "
+            f"{listing(self.untold, 5)} will not be told until one speaks"
+        )
 
 
 class TicketEvent(TeamEvent, kw_only=True):
@@ -74,21 +111,31 @@ class TicketEvent(TeamEvent, kw_only=True):
 
 
 class TicketWidened(TicketEvent, kw_only=True):
-    pass
+    def narrate(self) -> str:
+        return f"any listener may now answer {self.ticket}"
 
 
 class TicketTaken(TicketEvent, kw_only=True):
     seconds: float
 
+    def narrate(self) -> str:
+        return f"{self.by.handle} took message {self.ticket}"
+
 
 class TicketPassed(TicketEvent, kw_only=True):
     reason: str
+
+    def narrate(self) -> str:
+        return f"{self.by.handle} did not answer {self.ticket}: {self.reason}"
 
 
 class TicketClosed(TicketEvent, kw_only=True):
     """With no answer."""
 
     reason: str
+
+    def narrate(self) -> str:
+        return f"{self.ticket} goes unanswered: {self.reason}"
 
 
 # Asks
@@ -106,16 +153,27 @@ class AskOpened(AskEvent, kw_only=True):
     parent: str = ""
     depth: int = 1
 
+    def narrate(self) -> str:
+        return f"{self.by.handle} opened the ask {self.ask}"
+
 
 class QuestionFailed(AskEvent, kw_only=True):
     question: str
     reason: str
     proofs: Proofs = ()
 
+    def narrate(self) -> str:
+        return f"{self.by.handle} did not answer {self.question}: {self.reason}"
+
 
 class AskFinished(AskEvent, kw_only=True):
     outcome: AskOutcome
     missing: list[str] = []
+
+    def narrate(self) -> str:
+        how = {"complete": "is complete", "timeout": "timed out", "cancelled": "was cancelled"}
+        missing = f", with no reply from {listing(self.missing, 16)}" * bool(self.missing)
+        return f"{self.by.handle}'s ask {self.ask} {how[self.outcome]}{missing}"
 
 
 # Tasks
@@ -124,9 +182,15 @@ class AskFinished(AskEvent, kw_only=True):
 class TaskAdded(TeamEvent, kw_only=True):
     added: Task
 
+    def narrate(self) -> str:
+        return f"{self.by.handle} added task {self.added.id}: {quote(self.added.title)}"
+
 
 class TaskEvent(TeamEvent, kw_only=True):
     task: str
+
+    def _did(self, verb: str, note: str = "") -> str:
+        return f"{self.by.handle} {verb} task {self.task}" + f": {quote(note)}" * bool(note)
 
 
 class TaskReady(TaskEvent, kw_only=True):
@@ -134,27 +198,45 @@ class TaskReady(TaskEvent, kw_only=True):
 
     call: Call
 
+    def narrate(self) -> str:
+        return f"task {self.task} is ready {for_whom(self.call)}"
+
 
 class TaskBid(TaskEvent, kw_only=True):
     score: float
     automatic: bool = False
+
+    def narrate(self) -> str:
+        return self._did(f"bid {self.score:g} for") + " (automatic)" * self.automatic
 
 
 class TaskAssigned(TaskEvent, kw_only=True):
     assignee: str
     cause: Cause
 
+    def narrate(self) -> str:
+        return f"{self._did('assigned')} to {word(self.assignee or 'nobody')}"
+
 
 class TaskDeclined(TaskEvent, kw_only=True):
     note: str
+
+    def narrate(self) -> str:
+        return self._did("declined", self.note)
 
 
 class TaskClaimed(TaskEvent, kw_only=True):
     seconds: float
 
+    def narrate(self) -> str:
+        return self._did("claimed")
+
 
 class TaskDone(TaskEvent, kw_only=True):
     note: str = ""
+
+    def narrate(self) -> str:
+        return self._did("finished", self.note)
 
 
 class TaskFailed(TaskEvent, kw_only=True):
@@ -162,40 +244,19 @@ class TaskFailed(TaskEvent, kw_only=True):
     was_taken: bool = False  # its holder did not say so: it left, or made no progress
     parked: bool = False
 
+    def narrate(self) -> str:
+        return self._did("failed", self.note) + "; it is parked for a person" * self.parked
+
 
 class TaskCancelled(TaskEvent, kw_only=True):
     note: str = ""
+
+    def narrate(self) -> str:
+        return self._did("cancelled", self.note)
 
 
 class TaskRetried(TaskEvent, kw_only=True):
     cause: Cause = Cause()
 
-
-KnownTeamEvent = (
-    TurnStarted
-    | TurnFinished
-    | Introduced
-    | PolicySet
-    | HoldsRenewed
-    | StepTaken
-    | TurnStopped
-    | Posted
-    | ChainStopped
-    | TicketWidened
-    | TicketTaken
-    | TicketPassed
-    | TicketClosed
-    | AskOpened
-    | QuestionFailed
-    | AskFinished
-    | TaskAdded
-    | TaskReady
-    | TaskBid
-    | TaskAssigned
-    | TaskDeclined
-    | TaskClaimed
-    | TaskDone
-    | TaskFailed
-    | TaskCancelled
-    | TaskRetried
-)
+    def narrate(self) -> str:
+        return f"{self.by.handle} put task {self.task} back on the board"

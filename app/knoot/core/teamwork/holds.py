@@ -14,7 +14,7 @@ from knoot.core.text import duration
 
 # A person has no hooks to show progress by.
 PERSON_SECONDS = 8 * 3600
-STALLED = "it made no progress"
+LEFT = "it left"  # stored as the outcome of a question, so it cannot be reworded
 
 
 def of(state: State, holder: str) -> list[Hold]:
@@ -24,9 +24,9 @@ def of(state: State, holder: str) -> list[Hold]:
 def why_lost(state: State, hold: Hold, now: datetime) -> str:
     """Empty while it stands. An open ask counts as progress until its own deadline."""
     if not hold.by.is_person and hold.by.id not in state.sessions:
-        return "it left"
+        return LEFT
     if hold.expires <= now and not state.teamwork.is_asking(hold.by.id):
-        return f"{STALLED} for {duration(hold.seconds)}"
+        return f"it made no progress for {duration(hold.seconds)}"
     return ""
 
 

@@ -102,12 +102,13 @@ def apply(state: State, event: e.TeamEvent) -> None:
             _grant(state, work.tickets[event.ticket], event)
         case e.TicketPassed():
             ticket = work.tickets[event.ticket]
+            was_lost = ticket.hold and holds.why_lost(state, ticket.hold, event.ts)  # not declined
             if ticket.hold:
                 ticket.hold, ticket.since = None, event.ts
                 threads.note(state, ticket.thread, event.by, event.ts, outcome="failed")
             ticket.passed.append(event.by.id)
             was_unread = letters.withdraw(state, [event.by.id], lambda x: x.about == ticket.id)
-            if not was_unread and event.reason.startswith(holds.STALLED):
+            if was_lost and not was_unread:
                 letters.send(state, event, event.by.id, "withdrawn", ticket.sender, about=ticket.id)
         case e.TicketClosed():
             _leave_as_mail(state, work.tickets[event.ticket], event)

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from knoot.core.events import Event
+from knoot.core.narrate import for_whom
 from knoot.core.state import Session, State
 from knoot.core.teamwork import allocation, roster, threads, tickets
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
-from knoot.core.teamwork.narrate import for_whom, narrate
+from knoot.core.teamwork.holds import LEFT
 from knoot.core.teamwork_state import Ask, Cause, Question, Task, Thread
 from knoot.core.text import listing, word
 
@@ -72,7 +73,7 @@ def messages(events: Iterable[Event]) -> list[Json]:
             for seen in (x for x in shown if f"m{x['seq']}" == event.ticket.partition(".")[0]):
                 seen["seen_by"].append(event.by.handle)
         elif isinstance(event, e.TeamEvent) and getattr(event, "outcome", "") != "complete":
-            shown.append(head | {"kind": "notice", "from": "knoot", "text": narrate(event)})
+            shown.append(head | {"kind": "notice", "from": "knoot", "text": event.narrate()})
     return shown
 
 
@@ -119,7 +120,7 @@ def ask(state: State, of: Ask) -> Json:
 def _reply(state: State, of: Ask, question: Question) -> Json:
     session, status, why = state.sessions.get(question.to.id), ANSWERED, ""
     if question.outcome and question.outcome != ANSWERED:
-        status, why = "left" if question.outcome == "it left" else "failed", question.outcome
+        status, why = "left" if question.outcome == LEFT else "failed", question.outcome
     elif of.outcome == "cancelled" and not question.outcome:
         status, why = "cancelled", "the ask was cancelled"
     elif not question.outcome:

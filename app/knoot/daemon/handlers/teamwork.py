@@ -14,7 +14,6 @@ from knoot.core.state import State
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork import roster, tasks, views
-from knoot.core.teamwork.narrate import narrate
 from knoot.core.teamwork.views import Json
 from knoot.core.teamwork_state import Actor, Tag
 from knoot.core.text import listing, one_line, word
@@ -163,7 +162,7 @@ class Desk:
                 "That was done, but its outcome was lost. Do not repeat it; see `knoot log`."
             )
         if isinstance(event := events[0], e.TaskEvent):
-            return views.task(self.state, work.tasks[event.task]) | {"summary": narrate(event)}
+            return views.task(self.state, work.tasks[event.task]) | {"summary": event.narrate()}
         if isinstance(event, e.AskFinished):
             return views.ask(self.state, work.asks[event.ask])
         return self._posted(events)
@@ -185,7 +184,7 @@ class Desk:
         posts = [event for event in events if isinstance(event, e.Posted)]
         first, ask = posts[0], self.state.teamwork.asks.get(posts[0].ask)
         readers = list(dict.fromkeys(reader for each in posts for reader in each.to))
-        notes = [f"{narrate(x).capitalize()}." for x in events if isinstance(x, e.ChainStopped)]
+        notes = [f"{x.narrate().capitalize()}." for x in events if isinstance(x, e.ChainStopped)]
         notes += self._strangers(first) if not ask else []
         notes += views.unheard(self.state, posts, ask.cause if ask else first.cause)
         outcome: dict[str, Any] = {"thread": first.thread, "message": first.seq, "queued": False}

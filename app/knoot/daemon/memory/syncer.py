@@ -12,9 +12,10 @@ from typing import TypeVar
 from knoot.core import memory_api as api
 from knoot.core.address import BadAddress
 from knoot.daemon.workspace.sites import Site, Sites
-from knoot.machine.home import Problem, machine_id, memory_folder, seal_mark
+from knoot.machine.home import Problem, machine_id
 from knoot.machine.keys import Access
 from knoot.machine.relay_api import Rejected
+from knoot.machine.relay_files import memory_folder, seal_mark
 from knoot.memory.account import Account
 from knoot.memory.relay_client import RelayClient
 from knoot.memory.rounds import SyncStatus, sync
