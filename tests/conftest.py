@@ -1,14 +1,17 @@
 import os
 import shutil
 import signal
+import tempfile
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import forking  # noqa: E402
+from tests.support import forking, in_process, threads  # noqa: E402
 from tests.support.memory import SEALING  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.world import World  # noqa: E402
@@ -29,9 +32,41 @@ def pytest_runtest_makereport():
     return report
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "processes: knoot's programs are real processes in it")
+    config.addinivalue_line("markers", "slow: it needs no process, but waits or works for long")
+
+
+def pytest_collection_modifyitems(items):
+    unsorted = Path(__file__).with_name("unsorted.txt").read_text().split()
+    for item in items:
+        if item.nodeid.partition("::")[0] in unsorted and not os.environ.get("TESTS_SORTING"):
+            item.add_marker("processes")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    if threads.RUNNING:
+        threads.route_streams()
+
+
+@contextmanager
+def _world(launcher):
+    # pytest's own folders have names too long for the address of a socket.
+    scratch = tempfile.TemporaryDirectory(prefix="k", ignore_cleanup_errors=True)
+    with scratch as folder, World(Path(folder), launcher) as made:
+        yield made
+
+
 @pytest.fixture(scope="session")
 def shared_world(tmp_path_factory):
     with World(tmp_path_factory.mktemp("shared"), forking) as made:
+        yield made
+
+
+@pytest.fixture(scope="session")
+def shared_threads():
+    with _world(in_process) as made:
         yield made
 
 
@@ -49,30 +84,31 @@ def backend(request):
 @pytest.fixture
 def world(tmp_path, backend, request):
     """Scratch machines, relays and repositories. Whatever runs in it is stopped afterwards."""
-    with World(tmp_path, forking) as made:
+    is_real = request.node.get_closest_marker("processes")
+    with World(tmp_path, forking) if is_real else _world(in_process) as made:
         made.postgres = request.getfixturevalue("postgres") if backend == "postgresql" else None
         yield made
 
 
 @pytest.fixture(scope="session")
-def shared_relay(shared_world):
+def shared_relay(shared_world, shared_threads):
     @cache
-    def on(postgres):
-        database = postgres and postgres.new_database()
-        return shared_world.relay(database, KNOOT_RELAY_TOKEN="operator-secret")
+    def on(postgres, launcher=forking, **variables):
+        host = shared_threads if launcher is in_process else shared_world
+        return host.relay(postgres and postgres.new_database(), **variables)
 
     return on
 
 
-@pytest.fixture(scope="session")
-def sealing_relay(shared_world):
-    return shared_world.relay(**SEALING)
+@pytest.fixture
+def sealing_relay(shared_relay, world):
+    return shared_relay(None, world.launcher, **SEALING)
 
 
 @pytest.fixture
 def relay(shared_relay, world):
     """Shared by the tests that neither stop it nor change its settings. Each makes its own team."""
-    return shared_relay(world.postgres)
+    return shared_relay(world.postgres, world.launcher, KNOOT_RELAY_TOKEN="operator-secret")
 
 
 @pytest.fixture

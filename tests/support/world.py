@@ -1,4 +1,4 @@
-"""Real relays, daemons, hooks and git repositories, in a scratch folder."""
+"""Relays, daemons, hooks and git repositories, in a scratch folder."""
 
 import http.client
 import json
@@ -13,6 +13,7 @@ import uuid
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from tests.support import in_process, threads
 from tests.support.session import Session
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
@@ -41,6 +42,8 @@ def free_port():
 
 
 def is_running(pid):
+    if pid in threads.RUNNING:
+        return True
     if os.path.exists("/proc/self/stat"):  # far cheaper than ps
         with suppress(FileNotFoundError, ProcessLookupError):
             status = Path(f"/proc/{pid}/status").read_bytes()
@@ -53,8 +56,9 @@ def is_running(pid):
 
 class World(ExitStack):
     def __init__(self, folder, launcher=subprocess):
+        """`launcher` runs relays and `knoot admin`. `in_process` runs all the rest of knoot too."""
         super().__init__()
-        self.launcher = launcher  # of its relays and their `knoot admin`
+        self.launcher = launcher
         self.folder = folder.resolve()
         self.path = [SCRIPTS, os.environ["PATH"]]
         self.postgres = None  # where its relays keep their data, if not in SQLite
@@ -65,7 +69,8 @@ class World(ExitStack):
         return path
 
     def machine(self, name="machine"):
-        machine = Machine(self.place(name), name, self.path)
+        launcher = in_process if self.launcher is in_process else subprocess
+        machine = Machine(self.place(name), name, self.path, launcher)
         self.callback(machine.shut_down)
         return machine
 
@@ -75,7 +80,7 @@ class World(ExitStack):
         relay.database = (
             database or (self.postgres and self.postgres.new_database()) or relay.database
         )
-        self.callback(relay.kill)
+        self.callback(relay.shut_down)
         relay.start()
         return relay
 
@@ -93,8 +98,8 @@ class World(ExitStack):
 
 
 class Machine:
-    def __init__(self, folder, user, path):
-        self.folder = folder
+    def __init__(self, folder, user, path, launcher=subprocess):
+        self.folder, self.launcher = folder, launcher
         self.home = folder / "knoot"
         self.env = {
             "PATH": os.pathsep.join(map(str, path)),
@@ -106,8 +111,8 @@ class Machine:
         }
         (folder / ".gitconfig").write_text(GIT_CONFIG)
 
-    def run(self, *command, cwd=None, stdin="", status=0, launcher=subprocess, **variables):
-        done = launcher.run(
+    def run(self, *command, cwd=None, stdin="", status=0, launcher=None, **variables):
+        done = (launcher or self.launcher).run(
             [str(part) for part in command],
             input=stdin,
             cwd=cwd or self.folder,
@@ -131,14 +136,15 @@ class Machine:
             pid = int((self.home / f"{service}.lock").read_text().split()[0])
             return pid if is_running(pid) else None
 
-    def kill(self, service="daemon"):
+    def kill(self, service="daemon", number=signal.SIGKILL):
         if pid := self.pid(service):
-            os.kill(pid, signal.SIGKILL)
+            os.kill(pid, number)
             eventually(lambda: not is_running(pid))
 
     def shut_down(self):
-        self.kill("daemon")
-        self.kill("relay")
+        for service in "daemon", "relay":
+            is_thread = self.pid(service) in threads.RUNNING
+            self.kill(service, signal.SIGTERM if is_thread else signal.SIGKILL)
         with suppress(OSError):
             log = (self.home / "daemon.log").read_text()
             assert "Traceback" not in log, log
@@ -192,6 +198,11 @@ class Relay:
             self.process.kill()
             self.process.wait()
             assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+    def shut_down(self):
+        if self.launcher is in_process and self.process:
+            self.stop()
+        self.kill()
 
     def call(self, route, body=None, key=None, headers=None, method=None):
         """The status and the decoded body."""

@@ -1,0 +1,171 @@
+"""Stands in for `subprocess`, running knoot's own programs as threads of the test's process.
+
+They find each other as they always do, by lock files and sockets, and the daemon is started by
+whichever first needs it. Other programs, such as git and bash, are real.
+"""
+
+import asyncio
+import io
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import chdir, closing, contextmanager, nullcontext, suppress
+from functools import cache
+from importlib import import_module
+
+from knoot.shim import cold_start, pipe
+from tests.support import threads
+
+PATIENCE_SECONDS = 60
+# How much longer a daemon's deadlines are while it answers a hook, so that a busy machine gets the
+# same answers as an idle one.
+SLOW_MOTION = 20
+_PYTHON = [sys.executable, "-P", "-m"]
+_LOOPS = {}  # of the daemons, by their homes
+
+
+def Popen(command, *, env, cwd=None, stdin=None, stdout=None, stderr=None, pass_fds=(), **_):  # noqa: N802
+    streams = _opened(stdin, "r"), _opened(stdout, "w"), _opened(stderr, "w")
+    return _start(command, env, cwd, streams, [_opened(x, "r") for x in pass_fds])
+
+
+def run(command, *, input, cwd, env, text, timeout, **options):  # noqa: A002
+    if command[0] not in ("knoot", "knoot-hook"):
+        options |= {"input": input, "cwd": cwd, "env": env, "text": text, "timeout": timeout}
+        return subprocess.run(command, **options)
+    buffers = _Kept(input.encode() if text else input), _Kept(), _Kept()
+    streams = [io.TextIOWrapper(x, errors="backslashreplace") for x in buffers]
+    # The kernel knows of one folder, in which a relative path is opened. The test's thread has it.
+    with chdir(cwd) if threading.current_thread() is threading.main_thread() else nullcontext():
+        status = _start(command, env, cwd, streams).wait(timeout)
+    output = [x.getvalue().decode() if text else x.getvalue() for x in buffers[1:]]
+    return subprocess.CompletedProcess(command, status, *output)
+
+
+class _Kept(io.BytesIO):
+    def close(self):
+        pass
+
+
+def _opened(file, mode):
+    if file in (None, subprocess.DEVNULL):
+        return open(os.devnull, mode)
+    return open(os.dup(file if isinstance(file, int) else file.fileno()), mode, buffering=1)
+
+
+def _start(command, env, cwd, streams, files=()):
+    _catch_knoots_own()
+    assert not [name for name in env if name.startswith("PYTHON")], "use `processes`"
+    match command:
+        case ["knoot-hook", *_]:
+            program = _hook
+        case ["knoot", "hook", *_]:
+            raise AssertionError("The hook in Python ends its process: use `processes`.")
+        case ["knoot", "daemon"]:
+            program = _daemon
+        case ["knoot.shell.worker"]:
+            program = _worker
+        case _:
+            program = _command
+    return threads.Process(program, command, env, cwd or os.getcwd(), streams, files)
+
+
+@cache
+def _catch_knoots_own():
+    """What knoot starts in the background is a thread too."""
+
+    class Either(subprocess.Popen):
+        def __new__(cls, command, *_, **options):
+            if (parent := threads.current()) and command[:3] == _PYTHON and _is_service(command):
+                return Popen(command[3:], **{"env": parent.env} | options)
+            return super().__new__(cls)
+
+    subprocess.Popen = Either
+
+
+def _is_service(command):
+    return command[3:5] in (["knoot", "daemon"], ["knoot", "relay"], ["knoot.shell.worker"])
+
+
+def _command():
+    import_module("knoot.cli.app").run()
+
+
+def _worker():
+    line = socket.socket(fileno=os.dup(sys.stdin.fileno()))
+
+    def hang_up(*_):
+        with suppress(OSError):
+            line.shutdown(socket.SHUT_RDWR)
+
+    signal.signal(signal.SIGKILL, hang_up)
+    with line, suppress(ConnectionError):
+        import_module("knoot.shell.worker").main()
+
+
+def _hook():
+    """Only the pipe. What the hook does by itself, when no daemon answers, needs its process."""
+    assert "KNOOT_OFF" not in os.environ, "use `processes`"
+    try:
+        connection = pipe.connect(PATIENCE_SECONDS)
+    except (FileNotFoundError, ConnectionRefusedError):
+        assert not cold_start.is_paused(), "use `processes`"
+        connection = cold_start.start_daemon(time.monotonic() + PATIENCE_SECONDS)
+    connection.settimeout(PATIENCE_SECONDS)
+    with closing(connection), _LOOPS[pipe.home_folder()].in_slow_motion():
+        if answer := pipe.exchange(connection, "hook", sys.argv[1:], sys.stdin.buffer.read()):
+            sys.stdout.buffer.write(answer)
+            pipe.confirm(connection)
+
+
+def _daemon():
+    logging.basicConfig()
+    logging.getLogger("knoot").setLevel(logging.INFO)
+    with asyncio.Runner(loop_factory=_Loop) as runner:
+        _LOOPS[pipe.home_folder()] = runner.get_loop()
+        runner.run(_serve(runner.get_loop()))
+
+
+async def _serve(loop):
+    daemon, stop = import_module("knoot.daemon.app").Daemon(), asyncio.Event()
+    signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stop.set))
+    await daemon.start(os.path.join(pipe.home_folder(), pipe.SOCKET_NAME))
+    await stop.wait()
+    await daemon.stop()
+    # Once is not enough for a task that asyncio was starting a process for.
+    while rest := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in rest:
+            task.cancel()
+        await asyncio.wait(rest, timeout=0.01)
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    def __init__(self):
+        self._lock, self._hooks = threading.RLock(), 0
+        self._reading = self._read_at = time.monotonic()
+        super().__init__()
+
+    def time(self):
+        with self._lock:
+            now = time.monotonic()
+            self._reading += (now - self._read_at) / (SLOW_MOTION if self._hooks else 1)
+            self._read_at = now
+            return self._reading
+
+    @contextmanager
+    def in_slow_motion(self):
+        self._count_hook(1)
+        try:
+            yield
+        finally:
+            self._count_hook(-1)
+
+    def _count_hook(self, change):
+        with self._lock:
+            self.time()
+            self._hooks += change
