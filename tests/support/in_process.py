@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
 from contextlib import chdir, closing, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
@@ -45,6 +46,21 @@ def run(command, *, input, cwd, env, text, timeout, **options):  # noqa: A002
         status = _start(command, env, cwd, streams).wait(timeout)
     output = [x.getvalue().decode() if text else x.getvalue() for x in buffers[1:]]
     return subprocess.CompletedProcess(command, status, *output)
+
+
+def call(function, env, cwd):
+    """What `function` returns or raises, as if a program of knoot's had called it."""
+    _catch_knoots_own()
+    outcome = Future()
+
+    def program():
+        try:
+            outcome.set_result(function())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threads.Process(program, ["knoot"], env, cwd, [_opened(None, mode) for mode in "rww"])
+    return outcome.result(PATIENCE_SECONDS)
 
 
 class _Kept(io.BytesIO):

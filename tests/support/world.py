@@ -294,6 +294,11 @@ class Repo:
     def knoot(self, *arguments, **options):
         return self.machine.knoot(*arguments, cwd=self.root, **options)
 
+    def call(self, function, *arguments, **variables):
+        """Call a function of knoot's on this machine, in this folder."""
+        environment = self.machine.env | variables
+        return in_process.call(lambda: function(*arguments), environment, self.root)
+
     def report(self, *arguments, **options):
         return json.loads(self.knoot(*arguments, "--json", **options).stdout)
 
