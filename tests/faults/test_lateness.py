@@ -39,13 +39,13 @@ if sys.orig_argv[-1].endswith(".worker"):
         wait()
 elif sys.orig_argv[-1] == "daemon":
     import asyncio
-    from knoot.daemon.guard import tool_calls as tools
+    from knoot.daemon.guard.calls import Guard
 
-    async def before(visit, tool, before=tools.before):
+    async def before(guard, scope, call, tool, before=Guard.before):
         await asyncio.sleep(60 if "stall.txt" in tool.writes else 0)
-        return await before(visit, tool)
+        return await before(guard, scope, call, tool)
 
-    tools.before = before
+    Guard.before = before
 """
 
 

@@ -4,11 +4,47 @@ import asyncio
 import os
 from contextlib import suppress
 
+from knoot.daemon.bots.hook import BotHooks
+from knoot.daemon.bots.hosts import Hosts
+from knoot.daemon.commits.journal import RefJournal
+from knoot.daemon.guard.accounting import Accounting
+from knoot.daemon.guard.analyser import Analyser
+from knoot.daemon.guard.audit import Audit
+from knoot.daemon.guard.calls import Guard
+from knoot.daemon.guard.clash_finder import ClashFinder
+from knoot.daemon.guard.clones import Clones
+from knoot.daemon.guard.commands import Commands
+from knoot.daemon.guard.editors import Editors
+from knoot.daemon.guard.edits import Edits
+from knoot.daemon.guard.gate import Gate
+from knoot.daemon.guard.losses import Losses
+from knoot.daemon.guard.precautions import Precautions
+from knoot.daemon.guard.provenance import Provenance
+from knoot.daemon.guard.stashes import Stashes
+from knoot.daemon.guard.survey import Survey
+from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.guard.worker_process import WorkerProcess
+from knoot.daemon.guard.writes import Writes
 from knoot.daemon.handlers.dispatch import Dispatcher
+from knoot.daemon.handlers.hooks import HookRequests
+from knoot.daemon.hooks.context import Context
+from knoot.daemon.hooks.handler import HookHandler
+from knoot.daemon.hooks.lifecycle import Lifecycle
+from knoot.daemon.hooks.notices import Notices
+from knoot.daemon.hooks.renewal import LeaseRenewer
+from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.messaging.waking import Wakers
 from knoot.daemon.parts import Parts
+from knoot.daemon.saving.saver import Saver
+from knoot.daemon.saving.vault import Vault
 from knoot.daemon.server import Connection
 from knoot.daemon.upkeep import Upkeep
+from knoot.daemon.workspace.activity import Activities
+from knoot.daemon.workspace.client_processes import ClientProcesses
+from knoot.daemon.workspace.person_notes import PersonNotes
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Sites
+from knoot.shim.pipe import home_folder
 
 # For the requests that are under way when it stops.
 DRAIN_SECONDS = 1.2
@@ -16,13 +52,84 @@ DRAIN_SECONDS = 1.2
 
 class Daemon:
     def __init__(self) -> None:
-        self._parts = Parts()
-        self.upkeep = Upkeep(self._parts)
-        self._dispatcher = Dispatcher(self._parts, self.upkeep.pause)
+        """From the lowest layer up. Each part is handed those that it uses, and no others."""
+        home, sites, sessions = home_folder(), Sites(), LocalSessions()
+        checkouts, activities, person = sites.checkouts, Activities(), PersonNotes()
+        clients = ClientProcesses(sessions)
+
+        # Saving, and the guard's record of whose work is where.
+        vault = Vault()
+        provenance = Provenance(sites, activities, vault)
+        saver = Saver(vault, provenance.record)
+        refs = RefJournal(sites, sessions, activities, person)
+        stashes = Stashes(sites, activities)
+        watchlist = Watchlist(sites, activities, saver)
+        audit = Audit(sites, activities, watchlist)
+        losses = Losses(sites, sessions, saver, provenance, watchlist, person)
+        survey = Survey(sites, sessions, activities, watchlist, audit)
+        writes = Writes(sites, sessions, activities, watchlist, audit)
+
+        # The guard's decisions.
+        analyser, precautions = Analyser(), Precautions(checkouts, saver, losses)
+        clashes = ClashFinder(checkouts, activities, saver, watchlist, stashes)
+        gate = Gate(sessions, writes, clashes, Clones(checkouts, activities, saver), refs)
+        edits = Edits(activities, watchlist, audit, losses, writes, precautions, gate)
+        commands = Commands(
+            activities, analyser, refs, stashes, watchlist, audit, writes, precautions, gate
+        )
+        accounting = Accounting(
+            sessions, activities, refs, stashes, audit, survey, writes, precautions
+        )
+        guard = Guard(
+            checkouts,
+            activities,
+            saver,
+            refs,
+            audit,
+            survey,
+            losses,
+            writes,
+            edits,
+            commands,
+            accounting,
+        )
+        editors = Editors(activities, watchlist, audit, writes)
+
+        # Memory, messaging, hooks and bots.
+        syncers = Syncers(sites)
+        wakers, hosts = Wakers(sites, syncers), Hosts(sites, syncers)
+        renewer = LeaseRenewer(sites, sessions, activities, writes)
+        lifecycle = Lifecycle(sites, sessions, clients, guard, renewer, wakers)
+        notices = Notices(home, sites, syncers, person)
+        context = Context(sessions, syncers, notices)
+        handler = HookHandler(guard, renewer, lifecycle, context, notices)
+        bots = BotHooks(hosts, sites, sessions, handler)
+        hook_requests = HookRequests(sites, sessions, clients, lifecycle, handler, bots, wakers)
+
+        self.upkeep = Upkeep(
+            sites, sessions, clients, activities, analyser, guard,
+            syncers, wakers, renewer, lifecycle, hosts,
+        )  # fmt: skip
+        parts = Parts(
+            home,
+            sites,
+            checkouts,
+            sessions,
+            syncers,
+            hosts,
+            saver,
+            watchlist,
+            audit,
+            losses,
+            refs,
+            editors,
+        )
+        self._dispatcher = Dispatcher(parts, hook_requests, self.upkeep.pause)
+        self._analyser, self._hosts, self._wakers = analyser, hosts, wakers
         self._in_progress: set[asyncio.Task[None]] = set()
 
     async def start(self, socket_path: str, worker: WorkerProcess | None = None) -> None:
-        self._parts.guard.analyser.hire(worker)
+        self._analyser.add_worker(worker)
         with suppress(FileNotFoundError):
             os.unlink(socket_path)
         umask = os.umask(0o177)
@@ -37,9 +144,9 @@ class Daemon:
     async def stop(self, *, has_successor: bool = False) -> None:
         self._server.close()
         self._upkeep_task.cancel()
-        self._parts.hosts.close()
+        self._hosts.close()
         if not has_successor:  # else those that wait find the new daemon by themselves
-            self._parts.wakers.close()
+            self._wakers.close()
         if self._in_progress:
             await asyncio.wait(self._in_progress, timeout=DRAIN_SECONDS)
-        self._parts.close()
+        self.upkeep.close()

@@ -6,16 +6,26 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from knoot.core.commands import End, session_id
 from knoot.core.state import Change, Place
+from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.clock import uptime
+from knoot.daemon.guard import stale_reads
+from knoot.daemon.guard.analyser import Analyser
+from knoot.daemon.guard.calls import Guard
+from knoot.daemon.hooks.lifecycle import Lifecycle
+from knoot.daemon.hooks.renewal import LeaseRenewer
 from knoot.daemon.memory.repo_memory import RepoMemory
-from knoot.daemon.parts import Parts
+from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.messaging.waking import Wakers
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace import review
-from knoot.daemon.workspace.sessions import forget_old_sessions
-from knoot.daemon.workspace.sites import check_branch
+from knoot.daemon.workspace.activity import Activities
+from knoot.daemon.workspace.client_processes import ClientProcesses
+from knoot.daemon.workspace.sessions import LocalSessions, forget_old_sessions
+from knoot.daemon.workspace.sites import Sites, check_branch
 from knoot.machine.home import Problem
 from knoot.shim.cold_start import is_paused
 
@@ -31,14 +41,22 @@ MAX_CPU_SHARE = 0.002
 IDLE_SECONDS = 15 * 60
 
 
+@dataclass
 class Upkeep:
-    def __init__(self, parts: Parts) -> None:
-        self._sites, self._sessions, self._guard = parts.sites, parts.sessions, parts.guard
-        self._syncers, self._wakers, self._hosts = parts.syncers, parts.wakers, parts.hosts
-        self._parts = parts
-        self._started = uptime()
-        self._taken_over: set[str] = set()  # replicas
-        self._fingerprints: dict[str, dict[Place, list[object]]] = {}
+    sites: Sites
+    sessions: LocalSessions
+    clients: ClientProcesses
+    activities: Activities
+    analyser: Analyser
+    guard: Guard
+    syncers: Syncers
+    wakers: Wakers
+    renewer: LeaseRenewer
+    lifecycle: Lifecycle
+    hosts: Hosts
+    _started: float = field(default_factory=uptime)
+    _taken_over: set[str] = field(default_factory=set)  # replicas
+    _fingerprints: dict[str, dict[Place, list[object]]] = field(default_factory=dict)
 
     async def run(self) -> None:
         forget_old_sessions()
@@ -61,89 +79,97 @@ class Upkeep:
     async def _end_orphaned(self) -> None:
         try:
             self._take_over_sessions()
-            if (orphaned := self._parts.clients.orphaned()) and not is_paused():
-                await asyncio.gather(*map(self._parts.end_orphaned, orphaned))
+            if (orphaned := self.clients.orphaned()) and not is_paused():
+                await asyncio.gather(*map(self.lifecycle.end_orphan, orphaned))
         except Exception as error:
             _complain("following the clients", error)
 
     def _take_over_sessions(self) -> None:
         """Those that an earlier daemon was following."""
-        for key in self._sites.replicas.keys() - self._taken_over:
+        for key in self.sites.replicas.keys() - self._taken_over:
             self._taken_over.add(key)
-            for logged in self._sites.replicas[key].own_sessions():
-                session = self._sessions.get(session_id(logged.key), logged.name)
+            for logged in self.sites.replicas[key].own_sessions():
+                session = self.sessions.get(session_id(logged.key), logged.name)
                 if session.record.roots:
-                    self._parts.clients.follow(session)
-                    self._parts.work.keep(session)
+                    self.clients.follow(session)
+                    self.renewer.keep(session)
 
     async def _do_chores(self) -> None:
         try:
             if not is_paused():
-                await self._guard.tend()
-                self._syncers.tend()
+                await self.guard.tend()
+                self.syncers.tend()
             self._tend_analyser()
         except Exception as error:
             _complain("upkeep", error)
-        for replica in list(self._sites.replicas.values()):
+        for replica in list(self.sites.replicas.values()):
             try:
                 await self._tend(replica)
             except Exception as error:
                 _complain(f"upkeep of {replica.repo}", error)
-        self._sessions.save_reads()
+        stale_reads.save(self.sessions.loaded.values())
 
     def _tend_analyser(self) -> None:
-        analyser = self._guard.analyser
-        analyser.retire_spares()
-        if not self._sites.replicas and uptime() - analyser.last_used > IDLE_SECONDS:
-            analyser.close()
+        self.analyser.retire_spares()
+        if not self.sites.replicas and uptime() - self.analyser.last_used > IDLE_SECONDS:
+            self.analyser.close()
 
     @property
     def is_quiet(self) -> bool:
-        uses = (replica.last_used for replica in self._sites.replicas.values())
+        uses = (replica.last_used for replica in self.sites.replicas.values())
         return uptime() - max(uses, default=self._started) > QUIET_SECONDS
 
     def _rest_after(self, spent: float) -> float:
-        if self._parts.clients.is_any_in_grace:
+        if self.clients.is_any_in_grace:
             return ROUND_SECONDS
-        if self.is_quiet and not any(self._guard.activities.open()):
+        if self.is_quiet and not any(self.activities.open()):
             return QUIET_ROUND_SECONDS
         return min(max(ROUND_SECONDS, spent / MAX_CPU_SHARE), SLOWEST_ROUND_SECONDS)
 
     async def pause(self) -> None:
         """End this machine's sessions, which frees their leases, and close every link."""
         self._reopen(even_if_paused=True)
-        await asyncio.gather(*map(self._leave, list(self._sites.replicas.values())))
-        self._syncers.stop()
+        await asyncio.gather(*map(self._leave, list(self.sites.replicas.values())))
+        self.syncers.stop()
+
+    def close(self) -> None:
+        """Stop what works in the background, and save what a later daemon needs."""
+        self.analyser.close()
+        self.syncers.stop()
+        stale_reads.save(self.sessions.loaded.values())
+        self.renewer.save()
+        for replica in list(self.sites.replicas.values()):
+            self.sites.close(replica)
 
     async def _leave(self, replica: Replica) -> None:
         await replica.ready()
         for session in replica.own_sessions():
             await replica.ask(End(session=session_id(session.key), reason="paused"))
-        self._sites.close(replica)
+        self.sites.close(replica)
 
     def _reopen(self, *, even_if_paused: bool = False) -> None:
         """An earlier daemon may have left commands unsent, and changes to follow."""
         if is_paused() and not even_if_paused:
             return
-        checkouts = self._sites.checkouts
+        checkouts = self.sites.checkouts
         for known in list(checkouts.known.values()):
             checkout = checkouts.at(known.root) or checkouts.at(os.path.dirname(known.common_dir))
             with suppress(Problem):
                 if checkout:
-                    self._sites.open(checkout, {})
+                    self.sites.open(checkout, {})
 
     async def _tend(self, replica: Replica) -> None:
         replica.link.notice_sleep()
         replica.expire_offline()
-        self._wakers.tend(replica)
-        await self._hosts.tend(replica)
-        checkouts, sessions = self._sites.checkouts, replica.own_sessions()
+        self.wakers.tend(replica)
+        await self.hosts.tend(replica)
+        checkouts, sessions = self.sites.checkouts, replica.own_sessions()
         memories = []
         for tree in {*replica.branches, *(session.place.tree for session in sessions)}:
             if checkout := checkouts.of_tree(tree):
                 await check_branch(replica, checkout.place())
-                if (site := self._sites.at(checkout.root)) and site.replica is replica:
-                    memories.append(memory := RepoMemory.at(site, self._syncers))
+                if (site := self.sites.at(checkout.root)) and site.replica is replica:
+                    memories.append(memory := RepoMemory.at(site, self.syncers))
                     memory.tidy()
 
         def has_facts(path: str) -> bool:
@@ -155,10 +181,10 @@ class Upkeep:
         await self._review_what_moved(replica, groups)
         is_needed = sessions or groups or replica.queued or replica.is_watched
         if not is_needed and uptime() - replica.last_used > IDLE_SECONDS:
-            self._sites.close(replica)
+            self.sites.close(replica)
 
     async def _review_what_moved(self, replica: Replica, groups: dict[Place, list[Change]]) -> None:
-        checkouts = self._sites.checkouts
+        checkouts = self.sites.checkouts
         before = self._fingerprints.get(replica.key, {})
         now = {
             place: review.fingerprint(checkouts, place, group) for place, group in groups.items()

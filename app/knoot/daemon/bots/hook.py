@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -13,13 +14,15 @@ from knoot.core.entries import Entry
 from knoot.core.teamwork import views
 from knoot.daemon.bots import screening
 from knoot.daemon.bots.hosted import HEARD_IN_A_TURN, HostedBot
-from knoot.daemon.guard import tool_calls
+from knoot.daemon.bots.hosts import Hosts
+from knoot.daemon.hooks.handler import HookHandler
 from knoot.daemon.hooks.hook import Hook
 from knoot.daemon.memory.repo_memory import RepoMemory
 from knoot.daemon.messaging import inbox, wording
-from knoot.daemon.parts import Parts
 from knoot.daemon.server import Response
-from knoot.daemon.workspace.visit import Visit
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Sites
 from knoot.shim import alarm
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
@@ -34,48 +37,50 @@ _NARROWER = (
 )
 # A client may do these in its sandbox without asking anyone.
 _DONE_UNASKED = ("read", "search", "execute")
-# The host starts and ends a bot's turns, whatever its agent's sessions do.
-_ENDINGS = (Moment.STOP, Moment.INTERRUPTED, Moment.TURN_FAILED, Moment.SESSION_END)
 
 
-def unchecked(event: str) -> Response:
-    return Response(alarm.refuse_bot(event))
+@dataclass
+class BotHooks:
+    hosts: Hosts
+    sites: Sites
+    sessions: LocalSessions
+    handler: HookHandler
 
+    async def answer(self, call: HookCall, variables: Mapping[str, str]) -> Response:
+        hosted = self.hosts.current(variables["KNOOT_BOT"])
+        if hosted is None or (job := hosted.job) is None or hosted.is_withdrawn:
+            return Response(alarm.refuse_bot(call.event))
+        answer = Answer()
+        if call.session != STAND_IN:
+            hosted.is_hooked |= call.moment is Moment.BEFORE_TOOL
+            hosted.client = call.client.name
+            answer = await self._check_rights(hosted, job, call)
+        if answer.refusal or (call.is_ephemeral and not call.tools):  # or it only writes a title
+            return Response(call.encode(answer))
+        session = self.sessions.get(hosted.bot.session, hosted.bot.name)
+        scope = Scope.of_hook(self.sites, session, call, variables)
+        try:
+            return await self.handler.handle(Hook(call, scope, _Screen(hosted), answer))
+        finally:
+            self.sessions.save(session)
 
-async def answer(parts: Parts, call: HookCall, variables: Mapping[str, str]) -> Response:
-    hosted = parts.hosts.current(variables["KNOOT_BOT"])
-    if hosted is None or (job := hosted.job) is None or hosted.is_withdrawn:
-        return unchecked(call.event)
-    bot, is_real = hosted.bot, call.session != STAND_IN
-    if is_real:
-        hosted.is_hooked |= call.moment is Moment.BEFORE_TOOL
-        hosted.client = call.client.name
-    if call.is_ephemeral and not call.tools:  # the session in which a client writes a title
-        return Response(b"")
-    needs_approval = False
-    for tool in call.tools if is_real and call.moment is Moment.BEFORE_TOOL else ():
-        kind, verdict = await asyncio.to_thread(_judged, bot, job, tool, call.cwd)
-        if verdict == "deny" or not hosted.accepts(job.cause.senders):
-            return _refusal(call, _denial(job, kind, is_by_rule=verdict == "deny"))
-        referrals = parts.hosts.referrals(bot.name, job)
-        if verdict == "ask" and call.client.can_ask:
-            referrals.verdicts[tool.id], needs_approval = "ask", True
-        elif verdict == "ask" and kind in _DONE_UNASKED:
-            given = ({"command": tool.shell} if tool.shell else tool.query) | {
-                "cwd": os.path.join(call.cwd, tool.folder)
-            }
-            if not referrals.admits(tool.id, {"kind": kind, "title": tool.name, "rawInput": given}):
-                return _refusal(call, _REFERRED)
-
-    session = parts.sessions.get(bot.session, bot.name)
-    visit = Visit(parts.sites, parts.guard, replace(call, session=bot.session), session, variables)
-    hook = _BotHook(visit, parts, hosted)
-    # Or its own settings might let the call through without asking the host.
-    hook.answer.needs_approval = needs_approval
-    try:
-        return await hook.run()
-    finally:
-        parts.sessions.save(session)
+    async def _check_rights(self, hosted: HostedBot, job: Job, call: HookCall) -> Answer:
+        answer = Answer()
+        for tool in call.tools if call.moment is Moment.BEFORE_TOOL else ():
+            kind, verdict = await asyncio.to_thread(_judged, hosted.bot, job, tool, call.cwd)
+            if verdict == "deny" or not hosted.accepts(job.cause.senders):
+                return Answer(f"knoot: {_denial(job, kind, is_by_rule=verdict == 'deny')}")
+            referrals = self.hosts.referrals(hosted.bot.name, job)
+            if verdict == "ask" and call.client.can_ask:
+                # Or its own settings might let the call through without asking the host.
+                referrals.verdicts[tool.id], answer.needs_approval = "ask", True
+            elif verdict == "ask" and kind in _DONE_UNASKED:
+                given = {"command": tool.shell} if tool.shell else tool.query
+                given = given | {"cwd": os.path.join(call.cwd, tool.folder)}
+                referred = {"kind": kind, "title": tool.name, "rawInput": given}
+                if not referrals.admits(tool.id, referred):
+                    return Answer(f"knoot: {_REFERRED}")
+        return answer
 
 
 def _judged(bot: Bot, job: Job, tool: ToolCall, cwd: str) -> tuple[str, str]:
@@ -93,57 +98,24 @@ def _denial(job: Job, kind: str, *, is_by_rule: bool) -> str:
     return f"{why} {_NOT_ANOTHER_WAY}"
 
 
-def _refusal(call: HookCall, reason: str) -> Response:
-    return Response(call.encode(Answer(f"knoot: {reason}")))
+@dataclass
+class _Screen:
+    hosted: HostedBot
 
+    def may_remember(self, memory: RepoMemory, entry: Entry) -> bool:
+        return screening.remembers(self.hosted.verifier, memory, entry)
 
-class _BotHook(Hook):
-    def __init__(self, visit: Visit, parts: Parts, hosted: HostedBot) -> None:
-        super().__init__(visit, parts)
-        self._hosted = hosted
+    async def letters(self, scope: Scope) -> list[inbox.Delivery]:
+        session = scope.session
+        waiting = (x for site in scope.joined.values() for x in inbox.waiting(site, session.id))
+        heard = (x for x in waiting if x.letter.kind in HEARD_IN_A_TURN)
+        return [await self._screened(x, session.touched) for x in heard]
 
-    def _may_remember(self, memory: RepoMemory, entry: Entry) -> bool:
-        return screening.remembers(self._hosted.verifier, memory, entry)
-
-    def _brief(self, budget: int) -> str:
-        """It would be the relay's words. The bot's prompt has its teammates."""
-        return ""
-
-    def _memory_news(self) -> str:
-        """No person would read it."""
-        return ""
-
-    def _take_notes(self) -> None:
-        super()._take_notes()
-        if (
-            self.call.moment is Moment.SESSION_START
-        ):  # one bot has an agent's session for each thread
-            self.session.given.clear()
-
-    async def _report(self) -> None:
-        pass
-
-    async def _act(self) -> None:
-        if self.call.moment in _ENDINGS:
-            await self._end()
-        else:
-            await super()._act()
-
-    async def _end(self) -> None:
-        self.session.drop_work()
-        await tool_calls.wind_up(self.visit, lambda _: True)
-
-    async def _letters(self) -> list[inbox.Delivery]:
-        waiting = (
-            x for site in self.visit.seats.values() for x in inbox.waiting(site, self.record.id)
-        )
-        return [await self._screened(x) for x in waiting if x.letter.kind in HEARD_IN_A_TURN]
-
-    async def _screened(self, delivery: inbox.Delivery) -> inbox.Delivery:
+    async def _screened(self, delivery: inbox.Delivery, touched: Iterable[str]) -> inbox.Delivery:
         state, letter = delivery.site.replica.state, delivery.letter
         if letter.kind != "answers" or not (ask := state.teamwork.asks.get(letter.about)):
-            return replace(delivery, letter=screening.notice(letter, self.session.touched))
-        view = views.ask(
-            state, await screening.replies(self._hosted.verifier, ask, self._hosted.asked)
+            return replace(delivery, letter=screening.notice(letter, touched))
+        ask = await screening.replies(self.hosted.verifier, ask, self.hosted.asked)
+        return replace(
+            delivery, words=wording.replies(views.ask(state, ask), wording.ANSWERS_BYTES)
         )
-        return replace(delivery, words=wording.replies(view, wording.ANSWERS_BYTES))

@@ -6,7 +6,7 @@ from knoot.core.state import Party, fold
 from knoot.daemon.commits import authorship, reverts, suspects, wording
 from knoot.daemon.commits.authorship import Birth
 from knoot.daemon.commits.ledger import Ledger
-from knoot.daemon.commits.messenger import Messenger
+from knoot.daemon.commits.notifier import Notifier
 from knoot.daemon.commits.ownership import Ownership
 from knoot.daemon.commits.records import Making, Origin
 from knoot.daemon.commits.step import Step
@@ -22,7 +22,7 @@ _CHECKING_OUT = ("am", "checkout", "cherry-pick", "commit", "merge", "pull", "re
 class Gains:
     ledger: Ledger
     ownership: Ownership
-    messenger: Messenger
+    notifier: Notifier
     step: Step
 
     async def settle(self, new: list[Commit]) -> None:
@@ -57,11 +57,11 @@ class Gains:
                 origin.sharers = [*origin.sharers, party]
                 real_paths = [f"{birth.root}/{path}" for path in taken[:MAX_TAKEN]]
                 origin.taken = origin.taken | {path: own_stamp(path) for path in real_paths}
-                self.messenger.tell(party, wording.swept_note(commit, taken, makers))
+                self.notifier.tell(party, wording.swept_note(commit, taken, makers))
 
     def _uncommitted(self, birth: Birth, paths: list[str]) -> dict[tuple[Party, str], list[str]]:
         """Of `paths`, by who wrote them and on top of which commit."""
-        tree = self.messenger.trees.get(birth.root)
+        tree = self.notifier.trees.get(birth.root)
         found: dict[tuple[Party, str], list[str]] = {}
         for path in paths:
             for change in self.ownership.state.changes.get(fold(path), ()):
@@ -77,7 +77,7 @@ class Gains:
             found = await reverts.made(graph, birth.commit, birth.reset_from, ownership, maker)
             owners = {party for x in found for party in ownership.makers(x.commit.id)}
             for party in (maker, *owners) if found else ():
-                self.messenger.tell(party, wording.revert_note(birth.commit, found, origin.makers))
+                self.notifier.tell(party, wording.revert_note(birth.commit, found, origin.makers))
 
     async def _note_old_bases(self, made: set[str]) -> None:
         """A reset moves HEAD and may leave the files, and so does a branch moved from elsewhere."""

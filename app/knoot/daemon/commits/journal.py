@@ -7,21 +7,22 @@ from collections import ChainMap
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from knoot.agents.base import Moment
+from knoot.agents.base import HookCall, Moment
 from knoot.core.state import Party
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits import ledger, rescue
-from knoot.daemon.commits.objections import Inquiry, Objection
+from knoot.daemon.commits.objections import CommitCheck, Objection
 from knoot.daemon.commits.records import Call, Origin
 from knoot.daemon.commits.repository import Repository
 from knoot.daemon.commits.rescue import Row
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.checkouts import Checkout
+from knoot.daemon.workspace.person_notes import PersonNotes
+from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.history import GitFailed
@@ -30,9 +31,6 @@ from knoot.git.worktree import find_root
 from knoot.machine.home import Problem
 from knoot.shell import ref_actions as ref
 from knoot.shell.effects import Effects
-
-if TYPE_CHECKING:
-    from knoot.daemon.workspace.visit import Visit
 
 PATIENCE_SECONDS = 0.8  # for all that one hook asks of git here
 TIDY_SECONDS = 3_600
@@ -51,88 +49,91 @@ class _Hook:
 
 
 class RefJournal:
-    def __init__(self, sites: Sites, sessions: LocalSessions, activities: Activities) -> None:
+    def __init__(
+        self, sites: Sites, sessions: LocalSessions, activities: Activities, person: PersonNotes
+    ) -> None:
+        self._person = person
         self._sites, self._sessions, self._activities = sites, sessions, activities
         self._repositories: dict[str, Repository] = {}  # by git's folder
-        self._hooks: WeakKeyDictionary[Visit, _Hook] = WeakKeyDictionary()
+        self._hooks: WeakKeyDictionary[Scope, _Hook] = WeakKeyDictionary()
         self._tidied = uptime() - TIDY_SECONDS
 
-    async def catch_up(self, visit: "Visit") -> None:
+    async def catch_up(self, scope: Scope, call: HookCall) -> None:
         """At every hook."""
-        call, home = visit.call, visit.home
+        home = scope.home
         has_command = any(tool.is_command for tool in call.tools)
         # Around an edit or a read, a glance will do, unless the session's worktree may have gone.
-        is_light = bool(call.tools) and not has_command and os.access(visit.real_cwd, os.F_OK)
-        for site in filter(None, [home, *(x for x in visit.seats.values() if x is not home)]):
+        is_light = bool(call.tools) and not has_command and os.access(scope.real_cwd, os.F_OK)
+        for site in filter(None, [home, *(x for x in scope.joined.values() if x is not home)]):
             repository = self._of(site.checkout)
             if is_light and repository.is_quiet(site):
                 continue
             if has_command and call.moment in (Moment.AFTER_TOOL, Moment.TOOL_FAILED):
-                self._look_after_command(visit, repository, site)
+                self._look_after_command(scope, repository, site, call.moment)
             else:
                 repository.look(site)
-            repository.end_inherited(visit.party(site))
+            repository.end_inherited(scope.party(site))
             if call.moment in (Moment.PROMPT, Moment.STOP) and not repository.ledger.has_copies():
                 repository.keep_copies()  # the first can take long, so start before it is needed
-            await self._hear(visit, repository)
+            await self._hear(scope, repository)
             for inner in map(self._of, self._submodules(site.checkout)):
                 inner.look(site)
-                inner.end_inherited(visit.party(site))
-                await self._hear(visit, inner)
+                inner.end_inherited(scope.party(site))
+                await self._hear(scope, inner)
 
-    async def objections(self, visit: "Visit", effects: Effects) -> list[Objection]:
+    async def objections(self, scope: Scope, effects: Effects) -> list[Objection]:
         cleans = [action.folder for action in effects.repository_cleans]
         if not (effects.refs or effects.removed_folders or cleans):
             return []
         actions, found = effects.refs, []
         folders = [*(action.folder for action in actions), *cleans, *effects.removed_folders]
-        for repository, site in (await self._around(visit, folders)).items():
+        for repository, site in (await self._around(scope, folders)).items():
             repository.look(site)
-            me = self._party(visit, site)
-            inquiry = Inquiry(self._sites, repository.ledger, repository.ownership(site), me)
-            found += inquiry.about_worktrees(effects, actions)
+            me = self._party(scope, site)
+            check = CommitCheck(self._sites, repository.ledger, repository.ownership(site), me)
+            found += check.about_worktrees(effects, actions)
             answer = None
-            async with self._patiently(visit, NOT_CHECKED):
+            async with self._patiently(scope, NOT_CHECKED):
                 if repository.accounting:
                     await asyncio.shield(repository.accounting)
-                answer = await inquiry.about_commits(actions)
-            found += inquiry.presume(actions) if answer is None else answer
-            self._hook(visit).overwrites[repository] = inquiry.overwrites.tips
+                answer = await check.about_commits(actions)
+            found += check.presume(actions) if answer is None else answer
+            self._hook(scope).overwrites[repository] = check.overwrites.tips
         return found
 
-    async def before(self, visit: "Visit", command: Activity, effects: Effects) -> None:
+    async def before(self, scope: Scope, command: Activity, effects: Effects) -> None:
         """A command that was let through is about to run."""
         if not (effects.is_partial or effects.touches_git or effects.removed_folders):
             return
         actions = effects.refs
         folders = [*command.heads, *(action.folder for action in actions)]
         roots = list(filter(None, map(find_root, set(folders))))
-        if effects.is_partial and visit.home:  # what cannot be read may go into them
-            folders += [inner.root for inner in self._submodules(visit.home.checkout)]
-        for repository, site in (await self._around(visit, folders)).items():
+        if effects.is_partial and scope.home:  # what cannot be read may go into them
+            folders += [inner.root for inner in self._submodules(scope.home.checkout)]
+        for repository, site in (await self._around(scope, folders)).items():
             repository.look(site)
             call = Call(
-                replace(self._party(visit, site), intent=""),
+                replace(self._party(scope, site), intent=""),
                 command.began,
                 roots,
                 steps={type(action).__name__ for action in actions},
                 subjects=[x.subject for x in actions if isinstance(x, ref.Commit)],
                 pops=any(isinstance(x, ref.DropStash) and x.is_applied for x in actions),
-                overwrites=self._hook(visit).overwrites.get(repository, {}),
+                overwrites=self._hook(scope).overwrites.get(repository, {}),
             )
             repository.begin(call, command)
             if not repository.ledger.has_copies():
                 copying = repository.keep_copies()
-                async with self._patiently(visit, NOT_COPIED):
-                    visit.doubts += filter(None, [await asyncio.shield(copying)])
+                async with self._patiently(scope, NOT_COPIED):
+                    scope.coverage.doubts += filter(None, [await asyncio.shield(copying)])
 
-    async def after(self, visit: "Visit", command: Activity) -> None:
+    async def after(self, scope: Scope, command: Activity) -> None:
         """It is over."""
         for repository in list(self._repositories.values()):
             if repository.site and repository.is_running(command):
                 repository.look(repository.site, just_ended=command)
                 repository.end(command)
-                await self._hear(visit, repository)
+                await self._hear(scope, repository)
 
     async def tend(self) -> None:
         """Between hooks. Refs that change with no command running can wait for the next."""
@@ -171,54 +172,56 @@ class RefJournal:
         except (GitFailed, OSError) as error:
             raise Problem(f"Cannot restore the commit: {error}.") from None
 
-    def _look_after_command(self, visit: "Visit", repository: Repository, site: Site) -> None:
-        me, calls = visit.party(site), self._activities.open_of(visit.call.session)
+    def _look_after_command(
+        self, scope: Scope, repository: Repository, site: Site, moment: Moment
+    ) -> None:
+        me, calls = scope.party(site), self._activities.open_of(scope.session.id)
         if repository.has_call_of(me):
-            repository.look(site, reporter=self._party(visit, site))
-        elif visit.call.moment is Moment.AFTER_TOOL and all(x.kind is Kind.REFUSED for x in calls):
+            repository.look(site, reporter=self._party(scope, site))
+        elif moment is Moment.AFTER_TOOL and all(x.kind is Kind.REFUSED for x in calls):
             # It began while no daemon was listening, or ran though it was refused.
             began = time.time_ns()
-            call = Call(replace(self._party(visit, site), intent=""), began, [site.checkout.root])
+            call = Call(replace(self._party(scope, site), intent=""), began, [site.checkout.root])
             repository.look(site, unannounced=call)
         else:
             repository.look(site)
 
-    async def _hear(self, visit: "Visit", repository: Repository) -> None:
+    async def _hear(self, scope: Scope, repository: Repository) -> None:
         """Wait for what there is to tell. If git is slow, it comes with a later hook."""
         if repository.accounting:
-            async with self._patiently(visit, share=0.75):
+            async with self._patiently(scope, share=0.75):
                 await asyncio.shield(repository.accounting)
-        while repository.for_person and visit.home:
-            visit.guard.tell_person(visit.home.checkout.root, repository.for_person.pop(0))
+        while repository.for_person and scope.home:
+            self._person.add(scope.home.checkout.root, repository.for_person.pop(0))
 
     @asynccontextmanager
     async def _patiently(
-        self, visit: "Visit", doubt: str = "", share: float = 1
+        self, scope: Scope, doubt: str = "", share: float = 1
     ) -> AsyncIterator[None]:
-        hook, began = self._hook(visit), time.monotonic()
+        hook, began = self._hook(scope), time.monotonic()
         try:
-            async with asyncio.timeout(visit.patience(hook.patience * share)):
+            async with asyncio.timeout(scope.coverage.patience(hook.patience * share)):
                 yield
         except (TimeoutError, GitFailed, OSError):
             if doubt:
-                visit.doubts.append(doubt)
+                scope.coverage.doubts.append(doubt)
         finally:
             hook.patience = max(0, hook.patience - (time.monotonic() - began))
 
-    async def _around(self, visit: "Visit", folders: list[str]) -> dict[Repository, Site]:
+    async def _around(self, scope: Scope, folders: list[str]) -> dict[Repository, Site]:
         """The enrolled repositories that these folders are in, and the session's own."""
         found, checkouts = {}, self._sites.checkouts
         for folder in list(dict.fromkeys(folders))[:MAX_FOLDERS]:
-            if site := await visit.enter(checkouts.around(folder)):  # of a submodule, the outer one
+            if site := await scope.enter_around(folder):  # of a submodule, the outer one
                 found[self._of(checkouts.at(find_root(folder) or "") or site.checkout)] = site
-        return found | ({self._of(visit.home.checkout): visit.home} if visit.home else {})
+        return found | ({self._of(scope.home.checkout): scope.home} if scope.home else {})
 
     def _submodules(self, checkout: Checkout) -> list[Checkout]:
         roots = (f"{checkout.root}/{path}" for path in submodules(checkout.root))
         return list(filter(None, map(self._sites.checkouts.at, roots)))[:MAX_SUBMODULES]
 
-    def _hook(self, visit: "Visit") -> _Hook:
-        return self._hooks.setdefault(visit, _Hook())
+    def _hook(self, scope: Scope) -> _Hook:
+        return self._hooks.setdefault(scope, _Hook())
 
     def _of(self, checkout: Checkout) -> Repository:
         worktree = checkout.worktree
@@ -232,7 +235,7 @@ class RefJournal:
         return ChainMap(*(x.ledger.book.origins for x in self._repositories.values()))
 
     @staticmethod
-    def _party(visit: "Visit", site: Site) -> Party:
-        session = site.replica.session(visit.call.session)
-        handle = session.handle if session else visit.session.record.name
-        return replace(visit.party(site), handle=handle)
+    def _party(scope: Scope, site: Site) -> Party:
+        session = site.replica.session(scope.session.id)
+        handle = session.handle if session else scope.session.record.name
+        return replace(scope.party(site), handle=handle)

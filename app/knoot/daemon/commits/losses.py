@@ -9,7 +9,7 @@ from knoot.core.state import Party
 from knoot.daemon.commits import drops, pushed, suspects, wording
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
 from knoot.daemon.commits.ledger import Ledger
-from knoot.daemon.commits.messenger import Messenger
+from knoot.daemon.commits.notifier import Notifier
 from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.records import Loss
 from knoot.daemon.commits.step import Step
@@ -26,7 +26,7 @@ MAX_LISTED = 50  # of the commits that one ref drops; the newest reaches the res
 class Losses:
     ledger: Ledger
     ownership: Ownership
-    messenger: Messenger
+    notifier: Notifier
     step: Step
     _pushed: dict[str, str] = field(default_factory=dict)
 
@@ -43,7 +43,7 @@ class Losses:
         await self.ledger.pin([*wanted, *(x.dropped.commit.id for each in harms for x in each)])
 
         for each in list(filter(None, harms))[: drops.MAX_REFS]:
-            self.messenger.tell_of_losses(each, self._doers(each[0].drop), self.ownership)
+            self.notifier.tell_of_losses(each, self._doers(each[0].drop), self.ownership)
         for drop in found:
             if drop.ref.startswith(BRANCH_PREFIX):
                 self._tell_of_rebase(drop)
@@ -143,7 +143,7 @@ class Losses:
                 for party in filter(ownership.is_live, ownership.makers(commit)):
                     copied.setdefault(party, []).append(dropped)
         for party, commits in copied.items():
-            self.messenger.tell(party, wording.rebased_note(drop, commits, doers))
+            self.notifier.tell(party, wording.rebased_note(drop, commits, doers))
 
     def _is_from_afar(self, drop: Drop) -> bool:
         """It happened on the remote, and a fetch has brought word of it."""

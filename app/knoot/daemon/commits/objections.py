@@ -35,7 +35,7 @@ class Objection(Struct, frozen=True):
 
 
 @dataclass
-class Inquiry:
+class CommitCheck:
     """Into one command's effect on one repository."""
 
     sites: Sites

@@ -11,7 +11,7 @@ from knoot.core.state import Party
 from knoot.daemon.commits.gains import Gains
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.losses import Losses
-from knoot.daemon.commits.messenger import Messenger
+from knoot.daemon.commits.notifier import Notifier
 from knoot.daemon.commits.ownership import Ownership
 from knoot.daemon.commits.records import Call, Origin
 from knoot.daemon.commits.step import Step
@@ -83,9 +83,9 @@ class Repository:
         calls = [*self._suspects(site, reporter, just_ended), *filter(None, [unannounced])]
         step = Step(before, snapshot, calls, reporter)
         trees = {known.root: tree for tree, known in self._sites.checkouts.known.items()}
-        messenger = Messenger(site.replica, self._sessions, trees, self._tell_person)
-        messenger.tell_of_trees(step)
-        self.accounting = asyncio.create_task(self._account(site, step, messenger, self.accounting))
+        notifier = Notifier(site.replica, self._sessions, trees, self._tell_person)
+        notifier.tell_of_trees(step)
+        self.accounting = asyncio.create_task(self._account(site, step, notifier, self.accounting))
 
     def keep_copies(self) -> "asyncio.Task[str]":
         """Its result is why they were not kept, if they were not."""
@@ -143,7 +143,7 @@ class Repository:
             self.ledger.save_calls()
 
     async def _account(
-        self, site: Site, step: Step, messenger: Messenger, earlier: "asyncio.Task[None] | None"
+        self, site: Site, step: Step, notifier: Notifier, earlier: "asyncio.Task[None] | None"
     ) -> None:
         if earlier:
             await earlier
@@ -152,8 +152,8 @@ class Repository:
             new = await ledger.store.graph.commits(
                 step.after.tips().values(), step.before.tips().values()
             )
-            await Gains(ledger, ownership, messenger, step).settle(new)
-            await Losses(ledger, ownership, messenger, step).settle(new)
+            await Gains(ledger, ownership, notifier, step).settle(new)
+            await Losses(ledger, ownership, notifier, step).settle(new)
         except GitFailed as error:
             log.warning("cannot follow the refs of %s: %s", ledger.book.common_dir, error)
         except Exception:  # the steps that follow still have to be accounted for

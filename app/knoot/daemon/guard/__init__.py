@@ -1,5 +1,6 @@
 """Keeping sessions from destroying each other's work.
 
-What can be read beforehand is refused (`gate`, `git`, `reads`). What cannot is found afterwards
-(`audit`, `survey`, `losses`), and can be undone from a copy (`rescue`).
+A tool call comes in at `calls`, and goes to `edits` or `commands`. They ask the `gate` whether it
+may go ahead, and take `precautions`. Afterwards `accounting` has the `audit` and the `survey` find
+what it did.
 """

@@ -62,16 +62,16 @@ class Analyser:
         self._workers: dict[_Worker, asyncio.Task[None]] = {}  # oldest first
         self._waiting: list[_Job] = []
 
-    def hire(self, child: WorkerProcess | None) -> None:
+    def add_worker(self, child: WorkerProcess | None) -> None:
         if child:
             worker = _Worker(child)
-            self._workers[worker] = asyncio.create_task(self._employ(worker))
+            self._workers[worker] = asyncio.create_task(self._serve(worker))
 
     def warm(self) -> None:
         """Have a worker ready for the first command."""
         self.last_used = uptime()
         if not self._workers:
-            self.hire(WorkerProcess.start())
+            self.add_worker(WorkerProcess.start())
 
     async def read(self, question: Question) -> Effects:
         """A command that cannot be read in time is one that may change anything."""
@@ -82,7 +82,7 @@ class Analyser:
         self._waiting.append(job)
         self._assign()
         timers = [
-            loop.call_later(TURN_SECONDS, self._hire_for, job),
+            loop.call_later(TURN_SECONDS, self._add_spare_for, job),
             loop.call_later(PATIENCE_SECONDS, job.fail, LATE),
         ]
         try:
@@ -97,18 +97,18 @@ class Analyser:
         idle = [worker for worker in self._workers if worker.questions and not worker.job]
         for worker in idle[1:]:
             if uptime() - worker.used > SPARE_SECONDS:
-                self._dismiss(worker)
+                self._stop(worker)
 
     def close(self) -> None:
         for worker in list(self._workers):
-            self._dismiss(worker)
+            self._stop(worker)
 
-    def _hire_for(self, job: _Job) -> None:
+    def _add_spare_for(self, job: _Job) -> None:
         is_none_starting = all(worker.questions for worker in self._workers)
         if job in self._waiting and is_none_starting and len(self._workers) < MAX_WORKERS:
-            self.hire(WorkerProcess.start())
+            self.add_worker(WorkerProcess.start())
 
-    def _dismiss(self, worker: _Worker) -> None:
+    def _stop(self, worker: _Worker) -> None:
         self._workers.pop(worker).cancel()
         worker.child.process.kill()
         worker.child.process.wait()
@@ -120,10 +120,10 @@ class Analyser:
                 job = min(self._waiting, key=lambda job: len(job.question.command))
                 self._waiting.remove(job)
                 worker.job, worker.used = job, uptime()
-                with suppress(OSError, RuntimeError):  # it has died, as `_employ` is about to find
+                with suppress(OSError, RuntimeError):  # it has died, as `_serve` is about to find
                     worker.questions.write(frame(job.question))
 
-    async def _employ(self, worker: _Worker) -> None:
+    async def _serve(self, worker: _Worker) -> None:
         answers, questions = await asyncio.open_unix_connection(sock=worker.child.socket)
         with suppress(OSError, EOFError), closing(questions):
             await _receive(answers)
@@ -145,7 +145,7 @@ class Analyser:
         elif worker.job:
             worker.job.fail(TOO_HARD)
         if worker.questions or was_killed:
-            self.hire(WorkerProcess.start())
+            self.add_worker(WorkerProcess.start())
         elif not self._workers:  # the next hook tries again, which cannot become a loop
             for job in self._waiting:
                 job.fail(BROKEN)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from knoot.core.commands import MAX_RUNNING, Report, Runner
 from knoot.core.state import Party, write_key
 from knoot.daemon.guard import blame
-from knoot.daemon.guard.watch import Sighting, Watch
+from knoot.daemon.guard.watchlist import WatchedFile, Watchlist
 from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.sites import Site, Sites, Target
@@ -29,7 +29,7 @@ GRACE_NS = 300 * 10**6
 @dataclass
 class _Finding:
     target: Target
-    before: Sighting
+    before: WatchedFile
     verdict: blame.Verdict
 
     @property
@@ -39,8 +39,8 @@ class _Finding:
 
 
 class Audit:
-    def __init__(self, sites: Sites, activities: Activities, watch: Watch) -> None:
-        self._sites, self._activities, self._watch = sites, activities, watch
+    def __init__(self, sites: Sites, activities: Activities, watchlist: Watchlist) -> None:
+        self._sites, self._activities, self._watchlist = sites, activities, watchlist
         self._turn = asyncio.Lock()
 
     async def sweep(self, only: Collection[str] | None = None, *, is_final: bool = True) -> None:
@@ -48,14 +48,14 @@ class Audit:
 
         A change that an open write may yet account for is left for later, unless `is_final`.
         """
-        changed = self._watch.changed(only)
+        changed = self._watchlist.changed(only)
         if not changed and not self._turn.locked():
             return
         while is_final and any(map(self._is_in_doubt, changed)):  # noqa: ASYNC110 (by the clock)
             await asyncio.sleep(0.02)
         async with self._turn:  # so that whoever sweeps returns only once the letters are there
             by_root = defaultdict(list)
-            for path in self._watch.changed(changed):
+            for path in self._watchlist.changed(changed):
                 if finding := self._examine(path, is_final=is_final):
                     by_root[finding.before.root].append(finding)
             for findings in by_root.values():
@@ -63,43 +63,43 @@ class Audit:
 
     def forget_settled(self) -> None:
         """Stop watching files that nobody holds or has uncommitted work in any more."""
-        sightings = self._watch.sightings
-        sites = {root: self._sites.at(root) for root in {x.root for x in sightings.values()}}
-        for real_path, sighting in list(sightings.items()):
-            site = sites[sighting.root]
+        files = self._watchlist.files
+        sites = {root: self._sites.at(root) for root in {x.root for x in files.values()}}
+        for real_path, watched in list(files.items()):
+            site = sites[watched.root]
             if site and not site.replica.is_online:
                 continue  # its state may be out of date, or yet to be loaded
-            if not (site and owners.of_file(site.replica.state, site.place, sighting.path)):
-                del sightings[real_path]
+            if not (site and owners.of_file(site.replica.state, site.place, watched.path)):
+                del files[real_path]
 
     def _is_in_doubt(self, real_path: str) -> bool:
-        stamp, sighting = own_stamp(real_path), self._watch.sightings.get(real_path)
-        if not sighting or not stamp or not 0 <= time.time_ns() - stamp[1] < GRACE_NS:
+        stamp, watched = own_stamp(real_path), self._watchlist.files.get(real_path)
+        if not watched or not stamp or not 0 <= time.time_ns() - stamp[1] < GRACE_NS:
             return False
-        site = self._sites.at(sighting.root)
-        scene = self._scene(site, real_path) if site else None
-        return scene is not None and scene.judge(trusting=True) != scene.judge(trusting=False)
+        site = self._sites.at(watched.root)
+        known = self._evidence(site, real_path) if site else None
+        return known is not None and known.judge(trusting=True) != known.judge(trusting=False)
 
     def _examine(self, real_path: str, *, is_final: bool) -> _Finding | None:
-        before = self._watch.sightings[real_path]
+        before = self._watchlist.files[real_path]
         # If the whole worktree is gone, its repository's log is still there to report to.
         if (site := self._sites.at(before.root) or before.site) is None:
-            del self._watch.sightings[real_path]
+            del self._watchlist.files[real_path]
             return None
-        target, scene = Target(site, before.path, real_path), self._scene(site, real_path)
-        verdict = scene.judge(trusting=not is_final)
+        target, evidence = Target(site, before.path, real_path), self._evidence(site, real_path)
+        verdict = evidence.judge(trusting=not is_final)
         if write := verdict.gated:
             is_certain = not verdict.rivals or (write.has_landed and write.kind != Kind.UNREADABLE)
             if is_final or is_certain:
-                self._watch.renew(target)
+                self._watchlist.renew(target)
             return None
         if not is_final and site.checkout.worktree.is_mid_operation():
             return None  # git has set the file aside, and may put it back
 
         if self._is_another_daemons(site, before, verdict):
-            self._watch.account_for(real_path)
+            self._watchlist.account_for(real_path)
             verdict = blame.Verdict()
-        after = self._watch.renew(target, is_intrusion=verdict.is_intrusion)
+        after = self._watchlist.renew(target, is_intrusion=verdict.is_intrusion)
         if not verdict.victims:
             return None
         after.reported, finding = set(verdict.running), _Finding(target, before, verdict)
@@ -107,10 +107,10 @@ class Audit:
             return finding
         self._mark_lost(finding)  # the same commands are still at it, which is no news
         if finding.is_local:
-            self._watch.account_for(real_path)
+            self._watchlist.account_for(real_path)
         return None
 
-    def _is_another_daemons(self, site: Site, before: Sighting, verdict: blame.Verdict) -> bool:
+    def _is_another_daemons(self, site: Site, before: WatchedFile, verdict: blame.Verdict) -> bool:
         """A tree can be under two, as in a container. Each sees the calls of its own sessions."""
         replica, age = site.replica, (time.time_ns() - before.seen) / 10**9
         victims = [x.party for x in verdict.victims if x.party.place.tree == site.place.tree]
@@ -122,25 +122,25 @@ class Audit:
 
     def _mark_lost(self, finding: _Finding) -> None:
         if finding.before.copy and finding.verdict.victims:
-            self._watch.mark_lost(finding.before.copy, finding.verdict.victims)
+            self._watchlist.mark_lost(finding.before.copy, finding.verdict.victims)
 
-    def _scene(self, site: Site, real_path: str) -> blame.Scene:
-        sighting, stamp = self._watch.sightings[real_path], own_stamp(real_path)
+    def _evidence(self, site: Site, real_path: str) -> blame.Evidence:
+        watched, stamp = self._watchlist.files[real_path], own_stamp(real_path)
         # A file that is gone, or that came with its folder, does not say when.
-        until = stamp[1] if stamp and stamp[1] >= sighting.seen else time.time_ns()
+        until = stamp[1] if stamp and stamp[1] >= watched.seen else time.time_ns()
         parties: dict[Activity, Party] = {
             activity: session.party(activity.agent)
             for activity in self._activities
             if activity.began <= until and (session := site.replica.session(activity.session))
         }
         # The log may already have the work down as discarded, by this very change.
-        found = owners.of_file(site.replica.state, site.place, sighting.path) or [
+        found = owners.of_file(site.replica.state, site.place, watched.path) or [
             replace(owner, is_holder=False)
-            for owner in sighting.owners[:1]
+            for owner in watched.owners[:1]
             if owner.party.place.tree == site.place.tree
         ]
-        return blame.Scene(
-            site.replica.state, sighting.root, site.place.tree, real_path, found, until, parties
+        return blame.Evidence(
+            site.replica.state, watched.root, site.place.tree, real_path, found, until, parties
         )
 
     async def _report(self, site: Site, findings: list[_Finding]) -> None:
@@ -152,7 +152,7 @@ class Audit:
             target, running = finding.target, finding.verdict.running
             self._mark_lost(finding)
             if finding.is_local:
-                self._watch.account_for(target.real_path)
+                self._watchlist.account_for(target.real_path)
             reports += [
                 Report(
                     place=site.place,
@@ -177,7 +177,7 @@ class Audit:
         blobs, changed = await asyncio.gather(history.lately(paths), history.uncommitted(paths))
         for finding in findings:
             path, copy, verdict = finding.target.path, finding.before.copy, finding.verdict
-            if copy and (content := self._watch.vault.content_of(copy)) is not None:
+            if copy and (content := self._watchlist.vault.content_of(copy)) is not None:
                 if not any(is_blob_of(blob, content) for blob in blobs.get(path, ())):
                     continue
             elif finding.is_local:
@@ -186,4 +186,4 @@ class Audit:
             is_brought = path not in changed or (is_merging and is_from_git(changed[path]))
             verdict.victims = [] if is_brought else [x for x in verdict.victims if x.is_holder]
             if not verdict.victims:
-                self._watch.sightings.pop(finding.target.real_path, None)
+                self._watchlist.files.pop(finding.target.real_path, None)

@@ -26,7 +26,7 @@ class Verdict:
     is_intrusion: bool = False  # nobody who had a right to the file was at work
 
 
-class Scene(Struct, frozen=True):
+class Evidence(Struct, frozen=True):
     state: State
     root: str
     tree: str

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from knoot.core.commands import session_id
@@ -11,12 +11,13 @@ from knoot.core.state import Party, nfc
 from knoot.daemon.guard import wording
 from knoot.daemon.guard.authors import PERSON, builds_on, others
 from knoot.daemon.guard.provenance import Loss, Provenance
-from knoot.daemon.guard.watch import Watch
+from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import TooBig, read_file, tolerating
 from knoot.daemon.workspace.activity import Kind
+from knoot.daemon.workspace.person_notes import PersonNotes
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
 from knoot.git.history import GitFailed, History, run_git
@@ -33,11 +34,11 @@ class Losses:
         sessions: LocalSessions,
         saver: Saver,
         provenance: Provenance,
-        watch: Watch,
-        tell_person: Callable[[str, str], None],
+        watchlist: Watchlist,
+        person: PersonNotes,
     ) -> None:
         self._sites, self._sessions, self._saver = sites, sessions, saver
-        self._provenance, self._watch, self._tell_person = provenance, watch, tell_person
+        self._provenance, self._watchlist, self._person = provenance, watchlist, person
         self._turn = asyncio.Lock()
 
     async def tell(self) -> None:
@@ -48,7 +49,7 @@ class Losses:
         async with self._turn:  # so that whoever calls returns only once the notes are there
             losses, swept, record.untold, record.swept = record.untold, record.swept, [], []
             for loss in losses:
-                told = self._watch.told.get((loss.copy.real_path, loss.copy.digest))
+                told = self._watchlist.told.get((loss.copy.real_path, loss.copy.digest))
                 # The log's letters are not read in a tree whose settings have gone too.
                 if told and self._sites.at(self._tree_of(loss.copy)):
                     loss.victims = [victim for victim in loss.victims if victim.session not in told]
@@ -59,7 +60,7 @@ class Losses:
             for alike in _by_cause(swept):
                 doer, copies = alike[0].suspects[0].party, [loss.copy for loss in alike]
                 root = self._home_of(doer, copies[0])
-                self._tell_person(root, wording.work_committed(copies, root, doer))
+                self._person.add(root, wording.work_committed(copies, root, doer))
 
     async def verify(self) -> None:
         """Nobody is told of these, so they wait for a quiet moment."""
@@ -153,7 +154,7 @@ class Losses:
             root = self._home_of(doers[0] if is_person and doers else victim, copies[0])
             text = wording.work_lost(copies, root, doers, to_person=is_person)
             if is_person:
-                self._tell_person(root, text)
+                self._person.add(root, text)
             else:
                 self._sessions.tell(victim, text)
             for doer in others(doers, [victim]):

@@ -3,17 +3,21 @@
 import asyncio
 import os
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard import authors, wording
+from knoot.daemon.guard.losses import Losses
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below
-from knoot.daemon.saving.saver import Shortfall
+from knoot.daemon.saving.saver import Saver, Shortfall
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.workspace import reach
 from knoot.daemon.workspace.activity import Activity
+from knoot.daemon.workspace.checkouts import Checkouts
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import Slot
 from knoot.daemon.workspace.sites import Target
-from knoot.daemon.workspace.visit import Visit
 from knoot.git.files import own_stamp, stamp
 from knoot.shell.effects import Effects, FileStatus, How, Move
 
@@ -25,153 +29,174 @@ DOOMED_SECONDS = 0.6
 MAX_DOOMED = 1_000
 MAX_DOOMED_BYTES = MAX_FILE_BYTES  # of those that are too big to be kept all the time
 
-
-async def before_edit(
-    visit: Visit, effects: Effects, targets: list[Target], behind: list[asyncio.Future[None]]
-) -> None:
-    """An edit can harm only its own files, so it does not wait long for the saving of others."""
-    saver = visit.guard.saver
-    if not (is_covered := saver.is_watching(visit.trees)):
-        behind = saver.start(visit.trees)
-    if behind:
-        _, pending = await asyncio.wait(behind, timeout=visit.patience(EDIT_SECONDS))
-        is_covered &= not pending
-    if not is_covered or len(targets) < len(effects.writes):  # or one is ignored
-        for real_path in filter(visit.root_of, effects.writes):
-            saver.keep(real_path, even_if_ignored=True)
-    copies = filter(None, map(saver.current, effects.writes))
-    unsaved = {copy.real_path: copy.keeping for copy in copies if not copy.digest}
-    visit.is_saved = not unsaved
-    if unsaved:
-        _report(visit, Shortfall(unsaved), always=False)
+_TOLD = Slot(set[tuple[str, str]])  # the files that it knows to have no copy, and why
 
 
-def after_edit(visit: Visit, edit: Activity, targets: list[Target]) -> None:
-    """Behind the hook, while it waits for the relay."""
-    saver = visit.guard.saver
-    tracked = {x.real_path for x in targets} if saver.is_watching(visit.trees) else set()
-    for real_path in filter(visit.root_of, edit.touches.keys() - tracked):
-        saver.keep(real_path, even_if_ignored=True)
-    saver.start(visit.trees)
+@dataclass
+class Precautions:
+    checkouts: Checkouts
+    saver: Saver
+    losses: Losses
 
+    def start_early(self, scope: Scope) -> list[asyncio.Future[None]]:
+        """While a call is checked. A refusal need not wait for a tree's first, dearer saving."""
+        return self.saver.start(filter(self.saver.is_warm, scope.trees))
 
-async def before_command(visit: Visit, effects: Effects) -> set[str]:
-    """Returns the trees that were saved."""
-    if effects.is_read_only:
-        return set()
-    saver = visit.guard.saver
-    beside = set(saver.beside(visit.trees) if effects.is_partial else ()) - {*visit.trees}
-    # It seldom goes to the other worktrees, so they get less time, and no word if they need more.
-    shortfall, _ = await asyncio.gather(
-        saver.save(visit.trees, visit.patience(COMMAND_SECONDS)),
-        saver.save(beside, visit.patience(BESIDE_SECONDS)),
-    )
-    for real_path, how in effects.writes.items():
-        is_due = how is not How.REMOVE and (shortfall.is_late or _is_ignored(visit, real_path))
-        if (is_due or real_path in shortfall.crowded_out) and visit.root_of(real_path):
-            shortfall.crowded_out.discard(real_path)
-            copy = saver.keep(real_path, even_if_ignored=True)
-            shortfall.files |= {real_path: copy.keeping} if copy and not copy.digest else {}
-    shortfall.ignored = await _keep_doomed(visit, effects, is_late=shortfall.is_late)
-    if not effects.is_partial:
-        shortfall.files = {x: why for x, why in shortfall.files.items() if x in effects.writes}
-        shortfall.crowded_out, shortfall.is_late = set(), False
-    discards = any(action.move is Move.DISCARD and action.reach for action in effects.git)
-    _report(visit, shortfall, always=discards or not effects.is_partial)
-    return {*visit.trees, *beside}
-
-
-async def after_commands(visit: Visit, commands: list[Activity]) -> None:
-    """The hook waits only if there may be someone to tell."""
-    guard, parties = visit.guard, [command.party for command in commands]
-    roots = {root for command in commands for root in command.saved}
-    for command in commands:
-        written = [path for path, how in command.touches.items() if how is not How.REMOVE]
-        for real_path in (*written, *_bulk_written(visit, command)):
-            if _is_ignored(visit, real_path):
-                guard.saver.keep(real_path, even_if_ignored=True)
-    guard.saver.start_in_full(roots)
-    if any(authors.others(copy.authors, parties) for copy in guard.saver.outdated(roots)):
-        await guard.saver.save(roots, visit.patience(AFTER_SECONDS))
-    await guard.losses.tell()
-
-
-def _bulk_written(visit: Visit, command: Activity) -> Iterator[str]:
-    """The small files that it mentions and has changed, in the folders that are not watched."""
-    for real_path, before in command.mentions.items():
-        now = stamp(real_path)
-        is_written = now and now != before and now[2] <= MAX_IGNORED_BYTES
-        if is_written and os.path.isfile(real_path) and visit.root_of(real_path):
-            layout = visit.guard.saver.layout_around(real_path)
-            if layout and layout.is_bulk(real_path):
-                yield real_path
-
-
-async def _keep_doomed(visit: Visit, effects: Effects, *, is_late: bool) -> set[str]:
-    """Save the ignored files that a command is seen to destroy. Returns what is left out."""
-    saver, unlisted = visit.guard.saver, tuple(f"{x}/" for x in effects.unlisted)
-    left_out = {x for x in _left_out(visit) if f"{x}/".startswith(unlisted)} if unlisted else set()
-    room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
-    deadline = uptime() + visit.patience(DOOMED_SECONDS)
-    for top in await _doomed(visit, effects, is_late=is_late):
-        async for real_path in paced(files_below(top)):
-            if not (found := own_stamp(real_path)):
-                continue
-            if room <= 0 or uptime() > deadline:
-                left_out.add(top)
-                break
-            room, is_big = room - 1, found[2] > MAX_IGNORED_BYTES and not saver.current(real_path)
-            if is_big and found[2] > bytes_left:
-                left_out.add(real_path)
-            else:
-                bytes_left -= found[2] * is_big
+    async def before_edit(
+        self,
+        scope: Scope,
+        effects: Effects,
+        targets: list[Target],
+        behind: list[asyncio.Future[None]],
+    ) -> None:
+        """An edit can harm only its own files, so it does not wait long for others' copies."""
+        saver = self.saver
+        if not (is_covered := saver.is_watching(scope.trees)):
+            behind = saver.start(scope.trees)
+        if behind:
+            _, pending = await asyncio.wait(behind, timeout=scope.coverage.patience(EDIT_SECONDS))
+            is_covered &= not pending
+        if not is_covered or len(targets) < len(effects.writes):  # or one is ignored
+            for real_path in filter(scope.root_of, effects.writes):
                 saver.keep(real_path, even_if_ignored=True)
-    return left_out
+        copies = filter(None, map(saver.current, effects.writes))
+        unsaved = {copy.real_path: copy.keeping for copy in copies if not copy.digest}
+        scope.coverage.is_saved = not unsaved
+        if unsaved:
+            _report(scope, Shortfall(unsaved), always=False)
+
+    def after_edit(self, scope: Scope, edit: Activity, targets: list[Target]) -> None:
+        """Behind the hook, while it waits for the relay."""
+        saver = self.saver
+        tracked = {x.real_path for x in targets} if saver.is_watching(scope.trees) else set()
+        for real_path in filter(scope.root_of, edit.touches.keys() - tracked):
+            saver.keep(real_path, even_if_ignored=True)
+        saver.start(scope.trees)
+
+    async def before_command(self, scope: Scope, effects: Effects) -> set[str]:
+        """Returns the trees that were saved."""
+        if effects.is_read_only:
+            return set()
+        saver = self.saver
+        beside = set(saver.beside(scope.trees) if effects.is_partial else ()) - {*scope.trees}
+        # It seldom goes to the other worktrees, so they get less time, and no word if late.
+        shortfall, _ = await asyncio.gather(
+            saver.save(scope.trees, scope.coverage.patience(COMMAND_SECONDS)),
+            saver.save(beside, scope.coverage.patience(BESIDE_SECONDS)),
+        )
+        for real_path, how in effects.writes.items():
+            is_due = how is not How.REMOVE and (
+                shortfall.is_late or self._is_ignored(scope, real_path)
+            )
+            if (is_due or real_path in shortfall.crowded_out) and scope.root_of(real_path):
+                shortfall.crowded_out.discard(real_path)
+                copy = saver.keep(real_path, even_if_ignored=True)
+                shortfall.files |= {real_path: copy.keeping} if copy and not copy.digest else {}
+        shortfall.ignored = await self._keep_doomed(scope, effects, is_late=shortfall.is_late)
+        if not effects.is_partial:
+            shortfall.files = {x: why for x, why in shortfall.files.items() if x in effects.writes}
+            shortfall.crowded_out, shortfall.is_late = set(), False
+        discards = any(action.move is Move.DISCARD and action.reach for action in effects.git)
+        _report(scope, shortfall, always=discards or not effects.is_partial)
+        return {*scope.trees, *beside}
+
+    async def after_commands(self, scope: Scope, commands: list[Activity]) -> None:
+        """The hook waits only if there may be someone to tell."""
+        parties = [command.party for command in commands]
+        roots = {root for command in commands for root in command.saved}
+        for command in commands:
+            written = [path for path, how in command.touches.items() if how is not How.REMOVE]
+            for real_path in (*written, *self._bulk_written(scope, command)):
+                if self._is_ignored(scope, real_path):
+                    self.saver.keep(real_path, even_if_ignored=True)
+        self.saver.start_in_full(roots)
+        if any(authors.others(copy.authors, parties) for copy in self.saver.outdated(roots)):
+            await self.saver.save(roots, scope.coverage.patience(AFTER_SECONDS))
+        await self.losses.tell()
+
+    def _bulk_written(self, scope: Scope, command: Activity) -> Iterator[str]:
+        """The small files that it mentions and has changed, in the folders that are not watched."""
+        for real_path, before in command.mentions.items():
+            now = stamp(real_path)
+            is_written = now and now != before and now[2] <= MAX_IGNORED_BYTES
+            if is_written and os.path.isfile(real_path) and scope.root_of(real_path):
+                layout = self.saver.layout_around(real_path)
+                if layout and layout.is_bulk(real_path):
+                    yield real_path
+
+    async def _keep_doomed(self, scope: Scope, effects: Effects, *, is_late: bool) -> set[str]:
+        """Save the ignored files that a command is seen to destroy. Returns what is left out."""
+        saver, unlisted = self.saver, tuple(f"{x}/" for x in effects.unlisted)
+        left_out = (
+            {x for x in self._left_out(scope) if f"{x}/".startswith(unlisted)}
+            if unlisted
+            else set()
+        )
+        room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
+        deadline = uptime() + scope.coverage.patience(DOOMED_SECONDS)
+        for top in await self._doomed(scope, effects, is_late=is_late):
+            async for real_path in paced(files_below(top)):
+                if not (found := own_stamp(real_path)):
+                    continue
+                if room <= 0 or uptime() > deadline:
+                    left_out.add(top)
+                    break
+                room, is_big = (
+                    room - 1,
+                    found[2] > MAX_IGNORED_BYTES and not saver.current(real_path),
+                )
+                if is_big and found[2] > bytes_left:
+                    left_out.add(real_path)
+                else:
+                    bytes_left -= found[2] * is_big
+                    saver.keep(real_path, even_if_ignored=True)
+        return left_out
+
+    async def _doomed(self, scope: Scope, effects: Effects, *, is_late: bool) -> list[str]:
+        """Files and folders. What is generated counts only if it does not go with its folder."""
+        folders = tuple(f"{x}/" for x in effects.removed_folders)
+        cleanings = [action for action in effects.git if FileStatus.IGNORED in action.reach]
+        removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
+        alone = {path for path in removed if not path.startswith(folders)}
+        alone.update(
+            filter(os.path.isfile, (x for action in cleanings for x in reach.named(action)))
+        )
+        overflow = [path for path in effects.overflow if not path.startswith(folders)]
+
+        def is_due(path: str) -> bool:
+            if path in effects.moved or not (root := scope.root_of(path)):
+                return False
+            is_wanted = path in alone or not self.saver.tree(root).layout.is_generated(path)
+            return is_wanted and (is_late or self._is_ignored(scope, path))
+
+        files = dict.fromkeys([*removed, *alone, *overflow])
+        doomed = [path async for path in paced(files) if is_due(path)]
+        wanted = [reach.pathspecs(action) for action in cleanings]
+        return doomed + [
+            path
+            for path in (self._left_out(scope) if folders or wanted else ())
+            if effects.destroys(path) or any(x.reach(path) for x in wanted)
+        ]
+
+    def _left_out(self, scope: Scope) -> list[str]:
+        return [x for tree in self.saver.within(scope.trees) for x in tree.layout.left_out()]
+
+    def _is_ignored(self, scope: Scope, real_path: str) -> bool:
+        root = scope.root_of(real_path)
+        checkout = self.checkouts.at(root) if root else None
+        return checkout is not None and checkout.leasable(real_path) is None
 
 
-async def _doomed(visit: Visit, effects: Effects, *, is_late: bool) -> list[str]:
-    """Files and folders. What is generated counts only if it does not go with its folder."""
-    folders = tuple(f"{x}/" for x in effects.removed_folders)
-    cleanings = [action for action in effects.git if FileStatus.IGNORED in action.reach]
-    removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
-    alone = {path for path in removed if not path.startswith(folders)}
-    alone.update(filter(os.path.isfile, (x for action in cleanings for x in reach.named(action))))
-    overflow = [path for path in effects.overflow if not path.startswith(folders)]
-
-    def is_due(path: str) -> bool:
-        if path in effects.moved or not (root := visit.root_of(path)):
-            return False
-        is_wanted = path in alone or not visit.guard.saver.tree(root).layout.is_generated(path)
-        return is_wanted and (is_late or _is_ignored(visit, path))
-
-    files = dict.fromkeys([*removed, *alone, *overflow])
-    doomed = [path async for path in paced(files) if is_due(path)]
-    wanted = [reach.pathspecs(action) for action in cleanings]
-    return doomed + [
-        path
-        for path in (_left_out(visit) if folders or wanted else ())
-        if effects.destroys(path) or any(x.reach(path) for x in wanted)
-    ]
-
-
-def _left_out(visit: Visit) -> list[str]:
-    return [x for tree in visit.guard.saver.within(visit.trees) for x in tree.layout.left_out()]
-
-
-def _is_ignored(visit: Visit, real_path: str) -> bool:
-    root = visit.root_of(real_path)
-    checkout = visit.sites.checkouts.at(root) if root else None
-    return checkout is not None and checkout.leasable(real_path) is None
-
-
-def _report(visit: Visit, shortfall: Shortfall, *, always: bool) -> None:
+def _report(scope: Scope, shortfall: Shortfall, *, always: bool) -> None:
     """Unless `always`, each file is named once in a session."""
-    visit.is_saved = not shortfall
+    scope.coverage.is_saved = not shortfall
     if shortfall.is_late:
-        visit.doubts.append("Saving this working tree's uncommitted files took too long.")
+        scope.coverage.doubts.append("Saving this working tree's uncommitted files took too long.")
     if shortfall.has_failed:
-        visit.doubts.append("The index of saved copies cannot be written; is the disk full?")
-    told, reasons = visit.session.told_unsaved, shortfall.reasons()
+        scope.coverage.doubts.append(
+            "The index of saved copies cannot be written; is the disk full?"
+        )
+    told, reasons = _TOLD.of(scope.session), shortfall.reasons()
     if news := reasons if always else dict(reasons.items() - told):
         told.update(news.items())
-        visit.note(wording.not_saved(news, visit.real_cwd))
+        scope.note(wording.not_saved(news, scope.real_cwd))

@@ -111,7 +111,7 @@ class Provenance:
         victims = [author for author in before.authors if authors.others(doers, [author])]
         if is_gone and not doers:  # a person may well rewrite what an agent left
             victims = authors.others(before.authors, _parties(suspects))
-        by_command = any(call.kind in (Kind.COMMAND, Kind.UNREADABLE) for call in suspects)
+        by_command = any(call.is_command for call in suspects)
         fate = authors.fate(
             is_gone=is_gone, is_kept=is_kept, has_victims=bool(victims), by_command=by_command
         )

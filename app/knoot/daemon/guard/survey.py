@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from knoot.core import conflicts, leases
 from knoot.core.commands import MAX_RUNNING, Refused
 from knoot.daemon.guard.audit import Audit
-from knoot.daemon.guard.watch import Watch
+from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.checkouts import as_text
 from knoot.daemon.workspace.sessions import LocalSessions
@@ -39,11 +39,11 @@ class Survey:
         sites: Sites,
         sessions: LocalSessions,
         activities: Activities,
-        watch: Watch,
+        watchlist: Watchlist,
         audit: Audit,
     ) -> None:
         self._sites, self._sessions, self._activities = sites, sessions, activities
-        self._watch, self._audit = watch, audit
+        self._watchlist, self._audit = watchlist, audit
         self._wanted: set[str] = set()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._gone: dict[str, set[str]] = {}  # by root: deletions that are no news
@@ -134,7 +134,7 @@ class Survey:
             if activity.spans(dated[1] if current else 0, dated[1])
             and site.replica.session(activity.session)
         ]
-        if not running or self._watch.is_accounted_for(real_path):
+        if not running or self._watchlist.is_accounted_for(real_path):
             return ()
         for activity in self._activities:
             is_gated = real_path in activity.targets and activity.kind is not Kind.REFUSED
@@ -149,7 +149,7 @@ class Survey:
         others = [*running, *(x for x in people if root in x.heads and not x.targets)]
         alongside = list(dict.fromkeys(x.session for x in others if x.session != first.session))
         for target in targets:
-            self._watch.account_for(target.real_path)
+            self._watchlist.account_for(target.real_path)
         paths = [target.path for target in targets]
         session = self._sessions.loaded.get(first.session)
         is_alone = all(x.is_doubtful or x.session == first.session for x in others)
@@ -162,4 +162,4 @@ class Survey:
         wrote = site.wrote(first.session, first.agent, targets, first.heads[root])
         wrote.inferred, wrote.alongside = True, alongside[:MAX_RUNNING]
         await replica.ask(wrote)
-        self._watch.secure(targets if len(replica.own_sessions()) > 1 else ())
+        self._watchlist.secure(targets if len(replica.own_sessions()) > 1 else ())

@@ -1,23 +1,26 @@
-"""What agents are told of git commands, stale reads and work that was overwritten."""
+"""What agents are told of held files, git commands, stale reads and work that was overwritten."""
 
 import os
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 
+from knoot.core.events import ClaimDenied
 from knoot.core.narrate import what_befell, who
 from knoot.core.state import Letter, Loss, Party, Place
-from knoot.core.text import clean, count, listing, word
+from knoot.core.text import clean, count, duration, listing, word
 from knoot.daemon.guard.clash import Clash
+from knoot.daemon.guard.reads import Read
 from knoot.daemon.saving import versions
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.workspace.checkouts import as_text
-from knoot.daemon.workspace.reads import Read
 from knoot.git.files import is_within, stamp
 from knoot.shell.effects import Move
 from knoot.wording.parties import named, where
 
 MAX_SHOWN = 8
+MAX_HOLDERS_SHOWN = 5
 MAX_COMMAND_CHARS = 1_500
 
 _UNSAVED = {
@@ -38,6 +41,40 @@ _HARMS = {
     "worktree": "remove",
     "switch": "replace",
 }
+
+
+def lease_refusal(denials: Sequence[tuple[ClaimDenied, datetime]], outcome: str) -> str:
+    """Each denial comes with the time at its relay."""
+    by_holder: dict[Party, list[tuple[ClaimDenied, datetime]]] = {}
+    for denial in denials:
+        by_holder.setdefault(denial[0].holder, []).append(denial)
+    lines = [_held(group) for group in list(by_holder.values())[:MAX_HOLDERS_SHOWN]]
+    if len(by_holder) > MAX_HOLDERS_SHOWN:
+        lines.append(f"Files of {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more holder')} too.")
+
+    first = denials[0][0]
+    ask = (
+        "or leave this file to that subagent"
+        if first.holder.session == first.session
+        else f'or ask them: knoot msg {first.holder.handle} "..."'
+    )
+    lines.append(
+        f"{outcome} Do not change the file another way, such as with a script. "
+        f"You will be told when it is free. Until then work on other files, {ask}. "
+        "With nothing else to do, run `knoot wait`."
+    )
+    return "knoot: " + "\n".join(lines)
+
+
+def _held(denials: Sequence[tuple[ClaimDenied, datetime]]) -> str:
+    first, now = denials[0]
+    paths = listing([word(denial.path) for denial, _ in denials], most=3)
+    left = max(denial.expires for denial, _ in denials) - now
+    return (
+        f"{paths} {'is' if len(denials) == 1 else 'are'} held by "
+        f"{named(first.holder, first.place)}. "
+        f"The lease has {duration(left.total_seconds())} left."
+    )
 
 
 def git_refusal(clash: Clash, cwd: str) -> str:

@@ -2,153 +2,231 @@
 
 import asyncio
 import operator
+import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.core import leases, overlaps
 from knoot.core.commands import Claim, Release
 from knoot.core.events import ClaimAcquired, ClaimDenied, Event
 from knoot.core.state import Change, fold, write_key
+from knoot.daemon.guard.audit import Audit
+from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.sync.link import TOO_OLD
-from knoot.daemon.workspace import review
-from knoot.daemon.workspace.activity import Activity
-from knoot.daemon.workspace.sessions import FirstWrite
-from knoot.daemon.workspace.sites import Site, Target, batches, check_branch
-from knoot.daemon.workspace.visit import Visit
-from knoot.git.files import stamp
+from knoot.daemon.workspace import owners, review
+from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import LocalSessions, Slot
+from knoot.daemon.workspace.sites import Site, Sites, Target, batches, check_branch
+from knoot.git.files import Stamp, stamp
 
 # How long an edit waits for git to say that a merge warning is out of date.
 VERIFY_SECONDS = 0.4
+# A client that reports the end of a call at all has usually done so by now.
+REPORT_NS = 900 * 10**6
 
 
-async def claim(
-    visit: Visit, call: str, wanted: Iterable[Target]
-) -> list[tuple[Site, ClaimDenied]]:
-    """Lease every file of a tool call, or none. Returns what stands in the way."""
-    firsts: dict[tuple[str, str], FirstWrite] = {}
-    for site, targets in batches(sorted(wanted, key=_is_free)):  # a refusal before any grant
-        command = site.claim(visit.call.session, visit.agent, [x.path for x in targets])
-        await _check_holders_branches(visit, site, targets)
-        if not site.replica.would_change(command):
-            continue  # all held already, and not yet due for renewal
-        command.merged = await _outdated_warnings(visit, site, command)
-        events = await site.replica.ask(command)
-        if denials := [(site, event) for event in events if isinstance(event, ClaimDenied)]:
-            await _let_go(visit, firsts.values())  # those of earlier batches
-            return denials
-        acquired = {event.path for event in events if isinstance(event, ClaimAcquired)}
-        if any(type(event) is Event for event in events) and site.replica.would_change(command):
-            visit.problem = f"A claim's answer cannot be read: {TOO_OLD}."  # it may have been no
+class FirstWrite(Struct, frozen=True):
+    """A write that took a lease, and has not been reported to have happened."""
+
+    call: str
+    agent: str
+    root: str
+    path: str
+    real_path: str
+    before: Stamp
+
+
+class PendingWrites(Struct):
+    firsts: dict[tuple[str, str], FirstWrite] = {}  # by agent and real path
+    # Those of jobs in the background, which may land long after their call has ended.
+    aside: list[FirstWrite] = []
+
+    def set_aside(self, agent: str, call: str) -> None:
+        keys = [key for key, x in self.firsts.items() if (x.agent, x.call) == (agent, call)]
+        self.aside += map(self.firsts.pop, keys)
+
+    def recall(self) -> list[FirstWrite]:
+        recalled, self.aside = self.aside, []
+        for write in recalled:
+            self.firsts.setdefault((write.agent, write.real_path), write)
+        return recalled
+
+
+PENDING = Slot(PendingWrites)
+
+
+@dataclass
+class Writes:
+    sites: Sites
+    sessions: LocalSessions
+    activities: Activities
+    watchlist: Watchlist
+    audit: Audit
+
+    async def claim(
+        self, scope: Scope, call: str, wanted: Iterable[Target]
+    ) -> list[tuple[Site, ClaimDenied]]:
+        """Lease every file of a tool call, or none. Returns what stands in the way."""
+        firsts: dict[tuple[str, str], FirstWrite] = {}
+        for site, targets in batches(sorted(wanted, key=_is_free)):  # a refusal before any grant
+            command = site.claim(scope.session.id, scope.agent, [x.path for x in targets])
+            await self._check_holders_branches(scope, site, targets)
+            if not site.replica.would_change(command):
+                continue  # all held already, and not yet due for renewal
+            command.merged = await self._outdated_warnings(scope, site, command)
+            events = await site.replica.ask(command)
+            if denials := [(site, event) for event in events if isinstance(event, ClaimDenied)]:
+                await _let_go(scope, firsts.values())  # those of earlier batches
+                return denials
+            acquired = {event.path for event in events if isinstance(event, ClaimAcquired)}
+            if any(type(event) is Event for event in events) and site.replica.would_change(command):
+                # It may have been no.
+                scope.coverage.problem = f"A claim's answer cannot be read: {TOO_OLD}."
+            for target in targets:
+                if target.path in acquired:
+                    firsts[scope.agent, target.real_path] = _first_write(scope, call, target)
+        PENDING.of(scope.session).firsts |= firsts
+        return []
+
+    async def record(
+        self, scope: Scope, written: Iterable[Target], command: Activity | None = None
+    ) -> None:
+        """`command` is the shell command that wrote them, if one did."""
+        agent = command.agent if command else scope.agent
+        # A write that landed after its refusal has been reported as that, and is nobody's work.
+        suspects = self.watchlist.suspects
+        own = [x for x in written if not any(call.was_refused for call in suspects(x.real_path))]
+        for site, targets in batches(own):
+            for target in targets:
+                PENDING.of(scope.session).firsts.pop((agent, target.real_path), None)
+            # Normally held already, but a lease can lapse at a permission prompt.
+            made = site.claim(scope.session.id, agent, [target.path for target in targets])
+            made.mode = "made"
+            await site.replica.tell(made)
+            # The command may have gone on to commit what it wrote.
+            base = command.heads.get(site.checkout.root, "") if command else ""
+            await self._wrote(scope, site, agent, targets, base)
+
+    async def failed(self, scope: Scope, call: str, targets: Iterable[Target]) -> None:
+        """The call failed or was declined. That frees a file only after a first write to it."""
         for target in targets:
-            if target.path in acquired:
-                firsts[visit.agent, target.real_path] = _first_write(visit, call, target)
-    visit.session.first_writes |= firsts
-    return []
+            first = PENDING.of(scope.session).firsts.get((scope.agent, target.real_path))
+            if first is None and not _is_on_record(scope, target):
+                await _let_go(scope, [_first_write(scope, call, target)])  # of an earlier daemon's
+            elif first and (first.call == call or not (first.call and call)):
+                await self.give_up(scope, partial(operator.is_, first))
 
+    async def give_up(self, scope: Scope, is_over: Callable[[FirstWrite], bool]) -> None:
+        """Settle first writes that ended unreported: record those that happened, free the rest."""
+        pending = PENDING.of(scope.session).firsts
+        for write in [pending.pop(key) for key, write in list(pending.items()) if is_over(write)]:
+            if stamp(write.real_path) == write.before:
+                await _let_go(scope, [write])
+            elif site := await scope.enter_at(write.root):
+                target = Target(site, write.path, write.real_path)
+                await self._wrote(scope, site, write.agent, [target])
 
-async def record(visit: Visit, written: Iterable[Target], command: Activity | None = None) -> None:
-    """`command` is the shell command that wrote them, if one did."""
-    agent = command.agent if command else visit.agent
-    # A write that landed after its refusal has been reported as that, and is nobody's work.
-    suspects = visit.guard.watch.suspects
-    own = [x for x in written if not any(call.was_refused for call in suspects(x.real_path))]
-    for site, targets in batches(own):
+    async def log_unreported(self, *, only_lapsed: bool = False) -> None:
+        """Record writes that were let through and have landed, though their client has not said so.
+
+        Without that, the work would be nobody's once its lease had lapsed.
+        """
+        for call in self.activities.open():
+            for real_path, before in list(call.unlogged.items()):
+                current, is_due = stamp(real_path), time.time_ns() - call.began > REPORT_NS
+                if is_due and current != before and (target := self._target(real_path)):
+                    await self._log_write(call, target, only_lapsed=only_lapsed)
+
+    async def _wrote(
+        self, scope: Scope, site: Site, agent: str, targets: Sequence[Target], base: str = ""
+    ) -> None:
+        wrote = site.wrote(scope.session.id, agent, targets, base)
+        await self.audit.sweep([target.real_path for target in targets])
         for target in targets:
-            visit.session.first_writes.pop((agent, target.real_path), None)
-        # Normally held already, but a lease can lapse at a permission prompt.
-        made = site.claim(visit.call.session, agent, [target.path for target in targets])
-        made.mode = "made"
-        await site.replica.tell(made)
-        # The command may have gone on to commit what it wrote.
-        base = command.heads.get(site.checkout.root, "") if command else ""
-        await _wrote(visit, site, agent, targets, base)
+            self.watchlist.accept(target)
+        await site.replica.ask(wrote)
 
+    async def _check_holders_branches(
+        self, scope: Scope, site: Site, targets: Sequence[Target]
+    ) -> None:
+        """A holder's tree on this machine may have changed branch since its last hook."""
+        held = site.replica.state.leases
+        trees = {x.place.tree for target in targets for x in held.get(fold(target.path), ())}
+        for tree in trees - {site.place.tree}:
+            if checkout := self.sites.checkouts.of_tree(tree):
+                await check_branch(site.replica, checkout.place())
 
-async def failed(visit: Visit, call: str, targets: Iterable[Target]) -> None:
-    """The call failed or was declined. That frees a file only if it was the first write to it."""
-    for target in targets:
-        first = visit.session.first_writes.get((visit.agent, target.real_path))
-        if first is None and not _is_on_record(visit, target):
-            await _let_go(visit, [_first_write(visit, call, target)])  # of an earlier daemon's
-        elif first and (first.call == call or not (first.call and call)):
-            await give_up(visit, partial(operator.is_, first))
+    async def _outdated_warnings(self, scope: Scope, site: Site, command: Claim) -> list[str]:
+        """Before warning of changes on other branches, ask git whether they still stand.
 
+        Those that do not are settled. Returns the commits of those that this checkout already has.
+        """
+        replica = site.replica
+        stakes = leases.stakes_of(command, replica.key_of(command.session))
 
-async def give_up(visit: Visit, is_over: Callable[[FirstWrite], bool]) -> None:
-    """Settle first writes that ended unreported: record those that happened, and free the rest."""
-    pending = visit.session.first_writes
-    for write in [pending.pop(key) for key, write in list(pending.items()) if is_over(write)]:
-        if stamp(write.real_path) == write.before:
-            await _let_go(visit, [write])
-        elif site := await _site_of(visit, write):
-            await _wrote(visit, site, write.agent, [Target(site, write.path, write.real_path)])
+        def unheard() -> list[Change]:
+            return [x for stake in stakes for x in overlaps.unheard_changes(replica.state, stake)]
+
+        if changes := unheard():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(VERIFY_SECONDS):
+                    await review.review(replica, self.sites.checkouts, changes)
+                    return await review.already_here(site.checkout, unheard())
+        return []
+
+    async def _log_write(self, call: Activity, target: Target, *, only_lapsed: bool) -> None:
+        site, real_path = target.site, target.real_path
+        found = owners.of_file(site.replica.state, site.place, target.path)
+        holders = {owner.party.session for owner in found if owner.is_holder}
+        is_ours = holders <= {site.replica.key_of(call.session)}
+        if (holders and only_lapsed) or not is_ours or not site.replica.session(call.session):
+            return
+        await self.audit.sweep([real_path])
+        if real_path not in call.unlogged or self.watchlist.suspects(real_path):
+            return
+        if real_path in call.targets and call.kind is not Kind.EDIT:
+            call.targets[real_path] = stamp(real_path)  # so that its end does not log it again
+        if session := self.sessions.loaded.get(call.session):
+            PENDING.of(session).firsts.pop((call.agent, real_path), None)
+        self.watchlist.accept(target)
+        base = call.heads.get(site.checkout.root, "")
+        await site.replica.ask(site.wrote(call.session, call.agent, [target], base))
+
+    def _target(self, real_path: str) -> Target | None:
+        checkout = self.sites.checkouts.around(os.path.dirname(real_path))
+        site = self.sites.at(checkout.root) if checkout else None
+        path = site.checkout.leasable(real_path) if site else None
+        return Target(site, path, real_path) if site and path else None
 
 
 def _is_free(target: Target) -> bool:
     return fold(target.path) not in target.site.replica.state.leases
 
 
-def _first_write(visit: Visit, call: str, target: Target) -> FirstWrite:
+def _first_write(scope: Scope, call: str, target: Target) -> FirstWrite:
     root, real_path = target.site.checkout.root, target.real_path
-    return FirstWrite(call, visit.agent, root, target.path, real_path, stamp(real_path))
+    return FirstWrite(call, scope.agent, root, target.path, real_path, stamp(real_path))
 
 
-def _is_on_record(visit: Visit, target: Target) -> bool:
+def _is_on_record(scope: Scope, target: Target) -> bool:
     replica = target.site.replica
-    return write_key(replica.key_of(visit.call.session), target.path) in replica.state.writes
+    return write_key(replica.key_of(scope.session.id), target.path) in replica.state.writes
 
 
-async def _let_go(visit: Visit, writes: Iterable[FirstWrite]) -> None:
+async def _let_go(scope: Scope, writes: Iterable[FirstWrite]) -> None:
     for write in writes:
-        if site := await _site_of(visit, write):
+        if site := await scope.enter_at(write.root):
             release = Release(
-                session=visit.call.session,
+                session=scope.session.id,
                 reason="unwritten",
                 paths=[write.path],
                 agent=write.agent,
                 tree=site.place.tree,
             )
             await site.replica.tell(release)
-
-
-async def _wrote(
-    visit: Visit, site: Site, agent: str, targets: Sequence[Target], base: str = ""
-) -> None:
-    wrote = site.wrote(visit.call.session, agent, targets, base)
-    await visit.guard.audit.sweep([target.real_path for target in targets])
-    for target in targets:
-        visit.guard.watch.accept(target)
-    await site.replica.ask(wrote)
-
-
-async def _site_of(visit: Visit, write: FirstWrite) -> Site | None:
-    return await visit.enter(visit.sites.checkouts.at(write.root))
-
-
-async def _check_holders_branches(visit: Visit, site: Site, targets: Sequence[Target]) -> None:
-    """A holder's tree on this machine may have changed branch since its last hook."""
-    held = site.replica.state.leases
-    trees = {lease.place.tree for target in targets for lease in held.get(fold(target.path), ())}
-    for tree in trees - {site.place.tree}:
-        if checkout := visit.sites.checkouts.of_tree(tree):
-            await check_branch(site.replica, checkout.place())
-
-
-async def _outdated_warnings(visit: Visit, site: Site, command: Claim) -> list[str]:
-    """Before warning of changes on other branches, ask git whether they still stand.
-
-    Those that do not are settled. Returns the commits of those that this checkout already has.
-    """
-    replica = site.replica
-    stakes = leases.stakes_of(command, replica.key_of(command.session))
-
-    def unheard() -> list[Change]:
-        return [x for stake in stakes for x in overlaps.unheard_changes(replica.state, stake)]
-
-    if changes := unheard():
-        with suppress(TimeoutError):
-            async with asyncio.timeout(VERIFY_SECONDS):
-                await review.review(replica, visit.sites.checkouts, changes)
-                return await review.already_here(site.checkout, unheard())
-    return []

@@ -60,7 +60,7 @@ def _open_tool_call(
     parent's, and the terminals of Codex share one environment.
     """
     calls = [
-        (Caller(session.record.id, agent), _runs(line, arguments))
+        (Caller(session.id, agent), _runs(line, arguments))
         for session in sessions
         for (agent, _), line in session.open_commands.items()
     ]

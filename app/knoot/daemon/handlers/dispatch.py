@@ -7,12 +7,13 @@ from knoot.daemon.parts import Parts
 from knoot.daemon.server import Request, Response
 from knoot.shim.cold_start import paused_until
 
-_FOR_HOOKS = {"hook": hooks.answer_hook, "wake": hooks.answer_waker}
-
 
 class Dispatcher:
-    def __init__(self, parts: Parts, pause: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, parts: Parts, for_hooks: hooks.HookRequests, pause: Callable[[], Awaitable[None]]
+    ) -> None:
         self._parts, self._pause = parts, pause
+        self._for_hooks = {"hook": for_hooks.answer_hook, "wake": for_hooks.answer_waker}
 
     async def answer(self, request: Request) -> Response:
         if request.kind == "pause":
@@ -22,5 +23,7 @@ class Dispatcher:
             paused = "knoot is paused on this machine. Run `knoot on`."
             if request.kind == "hook" and "KNOOT_BOT" in request.variables:
                 return hooks.unanswered(request, paused)
-            return Response(b"") if request.kind in _FOR_HOOKS else requests.failure(paused)
-        return await _FOR_HOOKS.get(request.kind, requests.answer_request)(self._parts, request)
+            return Response(b"") if request.kind in self._for_hooks else requests.failure(paused)
+        if answer := self._for_hooks.get(request.kind):
+            return await answer(request)
+        return await requests.answer_request(self._parts, request)

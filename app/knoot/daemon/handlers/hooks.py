@@ -1,26 +1,28 @@
 """A hook's request, from its bytes to its answer."""
 
 import asyncio
-import logging
+from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from knoot.agents import calls
 from knoot.agents.base import HookCall, Moment
 from knoot.agents.thinning import thinned
-from knoot.core.commands import Refused
-from knoot.daemon.bots import hook as bots
+from knoot.daemon.bots.hook import BotHooks
 from knoot.daemon.guard.analyser import MAX_COMMAND_CHARS
-from knoot.daemon.hooks import lapses
+from knoot.daemon.hooks import wording
+from knoot.daemon.hooks.handler import HookHandler, cause_of
 from knoot.daemon.hooks.hook import Hook
-from knoot.daemon.parts import Parts
+from knoot.daemon.hooks.lifecycle import Lifecycle
+from knoot.daemon.messaging.waking import Wakers
 from knoot.daemon.server import Request, Response
-from knoot.daemon.workspace.client_processes import has_died
-from knoot.daemon.workspace.visit import Visit
+from knoot.daemon.workspace.client_processes import ClientProcesses, has_died
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Sites
 from knoot.shim import alarm
 from knoot.shim.pipe import ABRIDGED, DAEMON_SECONDS
-
-log = logging.getLogger(__name__)
 
 # The hook's own patience, less what a busy machine needs to pass an answer on.
 ANSWER_SECONDS = DAEMON_SECONDS - 0.15
@@ -28,25 +30,63 @@ ANSWER_SECONDS = DAEMON_SECONDS - 0.15
 BIG_BYTES = 2**20
 
 
-async def answer_hook(parts: Parts, request: Request) -> Response:
-    """Never raises: whatever goes wrong, the agent goes ahead and is told, unless it is a bot's."""
-    try:
-        if len(request.body) > BIG_BYTES:
-            call = await asyncio.to_thread(_call_in_big, request)
-        else:
-            call = _call_in(request, request.body)
-        if call is None:
-            return unanswered(request, "The hook's input is not valid JSON.")
-        if "KNOOT_BOT" not in request.variables:
-            return await _answer_session(parts, request, call)
-        if ABRIDGED in request.variables:
-            return bots.unchecked(call.event)
-        return await bots.answer(parts, call, request.variables)
-    except calls.BadArguments:
-        cause = "The hook has an argument that this knoot does not know; run `knoot init`."
-    except Exception as error:
-        cause = _cause_of(error)
-    return unanswered(request, cause)
+@dataclass
+class HookRequests:
+    sites: Sites
+    sessions: LocalSessions
+    clients: ClientProcesses
+    lifecycle: Lifecycle
+    handler: HookHandler
+    bots: BotHooks
+    wakers: Wakers
+
+    async def answer_hook(self, request: Request) -> Response:
+        """Never raises: whatever goes wrong, the agent goes ahead and is told, but for a bot's."""
+        try:
+            if len(request.body) > BIG_BYTES:
+                call = await asyncio.to_thread(_call_in_big, request)
+            else:
+                call = _call_in(request, request.body)
+            if call is None:
+                return unanswered(request, "The hook's input is not valid JSON.")
+            if "KNOOT_BOT" not in request.variables:
+                return await self._answer_session(request, call)
+            if ABRIDGED in request.variables:
+                return Response(alarm.refuse_bot(call.event))
+            return await self.bots.answer(call, request.variables)
+        except calls.BadArguments:
+            cause = "The hook has an argument that this knoot does not know; run `knoot init`."
+        except Exception as error:
+            cause = cause_of(error)
+        return unanswered(request, cause)
+
+    async def answer_waker(self, request: Request) -> Response:
+        """The hook that waits in the background. A headless run cannot end while it does."""
+        if (call := _call_in(request, request.body)) is None or not call.may_wait:
+            return Response(b"")
+        scope = self._scope(request, call)
+        await scope.arrive()
+        return Response((await self.wakers.wait(scope, lingers=call.is_interactive)).encode())
+
+    async def _answer_session(self, request: Request, call: HookCall) -> Response:
+        hook = Hook(call, self._scope(request, call))
+        session = hook.scope.session
+        if ABRIDGED in request.variables and call.moment is Moment.BEFORE_TOOL:
+            hook.scope.coverage.doubts.append(wording.ABRIDGED)
+        request.connection.answer_within(ANSWER_SECONDS, partial(self.handler.answer_so_far, hook))
+        try:
+            if call.moment is Moment.SESSION_START and has_died(session.record.client):
+                await self.lifecycle.end_orphan(session)  # it is resumed before we had noticed
+            return await self.handler.handle(hook)
+        except Exception as error:
+            return self.handler.fail(hook, error)
+        finally:
+            self.clients.observe(session, call, request.connection.peer_pid)
+            self.sessions.save(session)
+
+    def _scope(self, request: Request, call: HookCall) -> Scope:
+        session = self.sessions.get(call.session, request.label)
+        return Scope.of_hook(self.sites, session, call, request.variables)
 
 
 def unanswered(request: Request, cause: str) -> Response:
@@ -65,39 +105,3 @@ def _call_in_big(request: Request) -> HookCall | None:
         return call
     tools = [replace(tool, shell=tool.shell[: MAX_COMMAND_CHARS + 1]) for tool in call.tools]
     return replace(call, tools=tools)
-
-
-async def _answer_session(parts: Parts, request: Request, call: HookCall) -> Response:
-    session = parts.sessions.get(call.session, request.label)
-    visit = Visit(parts.sites, parts.guard, call, session, request.variables)
-    if ABRIDGED in request.variables and call.moment is Moment.BEFORE_TOOL:
-        visit.doubts.append(lapses.ABRIDGED)
-    hook = Hook(visit, parts)
-    request.connection.answer_within(ANSWER_SECONDS, hook.answer_so_far)
-    try:
-        if call.moment is Moment.SESSION_START and has_died(session.record.client):
-            await parts.end_orphaned(session)  # it is resumed before we had noticed
-        return await hook.run()
-    except Exception as error:
-        visit.problem = _cause_of(error)
-        return hook.respond()
-    finally:
-        parts.clients.observe(session, call, request.connection.peer_pid)
-        parts.sessions.save(session)
-
-
-def _cause_of(error: Exception) -> str:
-    if isinstance(error, Refused):
-        return str(error)
-    log.error("a hook failed", exc_info=error)
-    return lapses.FAILED
-
-
-async def answer_waker(parts: Parts, request: Request) -> Response:
-    """The hook that waits in the background. A headless run cannot end while it does."""
-    if (call := _call_in(request, request.body)) is None or not call.may_wait:
-        return Response(b"")
-    session = parts.sessions.get(call.session, request.label)
-    visit = Visit(parts.sites, parts.guard, call, session, request.variables)
-    await visit.arrive()
-    return Response((await parts.wakers.wait(visit, lingers=call.is_interactive)).encode())

@@ -8,11 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from knoot import __version__
-from knoot.agents.base import HookCall, Moment
-from knoot.agents.clients import OTHER
 from knoot.core import conflicts
 from knoot.core.commands import MAX_INTENT_CHARS, End, Refused, Release, Send, Take
 from knoot.core.events import ClaimReleased, Message
@@ -20,8 +17,7 @@ from knoot.core.narrate import who
 from knoot.core.redact import mask_secrets
 from knoot.core.state import PERSON, fold, nfc
 from knoot.core.text import clip, one_line, word
-from knoot.daemon.clock import uptime
-from knoot.daemon.handlers import bots, callers, people, trust
+from knoot.daemon.handlers import bots, callers, trust
 from knoot.daemon.handlers import memory_requests as memory
 from knoot.daemon.handlers.bot_limits import vetted
 from knoot.daemon.handlers.overview import overview
@@ -32,8 +28,8 @@ from knoot.daemon.messaging import inbox, turns
 from knoot.daemon.parts import Parts
 from knoot.daemon.server import Request, Response
 from knoot.daemon.workspace.checkouts import Checkout, as_text, real_path
+from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sites import Site
-from knoot.daemon.workspace.visit import Visit
 from knoot.machine.home import Problem
 
 Json = dict[str, Any]
@@ -89,7 +85,7 @@ async def _saved(site: Site, work: Awaitable[object]) -> object:
 class _Command:
     def __init__(self, parts: Parts, request: Request) -> None:
         self.sites, self.sessions = parts.sites, parts.sessions
-        self.guard, self.syncers, self.hosts = parts.guard, parts.syncers, parts.hosts
+        self.guard, self.syncers, self.hosts = parts, parts.syncers, parts.hosts
         self.request = request
         self.options = msgspec.json.decode(request.body, type=Options)
         self.on_receipt: list[Callable[[bool], None]] = []
@@ -182,15 +178,12 @@ class _Command:
         kind, options = self.request.kind, self.options
         session = self.sessions.get(options.session, self.request.label)
         session.record.intent = clip(mask_secrets(one_line(options.text)), MAX_INTENT_CHARS)
-        call = HookCall(
-            replace(OTHER, name=PERSON), "", Moment.OTHER, options.session, "", self.request.cwd, []
-        )
-        visit = Visit(self.sites, self.guard, call, session, self.request.variables)
+        visit = Scope(self.sites, session, self.request.cwd, self.request.variables, client=PERSON)
         await visit.arrive()
         if kind == "edit":  # whose letters wait, because the editor has the terminal
-            return {"files": await people.edit(visit, options.paths), "letters": []}
+            return {"files": await self.guard.editors.edit(visit, options.paths), "letters": []}
         if kind == "present":
-            files = await people.present(visit, site, options.paths)
+            files = await self.guard.editors.present(visit, site, options.paths)
             return {
                 "files": files,
                 "letters": await self._hand_out(inbox.waiting(site, options.session)),
@@ -198,7 +191,7 @@ class _Command:
         # Messages go to their inbox. Notices would go with the session.
         notices = [x for x in inbox.waiting(site, options.session) if x.letter.kind != "message"]
         answer = {"files": [], "letters": await self._hand_out(notices)}
-        await people.leave(visit)
+        await self.guard.editors.leave(visit)
         return answer
 
     async def _watch(self, site: Site) -> Json:
@@ -225,7 +218,7 @@ class _Command:
         message = next(event for event in events if isinstance(event, Message))
         present = [replica.state.sessions.get(mailbox) for mailbox in message.mailboxes]
         for session in filter(None, present) if sender else ():
-            self.sessions.get(sender, self.request.label).wrote_to[session.handle] = uptime()
+            turns.note_sent(self.sessions.get(sender, self.request.label), session.handle)
         return {
             "idle": [session.handle for session in present if session and session.is_idle],
             "from": message.sender.handle,

@@ -12,8 +12,8 @@ from typing import Any
 
 from knoot.core.state import nfc
 from knoot.core.text import count, word
-from knoot.daemon.guard.parts import Guard
 from knoot.daemon.pacing import paced
+from knoot.daemon.parts import Parts
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin, missed, to_restore
 from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault, digest_of_file
 from knoot.daemon.saving.versions import folder_mode
@@ -29,7 +29,7 @@ MAX_PROBLEMS = 5
 
 @dataclass
 class Rescue:
-    guard: Guard
+    guard: Parts
     root: str
     cwd: str
     caller: str
@@ -158,7 +158,7 @@ class Rescue:
             file.chmod(mode)  # whatever the daemon's umask
         self._vault.update(copy, restored=time.time())
         self.guard.saver.keep(copy.real_path, even_if_ignored=True)
-        self.guard.watch.restored(copy.real_path)
+        self.guard.watchlist.restored(copy.real_path)
         return {"restored": True, "replaced": replaced}
 
     def _save_before_replacing(self, copy: Copy, shown: str) -> int:

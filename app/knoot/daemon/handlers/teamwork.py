@@ -21,7 +21,7 @@ from knoot.daemon.bots import screening
 from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.handlers.callers import Caller
 from knoot.daemon.memory.syncer import Syncer
-from knoot.daemon.messaging import catching_up, inbox, wording
+from knoot.daemon.messaging import catching_up, inbox, turns, wording
 from knoot.daemon.trust.signer import Signer
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.daemon.workspace.sessions import LocalSessions
@@ -137,7 +137,7 @@ class Desk:
     @property
     def _busy_for(self) -> float:
         session = self.sessions.loaded.get(self.caller.session)
-        return session.busy_for if session else 0
+        return turns.busy_for(session) if session else 0
 
     def _outcome(self, command: object, events: list[Event]) -> Json:
         work = self.state.teamwork

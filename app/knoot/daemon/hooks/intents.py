@@ -1,15 +1,15 @@
 """What a prompt makes known to the team."""
 
 from knoot.agents.intent import intent_of
-from knoot.daemon.workspace.visit import Visit
+from knoot.daemon.workspace.scope import Scope
 
 
-def note(visit: Visit) -> None:
+def note(scope: Scope, prompt: str) -> None:
     """For a session's own prompt, once it is known which repository that is about."""
-    if visit.variables.get("KNOOT_INTENT", "").lower() in ("off", "0"):
+    if scope.variables.get("KNOOT_INTENT", "").lower() in ("off", "0"):
         return
-    record, prompt = visit.session.record, visit.call.prompt
-    checkout = visit.home.checkout if visit.home else None
+    record = scope.session.record
+    checkout = scope.home.checkout if scope.home else None
     if checkout:
         prompt = prompt.replace(f"{checkout.root}/", "")  # a dropped file has its whole path
 

@@ -5,22 +5,22 @@ import logging
 import re
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 
-from knoot.agents.base import Moment, ToolCall
-from knoot.core.commands import Claim, Refused
+from knoot.agents.base import HookCall, ToolCall
+from knoot.core.commands import Claim, Refused, Release
+from knoot.core.events import ReleaseReason
 from knoot.core.state import Lease, Place, put_newest
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard import writes
-from knoot.daemon.guard.parts import Guard
-from knoot.daemon.hooks import endings
+from knoot.daemon.guard.writes import PENDING, Writes
+from knoot.daemon.hooks.work import WORK, Call, Job, Work
 from knoot.daemon.messaging.turns import APPROVAL_SECONDS, SLACK_SECONDS
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace import processes
-from knoot.daemon.workspace.activity import Activity
+from knoot.daemon.workspace.activity import Activities, Activity
+from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import MAX_TRACKED, LocalSession, LocalSessions
 from knoot.daemon.workspace.sites import Sites, batch_size
-from knoot.daemon.workspace.visit import Visit
-from knoot.daemon.workspace.work import Call, Job
 from knoot.shim.cold_start import is_paused
 
 log = logging.getLogger(__name__)
@@ -35,37 +35,40 @@ SLOWEST_LOOK_SECONDS = 2
 RENEWAL_SECONDS = 30
 
 
+@dataclass
 class LeaseRenewer:
-    def __init__(self, sites: Sites, sessions: LocalSessions, guard: Guard) -> None:
-        self._sites, self._sessions, self._guard = sites, sessions, guard
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+    sites: Sites
+    sessions: LocalSessions
+    activities: Activities
+    writes: Writes
+    _tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
 
     # What hooks report
 
-    def begin(self, visit: Visit, tool: ToolCall) -> None:
+    def begin(self, scope: Scope, tool: ToolCall) -> None:
         """An edit takes no time, so one that is still open is no work."""
-        if not tool.is_command or not visit.seats:
+        if not tool.is_command or not scope.joined:
             return
         seconds = tool.seconds + SLACK_SECONDS if tool.shell else TRUST_SECONDS
         call = Call(
-            visit.agent,
+            scope.agent,
             tool.id,
             began=processes.clock(),
             until=time.time() + seconds,
             is_shell=bool(tool.shell),
             only_waits=bool(READS_MAIL.search(tool.shell)),
         )
-        put_newest(visit.session.work.calls, _key(visit, tool), call, limit=MAX_TRACKED)
+        put_newest(WORK.of(scope.session).calls, _key(scope, tool), call, limit=MAX_TRACKED)
 
-    def await_approval(self, visit: Visit) -> None:
-        for call in visit.session.work.calls.values():
-            call.until += APPROVAL_SECONDS if call.agent == visit.agent else 0
+    def await_approval(self, scope: Scope) -> None:
+        for call in WORK.of(scope.session).calls.values():
+            call.until += APPROVAL_SECONDS if call.agent == scope.agent else 0
 
-    async def finish(self, visit: Visit, tool: ToolCall) -> None:
+    async def finish(self, scope: Scope, tool: ToolCall, *, succeeded: bool) -> None:
         """Before the call is accounted for, since a job that it leaves may yet write."""
-        session = visit.session
-        call = session.work.calls.pop(_key(visit, tool), None) if tool.is_command else None
-        if call is None or visit.call.moment is not Moment.AFTER_TOOL:
+        session, work = scope.session, WORK.of(scope.session)
+        call = work.calls.pop(_key(scope, tool), None) if tool.is_command else None
+        if call is None or not succeeded:
             return
         if not any(activity.outlives_call for activity in self._activities(session, call)):
             return
@@ -73,15 +76,15 @@ class LeaseRenewer:
             session, call, is_detached=True, is_declared=tool.in_background
         )
         if tool.in_background and not is_found and not call.only_waits:
-            session.work.vouched_until = time.time() + TRUST_SECONDS
-            session.set_writes_aside(call.agent, call.id)
+            work.vouched_until = time.time() + TRUST_SECONDS
+            PENDING.of(session).set_aside(call.agent, call.id)
 
-    async def stop(self, visit: Visit) -> None:
+    async def stop(self, session: LocalSession, call: HookCall) -> None:
         """The turn is ending. A command whose end was never reported may still be running."""
-        session, call, work = visit.session, visit.call, visit.session.work
+        work = WORK.of(session)
         for open_call in work.take_calls("", *_finished_subagents(session)):
             await self._adopt(session, open_call)
-        _drop_finished(session)
+        _drop_finished(work)
         if call.background_commands == 0:
             work.jobs = [job for job in work.jobs if not job.is_declared]
         has_unfound = (call.background_commands or 0) > sum(job.is_declared for job in work.jobs)
@@ -89,60 +92,73 @@ class LeaseRenewer:
         work.vouched_until = time.time() + TRUST_SECONDS if has_unfound or has_unmet else 0
 
     def cut_short(self, session: LocalSession) -> None:
-        session.work.calls.clear()
-        session.work.vouched_until = 0
-        _drop_finished(session)
+        work = WORK.of(session)
+        work.calls.clear()
+        work.vouched_until = 0
+        _drop_finished(work)
 
     def keep(self, session: LocalSession) -> None:
         """After each hook, and for each session that an earlier daemon has left."""
-        work, key = session.work, session.record.id
+        work, key = WORK.of(session), session.id
         has_work = work.calls or work.jobs or work.vouched_until or work.due_release
         if (has_work or session.has_running_subagents) and key not in self._tasks:
             self._tasks[key] = asyncio.create_task(self._keep(session))
+
+    async def release(self, scope: Scope, reason: ReleaseReason) -> None:
+        session = scope.session
+        session.is_resting, WORK.of(session).due_release = True, None
+        for replica in scope.replicas():
+            await replica.tell(Release(session=session.id, reason=reason))
+
+    def save(self) -> None:
+        for session in self.sessions.loaded.values():
+            WORK.save(session)
 
     # Between hooks
 
     async def _keep(self, session: LocalSession) -> None:
         try:
-            sites = filter(None, map(self._sites.at, session.record.roots.values()))
+            sites = filter(None, map(self.sites.at, session.record.roots.values()))
             pause = min([SLOWEST_LOOK_SECONDS, *(x.project.lease_seconds / 4 for x in sites)])
             while True:
                 await asyncio.sleep(pause)
                 await self._look(session)
-                session.save_work()
-                if not _is_busy(session) and not session.work.calls:
+                WORK.save(session)
+                if not _is_busy(session) and not WORK.of(session).calls:
                     return
         except Exception:
             log.exception("cannot follow a session's work")
         finally:
-            del self._tasks[session.record.id]
+            del self._tasks[session.id]
 
     async def _look(self, session: LocalSession) -> None:
-        for call in session.work.take_overdue(time.time()):
+        work = WORK.of(session)
+        for call in work.take_overdue(time.time()):
             await self._adopt(session, call)
-        _drop_finished(session)
+        _drop_finished(work)
         if is_paused():
             return
-        if not session.work.is_in_background(time.time()):
-            session.work.vouched_until = 0
+        if not work.is_in_background(time.time()):
+            work.vouched_until = 0
             await self._conclude(session)
         if _is_busy(session) and not session.is_resting:
             for key in session.record.roots:
-                if replica := self._sites.replicas.get(key):
-                    _renew(replica, session.record.id)
+                if replica := self.sites.replicas.get(key):
+                    _renew(replica, session.id)
 
     async def _conclude(self, session: LocalSession) -> None:
         """Do what was put off for the work in the background."""
-        if not (session.writes_aside or session.work.due_release):
+        work = WORK.of(session)
+        if not (PENDING.of(session).aside or work.due_release):
             return
-        visit = await endings.visit_for(self._sites, self._guard, session)
-        pending = session.recall_writes()
+        scope = await Scope.between_hooks(self.sites, session)
+        pending = PENDING.of(session).recall()
         try:
-            await writes.give_up(visit, pending.__contains__)
+            await self.writes.give_up(scope, pending.__contains__)
         except Refused as refusal:
             log.info("a job's writes were not recorded: %s", refusal)
-        if reason := session.work.due_release:  # unless a new turn has begun meanwhile
-            await endings.release(visit, reason)
+        if reason := work.due_release:  # unless a new turn has begun meanwhile
+            await self.release(scope, reason)
 
     async def _adopt(
         self,
@@ -158,43 +174,44 @@ class LeaseRenewer:
         search = processes.Search(
             since=call.began,
             until=processes.clock() if is_detached else call.began + LAUNCH_SECONDS,
-            session=session.record.id,
-            other_sessions=self._sessions.loaded,
+            session=session.id,
+            other_sessions=self.sessions.loaded,
             client=session.record.client,
             roots=[*session.record.roots.values()],
             is_detached=is_detached,
         )
         if found := await asyncio.to_thread(search.run):
             job = Job(found[:MAX_TRACKED], is_declared, call.only_waits)
-            session.work.jobs = [*session.work.jobs, job][-MAX_TRACKED:]
-            session.set_writes_aside(call.agent, call.id)
+            work = WORK.of(session)
+            work.jobs = [*work.jobs, job][-MAX_TRACKED:]
+            PENDING.of(session).set_aside(call.agent, call.id)
             for activity in self._activities(session, call):
                 activity.outlives_call = True
         return bool(found)
 
     def _activities(self, session: LocalSession, call: Call) -> list[Activity]:
-        activities = self._guard.activities.open_of(session.record.id)
+        activities = self.activities.open_of(session.id)
         return [x for x in activities if (x.agent, x.call) == (call.agent, call.id)]
 
 
-def _key(visit: Visit, tool: ToolCall) -> str:
+def _key(scope: Scope, tool: ToolCall) -> str:
     """Not every client gives its calls an id."""
-    return f"{visit.agent} {tool.id or hash(tool.shell or tool.name)}"
+    return f"{scope.agent} {tool.id or hash(tool.shell or tool.name)}"
 
 
 def _finished_subagents(session: LocalSession) -> list[str]:
     return [agent for agent, is_running in session.record.subagents.items() if not is_running]
 
 
-def _drop_finished(session: LocalSession) -> None:
-    for job in session.work.jobs:
+def _drop_finished(work: Work) -> None:
+    for job in work.jobs:
         job.processes = [x for x in job.processes if x.is_in_sight and x.is_alive()]
-    session.work.jobs = [job for job in session.work.jobs if job.processes]
+    work.jobs = [job for job in work.jobs if job.processes]
 
 
 def _is_busy(session: LocalSession) -> bool:
     has_subagents = session.has_running_subagents and uptime() - session.heard < TRUST_SECONDS
-    return has_subagents or session.work.is_running(time.time())
+    return has_subagents or WORK.of(session).is_running(time.time())
 
 
 def _renew(replica: Replica, session_id: str) -> None:

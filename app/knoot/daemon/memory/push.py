@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from knoot.agents.base import Moment
+from knoot.agents.base import HookCall, Moment
 from knoot.core.entries import Entry
 from knoot.core.state import put_newest
 from knoot.core.text import count
 from knoot.daemon.memory import wording
 from knoot.daemon.memory.repo_memory import MAX_PLANS, Found, RepoMemory
 from knoot.daemon.memory.syncer import Syncers
-from knoot.daemon.workspace.sessions import LocalSession
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import LocalSession, SavedSlot
 from knoot.daemon.workspace.sites import Site
-from knoot.daemon.workspace.visit import Visit
 
 MAX_GENERAL = 100
 MAX_MATCHING = 3
@@ -25,6 +25,8 @@ MAX_GIVEN = 1_000
 RESERVED_CHARS = 450  # of a brief's budget, however many sessions there are to describe
 # A text is cut to leave room for the next, but not below this.
 MIN_TEXT_CHARS = 160
+# Entries, by reader and id: whether each was stale when it was given.
+GIVEN = SavedSlot(dict[str, bool], "given")
 _PATH = re.compile(r"\w[\w.-]*(?:/[\w.-]*\w)+")
 
 
@@ -32,8 +34,9 @@ _PATH = re.compile(r"\w[\w.-]*(?:/[\w.-]*\w)+")
 class Offer:
     """What a hook could say, most wanted first."""
 
-    visit: Visit
-    may_have: Callable[[RepoMemory, Entry], bool]
+    scope: Scope
+    syncers: Syncers
+    may_have: Callable[[RepoMemory, Entry], bool] | None  # None if it may have all
     found: list[tuple[Site, Found]] = field(default_factory=list)
     more: int = 0
     taken: list[str] = field(default_factory=list)
@@ -53,27 +56,46 @@ class Offer:
             if line := next((text for text in candidates if len(text) < room), None):
                 lines.append(line)
                 room, left = room - len(line) - 1, left - 1
-                self.taken.append(key := _key(self.visit, found.entry))
-                put_newest(self.visit.session.given, key, bool(found.stale), limit=MAX_GIVEN)
+                self.taken.append(key := _key(self.scope, found.entry))
+                put_newest(GIVEN.of(self.scope.session), key, bool(found.stale), limit=MAX_GIVEN)
         return "\n".join([*lines, *[_more(left)] * bool(left)]) if lines[1:] else ""
 
     def settle(self, was_printed: bool) -> None:
         for key in () if was_printed else self.taken:
-            self.visit.session.given.pop(key, None)
-        self.visit.session.save_part("given")
+            GIVEN.of(self.scope.session).pop(key, None)
+        GIVEN.save(self.scope.session)
 
-    def add(self, memory: RepoMemory, entries: Iterable[Entry]) -> None:
-        visit, me = self.visit, memory.site.replica.key_of(self.visit.call.session)
-        given, offered = visit.session.given, {found.entry.id for _, found in self.found}
+    async def add_for_files(self) -> None:
+        """The files that this hook's tool call reads, or is about to write."""
+        for site, path in self.scope.files[:MAX_FILES]:
+            memory = RepoMemory.at(site, self.syncers)
+            if store := await memory.syncer.current_store(site):
+                self._add(memory, store.about(path, MAX_ABOUT_A_FILE))
+
+    async def add_for_turn(self, call: HookCall) -> None:
+        """A session's start gets its peers' plans. Facts wait for a prompt to choose them by."""
+        site = self.scope.home
+        memory = site and RepoMemory.at(site, self.syncers)
+        if memory and (store := await memory.syncer.current_store(memory.site)):
+            for path in _PATH.findall(call.prompt[:2_000])[:MAX_MATCHING]:
+                self._add(memory, store.about(path, MAX_MATCHING))
+            self._add(memory, store.matching(call.prompt, MAX_MATCHING))
+            self._add(memory, store.of_kind("plan", MAX_PLANS))
+            if call.moment is not Moment.SESSION_START or call.has_compacted:
+                self._add(memory, store.general(MAX_GENERAL))
+
+    def _add(self, memory: RepoMemory, entries: Iterable[Entry]) -> None:
+        scope, me = self.scope, memory.site.replica.key_of(self.scope.session.id)
+        given, offered = GIVEN.of(scope.session), {found.entry.id for _, found in self.found}
         rechecked = 0
         for entry in entries:
-            was_stale = given.get(_key(visit, entry))
-            is_own = entry.session == me and not visit.agent and entry.kind == "plan"
+            was_stale = given.get(_key(scope, entry))
+            is_own = entry.session == me and not scope.agent and entry.kind == "plan"
             # Only a file is cheap enough to look at again, to see if the fact has turned stale.
             may_turn = rechecked < MAX_RECHECKED and any(not x.is_folder for x in entry.anchors)
             if is_own or entry.id in offered or was_stale or (was_stale is False and not may_turn):
                 continue
-            if not self.may_have(memory, entry):
+            if self.may_have and not self.may_have(memory, entry):
                 continue
             offered.add(entry.id)
             rechecked += was_stale is False
@@ -86,44 +108,21 @@ class Offer:
                     self.found.append((memory.site, found))
 
 
-async def for_files(offer: Offer, syncers: Syncers) -> Offer:
-    """The files that this hook's tool call reads, or is about to write."""
-    for site, path in offer.visit.files[:MAX_FILES]:
-        memory = RepoMemory.at(site, syncers)
-        if store := await memory.syncer.current_store(site):
-            offer.add(memory, store.about(path, MAX_ABOUT_A_FILE))
-    return offer
-
-
-async def for_turn(offer: Offer, syncers: Syncers) -> Offer:
-    """A session's start gets its peers' plans. The facts wait for a prompt to choose them by."""
-    site, call = offer.visit.home, offer.visit.call
-    memory = site and RepoMemory.at(site, syncers)
-    if memory and (store := await memory.syncer.current_store(memory.site)):
-        for path in _PATH.findall(call.prompt[:2_000])[:MAX_MATCHING]:
-            offer.add(memory, store.about(path, MAX_MATCHING))
-        offer.add(memory, store.matching(call.prompt, MAX_MATCHING))
-        offer.add(memory, store.of_kind("plan", MAX_PLANS))
-        if call.moment is not Moment.SESSION_START or call.has_compacted:
-            offer.add(memory, store.general(MAX_GENERAL))
-    return offer
-
-
-def forget_given(visit: Visit) -> None:
-    given = visit.session.given
-    for key in [key for key in given if key.startswith(f"{visit.agent} ")]:
+def forget_given(scope: Scope) -> None:
+    given = GIVEN.of(scope.session)
+    for key in [key for key in given if key.startswith(f"{scope.agent} ")]:
         del given[key]
-    if visit.session.record.roots:
-        visit.session.save_part("given")
+    if scope.session.record.roots:
+        GIVEN.save(scope.session)
 
 
 def mark_given(session: LocalSession, agent: str, entry: Entry) -> None:
-    put_newest(session.given, f"{agent} {entry.id}", False, limit=MAX_GIVEN)
-    session.save_part("given")
+    put_newest(GIVEN.of(session), f"{agent} {entry.id}", False, limit=MAX_GIVEN)
+    GIVEN.save(session)
 
 
-def _key(visit: Visit, entry: Entry) -> str:
-    return f"{visit.agent} {entry.id}"
+def _key(scope: Scope, entry: Entry) -> str:
+    return f"{scope.agent} {entry.id}"
 
 
 def _more(number: int) -> str:

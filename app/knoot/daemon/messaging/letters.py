@@ -1,18 +1,14 @@
-"""What agents are told of refusals and letters. A peer's words are always quoted and attributed."""
+"""What agents are told of letters. A peer's words are always quoted and attributed."""
 
-from collections.abc import Sequence
 from datetime import datetime
 
 from knoot.core import conflicts
-from knoot.core.events import ClaimDenied
 from knoot.core.narrate import because, who
-from knoot.core.state import Letter, Party, Stake, State
-from knoot.core.text import count, duration, listing, quote, word
+from knoot.core.state import Letter, Stake, State
+from knoot.core.text import duration, quote, word
 from knoot.daemon.guard.wording import loss_letter
 from knoot.daemon.messaging import wording as teamwork
 from knoot.wording.parties import named, task
-
-MAX_HOLDERS_SHOWN = 5
 
 # Most urgent first. The rest are worth knowing, but not worth keeping a turn going for.
 URGENT = (
@@ -26,40 +22,6 @@ URGENT = (
     *teamwork.URGENT,
 )
 KINDS = (*URGENT, "overlap", *teamwork.OTHER)
-
-
-def refusal(denials: Sequence[tuple[ClaimDenied, datetime]], outcome: str) -> str:
-    """Each denial comes with the time at its relay."""
-    by_holder: dict[Party, list[tuple[ClaimDenied, datetime]]] = {}
-    for denial in denials:
-        by_holder.setdefault(denial[0].holder, []).append(denial)
-    lines = [_held(group) for group in list(by_holder.values())[:MAX_HOLDERS_SHOWN]]
-    if len(by_holder) > MAX_HOLDERS_SHOWN:
-        lines.append(f"Files of {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more holder')} too.")
-
-    first = denials[0][0]
-    ask = (
-        "or leave this file to that subagent"
-        if first.holder.session == first.session
-        else f'or ask them: knoot msg {first.holder.handle} "..."'
-    )
-    lines.append(
-        f"{outcome} Do not change the file another way, such as with a script. "
-        f"You will be told when it is free. Until then work on other files, {ask}. "
-        "With nothing else to do, run `knoot wait`."
-    )
-    return "knoot: " + "\n".join(lines)
-
-
-def _held(denials: Sequence[tuple[ClaimDenied, datetime]]) -> str:
-    first, now = denials[0]
-    paths = listing([word(denial.path) for denial, _ in denials], most=3)
-    left = max(denial.expires for denial, _ in denials) - now
-    return (
-        f"{paths} {'is' if len(denials) == 1 else 'are'} held by "
-        f"{named(first.holder, first.place)}. "
-        f"The lease has {duration(left.total_seconds())} left."
-    )
 
 
 def letter_text(letter: Letter, state: State, reader: Stake, now: datetime) -> str:

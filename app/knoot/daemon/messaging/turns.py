@@ -3,15 +3,19 @@
 import re
 from collections.abc import Callable, Mapping
 
+from msgspec import Struct
+
 from knoot.agents import intent
-from knoot.agents.base import Moment
+from knoot.agents.base import HookCall, Moment
+from knoot.core.commands import MAX_LEASE_SECONDS
 from knoot.core.teamwork import holds, roster, tickets
 from knoot.core.teamwork.commands import Decline, Introduce, Progress, TakeTicket, Turn, TurnState
 from knoot.core.teamwork_state import Tag, Ticket
 from knoot.daemon.clock import uptime
 from knoot.daemon.messaging import wording
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sessions import LocalSession, Slot
 from knoot.daemon.workspace.sites import Site
-from knoot.daemon.workspace.visit import Visit
 
 # An answer is wanted sooner than a task is.
 MAX_TICKET_SECONDS = 120
@@ -19,6 +23,27 @@ APPROVAL_SECONDS = 600
 # The hook after a call that ran to its deadline still has to arrive.
 SLACK_SECONDS = 5
 _AT_WORK = (Moment.PROMPT, Moment.BEFORE_TOOL)
+
+
+class _Turn(Struct):
+    deadlines: dict[tuple[str, str], float] = {}  # of its open calls, by agent and id
+    reminded: set[str] = set()  # of these answers, which it owes
+    wrote_to: dict[str, float] = {}  # by handle: when
+    is_kept_going: bool = False  # we blocked its last stop
+
+
+TURN = Slot(_Turn)
+
+
+def busy_for(session: LocalSession) -> float:
+    """Seconds until the last of its open calls has to have ended."""
+    last = max(TURN.of(session).deadlines.values(), default=0)
+    return min(max(0, last - uptime()), MAX_LEASE_SECONDS)
+
+
+def note_sent(session: LocalSession, handle: str) -> None:
+    """So that a reply may wake it."""
+    TURN.of(session).wrote_to[handle] = uptime()
 
 
 def tag_from(variables: Mapping[str, str]) -> Tag | None:
@@ -30,12 +55,12 @@ def tag_from(variables: Mapping[str, str]) -> Tag | None:
     return None if tag == Tag() else tag
 
 
-async def report(visit: Visit) -> None:
+async def report(scope: Scope, call: HookCall) -> None:
     """At the start of every hook, so it does nothing unless there is news."""
-    call, record = visit.call, visit.session.record
-    record.tag = record.tag or tag_from(visit.variables)
-    _note_deadlines(visit)
-    for site in visit.seats.values():
+    record = scope.session.record
+    record.tag = record.tag or tag_from(scope.variables)
+    _note_deadlines(scope, call)
+    for site in scope.joined.values():
         replica, work = site.replica, site.replica.state.teamwork
         if (me := replica.session(record.id)) is None:
             continue
@@ -49,23 +74,23 @@ async def report(visit: Visit) -> None:
             by_person = call.moment is Moment.PROMPT and not intent.is_machine_made(call.prompt)
             await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
         if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
-            await replica.tell(Progress(session=record.id, busy_for=visit.session.busy_for))
+            await replica.tell(Progress(session=record.id, busy_for=busy_for(scope.session)))
 
 
-def _note_deadlines(visit: Visit) -> None:
+def _note_deadlines(scope: Scope, call: HookCall) -> None:
     """An open call counts as progress for as long as its client will wait for it."""
-    call, deadlines = visit.call, visit.session.deadlines
+    deadlines = TURN.of(scope.session).deadlines
     if call.moment is Moment.APPROVAL:
-        deadlines[visit.agent, "approval"] = uptime() + APPROVAL_SECONDS
+        deadlines[scope.agent, "approval"] = uptime() + APPROVAL_SECONDS
     elif not call.tools and call.moment is not Moment.OTHER:
-        for key in [key for key in deadlines if key[0] == visit.agent]:
+        for key in [key for key in deadlines if key[0] == scope.agent]:
             del deadlines[key]
     else:
-        deadlines.pop((visit.agent, "approval"), None)
+        deadlines.pop((scope.agent, "approval"), None)
         for tool in call.tools:
-            deadlines.pop((visit.agent, tool.id), None)
+            deadlines.pop((scope.agent, tool.id), None)
             if call.moment is Moment.BEFORE_TOOL and tool.seconds:
-                deadlines[visit.agent, tool.id] = uptime() + tool.seconds + SLACK_SECONDS
+                deadlines[scope.agent, tool.id] = uptime() + tool.seconds + SLACK_SECONDS
 
 
 async def compete(
@@ -104,12 +129,12 @@ def owed(site: Site, session_id: str) -> list[tuple[str, str]]:
     return [item for item in items if item[0] not in unread]
 
 
-def reminder(visit: Visit) -> str:
+def reminder(scope: Scope) -> str:
     """Once for each message, to a session that is about to stop."""
-    session = visit.session
-    items = [item for site in visit.seats.values() for item in owed(site, session.record.id)]
-    news = [item for item in items if item[0] not in session.reminded]
-    session.reminded = {about for about, _ in items}
+    session, turn = scope.session, TURN.of(scope.session)
+    items = [item for site in scope.joined.values() for item in owed(site, session.id)]
+    news = [item for item in items if item[0] not in turn.reminded]
+    turn.reminded = {about for about, _ in items}
     return wording.reminder(news) if news else ""
 
 
@@ -118,11 +143,11 @@ def is_waiting(site: Site, session_id: str) -> bool:
     return me is not None and (bool(me.awaited) or site.replica.state.teamwork.is_asking(me.key))
 
 
-async def finish(visit: Visit, how: TurnState) -> None:
+async def finish(scope: Scope, how: TurnState) -> None:
     """What it leaves unanswered goes to the next, unless it is waiting for something itself."""
-    session_id = visit.session.record.id
-    for site in visit.seats.values():
-        will_go_on = is_waiting(site, session_id) or visit.session.has_running_subagents
+    session_id = scope.session.id
+    for site in scope.joined.values():
+        will_go_on = is_waiting(site, session_id) or scope.session.has_running_subagents
         for about, _ in owed(site, session_id) if how == "finished" and not will_go_on else ():
             reason = "it finished its turn without replying"
             await site.replica.attempt(Decline(session=session_id, to=about, reason=reason))

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from knoot.agents.base import Client
 from knoot.core.commands import session_id
 from knoot.core.proofs import Proofs
 from knoot.core.state import BOT, Letter, Session
@@ -17,9 +18,9 @@ from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.messaging import turns
 from knoot.daemon.sync.replica import Replica, any_change
 from knoot.daemon.trust.verifier import Verifier
+from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSession
-from knoot.daemon.workspace.sites import Site
-from knoot.daemon.workspace.visit import Visit
+from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Watched
 from knoot.machine import waking
 from knoot.machine.home import home
@@ -37,19 +38,19 @@ REPLY_SECONDS = 30 * 60
 
 
 class Wakers:
-    def __init__(self, syncers: Syncers) -> None:
-        self._syncers = syncers
+    def __init__(self, sites: Sites, syncers: Syncers) -> None:
+        self._sites, self._syncers = sites, syncers
         self._settings = Watched(waking.load, str(home() / waking.FILE_NAME))
         self._parked: dict[str, asyncio.Task[str]] = {}
         self._woken: dict[str, float] = {}
         self._queueing: set[asyncio.Task[None]] = set()
 
-    async def wait(self, visit: Visit, *, lingers: bool) -> str:
+    async def wait(self, scope: Scope, *, lingers: bool) -> str:
         """The notice to wake it with, if any. One that awaits nothing needs `lingers`."""
-        key = visit.session.record.id
+        key = scope.session.id
         if earlier := self._parked.get(key):
             earlier.cancel()
-        task = self._parked[key] = asyncio.create_task(self._park(visit, lingers))
+        task = self._parked[key] = asyncio.create_task(self._park(scope, lingers))
         try:
             await asyncio.wait([task])
             if notice := "" if task.cancelled() else task.result():
@@ -59,13 +60,14 @@ class Wakers:
             task.cancel()
             if self._parked.get(key) is task:
                 del self._parked[key]
-                for site in visit.seats.values():
+                for site in scope.joined.values():
                     self.tend(site.replica)
 
-    def wake_by_command(self, visit: Visit) -> None:
+    def wake_by_command(self, scope: Scope, client: Client) -> None:
         """For a client with no hook that can wait, which takes a message from its own CLI."""
-        self._queueing.add(task := asyncio.create_task(self._run_wake_command(visit)))
-        task.add_done_callback(self._queueing.discard)
+        if client.wake_command:
+            self._queueing.add(task := asyncio.create_task(self._run_wake_command(scope, client)))
+            task.add_done_callback(self._queueing.discard)
 
     def tend(self, replica: Replica) -> None:
         """Say of a session that nothing is there to wake that it cannot be woken."""
@@ -86,23 +88,23 @@ class Wakers:
         for task in self._parked.values():
             task.cancel()
 
-    async def _park(self, visit: Visit, lingers: bool) -> str:
-        record, sites = visit.session.record, list(visit.seats.values())
-        if not sites or visit.variables.get("KNOOT_WAKE", "").lower() in ("off", "0"):
+    async def _park(self, scope: Scope, lingers: bool) -> str:
+        record, sites = scope.session.record, list(scope.joined.values())
+        if not sites or scope.variables.get("KNOOT_WAKE", "").lower() in ("off", "0"):
             return ""
         deadline = uptime() + STOP_SECONDS
         while not record.turn_is_over and uptime() < deadline:
             await any_change([site.replica for site in sites], 0.05)
-            if visit.session.is_kept_going:
+            if turns.TURN.of(scope.session).is_kept_going:
                 break
         while record.turn_is_over and self._settings.get().is_on:
-            sites = [x for x in sites if visit.sites.replicas.get(x.replica.key) is x.replica]
+            sites = [x for x in sites if self._sites.replicas.get(x.replica.key) is x.replica]
             sites = [site for site in sites if site.replica.session(record.id)]
             if not sites:
                 break
             seen = [site.replica.state.seq for site in sites]
             for site in sites:
-                if notice := await self._notice(visit, site):
+                if notice := await self._notice(scope, site):
                     return notice
             is_waiting = any(turns.is_waiting(site, record.id) for site in sites)
             if not (is_waiting or lingers) or record.wakes >= MAX_WAKES:
@@ -114,9 +116,9 @@ class Wakers:
                 await any_change([site.replica for site in sites], RECHECK_SECONDS)
         return ""
 
-    async def _notice(self, visit: Visit, site: Site) -> str:
-        session, replica = visit.session, site.replica
-        if session.record.wakes >= MAX_WAKES or (me := replica.session(session.record.id)) is None:
+    async def _notice(self, scope: Scope, site: Site) -> str:
+        session, replica = scope.session, site.replica
+        if session.record.wakes >= MAX_WAKES or (me := replica.session(session.id)) is None:
             return ""
         verifier = Verifier(
             self._syncers.of(replica.link.access), replica, self._settings.get().allowed
@@ -125,7 +127,7 @@ class Wakers:
         waiting: list[Ticket | Letter] = [*replica.state.teamwork.tickets.values()]
         waiting += replica.unread(me.key)
         await verifier.catch_up(proof for said in waiting for proof in calls.proofs_of(said))
-        await turns.compete(site, session.record.id, calls.may_wake)
+        await turns.compete(site, session.id, calls.may_wake)
         due = [x for x in replica.unread(me.key) if _is_awaited(session, x) or calls.may_wake(x)]
         for proofs in filter(None, map(calls.proofs_of, due)):
             verifier.note_turn(me, proofs[-1])
@@ -137,12 +139,12 @@ class Wakers:
     def _allowed(self, site: Site) -> list[str]:
         return [site.replica.identity.author, *self._settings.get().allowed][:100]
 
-    async def _run_wake_command(self, visit: Visit) -> None:
-        command_for = visit.call.client.wake_command
-        if not (command_for and (notice := await self.wait(visit, lingers=True))):
+    async def _run_wake_command(self, scope: Scope, client: Client) -> None:
+        command_for = client.wake_command
+        if not (command_for and (notice := await self.wait(scope, lingers=True))):
             return
-        key = visit.session.record.id
-        command = command_for(key, notice, visit.variables)
+        key = scope.session.id
+        command = command_for(key, notice, scope.variables)
         with suppress(OSError):
             process = await asyncio.create_subprocess_exec(
                 *command.arguments,
@@ -156,16 +158,17 @@ class Wakers:
                     return
             except TimeoutError:
                 process.kill()
-        log.info("%s could not wake a session", visit.call.client.title)
+        log.info("%s could not wake a session", client.title)
         self._woken.pop(key, None)
-        for site in visit.seats.values():
+        for site in scope.joined.values():
             self.tend(site.replica)
 
 
 def _is_awaited(session: LocalSession, letter: Letter) -> bool:
     """By this machine's own record, or the relay could make such a letter up."""
     if letter.kind == "message":  # from someone whom it wrote to, so likely a reply
-        return uptime() < session.wrote_to.get(letter.other.handle, -REPLY_SECONDS) + REPLY_SECONDS
+        sent = turns.TURN.of(session).wrote_to.get(letter.other.handle, -REPLY_SECONDS)
+        return uptime() < sent + REPLY_SECONDS
     if letter.kind == "freed":
         return session.record.was_refused
     return letter.kind in ("answers", "reply") and letter.about in session.record.asks

@@ -64,6 +64,10 @@ class Activity(Struct, eq=False):
     is_turn_over: bool = False  # of a job
     next_survey: int = 0
 
+    @property
+    def is_command(self) -> bool:
+        return self.kind in (Kind.COMMAND, Kind.UNREADABLE)
+
     def spans(self, since: int, until: int) -> bool:
         return self.began <= until and (self.ended is None or since <= self.ended)
 

@@ -53,15 +53,15 @@ class ClientProcesses:
 
     def follow(self, session: LocalSession) -> _Trail:
         """Beginning with what an earlier daemon found out."""
-        trail = self._trails.get(session.record.id)
+        trail = self._trails.get(session.id)
         if trail is None or trail.session is not session:
             known = [client] if (client := session.record.client) else []
-            trail = self._trails[session.record.id] = _Trail(session, known)
+            trail = self._trails[session.id] = _Trail(session, known)
         return trail
 
     def forget(self, session: LocalSession) -> None:
         session.record.client = None
-        if trail := self._trails.pop(session.record.id, None):
+        if trail := self._trails.pop(session.id, None):
             self._first_hooks.pop(trail, None)
 
     def orphaned(self) -> list[LocalSession]:

@@ -7,32 +7,27 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec import Struct
 
-from knoot.core.commands import MAX_LEASE_SECONDS, session_id
+from knoot.core.commands import session_id
 from knoot.core.events import NEVER
 from knoot.core.state import Letter, Party, put_newest
 from knoot.core.teamwork_state import Tag
 from knoot.daemon.clock import uptime
 from knoot.daemon.workspace.processes import Process
-from knoot.daemon.workspace.reads import Reads
-from knoot.daemon.workspace.work import Work
-from knoot.git.files import Stamp
 from knoot.machine.home import home, write_private
 from knoot.shim.alarm import TOLD_FOLDER
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 FOLDER = "sessions"
 MAX_IN_MEMORY = 2_000
 MAX_TRACKED = 200
 MAX_NOTES = 50
 FORGET_AFTER_SECONDS = 14 * 86_400
-
-# By command: when it was refused once, and over which files.
-RefusedOnce = dict[str, tuple[float, set[tuple[str, str, str]]]]
 
 
 class PeerSeen(msgspec.Struct):
@@ -72,41 +67,22 @@ class Record(msgspec.Struct):
     client: Process | None = None
 
 
-class FirstWrite(Struct, frozen=True):
-    """A write that took a lease, and has not been reported to have happened."""
-
-    call: str
-    agent: str
-    root: str
-    path: str
-    real_path: str
-    before: Stamp
-
-
 @dataclass(slots=True)
 class LocalSession:
+    """What every layer may know of a session. What only one needs is in a `Slot` of its own."""
+
     record: Record
-    saved: bytes = b""
-    first_writes: dict[tuple[str, str], FirstWrite] = field(default_factory=dict)
-    # Those of jobs in the background, which may land long after their call has ended.
-    writes_aside: list[FirstWrite] = field(default_factory=list)
-    work: Work = field(default_factory=Work)
-    saved_work: bytes = msgspec.json.encode(Work())
     heard: float = field(default_factory=uptime)  # its latest hook
     variables: Mapping[str, str] = field(default_factory=dict)  # that hook's
     open_commands: dict[tuple[str, str], str] = field(default_factory=dict)  # by agent and call
     touched: dict[str, None] = field(default_factory=dict)  # files read or written, oldest first
-    reads: Reads = field(default_factory=Reads)
-    refused_once: RefusedOnce = field(default_factory=dict)
-    told_unsaved: set[tuple[str, str]] = field(default_factory=set)
-    # Memory entries, by reader and id: whether each was stale when it was given.
-    given: dict[str, bool] = field(default_factory=dict)
-    deadlines: dict[tuple[str, str], float] = field(default_factory=dict)  # of its open calls
-    saying: set[tuple[str, str]] = field(default_factory=set)  # notes that await a receipt
-    reminded: set[str] = field(default_factory=set)  # of these answers, which it owes
-    wrote_to: dict[str, float] = field(default_factory=dict)  # by handle: when
-    is_kept_going: bool = False  # we blocked its last stop
     is_resting: bool = False  # its leases have been released, and it has done nothing since
+    saved: dict[str, int] = field(default_factory=dict)  # by suffix: a hash of what its file has
+    slots: "dict[Slot[Any], Any]" = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.record.id
 
     def agent_for(self, agent_id: str) -> str:
         """An id that never had a SubagentStart counts as the parent."""
@@ -118,11 +94,6 @@ class LocalSession:
     @property
     def has_running_subagents(self) -> bool:
         return any(self.record.subagents.values())
-
-    @property
-    def busy_for(self) -> float:
-        """Seconds until the last of its open calls has to have ended."""
-        return min(max(0, max(self.deadlines.values(), default=0) - uptime()), MAX_LEASE_SECONDS)
 
     def reader_of(self, letter: Letter) -> str:
         """A running subagent gets what is for it. All else must reach the main context."""
@@ -136,35 +107,39 @@ class LocalSession:
     def touch(self, path: str) -> None:
         put_newest(self.touched, path, None, limit=MAX_TRACKED)
 
-    def set_writes_aside(self, agent: str, call: str) -> None:
-        keys = [key for key, x in self.first_writes.items() if (x.agent, x.call) == (agent, call)]
-        self.writes_aside += map(self.first_writes.pop, keys)
 
-    def recall_writes(self) -> list[FirstWrite]:
-        recalled, self.writes_aside = self.writes_aside, []
-        for write in recalled:
-            self.first_writes.setdefault((write.agent, write.real_path), write)
-        return recalled
+class Slot(Generic[T]):
+    """One layer's own state for each session."""
 
-    def drop_work(self) -> None:
-        """Nothing of it runs any more, so its jobs' writes are due to be settled."""
-        self.open_commands.clear()
-        self.work = Work()
-        self.recall_writes()
+    def __init__(self, shape: type[T]) -> None:
+        self._shape = shape
 
-    def save_work(self) -> None:
-        if (content := msgspec.json.encode(self.work)) != self.saved_work:
-            self.saved_work = content
-            self.save_part("work")
+    def of(self, session: LocalSession) -> T:
+        if self not in session.slots:
+            session.slots[self] = self._first(session)
+        state: T = session.slots[self]
+        return state
 
-    def save_part(self, part: str) -> None:
-        """`reads`, `given` or `work`, which change too often to be saved while a hook waits."""
-        try:
-            write_private(
-                _file_name(self.record.id, part), msgspec.json.encode(getattr(self, part))
-            )
-        except (OSError, UnicodeError) as error:
-            log.warning("cannot save a session: %s", error)
+    def _first(self, session: LocalSession) -> T:
+        return self._shape()
+
+
+class SavedSlot(Slot[T]):
+    """One that has a file beside the session's record, and so outlives the daemon."""
+
+    def __init__(self, shape: type[T], suffix: str) -> None:
+        super().__init__(shape)
+        self._suffix = suffix
+
+    def save(self, session: LocalSession) -> None:
+        _save(session, self._suffix, self.of(session))
+
+    def _first(self, session: LocalSession) -> T:
+        state = self._shape()
+        with suppress(OSError, ValueError):
+            state = _read(session.id, self._suffix, self._shape)
+        session.saved[self._suffix] = hash(msgspec.json.encode(state))
+        return state
 
 
 class LocalSessions:
@@ -179,15 +154,8 @@ class LocalSessions:
         return session
 
     def save(self, session: LocalSession) -> None:
-        record = session.record
-        if not record.roots and not record.is_helper:
-            return  # it has never been in an enrolled repository
-        try:
-            if (content := msgspec.json.encode(record)) != session.saved:
-                write_private(_file_name(record.id), content)
-                session.saved = content
-        except (OSError, UnicodeError) as error:
-            log.warning("cannot save a session: %s", error)
+        if session.record.roots or session.record.is_helper:  # else it has been in no repository
+            _save(session, "json", session.record)
 
     def tell(self, party: Party, text: str) -> None:
         """For a session of this machine at its next hook, and for its subagent if that runs."""
@@ -196,12 +164,6 @@ class LocalSessions:
             session.note(party.agent, text)
         session.note("", text)
         self.save(session)
-
-    def save_reads(self) -> None:
-        for session in self.loaded.values():
-            if session.reads.is_unsaved:
-                session.reads.is_unsaved = False
-                session.save_part("reads")
 
 
 def forget_old_sessions() -> None:
@@ -212,18 +174,23 @@ def forget_old_sessions() -> None:
 
 
 def _load(session_id: str) -> LocalSession | None:
+    with suppress(OSError, ValueError):
+        return LocalSession(_read(session_id, "json", Record))
+    return None
+
+
+def _read(session_id: str, suffix: str, shape: type[T]) -> T:
+    return msgspec.json.decode((home() / _file_name(session_id, suffix)).read_bytes(), type=shape)
+
+
+def _save(session: LocalSession, suffix: str, state: object) -> None:
     try:
-        content = (home() / _file_name(session_id)).read_bytes()
-        session = LocalSession(msgspec.json.decode(content, type=Record), content)
-    except (OSError, ValueError):
-        return None
-    for part, shape in (("reads", Reads), ("given", dict[str, bool]), ("work", Work)):
-        with suppress(OSError, ValueError):
-            saved = (home() / _file_name(session_id, part)).read_bytes()
-            setattr(session, part, msgspec.json.decode(saved, type=shape))
-    session.saved_work = msgspec.json.encode(session.work)
-    return session
+        if hash(content := msgspec.json.encode(state)) != session.saved.get(suffix):
+            write_private(_file_name(session.id, suffix), content)
+            session.saved[suffix] = hash(content)
+    except (OSError, UnicodeError) as error:
+        log.warning("cannot save a session: %s", error)
 
 
-def _file_name(session_id: str, suffix: str = "json") -> str:
+def _file_name(session_id: str, suffix: str) -> str:
     return f"{FOLDER}/{hashlib.sha256(session_id.encode()).hexdigest()[:32]}.{suffix}"

@@ -12,17 +12,18 @@ from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import digest_of_file, tolerating
 from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.activity import Activities, Activity, file_time
-from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.owners import Owner
-from knoot.daemon.workspace.sites import Site, Target
+from knoot.daemon.workspace.scope import Scope
+from knoot.daemon.workspace.sites import Site, Sites, Target
 from knoot.git.files import Stamp, own_stamp
+from knoot.git.pathspec import Pathspecs
 
 SAVE_SECONDS = 0.3
 MAX_ACCOUNTED = 20_000
 
 
 @dataclass
-class Sighting:
+class WatchedFile:
     root: str
     path: str
     stamp: Stamp
@@ -35,29 +36,57 @@ class Sighting:
     reported: set[Activity] | None = None  # who was running, if this version came as a loss
 
 
-class Watch:
-    def __init__(self, checkouts: Checkouts, activities: Activities, saver: Saver) -> None:
+class Watchlist:
+    def __init__(self, sites: Sites, activities: Activities, saver: Saver) -> None:
         self.vault = saver.vault
-        self.sightings: dict[str, Sighting] = {}  # by real path
+        self.files: dict[str, WatchedFile] = {}  # by real path
         self.told: dict[tuple[str, str], set[str]] = {}  # by file and digest: of its loss
-        self._activities, self._saver = activities, saver
+        self._sites, self._activities, self._saver = sites, activities, saver
         self._accounted: dict[str, Stamp] = {}
         with tolerating("read the saved copies"):
             earlier = self.vault.current_except_of(PERSON.handle) if self.vault.exists else []
+            checkouts = sites.checkouts
             trees = {root: checkouts.around(root) for root in {copy.root for copy in earlier}}
             for copy in earlier:
                 if (checkout := trees[copy.root]) and checkouts.is_in_use(checkout.root):
                     path = checkout.name_of(copy.real_path)
                     seen = int(copy.saved * 10**9)
-                    sighting = Sighting(checkout.root, path, copy.stamp, seen, copy, "saved")
-                    self.sightings[copy.real_path] = sighting
+                    watched = WatchedFile(checkout.root, path, copy.stamp, seen, copy, "saved")
+                    self.files[copy.real_path] = watched
+
+    def files_of_others(self, scope: Scope) -> dict[str, Target]:
+        """By real path: those on this machine, and this tree's own of those held on its branch."""
+        found: dict[str, Target] = {}
+        for joined in scope.joined.values():
+            home = scope.home if scope.home and scope.home.replica is joined.replica else joined
+            state, sites = joined.replica.state, {home.place.tree: [home]}
+            for place, path in owners.files_of_others(state, scope.party(home)):
+                if place.tree not in sites:
+                    theirs = self._sites.of_tree(place.tree, joined)
+                    sites[place.tree] = [home, theirs] if theirs else [home]
+                for site in sites[place.tree]:
+                    if owners.of_file(state, site.place, path):
+                        on_disk = site.checkout.on_disk(path)
+                        found[on_disk] = Target(site, path, on_disk)
+        return found
+
+    def own_files(self, scope: Scope, within: Iterable[Pathspecs]) -> set[str]:
+        """The watched files that hold the session's work alone, and so are its to put back."""
+        return {
+            real_path
+            for wanted in within
+            for real_path, seen in self.files.items()
+            if seen.site
+            and {owner.party.session for owner in seen.owners} == {scope.party(seen.site).session}
+            and wanted.reach(real_path)
+        }
 
     def secure(self, targets: Iterable[Target]) -> None:
         """Watch each file, with a copy even if git has it."""
         deadline = time.monotonic() + SAVE_SECONDS
         for target in targets:
-            sighting = self.sightings.get(target.real_path)
-            is_lacking = sighting is None or (sighting.copy and not self.vault.has(sighting.copy))
+            watched = self.files.get(target.real_path)
+            is_lacking = watched is None or (watched.copy and not self.vault.has(watched.copy))
             if is_lacking and time.monotonic() < deadline:
                 self.renew(target)
 
@@ -66,40 +95,40 @@ class Watch:
         self.account_for(target.real_path)
         for call in self._activities.open():
             call.unlogged.pop(target.real_path, None)
-        if sighting := self.sightings.get(target.real_path):
-            sighting.reported = None
+        if watched := self.files.get(target.real_path):
+            watched.reported = None
         elif len(target.site.replica.own_sessions()) > 1:
             self.renew(target)  # a job that is running already may reach it
 
     def restored(self, real_path: str) -> None:
         """A rescue has put work back, which is no change to report."""
         self.account_for(real_path)
-        if sighting := self.sightings.get(real_path):
-            sighting.reported = None
-            self._see(sighting, real_path)
+        if watched := self.files.get(real_path):
+            watched.reported = None
+            self._see(watched, real_path)
 
     def changed(self, only: Collection[str] | None = None) -> list[str]:
-        paths = self.sightings if only is None else (x for x in only if x in self.sightings)
+        paths = self.files if only is None else (x for x in only if x in self.files)
         return [path for path in paths if self._has_changed(path)]
 
-    def renew(self, target: Target, *, is_intrusion: bool = False) -> Sighting:
+    def renew(self, target: Target, *, is_intrusion: bool = False) -> WatchedFile:
         """Take the file as it is now."""
         site, real_path = target.site, target.real_path
-        before = self.sightings.get(real_path)
-        sighting = self.sightings[real_path] = Sighting(site.checkout.root, target.path, None, 0)
-        sighting.site = site
-        sighting.owners = owners.of_file(site.replica.state, site.place, target.path)
-        self._see(sighting, real_path)
+        before = self.files.get(real_path)
+        watched = self.files[real_path] = WatchedFile(site.checkout.root, target.path, None, 0)
+        watched.site = site
+        watched.owners = owners.of_file(site.replica.state, site.place, target.path)
+        self._see(watched, real_path)
         if before and is_intrusion:
-            sighting.work_keeping = before.work_keeping
+            watched.work_keeping = before.work_keeping
             with tolerating("update the saved copies"):
-                if sighting.copy:
-                    self.vault.update(sighting.copy, origin=Origin.INTRUDER)
+                if watched.copy:
+                    self.vault.update(watched.copy, origin=Origin.INTRUDER)
         for edit in self._activities.edits_of(real_path):
-            if edit.targets[real_path] != sighting.stamp:
+            if edit.targets[real_path] != watched.stamp:
                 del edit.targets[real_path]  # it writes once, so it accounts for no later change
                 self.account_for(real_path)
-        return sighting
+        return watched
 
     def mark_lost(self, copy: Copy, victims: list[Owner]) -> None:
         """Its victims are told through the log."""
@@ -119,20 +148,20 @@ class Watch:
 
     def suspects(self, real_path: str) -> set[Activity]:
         """Who was running when the file last changed, if that was reported as a loss."""
-        sighting = self.sightings.get(real_path)
-        return (sighting and sighting.reported) or set()
+        watched = self.files.get(real_path)
+        return (watched and watched.reported) or set()
 
-    def _see(self, sighting: Sighting, real_path: str) -> None:
-        sighting.seen, sighting.stamp = file_time(), own_stamp(real_path)
-        sighting.copy = copy = self._saver.copy_of(real_path)
-        sighting.work_keeping = copy.keeping if copy else "none"
-        sighting.stamp = copy.stamp if copy else sighting.stamp
+    def _see(self, watched: WatchedFile, real_path: str) -> None:
+        watched.seen, watched.stamp = file_time(), own_stamp(real_path)
+        watched.copy = copy = self._saver.copy_of(real_path)
+        watched.work_keeping = copy.keeping if copy else "none"
+        watched.stamp = copy.stamp if copy else watched.stamp
 
     def _has_changed(self, real_path: str) -> bool:
-        sighting, now = self.sightings[real_path], file_time()
-        if (stamp := own_stamp(real_path)) != sighting.stamp:
-            if not sighting.copy or sighting.copy.digest != digest_of_file(real_path):
+        watched, now = self.files[real_path], file_time()
+        if (stamp := own_stamp(real_path)) != watched.stamp:
+            if not watched.copy or watched.copy.digest != digest_of_file(real_path):
                 return True
             self.account_for(real_path)  # it was only touched
-        sighting.stamp, sighting.seen = stamp, now
+        watched.stamp, watched.seen = stamp, now
         return False

@@ -1,11 +1,10 @@
 """What is said when knoot has not done all of its job. No I/O."""
 
-from collections.abc import Sequence
-
 from knoot.core.text import clip
-from knoot.shim.alarm import OFF, UNCHECKED
+from knoot.daemon.workspace.coverage import Coverage
+from knoot.shim.alarm import UNCHECKED
 
-BACK_ON = "knoot: coordination is back on."
+BACK_ON = "coordination is back on."
 ABRIDGED = "The hook was sent 32 MB or more, of which only part was read."
 LATE = "The daemon ran out of time."
 FAILED = "The daemon failed; `knoot status` names its log."
@@ -17,8 +16,8 @@ _SAVED = {
 }
 
 
-def standing(cause: str) -> str:
-    return f"{OFF} {cause}" if cause else BACK_ON
+def off(cause: str) -> str:
+    return f"coordination is off. {cause}"
 
 
 def outage(relay: object) -> str:
@@ -28,20 +27,21 @@ def outage(relay: object) -> str:
     )
 
 
-def unchecked(cause: str, *, is_saved: bool | None) -> str:
+def unchecked(coverage: Coverage) -> str:
     """For a call that goes ahead while coordination is wholly off."""
+    is_saved = coverage.is_saved
     fate = UNCHECKED if is_saved is None else f"This call was not checked. {_SAVED[is_saved]}"
-    return f"{OFF} {clip(cause, MAX_REASONS_CHARS)} {fate}"
+    return f"{off(clip(coverage.problem, MAX_REASONS_CHARS))} {fate}"
 
 
-def doubtful(doubts: Sequence[str], *, is_saved: bool | None) -> str:
-    return f"knoot: this call was not checked in full. {_reasons(doubts)} {_SAVED[is_saved]}"
+def doubtful(coverage: Coverage) -> str:
+    return f"this call was not checked in full. {_doubts(coverage)} {_SAVED[coverage.is_saved]}"
 
 
-def unaccounted(doubts: Sequence[str]) -> str:
+def unaccounted(coverage: Coverage) -> str:
     """For any hook but the one before a call."""
-    return f"knoot: the latest changes were not checked in full. {_reasons(doubts)}"
+    return f"the latest changes were not checked in full. {_doubts(coverage)}"
 
 
-def _reasons(doubts: Sequence[str]) -> str:
-    return clip(" ".join(dict.fromkeys(doubts)), MAX_REASONS_CHARS)
+def _doubts(coverage: Coverage) -> str:
+    return clip(" ".join(dict.fromkeys(coverage.doubts)), MAX_REASONS_CHARS)

@@ -1,9 +1,10 @@
-"""What a session has running: open tool calls, and jobs in the background. No I/O."""
+"""What a session has running: open tool calls, and jobs in the background."""
 
 import msgspec
 
 from knoot.core.events import ReleaseReason
 from knoot.daemon.workspace.processes import Process
+from knoot.daemon.workspace.sessions import SavedSlot
 
 
 class Call(msgspec.Struct):
@@ -35,6 +36,9 @@ class Work(msgspec.Struct):
     def is_running(self, now: float) -> bool:
         return self.is_in_background(now) or any(not x.only_waits for x in self.calls.values())
 
+    def clear(self) -> None:
+        self.calls, self.jobs, self.vouched_until, self.due_release = {}, [], 0, None
+
     def take_calls(self, *agents: str) -> list[Call]:
         keys = [key for key, call in self.calls.items() if call.agent in agents]
         return [self.calls.pop(key) for key in keys]
@@ -42,3 +46,6 @@ class Work(msgspec.Struct):
     def take_overdue(self, now: float) -> list[Call]:
         keys = [key for key, call in self.calls.items() if call.until <= now]
         return [self.calls.pop(key) for key in keys]
+
+
+WORK = SavedSlot(Work, "work")

@@ -19,7 +19,7 @@ from knoot.git.worktree import Worktree
 from knoot.shell import ref_actions as ref
 
 
-class Messenger(Struct, frozen=True):
+class Notifier(Struct, frozen=True):
     replica: Replica
     sessions: LocalSessions
     trees: dict[str, str]  # by root: the ids of this machine's, even those that are gone

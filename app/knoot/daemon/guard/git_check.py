@@ -12,11 +12,14 @@ from knoot.core import conflicts
 from knoot.core.state import Party, fold, nfc
 from knoot.daemon.guard import authors
 from knoot.daemon.guard.clash import Clash
-from knoot.daemon.guard.parts import Guard
+from knoot.daemon.guard.stashes import Stashes
+from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.layout import Layout
+from knoot.daemon.saving.saver import Saver
 from knoot.daemon.workspace import owners, reach
-from knoot.daemon.workspace.checkouts import globs
+from knoot.daemon.workspace.activity import Activities
+from knoot.daemon.workspace.checkouts import Checkouts, globs
 from knoot.daemon.workspace.owners import Owner
 from knoot.daemon.workspace.sites import Site
 from knoot.git.history import GitFailed, History
@@ -29,10 +32,14 @@ MAX_PRESUMED = 50
 
 
 @dataclass
-class GitGuard:
+class GitCheck:
     site: Site
     me: Party
-    guard: Guard
+    checkouts: Checkouts
+    activities: Activities
+    saver: Saver
+    watchlist: Watchlist
+    stashes: Stashes
     is_unsure: bool = False  # git did not answer in time
 
     def __post_init__(self) -> None:
@@ -69,19 +76,19 @@ class GitGuard:
     @cached_property
     def _copies(self) -> dict[str, Copy]:
         root = self.site.checkout.root
-        trees = self.guard.saver.within([root])
+        trees = self.saver.within([root])
         return {
             self.site.checkout.name_of(copy.real_path): copy
             for tree in trees
-            if tree.root == root or self.guard.checkouts.around(tree.root) is self.site.checkout
+            if tree.root == root or self.checkouts.around(tree.root) is self.site.checkout
             for copy in tree.versions.files.values()
         }
 
     @property
     def is_shared(self) -> bool:
-        return bool(self._theirs) or any(self.guard.stashes.makers.values())
+        return bool(self._theirs) or any(self.stashes.makers.values())
 
-    async def check(
+    async def run(
         self, action: GitAction, *, own_stash: GitAction | None, seconds: float
     ) -> Clash | None:
         try:
@@ -100,7 +107,7 @@ class GitGuard:
         held = [x.path for x in leases if x.place.tree == tree and conflicts.rivals(x, self.me)]
         return bool(self._matching(action, held))
 
-    def check_removal(self, real_paths: Iterable[str]) -> Clash | None:
+    def for_removal(self, real_paths: Iterable[str]) -> Clash | None:
         """For files that a command other than git would remove. Leases are not its concern."""
         checkout = self.site.checkout
         clash = Clash(self.site, GitAction(checkout.root, "", Move.DISCARD, FileStatus.TRACKED))
@@ -241,18 +248,18 @@ class GitGuard:
 
     def _layout_around(self, real_path: str) -> Layout:
         repository = find_root(os.path.dirname(real_path)) or self.site.checkout.root
-        return self.guard.saver.tree(repository).layout
+        return self.saver.tree(repository).layout
 
     def _is_being_written(self, path: str) -> bool:
         """Its lease is for an edit that may land between now and the command."""
         real_path = self.site.checkout.on_disk(path)
         has_written = fold(path) in self.site.replica.state.changes
-        return not has_written and bool(self.guard.activities.edits_of(real_path))
+        return not has_written and bool(self.activities.edits_of(real_path))
 
     async def _owner_of(self, path: str, found: list[Owner], *, is_changed: bool) -> Owner | None:
         """A holder, or else a session whose work in the file has not been committed since."""
         real_path = self.site.checkout.on_disk(path)
-        is_as_written = self.guard.watch.is_accounted_for(real_path)
+        is_as_written = self.watchlist.is_accounted_for(real_path)
         head = self.site.checkout.worktree.head_commit()
         for owner in found:
             if owner.is_holder:
@@ -267,7 +274,7 @@ class GitGuard:
         return None
 
     async def _check_stash(self, action: GitAction, own_stash: GitAction | None) -> Clash | None:
-        await self.guard.stashes.catch_up(self.site)
+        await self.stashes.catch_up(self.site)
         history, state = self._history, self.site.replica.state
         # `git stash` makes none when there is nothing to stash, and `pop` then takes an older one.
         if own_stash and action.revision == "0":
@@ -282,7 +289,7 @@ class GitGuard:
                 holders = {x: self._theirs[x][0] for x in files if x in self._theirs}
                 if held := {path: owner for path, owner in holders.items() if owner.is_holder}:
                     return Clash(self.site, action, held)
-            maker = self.guard.stashes.makers.get(commit)
+            maker = self.stashes.makers.get(commit)
             if maker and owners.is_rival(state, owner := Owner(maker, is_holder=False), self.me):
                 return Clash(self.site, action, dict.fromkeys(files, owner), stash=commit)
         return None
