@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knoot.agents.json_text import rewrite, without_comments
+from knoot.agents.install.json_text import rewrite, without_comments
 
 NAMES = st.sampled_from(["a", "b", "http://c", '"/*'])
 VALUES = st.recursive(

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from knoot.agents import calls, gemini_paths, tools
+from knoot.agents import calls, codex, tools
+from knoot.agents.gemini import paths as gemini_paths
 from knoot.cli.mcp.tools import TOOLS
 from knoot.shell import patch
 
@@ -64,7 +65,7 @@ def test_tools_that_write_no_file_are_no_commands():
     ],
 )
 def test_each_client_has_its_own_way_to_choose_a_shell(monkeypatch, agent, variables, expected):
-    monkeypatch.setattr(calls, "_login_shell", lambda: "/usr/bin/zsh")
+    monkeypatch.setattr(codex, "_login_shell", lambda: "/usr/bin/zsh")
     hook = parsed("Bash", agent=agent, variables=variables, command="ls")
     assert (hook.tools[0].dialect or hook.usual_shell) == expected
 

@@ -51,7 +51,9 @@ def verdict(root, tool, given, guests=(), cwd=None, **rules):
     for name, added in rules.items():
         getattr(bot, name).append(added.replace("ROOT", str(root)))
     fields = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": tool}
-    call = payloads.parse(fields | {"tool_input": given}, [], str(cwd or root))
+    call = payloads.parse(
+        json.dumps(fields | {"tool_input": given}).encode(), [], str(cwd or root), {}
+    )
     return judge(bot, guests, use_of_hooked(call.tools[0], call.cwd))
 
 

@@ -4,9 +4,11 @@ import tomllib
 
 import pytest
 
-from knoot.agents import switches
-from knoot.agents.clients import CLAUDE, CODEX
+from knoot.agents import claude, codex
+from knoot.agents.claude import CLAUDE
+from knoot.agents.codex import CODEX
 from knoot.cli.enrol import repo_id
+from knoot.git.worktree import Worktree
 from tests.support.world import SCRIPTS
 
 THEIRS = {
@@ -131,8 +133,8 @@ def test_status_fails_naming_the_users_file_that_turns_hooks_off(plain, name, te
 
 
 def test_the_setting_that_overrules_the_others_decides_whether_hooks_are_off(tmp_path, monkeypatch):
-    monkeypatch.setattr(switches, "CLAUDE_MANAGED", tmp_path / "managed")
-    monkeypatch.setattr(switches, "CODEX_MANAGED", tmp_path / "managed")
+    monkeypatch.setattr(claude, "MANAGED", tmp_path / "managed")
+    monkeypatch.setattr(codex, "MANAGED", tmp_path / "managed")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "own"))
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "own"))
     for client, name, text, is_off in [
@@ -149,7 +151,7 @@ def test_the_setting_that_overrules_the_others_decides_whether_hooks_are_off(tmp
     ]:
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-        off = switches.turned_off(client, tmp_path, tmp_path)
+        off = client.switch_off(Worktree(str(tmp_path)))
         assert (off and off.path) == (path if is_off else None), name
 
 

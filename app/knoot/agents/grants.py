@@ -1,4 +1,6 @@
-"""Which of knoot's commands an agent may run outside its sandbox."""
+"""What `init` lets an agent do: run these commands outside its sandbox, and call our tools."""
+
+MAX_CALL_SECONDS = 3_600  # that a tool of `knoot mcp` may wait
 
 # Without asking anyone.
 COORDINATING = (

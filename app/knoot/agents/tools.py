@@ -1,59 +1,89 @@
-"""The clients' built-in tools, by what they can do to files. Any other tool may do anything."""
+"""One tool call, read by what its agent's module says of that tool."""
 
-from knoot.shell.effects import TYPED
+import os
+import shlex
+from typing import Any
 
-EDITS = frozenset({"Edit", "MultiEdit", "NotebookEdit", "replace"})
-OVERWRITES = frozenset({"Write", "write_file"})
-READS = frozenset({"Read", "read_file", "read_many_files"})
+from knoot.agents.base import MAX_PATH_CHARS, Client, Json, Kind, Tool, ToolCall, id_in, text_in
+from knoot.agents.generic import GENERIC
+from knoot.shell import patch
+
 OWN = frozenset({"who", "send_message", "reply", "release", "tasks", "memory"})  # of `knoot mcp`
-
-# Those that run a command, each with its shell if that is not the client's usual one.
-SHELLS = {
-    **dict.fromkeys(("Bash", "Monitor", "run_shell_command"), ""),
-    **dict.fromkeys(("exec_command", "shell_command", "shell", "local_shell"), ""),
-    "PowerShell": "pwsh",
-    "write_stdin": TYPED,
-}
-
-# A tool that starts or steers a subagent is here, since the subagent's own calls are hooked. Not
-# here: Skill, which runs the commands in a skill's text, and CronCreate, which writes in `.claude`.
-_OF_CLAUDE = """
-    Agent AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode Glob Grep KillShell LS LSP
-    ListAgents ListMcpResourcesTool NotebookRead PushNotification ReadMcpResourceDirTool
-    ReadMcpResourceTool ReadNotifications ReportFindings ScheduleWakeup SendMessage SendUserMessage
-    StructuredOutput Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoWrite
-    ToolSearch WaitForMcpServers WebFetch WebSearch Workflow
-"""
-_OF_CODEX = """
-    close_agent create_goal followup_task get_goal interrupt_agent list_agent_models list_agents
-    list_mcp_resource_templates list_mcp_resources read_mcp_resource request_permissions
-    request_user_input resume_agent send_input send_message spawn_agent tool_search update_goal
-    update_plan view_image wait_agent web_search
-"""
-_OF_GEMINI = """
-    activate_skill ask_user complete_task enter_plan_mode exit_plan_mode get_internal_docs glob
-    google_web_search grep_search invoke_agent list_background_processes list_directory
-    read_background_output search_file_content tracker_add_dependency tracker_create_task
-    tracker_get_task tracker_list_tasks tracker_update_task tracker_visualize update_topic web_fetch
-    write_todos
-"""
-READ_ONLY = READS.union((_OF_CLAUDE + _OF_CODEX + _OF_GEMINI).split())
-
-# Those that look at files: at the names in a folder, at the contents of all in it, or at one.
-LISTS = frozenset({"Glob", "LS", "glob", "list_directory"})
-SEARCHES = frozenset({"Grep", "grep_search", "search_file_content"})
-LOOKS = READS | LISTS | SEARCHES | {"NotebookRead", "view_image"}
-_KINDS = {
-    **dict.fromkeys(LOOKS, "read"),
-    **dict.fromkeys(LISTS | SEARCHES, "search"),
-    **dict.fromkeys((*EDITS, *OVERWRITES, "apply_patch"), "edit"),
-    **dict.fromkeys(SHELLS, "execute"),
-    **dict.fromkeys(("TodoWrite", "ToolSearch", "tool_search", "update_plan"), "think"),
-    "write_todos": "think",
-    **dict.fromkeys(("WebFetch", "WebSearch", "web_fetch", "google_web_search"), "fetch"),
-}
+LOOKS: tuple[Kind, ...] = ("read", "read_many", "list", "search")
+READ_ONLY = frozenset({*LOOKS, "fetch", "think", "harmless"})
+USUAL_CALL_SECONDS = 120
+MAX_PATHS = 200
+MAX_WORDS = 10_000
+_UNKNOWN = Tool("unknown")
 
 
-def kind_of(name: str) -> str:
-    """As the Agent Client Protocol, and so a bot's rules, call it."""
-    return _KINDS.get(name, "other")
+def named(name: str, client: Client = GENERIC) -> Tool:
+    return client.tools.get(name) or GENERIC.tools.get(name, _UNKNOWN)
+
+
+def read(client: Client, payload: Json, cwd: str) -> ToolCall:
+    name, given = id_in(payload, "tool_name"), payload.get("tool_input")
+    given = given if isinstance(given, dict) else {"command": given}
+    tool, given = client.interpret_tool(named(name, client), given, payload, cwd)
+    kind, subject = tool.kind, _subject(tool, given)
+    writes, reads, command = {}, [], ""
+    if kind == "shell":
+        command = _command(subject)
+    elif kind == "patch":
+        writes = patch.paths_in(subject if isinstance(subject, str) else "")
+    elif paths := _paths(subject):
+        paths = [x for path in paths if (x := client.file_meant(path, tool, given, cwd))]
+        if kind in READ_ONLY:
+            reads = paths
+        elif len(paths) <= MAX_PATHS:
+            writes = dict.fromkeys(paths, kind == "write")
+    own = found[1] if (found := client.own_tool.fullmatch(name)) else ""
+    is_background = True in (given.get("run_in_background"), given.get("is_background"))
+    return ToolCall(
+        id=id_in(payload, "tool_use_id"),
+        writes=writes,
+        reads=reads[:MAX_PATHS],
+        shell=command,
+        dialect=(tool.dialect or os.path.basename(id_in(given, "shell"))) if command else "",
+        folder=text_in(given, tool.folder) if tool.folder else "",
+        in_background=is_background or tool.in_background,
+        seconds=deadline_of(given) if command or own or name.startswith("mcp_") else 0,
+        name=name,
+        kind=kind,
+        url=text_in(given, "url"),
+        mcp_tool=own,
+        is_read_only=kind in READ_ONLY or own in OWN or (tool.may_only_listen and not command),
+        arguments=() if command or writes or kind in READ_ONLY else _short_texts(given),
+        query=given if kind in LOOKS else {},
+    )
+
+
+def deadline_of(given: Json) -> float:
+    stated = given.get("timeout") or given.get("timeout_ms")
+    return stated / 1000 if isinstance(stated, int) and 0 < stated < 2**31 else USUAL_CALL_SECONDS
+
+
+def _subject(tool: Tool, given: Json) -> Any:
+    for argument in tool.subject:
+        name, _, inner = argument.partition(".")
+        if (value := given.get(name)) and not inner:
+            return value
+        if value and isinstance(value, list):
+            return [x.get(inner) for x in value[: MAX_PATHS + 1] if isinstance(x, dict)]
+    return None
+
+
+def _paths(subject: object) -> list[str]:
+    several = subject[: MAX_PATHS + 1] if isinstance(subject, list) else [subject]
+    return [path for path in several if path and isinstance(path, str)]
+
+
+def _command(subject: object) -> str:
+    if isinstance(subject, list) and all(isinstance(word, str) for word in subject):
+        return shlex.join(subject) if len(subject) <= MAX_WORDS else ""
+    return subject if isinstance(subject, str) else ""
+
+
+def _short_texts(given: Json) -> tuple[str, ...]:
+    texts = (x for x in given.values() if isinstance(x, str))
+    return tuple(x for x in texts if len(x) <= MAX_PATH_CHARS and x.isprintable())

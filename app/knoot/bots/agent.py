@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib
-import json
 import logging
 import os
 import signal
@@ -12,12 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
-from knoot.agents import codex, install, switches
-from knoot.agents.clients import CODEX
-from knoot.bots import gemini
+from knoot.agents.registry import BOT_ADAPTERS, PER_SESSION
 from knoot.bots.config import Bot
-from knoot.git.worktree import Worktree, find_root
-from knoot.machine.home import Problem, home
+from knoot.machine.home import home
 
 if TYPE_CHECKING:  # it takes over a second and 40 MB, which a host of idle bots is spared
     from acp import schema
@@ -28,10 +24,9 @@ Json = dict[str, Any]
 MAX_LINE_BYTES = 2**26
 MAX_LOG_BYTES = 2**20
 EXIT_SECONDS = 2
-MCP_START_SECONDS = 20
 # In these the agent asks before it changes anything, instead of deciding for itself.
 _CAREFUL_MODES = ("read-only", "default")
-_OF_OTHER_SESSIONS = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID", "KNOOT_LISTEN")
+_OF_OTHER_SESSIONS = {*PER_SESSION, "KNOOT_LISTEN"}
 
 
 class Listener(Protocol):
@@ -58,12 +53,13 @@ class Agent:
     async def start(cls, bot: Bot) -> "Agent":
         """Raises OSError."""
         inherited = {k: v for k, v in os.environ.items() if k not in _OF_OTHER_SESSIONS}
-        inherited["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"  # nobody would see them
-        inherited["CLAUDE_CODE_DISABLE_FILE_MENTIONS"] = "1"  # or `@.env` reads it, with no hook
-        inherited["CODEX_CONFIG"] = _for_codex(bot, inherited.get("CODEX_CONFIG") or "{}")
+        argv = bot.argv
+        for adapter in BOT_ADAPTERS.values():
+            inherited |= adapter.variables(bot.workspace, inherited)
+            argv += adapter.arguments(bot.argv)
         with _open_log(bot) as log:
             process = await asyncio.create_subprocess_exec(
-                *gemini.with_policy(bot.argv),
+                *argv,
                 cwd=bot.workspace,
                 env=inherited | variables_for(bot),
                 stdin=PIPE,
@@ -176,33 +172,8 @@ def log_path(bot: Bot) -> Path:
 
 
 def will_run_hooks(bot: Bot) -> bool:
-    """Codex fires nothing before its first prompt, but its settings say whether it will.
-
-    They are those of the host's environment, which the daemon's may not be.
-    """
-    workspace = os.path.realpath(bot.workspace)
-    if bot.agent != CODEX.name or not (top := find_root(workspace)):
-        return False
-    root, main_root = Path(top), Path(Worktree(top).main_root)
-    is_installed = not install.HooksFile.read(main_root / CODEX.hooks_file).missing(CODEX)
-    # Its adapter trusts the workspace, but no folder above it.
-    is_trusted = workspace == top or codex.trusts_folder(root, main_root)
-    return is_installed and is_trusted and not switches.turned_off(CODEX, root, main_root)
-
-
-def _for_codex(bot: Bot, owners: str) -> str:
-    """Its owner's own settings win.
-
-    Codex gives MCP servers one second to start, and a bot is prompted at once, so it has to wait
-    longer. It skips hooks that nobody has approved, and ours are all that checks a bot's reads.
-    """
-    settings: Json = {"mcp_optional_startup_grace_ms": MCP_START_SECONDS * 1000}
-    with suppress(Problem):  # the turn then says that the hook does not fire
-        if root := find_root(os.path.realpath(bot.workspace)):
-            settings["hooks"] = {"state": codex.trusted_hooks(Path(Worktree(root).main_root))}
-    with suppress(ValueError, TypeError):  # the adapter says what is wrong with it
-        return json.dumps(settings | json.loads(owners))
-    return owners
+    """By the settings of the host's environment, which the daemon's may not be."""
+    return bool(bot.agent) and BOT_ADAPTERS[bot.agent].will_run_hooks(bot.workspace)
 
 
 def _open_log(bot: Bot) -> BinaryIO:

@@ -1,24 +1,19 @@
 """A tool call, from a hook or over ACP, as the rules see it."""
 
 import os
-import re
 import shlex
-from typing import Any
 
 from msgspec.structs import replace
 
 from knoot.agents import tools
-from knoot.agents.base import ToolCall
-from knoot.agents.calls import OWN_TOOL
-from knoot.bots import gemini, searches
+from knoot.agents.base import OWN_TOOL, Json, Kind, ToolCall
+from knoot.agents.registry import BOT_ADAPTERS
+from knoot.bots import searches
 from knoot.bots.config import KINDS, OWN
 from knoot.bots.rights import Use, absolute
 from knoot.bots.rules import CHANGES, LOOKS
 from knoot.bots.workspace import Sweep
 
-Json = dict[str, Any]
-
-_GEMINIS_TITLE = re.compile(r"(\w+) \(knoot MCP Server\)")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "dir_path")
 
 
@@ -31,10 +26,9 @@ def use_of_hooked(tool: ToolCall, cwd: str) -> Use:
         return Use.of_command(tool.shell, os.path.join(cwd, tool.folder))
     if tool.writes:
         return Use.of_files("edit", tool.writes, cwd)
-    if tool.name in tools.LOOKS:
-        return _look(tool.name, tool.query, [*tool.reads, *_paths_in(tool.query)], cwd)
-    kind = tools.kind_of(tool.name)
-    return Use(kind if kind in ("think", "fetch") else "other", (tool.url or tool.name,))
+    if tool.kind in tools.LOOKS:
+        return _look(tool.kind, tool.query, [*tool.reads, *_paths_in(tool.query)], cwd)
+    return Use(tool.kind if tool.kind in ("think", "fetch") else "other", (tool.url or tool.name,))
 
 
 def use_of(call: Json, workspace: str) -> Use:
@@ -47,18 +41,19 @@ def use_of(call: Json, workspace: str) -> Use:
     ):
         return Use(OWN, (str(given.get("tool")),))
     # A command's title is the command, which the model chooses.
-    if kind == "other" and (own := OWN_TOOL.fullmatch(title) or _GEMINIS_TITLE.fullmatch(title)):
-        return Use(OWN, (own[1],))
+    if kind == "other" and (own := _own_tool(title)):
+        return Use(OWN, (own,))
     name, paths = title if call.get("name") else "", paths_of(call)
     if not given and not paths:
-        name, given = gemini.call_behind(call, workspace)
+        behind = (adapter.tool_behind(call, workspace) for adapter in BOT_ADAPTERS.values())
+        name, given = next(filter(None, behind), ("", {}))
         paths = given.get("paths", [])
     if (command := given.get("command")) and (kind == "execute" or (kind in LOOKS and not paths)):
         line = shlex.join(map(str, command)) if isinstance(command, list) else str(command)
         return Use.of_command(line, absolute(str(given.get("cwd") or ""), workspace))
     if kind in LOOKS:
-        unnamed = "Read" if kind == "read" else "Grep"
-        return _look(name if name in tools.LOOKS else unnamed, given, paths, workspace)
+        named = tools.named(name).kind
+        return _look(named if named in tools.LOOKS else kind, given, paths, workspace)
     if kind in CHANGES:
         return Use.of_files(kind, paths, workspace)
     subject = given.get("url") if kind == "fetch" else None
@@ -75,18 +70,24 @@ def paths_of(call: Json) -> list[str]:
     return list(dict.fromkeys([*named, *_paths_in(input_of(call))]))
 
 
+def _own_tool(title: str) -> str:
+    if own := OWN_TOOL.fullmatch(title):
+        return own[1]
+    return next(filter(None, (x.own_tool(title) for x in BOT_ADAPTERS.values())), "")
+
+
 def _paths_in(given: Json) -> list[str]:
     return [path for x in _PATH_ARGUMENTS if (path := given.get(x)) and isinstance(path, str)]
 
 
-def _look(name: str, given: Json, paths: list[str], cwd: str) -> Use:
-    if name in tools.LISTS:
+def _look(kind: Kind, given: Json, paths: list[str], cwd: str) -> Use:
+    if kind == "list":
         start = os.path.expanduser(searches.start_of(str(given.get("pattern", ""))))
         return Use.of_files("search", [os.path.join(x, start) for x in paths or ["."]], cwd)
-    if name in tools.SEARCHES:
+    if kind == "search":
         folders = Use.of_files("search", paths or ["."], cwd)
         return replace(folders, sweeps=tuple(_sweep(x, given) for x in folders.subjects))
-    if name == "read_many_files":  # which takes globs and folders
+    if kind == "read_many":
         paths = [searches.start_of(path) for path in paths]
     return Use.of_files("read", paths, cwd, [Sweep(absolute(path, cwd)) for path in paths])
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from knoot.agents.registry import BOT_ADAPTERS
 from knoot.machine.home import Problem, home, write_private
 
 FILE_NAME = "bots.json"
@@ -15,11 +16,6 @@ NAME_PATTERN = r"[a-z][a-z0-9_-]{0,31}"
 TOOLS = ("who", "send_message", "reply", "release", "tasks", "memory")
 KINDS = ("read", "search", "think", "edit", "delete", "move", "execute", "fetch", "other")
 OWN = "knoot"  # the kind of our MCP tools, which a bot's `tools` govern
-PRESETS = {
-    "claude": ("claude-agent-acp", "@agentclientprotocol/claude-agent-acp"),
-    "codex": ("codex-acp", "@agentclientprotocol/codex-acp"),
-    "gemini": ("gemini --acp", "@google/gemini-cli"),
-}
 
 
 class Bot(msgspec.Struct, kw_only=True):
@@ -46,7 +42,12 @@ class Bot(msgspec.Struct, kw_only=True):
 
     @property
     def argv(self) -> list[str]:
-        return shlex.split(PRESETS[self.agent][0] if self.agent else self.command)
+        return shlex.split(BOT_ADAPTERS[self.agent].command if self.agent else self.command)
+
+    @property
+    def needs_hook(self) -> bool:
+        """Whether only the hook holds its agent to the rules."""
+        return bool(self.agent) and BOT_ADAPTERS[self.agent].reads_unasked
 
     def obstacle(self) -> str:
         """Why it cannot run here. Empty if it can."""
@@ -54,7 +55,8 @@ class Bot(msgspec.Struct, kw_only=True):
             return f"its workspace {self.workspace} is not there. Set another with --workspace."
         program = self.argv[0]
         if not shutil.which(os.path.join(self.workspace, program) if "/" in program else program):
-            fix = f"Run `npm install -g {PRESETS[self.agent][1]}`." if self.agent else "Install it."
+            package = self.agent and BOT_ADAPTERS[self.agent].package
+            fix = f"Run `npm install -g {package}`." if package else "Install it."
             return f"its agent program, {program}, is not found. {fix}"
         return ""
 

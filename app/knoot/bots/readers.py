@@ -1,6 +1,6 @@
 """The shell commands that only read, and what they would read.
 
-Codex and Claude Code search with these. Only syntax, programs and options that are listed here
+Agents search with these. Only syntax, programs and options that are listed here
 count, so anything else is a command like any other.
 """
 
@@ -182,7 +182,7 @@ def _searched(options: Options, *, reads_input: bool) -> list[str]:
 
 
 def _grep(options: Options, cwd: str, is_piped: bool) -> Reading:
-    """In Claude Code's shell it goes into a folder even without -r."""
+    """In some agents' shells it goes into a folder even without -r."""
     paths = _searched(options, reads_input=is_piped and not options.has("-r -R --recursive"))
     sweeps = [searches.by_grep(os.path.join(cwd, path), options.given) for path in paths]
     return Reading(paths, [replace(x, follows_links=options.has("-R")) for x in sweeps], True)

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import bracex
 
 from knoot.agents import tools
+from knoot.agents.registry import SETTINGS_PATHS
 from knoot.bots.config import KINDS
 from knoot.bots.workspace import Place, is_within
 from knoot.memory.vetting import is_secret_file
@@ -24,11 +25,18 @@ LOOKS, CHANGES = ("read", "search"), ("edit", "delete", "move")
 SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\n]")
 WRAPPED = re.compile(r"(?:(?:/usr)?/bin/)?(?:ba|z|da)?sh +-l?c +")
 _ALSO_CALLED = {"write": "edit", "bash": "execute", "shell": "execute", "run": "execute"}
+_KIND_OF_TOOL = {
+    **dict.fromkeys(("edit", "write", "patch"), "edit"),
+    **dict.fromkeys(("read", "read_many"), "read"),
+    **dict.fromkeys(("list", "search"), "search"),
+    "shell": "execute",
+    "think": "think",
+    "fetch": "fetch",
+}
 # Whoever can write these can turn the hook off, run code later, rewrite what bots are told, or
 # change what they may read.
-_GUARDED = re.compile(
-    r"(^|/)(\.git|\.claude|\.codex|\.gemini|\.mcp\.json|\.knoot[^/]*|\.(git|rg)?ignore)(/|$)", re.I
-)
+_SETTINGS = "|".join(map(re.escape, SETTINGS_PATHS))
+_GUARDED = re.compile(rf"(^|/)(\.git|{_SETTINGS}|\.knoot[^/]*|\.(git|rg)?ignore)(/|$)", re.I)
 _RUNNERS = "sudo|env|command|exec|time|timeout|nice|nohup|xargs|(?:ba|z|da)?sh"
 _KEYWORDS = "if|then|elif|else|while|until|do|!"
 _LEAD_IN = re.compile(
@@ -47,7 +55,7 @@ class Rule:
         if re.fullmatch(_IN_QUOTES, pattern):
             pattern = pattern[1:-1]
         self.kind = _ALSO_CALLED.get(kind.lower(), kind.lower())
-        if self.kind == "fetch":  # as Claude Code's rules have it
+        if self.kind == "fetch":  # as some agents' own rules have it
             pattern = pattern.removeprefix("domain:")
         self.pattern = "" if pattern in ("*", "**", "**/*") else pattern  # empty for all of a kind
         self._root, self._is_cut_short = root, bool(colon) and not pattern
@@ -72,7 +80,7 @@ class Rule:
             return "Write it as it is typed, with * for any text."
         if self.kind == "fetch" and pattern and not re.fullmatch(r"[^\s/~\\]\S*", pattern):
             return "Give a host or a URL, such as fetch:example.com."
-        if self.kind == "other" and (kind := tools.kind_of(pattern)) != "other":
+        if self.kind == "other" and (kind := _KIND_OF_TOOL.get(tools.named(pattern).kind)):
             return f"That tool is of the kind {kind}."
         if self.kind == "other" and re.match("mcp_+knoot_", pattern):
             return "knoot's own tools are chosen with --tools."
@@ -197,7 +205,7 @@ class Rule:
             return _fits(subject.lower(), self.pattern.lower())
         pattern, command = (" ".join(x.split()) for x in (self.pattern, subject))
         fits = _fits(command, pattern) or command == pattern.removesuffix(" *")
-        if pattern.endswith(":*"):  # in Claude Code's rules, any arguments
+        if pattern.endswith(":*"):  # in some agents' own rules, any arguments
             fits |= _fits(f"{command} ", f"{pattern[:-2]} *")
         return fits and not SHELL_SYNTAX.search(subject)
 

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any, Protocol
 
-from knoot.agents.calls import deadline_of
+from knoot.agents.tools import deadline_of
 from knoot.bots import bookmarks, calls, line, prompts, rights
 from knoot.bots.agent import Agent, Json, variables_for, will_run_hooks
 from knoot.bots.config import Bot

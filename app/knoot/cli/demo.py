@@ -16,6 +16,7 @@ from pathlib import Path
 
 import typer
 
+from knoot.agents.registry import HOME_VARIABLES, PER_SESSION
 from knoot.cli.checks import find_hook
 from knoot.cli.output import say
 from knoot.machine import local_relay
@@ -76,7 +77,7 @@ def play() -> None:
         repo = Path(folder, "repo")
         (repo / FILE).parent.mkdir(parents=True)
         (repo / FILE).write_text("export function login() {}\n")
-        dropped = ("KNOOT_", "GIT_", "CLAUDE_", "CODEX_")
+        dropped = ("KNOOT_", "GIT_", *PER_SESSION, *HOME_VARIABLES)
         environment = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
         environment["KNOOT_HOME"] = str(Path(folder, "home"))
         environment["PATH"] = f"{Path(hook).parent}{os.pathsep}{os.environ.get('PATH', '')}"

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import tomlkit
 
-from knoot.agents import codex, install, mcp_setup, settings_file
-from knoot.agents.base import Client
-from knoot.agents.clients import CLAUDE, CODEX, GEMINI
+from knoot.agents.base import Client, File, Installed
+from knoot.agents.install import settings_file
+from knoot.agents.registry import DEFAULTS, ENROLLABLE
 from knoot.cli.output import say, warn
 from knoot.core.address import DEFAULT_RELAY, RelayAddress
 from knoot.core.text import word
@@ -25,7 +25,6 @@ from knoot.machine import keys, local_relay, private_relay, project, relay_api
 from knoot.machine.home import Problem
 
 _HEADING = "# knoot's settings for this repository. Commit this file; it holds no secret.\n"
-_EXCLUDE_LINES = f"# added by knoot init\n/{install.CLAUDE_LOCAL_FILE}\n".encode()
 
 Step = Callable[[], bool]  # returns whether it changed its file
 
@@ -34,19 +33,14 @@ def enrol(
     worktree: Worktree, clients: Sequence[Client], relay: RelayAddress | None, team: str
 ) -> bool:
     """Returns whether every file is now as it should be."""
-    root = Path(worktree.root)
+    root, files = Path(worktree.root), _files_of(clients)
     steps: dict[str, Step] = {project.FILE_NAME: partial(_write_settings, worktree, relay, team)}
-    for client in clients:
-        for name in install.files_of(client):
-            steps[name] = partial(_add_hooks, root / name, client)
-    if CODEX in clients:
-        steps[codex.RULES_FILE] = partial(_write, root / codex.RULES_FILE, codex.RULES.encode())
-    _with_mcp(steps, root, clients, is_wanted=True)
-    changed, is_complete = _run(steps, "wrote")
-    if CLAUDE in clients:
-        _keep_out_of_git(worktree)
+    changed, is_complete = _run(steps | {x.name: partial(x.add, root) for x in files}, "wrote")
+    private = [file.name for file in files if file.is_private]
+    for name in private:
+        _keep_out_of_git(worktree, name)
     if changed:
-        _explain(worktree, clients, changed)
+        _explain(worktree, clients, changed, private)
     elif is_complete:
         say("Already set up; nothing changed.")
     _say_who_is_left_out(worktree)
@@ -55,30 +49,37 @@ def enrol(
 
 def withdraw(worktree: Worktree, clients: Sequence[Client], *, wholly: bool) -> bool:
     root = Path(worktree.root)
-    steps: dict[str, Step] = {
-        name: partial(_remove_hooks, root / name, client)
-        for client in clients
-        for name in install.files_of(client)
-    }
-    if CODEX in clients:
-        steps[codex.RULES_FILE] = partial(_delete, root / codex.RULES_FILE)
-    _with_mcp(steps, root, clients, is_wanted=False)
+    staying = {x.name for x in _files_of([y for y in enrolled(worktree) if y not in clients])}
+    files = [file for file in _files_of(clients) if file.name not in staying]
+    steps: dict[str, Step] = {file.name: partial(file.remove, root) for file in files}
     if wholly:
-        steps[project.FILE_NAME] = partial(_delete, root / project.FILE_NAME)
+        steps[project.FILE_NAME] = partial(settings_file.delete, root / project.FILE_NAME)
     changed, is_complete = _run(steps, "removed knoot from")
     for name in changed:
         for folder in Path(name).parents[:-1]:
             with suppress(OSError):  # unless it holds something else
                 (root / folder).rmdir()
-    if CLAUDE in clients:
-        exclude = Path(worktree.common_dir, "info/exclude")
-        if _EXCLUDE_LINES in (before := read_bytes(str(exclude))):
-            _write(exclude, before.replace(_EXCLUDE_LINES, b""))
+    exclude = Path(worktree.common_dir, "info/exclude")
+    for lines in (_exclusion(file.name) for file in files if file.is_private):
+        if lines in (before := read_bytes(str(exclude))):
+            settings_file.write(exclude, before.replace(lines, b""))
     if changed:
         say("Restart open agent sessions, which still have the hooks loaded.")
     elif is_complete:
         say("knoot is not set up here; nothing changed.")
     return is_complete
+
+
+def enrolled(worktree: Worktree) -> list[Client]:
+    """The agents that the repository is set up for."""
+
+    def is_set_up(client: Client) -> bool:
+        try:
+            return client.files()[0].hooks(Path(worktree.root)) is not Installed.NONE
+        except Problem:
+            return client in DEFAULTS  # so that enrolling it says what is wrong
+
+    return [*filter(is_set_up, ENROLLABLE.values())]
 
 
 def known_relay() -> RelayAddress | None:
@@ -104,18 +105,8 @@ def repo_id(remote_url: str) -> str:
     return f"repo-{hashlib.sha256(os.fsencode(name.lower())).hexdigest()[:16]}"
 
 
-def _with_mcp(
-    steps: dict[str, Step], root: Path, clients: Sequence[Client], *, is_wanted: bool
-) -> None:
-    def both(first: Step, second: Step) -> bool:
-        return first() | second()
-
-    for client in clients:  # Gemini CLI has its hooks and its servers in one file
-        name, step = (
-            mcp_setup.FILES[client.name],
-            partial(mcp_setup.register, root, client, is_wanted=is_wanted),
-        )
-        steps[name] = partial(both, steps[name], step) if name in steps else step
+def _files_of(clients: Sequence[Client]) -> list[File]:
+    return sorted((file for client in clients for file in client.files()), key=lambda x: x.rank)
 
 
 def _run(steps: dict[str, Step], verb: str) -> tuple[list[str], bool]:
@@ -181,34 +172,16 @@ def _team_of_key(relay: RelayAddress) -> str:
         return ""
 
 
-def _add_hooks(path: Path, client: Client) -> bool:
-    return install.HooksFile.read(path).add(client)
+def _exclusion(name: str) -> bytes:
+    return f"# added by knoot init\n/{name}\n".encode()
 
 
-def _remove_hooks(path: Path, client: Client) -> bool:
-    return install.HooksFile.read(path).remove(client)
-
-
-def _write(path: Path, content: bytes) -> bool:
-    if read_bytes(str(path)).replace(b"\r\n", b"\n") == content.replace(b"\r\n", b"\n"):
-        return False
-    settings_file.write(path, content)
-    return True
-
-
-def _delete(path: Path) -> bool:
-    existed = os.path.lexists(path)
-    path.unlink(missing_ok=True)
-    return existed
-
-
-def _keep_out_of_git(worktree: Worktree) -> None:
-    """The local settings are one person's, and Claude Code adds their permissions to them."""
+def _keep_out_of_git(worktree: Worktree, name: str) -> None:
     exclude = Path(worktree.common_dir, "info/exclude")
     before = read_bytes(str(exclude))
-    if _EXCLUDE_LINES not in before and not Ignores(worktree).is_ignored(install.CLAUDE_LOCAL_FILE):
+    if _exclusion(name) not in before and not Ignores(worktree).is_ignored(name):
         separator = b"\n" if before and not before.endswith(b"\n") else b""
-        _write(exclude, before + separator + _EXCLUDE_LINES)
+        settings_file.write(exclude, before + separator + _exclusion(name))
 
 
 def _say_who_is_left_out(worktree: Worktree) -> None:
@@ -220,30 +193,12 @@ def _say_who_is_left_out(worktree: Worktree) -> None:
             say(f"\n{settings.relay} works on this machine only; others need its public address.")
 
 
-def _explain(worktree: Worktree, clients: Sequence[Client], changed: list[str]) -> None:
+def _explain(
+    worktree: Worktree, clients: Sequence[Client], changed: list[str], private: list[str]
+) -> None:
     notes = []
-    if shared := [name for name in changed if name != install.CLAUDE_LOCAL_FILE]:
+    if shared := [name for name in changed if name not in private]:
         notes.append(f"Commit {', '.join(shared)}, so that every clone has them.")
     notes.append("Restart open agent sessions: they read hooks only when they start.")
-    if install.CLAUDE_LOCAL_FILE in changed:
-        notes.append(
-            f"Claude Code started in a subdirectory reads only {install.CLAUDE_LOCAL_FILE}, which "
-            "stays out of git. Teammates get theirs by running `knoot init` in their clone."
-        )
-    if set(install.files_of(CLAUDE)) & set(changed):
-        notes.append(
-            "Claude Code may now use knoot's MCP tools, and the commands that only coordinate, "
-            "such as `knoot wait`, without asking and from its sandbox."
-        )
-    if CODEX in clients:
-        notes.append(f"Codex needs your trust: {codex.TRUST_STEP}")
-        if worktree.main_root != worktree.root:
-            notes.append(
-                f"Codex reads hooks from {worktree.main_root}: run `knoot init` there too."
-            )
-    if GEMINI in clients:
-        notes.append(
-            "Gemini CLI runs these hooks only in a folder that you trust, and only when it is "
-            "started at the top of the repository."
-        )
+    notes += [x for y in ENROLLABLE.values() if y in clients for x in y.notes(worktree, changed)]
     say("\n" + "\n".join(f"- {note}" for note in notes))

@@ -3,16 +3,12 @@
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
-from knoot.agents import install
-from knoot.agents.base import Client
-from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS
+from knoot.agents.registry import DEFAULTS
 from knoot.cli import daemon_client, enrol, here, vouching
 from knoot.cli.output import say
 from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
 from knoot.core.wire import LOCAL_TEAM
-from knoot.git.worktree import Worktree
 from knoot.machine import home, keys, local_relay, private_relay, project, relay_api
 from knoot.machine.home import Problem
 from knoot.shim.service import Service
@@ -30,7 +26,8 @@ def bring_up() -> bool:
         own = local_relay.load() if private_relay.is_own(relay) else None
     elif not private_relay.gives_way(settings, keys.load()):
         own = _own_relay_for(settings)
-    is_complete = enrol.enrol(worktree, _clients_of(worktree), relay, team="")
+    clients = (settings and enrol.enrolled(worktree)) or DEFAULTS
+    is_complete = enrol.enrol(worktree, clients, relay, team="")
     home.resume()
     if own:
         _follow_provider(own)
@@ -65,18 +62,6 @@ def _create_own(wanted_port: int) -> local_relay.LocalRelay:
         raise Problem("No port can be opened for a relay here. Run this outside any sandbox.")
     private_relay.begin_record()
     return local_relay.create(port)
-
-
-def _clients_of(worktree: Worktree) -> list[Client]:
-    """Those the repository was set up for; the usual ones, if it never was."""
-
-    def is_set_up(client: Client) -> bool:
-        try:
-            return install.HooksFile.read(Path(worktree.root, client.hooks_file)).has_ours()
-        except Problem:
-            return client in DEFAULT_CLIENTS  # so that enrolling it says what is wrong
-
-    return (project.load(worktree) and [*filter(is_set_up, CLIENTS.values())]) or [*DEFAULT_CLIENTS]
 
 
 def _follow_provider(relay: local_relay.LocalRelay) -> None:

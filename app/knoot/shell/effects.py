@@ -12,7 +12,7 @@ from knoot.shell.ref_actions import RefAction
 LENGTH_BYTES = 4
 
 # The dialect of keys for a program that is already running. It may be a shell, or anything else.
-TYPED = "typed"
+RUNNING_PROGRAM = "running program"
 
 
 class How(StrEnum):

@@ -26,7 +26,7 @@ from knoot.shell.context import (
     Stream,
 )
 from knoot.shell.disk import Disk, Kind
-from knoot.shell.effects import TYPED, Effects, How, Question
+from knoot.shell.effects import RUNNING_PROGRAM, Effects, How, Question
 from knoot.shell.programs import builtins, program_called
 from knoot.shell.text import HOLE, is_known, matches
 
@@ -38,7 +38,7 @@ MAX_VALUE_CHARS = 2**20
 MAX_LISTED = 200
 _BUILTINS = {name for names in builtins.TABLE for name in names.split()} | {"print"}
 _DIALECTS = ("bash", "zsh", "pwsh")
-_LIKE_BASH = ("sh", "dash", "ash", "ksh", TYPED)
+_LIKE_BASH = ("sh", "dash", "ash", "ksh", RUNNING_PROGRAM)
 # Zsh has a use for these: `path` is PATH, and the others cannot be set.
 _ZSH_VARIABLES = ("path", "status", "argv", "pipestatus", "options", "commands", "history")
 # With one of these set, a program that we know can run one that we do not.
@@ -64,7 +64,12 @@ def analyse(question: Question) -> Effects:
     for path in effects.overflow:
         del effects.writes[path]
     is_incomplete = shell.disk.was_cut_short and shell.findings.is_changing
-    if effects.overflow or is_incomplete or question.dialect == TYPED or shell.findings.is_late:
+    if (
+        effects.overflow
+        or is_incomplete
+        or question.dialect == RUNNING_PROGRAM
+        or shell.findings.is_late
+    ):
         shell.unreadable()
     if is_incomplete or shell.findings.lacked_value:
         effects.unlisted = [*shell.disk.unlisted]

@@ -1,4 +1,4 @@
-"""The files that an `apply_patch` touches."""
+"""The files that a patch touches, in the `*** Update File:` format of the `apply_patch` command."""
 
 import re
 

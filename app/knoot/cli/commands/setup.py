@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
+from knoot.agents.registry import DEFAULTS, ENROLLABLE
 from knoot.cli.options import JsonFlag, RelayOption, parse_relay
 from knoot.cli.output import say, show_checks
 from knoot.machine.home import Problem
 
+_USUAL = [client.name for client in DEFAULTS]
+_AGENT_HELP = f"One of {', '.join(ENROLLABLE)}. Default: {' and '.join(_USUAL)}."
+
 
 def init(
     relay: RelayOption = None,
-    agent: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="claude, codex or gemini. Default: the first two."),
-    ] = None,
+    agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_AGENT_HELP)] = None,
     team: Annotated[str, typer.Option(metavar="NAME", help="Which of your keys to use.")] = "",
     remove: Annotated[bool, typer.Option("--remove", help="Undo it.")] = False,
 ) -> None:
@@ -25,17 +26,16 @@ def init(
 
     Example: knoot init --relay https://relay.example.com
     """
-    from knoot.agents.clients import CLIENTS, DEFAULT_CLIENTS
     from knoot.cli import enrol, here
     from knoot.machine import keys, private_relay
 
-    usual = list(CLIENTS) if remove else [client.name for client in DEFAULT_CLIENTS]
+    usual = list(ENROLLABLE) if remove else _USUAL
     names = dict.fromkeys(name.strip().lower() for name in agent or usual)
-    if unknown := [name for name in names if name not in CLIENTS]:
+    if unknown := [name for name in names if name not in ENROLLABLE]:
         raise typer.BadParameter(
-            f"{unknown[0]!r} is not one of {', '.join(CLIENTS)}.", param_hint="--agent"
+            f"{unknown[0]!r} is not one of {', '.join(ENROLLABLE)}.", param_hint="--agent"
         )
-    worktree, clients = here.worktree(), [CLIENTS[name] for name in names]
+    worktree, clients = here.worktree(), [ENROLLABLE[name] for name in names]
     if remove:
         raise typer.Exit(0 if enrol.withdraw(worktree, clients, wholly=not agent) else 1)
     if not enrol.enrol(worktree, clients, parse_relay(relay), team.strip()):

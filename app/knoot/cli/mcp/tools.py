@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from knoot.agents.mcp_setup import MAX_CALL_SECONDS
+from knoot.agents.grants import MAX_CALL_SECONDS
 from knoot.cli import teamwork, views
 from knoot.cli.here import Here
 from knoot.cli.teamwork import ASK_SECONDS, Voice

@@ -123,7 +123,7 @@ async def _material(parts: Parts, hosted: HostedBot, job: Job, heard: int) -> Js
 def _is_hook_known(hosted: HostedBot) -> bool:
     if hosted.is_hooked:
         return True
-    from knoot.agents import install  # which would slow every daemon's start
+    from knoot.agents import registry as install
 
     return install.is_proven_by_any_hook(hosted.client, Path(hosted.site.checkout.root))
 

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct
 
-from knoot.shell import patch as codex_patch
+from knoot.shell import patch as patch_format
 from knoot.shell.context import FAILED, PRESUMED, Outcome, Program, Shell, together
 from knoot.shell.disk import Kind
 from knoot.shell.effects import How
@@ -162,9 +162,9 @@ def apply_diff(shell: Shell, source: str, options: Options, folder: str) -> Outc
 
 
 def apply_patch(shell: Shell, arguments: list[str]) -> Outcome:
-    """Codex's own."""
+    """No program, but a tool that an agent's shell may have."""
     text = arguments[0] if arguments else shell.stdin.take()
-    paths = codex_patch.paths_in(text)
+    paths = patch_format.paths_in(text)
     if not is_known(text) or not paths:
         shell.unlisted()
     return together(shell.write(word, How.EDIT) for word in paths)

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from knoot.agents import json_text
-from knoot.agents.clients import GEMINI
+from knoot.agents.base import Json
+from knoot.agents.install import json_text
 from knoot.machine.home import Problem, write_atomically
-
-Json = dict[str, Any]
 
 
 @dataclass
@@ -21,12 +19,10 @@ class SettingsFile:
     settings: Json
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, allows_comments: bool = False) -> Self:
         """Raises Problem for a file that its agent could not read either."""
         original = read_text(path)
-        # Only Gemini CLI allows comments. The others would skip the file, with our hooks in it.
-        bare = json_text.without_comments(original)
-        text = bare if path.match(GEMINI.hooks_file) else original
+        text = json_text.without_comments(original) if allows_comments else original
         try:
             settings = json.loads(text.rstrip() or "{}", object_pairs_hook=_object)
         except json.JSONDecodeError as error:
@@ -74,6 +70,13 @@ def write(path: Path, content: bytes) -> None:
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, content, target.stat().st_mode & 0o777 if target.exists() else 0o666)
+
+
+def delete(path: Path) -> bool:
+    """Whether it was there."""
+    existed = os.path.lexists(path)
+    path.unlink(missing_ok=True)
+    return existed
 
 
 def untouched(path: Path, why: str, fix: str = "Correct it") -> Problem:

@@ -1,0 +1,122 @@
+"""The kinds of file that `init` writes."""
+
+import copy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from knoot.agents.base import Installed, Json
+from knoot.agents.install import settings_file
+from knoot.agents.install.hooks import Hooks
+from knoot.agents.install.parts import SERVER, Lists, Server, servers_in
+from knoot.agents.install.settings_file import SettingsFile, read_text, untouched
+from knoot.git.files import read_bytes
+
+
+class JsonFile:
+    """One that has its owner's settings too. All the parts are written, or none."""
+
+    def __init__(
+        self,
+        name: str,
+        *parts: Hooks | Server | Lists,
+        is_private: bool = False,
+        allows_comments: bool = False,
+    ) -> None:
+        self.name, self.is_private = name, is_private
+        self._parts, self._allows_comments = parts, allows_comments
+        self._hooks = next((part for part in parts if isinstance(part, Hooks)), None)
+        self.rank = 0 if self._hooks else 2
+
+    def add(self, root: Path) -> bool:
+        return self._change(root, is_wanted=True)
+
+    def remove(self, root: Path) -> bool:
+        return self._change(root, is_wanted=False)
+
+    def hooks(self, root: Path) -> Installed:
+        return self._hooks.installed(self._read(root)) if self._hooks else Installed.NONE
+
+    def _read(self, root: Path) -> SettingsFile:
+        return SettingsFile.read(root / self.name, allows_comments=self._allows_comments)
+
+    def _change(self, root: Path, *, is_wanted: bool) -> bool:
+        file = self._read(root)
+        before = copy.deepcopy(file.settings)
+        for part in self._parts:
+            (part.add if is_wanted else part.remove)(file)
+        if has_changed := file.settings != before:
+            file.save()
+        return has_changed
+
+
+@dataclass
+class OwnFile:
+    """One that is all ours."""
+
+    name: str
+    text: str
+    is_private: bool = False
+    rank: int = 1
+
+    def add(self, root: Path) -> bool:
+        if is_due := self.hooks(root) is not Installed.ALL:
+            settings_file.write(root / self.name, self.text.encode())
+        return is_due
+
+    def remove(self, root: Path) -> bool:
+        return settings_file.delete(root / self.name)
+
+    def hooks(self, root: Path) -> Installed:
+        if not (content := read_bytes(str(root / self.name))):
+            return Installed.NONE
+        is_current = content.replace(b"\r\n", b"\n") == self.text.encode()
+        return Installed.ALL if is_current else Installed.OLD
+
+
+@dataclass
+class TomlFile:
+    """One that lists MCP servers. What its owner has set is left as it is."""
+
+    name: str
+    table: str  # that has the servers
+    options: Json  # of ours
+    defaults: Json = field(default_factory=dict)  # settings at the top, which come and go with it
+    is_private: bool = False
+    rank: int = 2
+
+    def add(self, root: Path) -> bool:
+        return self._change(root / self.name, is_wanted=True)
+
+    def remove(self, root: Path) -> bool:
+        return self._change(root / self.name, is_wanted=False)
+
+    def hooks(self, root: Path) -> Installed:
+        return Installed.NONE
+
+    def _change(self, path: Path, *, is_wanted: bool) -> bool:
+        import tomlkit  # which `status` and the daemon have no use for
+
+        before = read_text(path)
+        try:
+            document = tomlkit.parse(before)
+        except (tomlkit.exceptions.TOMLKitError, ValueError) as error:
+            raise untouched(path, f"it cannot be read as TOML ({error})") from None
+        is_there = "knoot" in servers_in(document.get(self.table, {}), path)
+        unset = {name: x for name, x in self.defaults.items() if name not in document}
+        if (is_there and not unset) if is_wanted else not is_there:
+            return False
+        if is_wanted:  # they go first, since a later line may be within a table
+            document = tomlkit.parse(tomlkit.dumps(unset) + before)
+        servers = document.setdefault(self.table, tomlkit.table(is_super_table=True))
+        if is_wanted:
+            servers.setdefault("knoot", SERVER | self.options)
+        else:
+            del servers["knoot"]
+            for name in [name for name, x in self.defaults.items() if document.get(name) == x]:
+                del document[name]
+        if (text := document.as_string().rstrip("\n")) or path.is_symlink():
+            ending = before[len(before.rstrip("\n")) :] if before else "\n"
+            settings_file.write_text(path, text + ending)
+        else:
+            path.unlink()
+        return True

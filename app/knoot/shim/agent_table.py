@@ -1,0 +1,55 @@
+"""What the hook has to know of the agents, which is too slow for it to ask their modules.
+
+The daemon writes it down before it listens, so it is current whenever a hook is answered, and is
+still there when none is. `hook.c` reads it too. Each row is KIND, NAMES and perhaps an ANSWER,
+with tabs between them:
+
+    forward         variables that the daemon is sent
+    session-field   a payload's fields, one of which has the session
+    read-only       tools that need no check
+    notice          events, with the answer that tells the person TEXT
+    unchecked       events before a tool call, with the one that tells the model too
+    refusal         the same events, with the answer that stops the call
+
+An event is listed as AGENT:EVENT for an agent whose answer is not that of the others.
+"""
+
+from knoot.shim.pipe import home_folder
+
+FILE_NAME = "agents.tsv"
+TEXT = "$TEXT"
+# Where no daemon has ever run there is only knoot's own protocol, of docs/other-agents.md.
+BUILT_IN = (
+    "session-field\tsession_id\t\n"
+    "read-only\tRead Grep\t\n"
+    'notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop\t{"systemMessage":"$TEXT"}\n'
+    'unchecked\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
+    '"additionalContext":"$TEXT"},"systemMessage":"$TEXT"}\n'
+    'refusal\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
+    '"permissionDecision":"deny","permissionDecisionReason":"$TEXT"}}\n'
+)
+
+
+def stored() -> str:
+    """Empty if there is none."""
+    try:
+        with open(f"{home_folder()}/{FILE_NAME}", "rb", buffering=0) as file:
+            return file.readall().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+class AgentTable:
+    def __init__(self, text: str = "") -> None:
+        rows = (line.split("\t") for line in (text or stored() or BUILT_IN).split("\n"))
+        self._rows = [row for row in rows if len(row) == 3]
+
+    def names(self, kind: str) -> list[str]:
+        return [name for row in self._rows if row[0] == kind for name in row[1].split()]
+
+    def answer(self, kind: str, event: str, agent: str) -> str | None:
+        for name in (f"{agent}:{event}", event):
+            for row in self._rows:
+                if row[0] == kind and name in row[1].split():
+                    return row[2]
+        return None
