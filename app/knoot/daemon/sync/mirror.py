@@ -30,19 +30,19 @@ from knoot.core.wire import ClientCommand
 MAX_OUTBOX = 20_000
 FULL = f"{MAX_OUTBOX:,} messages are waiting for the relay already. See `knoot status`."
 UNINTRODUCED = wire.Identity(team="", author="", device="offline")
-RETURNED = "Not delivered"
-MAX_RETURNED_CHARS = 1_000  # whatever its script, that fits in a message
+MAX_BOUNCE_CHARS = 1_000  # whatever its script, that fits in a message
 
 Outcome = list[Event] | Refused
 Promised = Send | Say | Reply
 
 
-class Pending(msgspec.Struct):
+class Pending(msgspec.Struct, omit_defaults=True):
     """A command that the relay has not answered."""
 
     id: str
     at: datetime
     command: ClientCommand
+    is_bounce: bool = False  # it tells a sender of a refused message
 
 
 class OutOfStep(Exception):
@@ -113,15 +113,15 @@ class Mirror(msgspec.Struct):
         joining = [Pending(new_id(), now, x) for x in self.departed.values() if x.session in gone]
         self.outbox, self.departed = {x.id: x for x in [*joining, *queued]}, {}
 
-    def returned(self, command: ClientCommand, why: str) -> Send | None:
+    def bounce(self, refused: Pending, why: str) -> Send | None:
         """For a refused message whose sender was told that it would be sent."""
-        if not isinstance(command, Promised) or command.text.startswith(RETURNED):
+        if refused.is_bounce or not isinstance(command := refused.command, Promised):
             return None
         sender = self.state.sessions.get(session_key(self.identity.device, command.session))
         to = sender.handle if sender else self.identity.author
         meant_for = command.to if isinstance(command, Send) else "the chat"
-        text = f"{RETURNED} to {meant_for}. {why} It said: {command.text}"
-        return Send(name=command.name, to=to, text=clip(text, MAX_RETURNED_CHARS))
+        text = f"Not delivered to {meant_for}. {why} It said: {command.text}"
+        return Send(name=command.name, to=to, text=clip(text, MAX_BOUNCE_CHARS))
 
 
 class Interim:

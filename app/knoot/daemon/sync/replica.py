@@ -237,8 +237,10 @@ class Replica:
         self.lost()
         self._journal.close()
 
-    def _submit(self, command: ClientCommand, command_id: str = "") -> asyncio.Future[Outcome]:
-        pending = Pending(command_id or new_id(), self.now(), command)
+    def _submit(
+        self, command: ClientCommand, command_id: str = "", *, is_bounce: bool = False
+    ) -> asyncio.Future[Outcome]:
+        pending = Pending(command_id or new_id(), self.now(), command, is_bounce)
         if abs((lead := self._clock_lead()) - self._mirror.clock_lead) > DRIFT_SECONDS:
             self._mirror.clock_lead = lead
             self._journal.compact()
@@ -318,8 +320,9 @@ class Replica:
             raise
         if isinstance(frame, wire.Reply):
             is_awaited = frame.id in self._answers or frame.id in self._verdicts
-            if asked and frame.error and not is_awaited:
-                self._return_to_sender(asked.command, frame.error)
+            is_unheard = frame.error and not is_awaited
+            if asked and is_unheard and (bounce := self._mirror.bounce(asked, frame.error)):
+                self._submit(bounce, is_bounce=True)
             self._resolve(frame.id, Refused(frame.error) if frame.error else events)
         elif isinstance(frame, wire.Welcome) and frame.snapshot:
             self._snapshots += 1
@@ -328,10 +331,6 @@ class Replica:
         if events or not is_pong:
             self._journal.received(encoded)
             self._notify()
-
-    def _return_to_sender(self, command: ClientCommand, why: str) -> None:
-        if letter := self._mirror.returned(command, why):
-            self.post(letter)
 
     def _note_verdicts(self, frame: wire.Frame, events: list[Event]) -> None:
         """After a lost answer, a command's events come with the welcome and not with its reply."""
