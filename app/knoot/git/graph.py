@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from knoot.core.state import nfc
 from knoot.git.history import MAX_PATHS
-from knoot.git.plumbing import Git
+from knoot.git.process import Git
 
 MAX_COMMITS = 1_000
 MAX_MOVES = 1_000
@@ -64,7 +64,7 @@ class Graph(Struct, frozen=True):
         if not (wanted := [tip for tip in dict.fromkeys(tips) if tip not in hidden]):
             return []
         limits = [f"--max-count={most}", *[f"--max-age={since}"] * (since > 0), "--stdin"]
-        limits += ["--full-history", "--no-merges", "--", *paths] if _are_few(paths) else []
+        limits += ["--full-history", "--no-merges", "--", *paths] if _if_few(paths) else []
         lines = [*wanted, *(f"^{tip}" for tip in hidden)]
         return _commits(await self.git.text(*_DESCRIBED, *limits, lines=lines))
 
@@ -99,9 +99,8 @@ class Graph(Struct, frozen=True):
         found: dict[str, list[str]] = {commit: [] for commit in ids}
         flags = "--stdin", "--root", "--name-only", "-z", *_DIFFED
         paths: list[str] = []
-        for name in (
-            (await self.git.text("diff-tree", *flags, lines=ids)).split("\0") if ids else ()
-        ):
+        listed = await self.git.text("diff-tree", *flags, lines=ids) if ids else ""
+        for name in listed.split("\0"):
             if name in found:
                 paths = found[name]
             elif name:
@@ -112,14 +111,7 @@ class Graph(Struct, frozen=True):
         """By commit. Past the limit on output some are left out."""
         if not ids:
             return {}
-        flags = (
-            "--stdin",
-            "--root",
-            "--always",
-            *_PATCHED,
-            "--",
-            *(paths if _are_few(paths) else ()),
-        )
+        flags = "--stdin", "--root", "--always", *_PATCHED, "--", *_if_few(paths)
         found: dict[str, list[str]] = {}
         lines: list[str] = []
         # Git echoes a line that is no commit, which shows that the last patch is whole.
@@ -132,24 +124,15 @@ class Graph(Struct, frozen=True):
 
     async def changed(self, old: str, new: str) -> set[str]:
         flags = "--name-only", "-z", *_DIFFED
-        return set(
-            map(
-                nfc, (await self.git.text("diff-tree", *flags, old, new, or_empty=True)).split("\0")
-            )
-        )
+        listed = await self.git.text("diff-tree", *flags, old, new, or_empty=True)
+        return set(map(nfc, listed.split("\0")))
 
     async def between(self, old: str, new: str) -> Patch:
         return _patch((await self.git.text("diff-tree", *_PATCHED, old, new)).split("\n"))
 
     async def uncommitted(self, base: str, paths: Collection[str], *, is_staged: bool) -> Patch:
         """From `base` to the index, or else to the files."""
-        flags = (
-            *_PATCHED,
-            *["--cached"] * is_staged,
-            base,
-            "--",
-            *(paths if _are_few(paths) else ()),
-        )
+        flags = *_PATCHED, *["--cached"] * is_staged, base, "--", *_if_few(paths)
         return _patch((await self.git.text("diff-index", *flags)).split("\n"))
 
     async def settings(self, section: str) -> dict[str, str]:
@@ -172,8 +155,8 @@ def boundary(commits: Collection[Commit]) -> set[str]:
     return {parent for commit in commits for parent in commit.parents} - {x.id for x in commits}
 
 
-def _are_few(paths: Collection[str]) -> bool:
-    return 0 < len(paths) <= MAX_PATHS
+def _if_few(paths: Collection[str]) -> Collection[str]:
+    return paths if len(paths) <= MAX_PATHS else ()
 
 
 def _commits(listing: str) -> list[Commit]:

@@ -1,6 +1,5 @@
 """Asking git about changes and stashes. These run git, so they stay off the path of most edits."""
 
-import asyncio
 import os
 import unicodedata
 from collections import defaultdict
@@ -9,8 +8,9 @@ from collections.abc import Collection, Iterator
 from msgspec import Struct
 
 from knoot.core.state import nfc
+from knoot.git.process import Git
 from knoot.git.submodules import submodules
-from knoot.git.worktree import BRANCH_PREFIX, git_environment
+from knoot.git.worktree import BRANCH_PREFIX
 
 TRUNK_NAMES = ("main", "master", "trunk", "develop")
 TRUNK_REFS = [
@@ -21,12 +21,8 @@ TRUNK_REFS = [
         for name in ("HEAD", *TRUNK_NAMES)
     ),
 ]
-TIMEOUT_SECONDS = 30
 MAX_PATHS = 200  # on one command line
-
-
-class GitFailed(Exception):
-    pass
+STATUS = "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"
 
 
 class History(Struct, frozen=True):
@@ -36,14 +32,7 @@ class History(Struct, frozen=True):
 
     async def uncommitted(self, paths: Collection[str] = ()) -> dict[str, str]:
         """With git's two letters for each. With no `paths`, or very many, in the whole tree."""
-        flags = (
-            "--porcelain",
-            "-z",
-            "--untracked-files=all",
-            "--no-renames",
-            "--ignore-submodules",
-        )
-        status = await self._git("status", *flags, "--", *_spellings(paths))
+        status = await self._git(*STATUS, "--", *_spellings(paths))
         found = {nfc(entry[3:]): entry[:2] for entry in status.split("\0") if entry}
         for prefix, inner, some in self._submodules(paths):
             found |= {prefix + x: y for x, y in (await inner.uncommitted(some)).items()}
@@ -72,8 +61,8 @@ class History(Struct, frozen=True):
     ) -> dict[str, set[str]]:
         """By path: the blobs that HEAD has there, or had in its last few moves."""
         moves = await self._git("log", "-g", "-n", "5", "--format=%H", "HEAD", or_empty=True)
-        standing = "--not", "--branches", "--tags", "--remotes", "HEAD", "--"
-        unreachable = "rev-list", *moves.split(), *standing
+        reachable = "--not", "--branches", "--tags", "--remotes", "HEAD", "--"
+        unreachable = "rev-list", *moves.split(), *reachable
         dropped = "" if even_dropped else await self._git(*unreachable, or_empty=True)
         blobs = defaultdict(set)
         for commit in set(moves.split()) - set(dropped.split()) or {"HEAD"}:
@@ -82,12 +71,8 @@ class History(Struct, frozen=True):
                 about, _, path = entry.partition("\t")
                 blobs[nfc(path)].add(about.split()[2])
         for prefix, inner, some in self._submodules(paths):
-            blobs.update(
-                {
-                    prefix + x: y
-                    for x, y in (await inner.lately(some, even_dropped=even_dropped)).items()
-                }
-            )
+            inside = await inner.lately(some, even_dropped=even_dropped)
+            blobs.update({prefix + path: found for path, found in inside.items()})
         return blobs
 
     async def stashes(self) -> list[str]:
@@ -177,32 +162,8 @@ class History(Struct, frozen=True):
                 yield prefix, History(f"{self.folder}/{name}"), some
 
     async def _git(self, *arguments: str, or_empty: bool = False) -> str:
-        output = await run_git(self.folder, *arguments, or_empty=or_empty)
+        output = await Git(self.folder).output(*arguments, or_empty=or_empty)
         return os.fsdecode(output).removesuffix("\n")
-
-
-async def run_git(folder: str, *arguments: str, or_empty: bool = False) -> bytes:
-    """Raises GitFailed. With `or_empty`, git's own failure is an empty answer."""
-    try:
-        git = await asyncio.create_subprocess_exec(
-            *("git", "-C", folder, *arguments),
-            env=git_environment(),
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-        )
-    except (OSError, ValueError) as error:
-        raise GitFailed(f"cannot run git: {error}") from None
-    try:
-        output, _ = await asyncio.wait_for(git.communicate(), TIMEOUT_SECONDS)
-    except TimeoutError:
-        raise GitFailed(f"git {arguments[0]} took too long") from None
-    finally:
-        if git.returncode is None:
-            git.kill()
-    if git.returncode and not or_empty:
-        raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
-    return b"" if git.returncode else output
 
 
 def is_from_git(letters: str) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from knoot.git.files import read_bytes
 from knoot.git.graph import Commit, Graph, boundary
-from knoot.git.plumbing import Git
+from knoot.git.process import Git
 
 # What a remote has is safe unless a push removes it, and that befalls the newest.
 MAX_PUBLISHED = 50
@@ -102,7 +102,8 @@ class ObjectStore:
             await self.graph.git.into(pack, *_PACKING, "--stdout", lines=_revisions(commits))
             pack.seek(0)
             flags = ["--stdin", *[f"--keep={PIN_REASON}"] * pin]
-            outcome, name = (await self._own_git.out_of(pack, "index-pack", *flags)).split()
+            indexed = await self._own_git.output("index-pack", *flags, source=pack)
+        outcome, name = indexed.decode().split()
         return f"{self._common}/objects/pack/pack-{name}.keep" if outcome == "keep" else ""
 
     async def make_branch(self, name: str, commit: str) -> bool:

@@ -1,4 +1,4 @@
-"""Running git with input, or with more output than is wanted."""
+"""Running git without blocking, and never over the network."""
 
 import asyncio
 import os
@@ -9,48 +9,51 @@ from typing import IO
 
 from msgspec import Struct
 
-from knoot.git.history import TIMEOUT_SECONDS, GitFailed
 from knoot.git.worktree import git_environment
 
-MAX_OUTPUT_BYTES = 4 * 2**20
+TIMEOUT_SECONDS = 30
+MAX_TEXT_BYTES = 4 * 2**20
 # A partial clone would otherwise go to the network for what it lacks.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "file"}
+_File = IO[bytes] | int
+
+
+class GitFailed(Exception):
+    pass
 
 
 class Git(Struct, frozen=True):
-    """Each method raises GitFailed."""
+    """Each method raises GitFailed. With `or_empty`, git may say no by its exit status."""
 
     folder: str
     variables: Mapping[str, str] = {}
 
+    async def output(
+        self, *arguments: str, source: _File = DEVNULL, or_empty: bool = False
+    ) -> bytes:
+        async with self._running(arguments, source, PIPE) as git:
+            output, _ = await git.communicate()
+            return output if await _succeeds(git, arguments, or_empty) else b""
+
     async def text(self, *arguments: str, lines: Iterable[str] = (), or_empty: bool = False) -> str:
-        """Cut off at MAX_OUTPUT_BYTES. With `or_empty`, git may say no by its exit status."""
+        """Cut off at MAX_TEXT_BYTES."""
         async with self._running(arguments, PIPE, PIPE) as git:
             assert git.stdout
             _feed(git, lines)
             try:
-                return os.fsdecode(await git.stdout.readexactly(MAX_OUTPUT_BYTES))
+                return os.fsdecode(await git.stdout.readexactly(MAX_TEXT_BYTES))
             except asyncio.IncompleteReadError as end:
-                if await git.wait() and not or_empty:
-                    raise GitFailed(f"git {arguments[0]} exited with {git.returncode}") from None
-                return "" if git.returncode else os.fsdecode(end.partial).removesuffix("\n")
+                output = end.partial if await _succeeds(git, arguments, or_empty) else b""
+                return os.fsdecode(output).removesuffix("\n")
 
     async def into(self, file: IO[bytes], *arguments: str, lines: Iterable[str]) -> None:
         async with self._running(arguments, PIPE, file) as git:
             _feed(git, lines)
-            if await git.wait():
-                raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
-
-    async def out_of(self, file: IO[bytes], *arguments: str) -> str:
-        async with self._running(arguments, file, PIPE) as git:
-            output, _ = await git.communicate()
-            if git.returncode:
-                raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
-            return os.fsdecode(output).strip()
+            await _succeeds(git, arguments, or_empty=False)
 
     @asynccontextmanager
     async def _running(
-        self, arguments: tuple[str, ...], source: IO[bytes] | int, sink: IO[bytes] | int
+        self, arguments: tuple[str, ...], source: _File, sink: _File
     ) -> AsyncIterator[Process]:
         try:
             git = await asyncio.create_subprocess_exec(
@@ -72,6 +75,12 @@ class Git(Struct, frozen=True):
                 with suppress(ProcessLookupError):
                     git.terminate()  # which lets it remove its locks
                 _discard_output(git)
+
+
+async def _succeeds(git: Process, arguments: tuple[str, ...], or_empty: bool) -> bool:
+    if await git.wait() and not or_empty:
+        raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
+    return not git.returncode
 
 
 def _feed(git: Process, lines: Iterable[str]) -> None:

@@ -6,7 +6,8 @@ import re
 
 from msgspec import Struct
 
-from knoot.git.history import run_git
+from knoot.git.history import STATUS
+from knoot.git.process import Git
 
 _SUBMODULE, _ABSENT = b"160000", b"000000"
 
@@ -24,9 +25,8 @@ class Status(Struct, frozen=True):
 
 async def status(root: str) -> Status:
     """Raises GitFailed."""
-    flags = ("--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules")
     listed, tagged = await asyncio.gather(
-        run_git(root, "status", "--porcelain", "-z", *flags), run_git(root, "ls-files", "-z", "-v")
+        Git(root).output(*STATUS, "--ignored=matching"), Git(root).output("ls-files", "-z", "-v")
     )
     entries = os.fsdecode(listed).split("\0")[:-1]
     return Status(
@@ -38,7 +38,9 @@ async def status(root: str) -> Status:
 
 async def staged(root: str) -> dict[str, Staged]:
     """It reads the index and not the tree, so it is many times faster. Raises GitFailed."""
-    listed = await run_git(root, "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames")
+    listed = await Git(root).output(
+        "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames"
+    )
     fields = listed.split(b"\0")
     entries = (
         (about.split(), name) for about, name in zip(fields[::2], fields[1::2], strict=False)
@@ -53,6 +55,6 @@ async def staged(root: str) -> dict[str, Staged]:
 
 async def blob_content(root: str, blob: str, most: int) -> bytes | None:
     """None if it has more than `most` bytes. Raises GitFailed."""
-    if int(await run_git(root, "cat-file", "-s", blob)) > most:
+    if int(await Git(root).output("cat-file", "-s", blob)) > most:
         return None
-    return await run_git(root, "cat-file", "blob", blob)
+    return await Git(root).output("cat-file", "blob", blob)

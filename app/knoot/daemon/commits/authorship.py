@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from knoot.core.state import put_newest
 from knoot.daemon.commits import suspects
-from knoot.daemon.commits.records import MAX_ORIGINS, Making, Origin
+from knoot.daemon.commits.records import MAX_ORIGINS, MadeBy, Origin
 from knoot.daemon.commits.step import Step
 from knoot.git.graph import Commit, Move
 from knoot.git.object_store import ObjectStore
@@ -21,27 +21,27 @@ from knoot.shell import ref_actions
 
 MAX_REFLOGS = 8
 # The reasons that git gives in a reflog, when it has made the commit and not just moved to it.
-_MAKINGS = {
-    Making.AMEND: re.compile(r"commit \(amend\)"),
-    Making.REPLAY: re.compile(
+_REASONS = {
+    MadeBy.AMEND: re.compile(r"commit \(amend\)"),
+    MadeBy.REPLAY: re.compile(
         r"(rebase|pull)\b[^:]* \((?!start|finish|abort|reset)\w+\): (?!fast-)"
     ),
-    Making.COMMIT: re.compile(r"(commit|revert|am|cherry-pick)\b(?!: fast-)|[^:]*: Merge made by"),
+    MadeBy.COMMIT: re.compile(r"(commit|revert|am|cherry-pick)\b(?!: fast-)|[^:]*: Merge made by"),
 }
 
 
-class Birth(Struct, frozen=True):
+class NewCommit(Struct, frozen=True):
     """A commit that was made in this repository."""
 
     commit: Commit
-    making: Making
+    making: MadeBy
     root: str  # the working tree, if it is known
     branch: str
     amended: str = ""
     reset_from: str = ""  # where HEAD was, if it was reset just before
 
 
-async def births(store: ObjectStore, step: Step, new: list[Commit]) -> list[Birth]:
+async def made_here(store: ObjectStore, step: Step, new: list[Commit]) -> list[NewCommit]:
     """Oldest first."""
     found, has_fetched = await _from_reflogs(store, step, {commit.id: commit for commit in new})
     # A script can make commits with plumbing, or expire the reflog.
@@ -50,18 +50,18 @@ async def births(store: ObjectStore, step: Step, new: list[Commit]) -> list[Birt
     if unlogged and not has_fetched:
         for commit in unlogged:
             refs = (ref for ref, tip in step.after.refs.items() if tip == commit.id)
-            found[commit.id] = Birth(commit, Making.COMMIT, "", branch_of(next(refs, "")))
+            found[commit.id] = NewCommit(commit, MadeBy.COMMIT, "", branch_of(next(refs, "")))
     return [found[commit.id] for commit in reversed(new) if commit.id in found]
 
 
-def record(origins: dict[str, Origin], birth: Birth, files: list[str], step: Step) -> Origin:
+def record(origins: dict[str, Origin], made: NewCommit, files: list[str], step: Step) -> Origin:
     """A rebased or amended copy stays the work of whoever made the original."""
-    commit, checksum = birth.commit, zlib.crc32(os.fsencode("\0".join(files)))
+    commit, checksum = made.commit, zlib.crc32(os.fsencode("\0".join(files)))
     authorship = f"{commit.author} {commit.written}"
-    origin = Origin(birth.making, [], birth.branch, authorship, commit.subject, checksum)
-    if birth.making is Making.COMMIT:
-        origin.makers = suspects.of_commit(step.calls, birth.root, commit.subject)
-    elif original := origins.get(birth.amended) if birth.amended else _original(origins, origin):
+    origin = Origin(made.making, [], made.branch, authorship, commit.subject, checksum)
+    if made.making is MadeBy.COMMIT:
+        origin.makers = suspects.of_commit(step.calls, made.root, commit.subject)
+    elif original := origins.get(made.amended) if made.amended else _original(origins, origin):
         origin.makers, origin.sharers = original.makers, original.sharers
         origin.taken = original.taken
     put_newest(origins, commit.id, origin, limit=MAX_ORIGINS)
@@ -71,7 +71,7 @@ def record(origins: dict[str, Origin], birth: Birth, files: list[str], step: Ste
 def record_stashes(origins: dict[str, Origin], step: Step) -> None:
     for stash in set(step.after.stashes) - {*step.before.stashes, *origins}:
         makers = suspects.of_step(step.calls, "", ref_actions.Stash)
-        put_newest(origins, stash, Origin(Making.COMMIT, makers, "", "", "", 0), limit=MAX_ORIGINS)
+        put_newest(origins, stash, Origin(MadeBy.COMMIT, makers, "", "", "", 0), limit=MAX_ORIGINS)
 
 
 def _original(origins: Mapping[str, Origin], copy: Origin) -> Origin | None:
@@ -86,7 +86,7 @@ def _original(origins: Mapping[str, Origin], copy: Origin) -> Origin | None:
 
 async def _from_reflogs(
     store: ObjectStore, step: Step, new: Mapping[str, Commit]
-) -> tuple[dict[str, Birth], bool]:
+) -> tuple[dict[str, NewCommit], bool]:
     """And whether any of the new commits may have been fetched."""
     before, after = step.before, step.after
     trees = {root: x.branch for root, x in after.heads.items() if x != before.heads.get(root)}
@@ -102,7 +102,7 @@ async def _from_reflogs(
         *((store.graph_in(root) if root else store.graph).moves(ref) for root, ref, _ in logs)
     )
 
-    found: dict[str, Birth] = {}
+    found: dict[str, NewCommit] = {}
     has_fetched = len(others) > MAX_REFLOGS
     for (root, _, branch), moves in zip(logs, each, strict=True):
         has_fetched |= not moves and step.may_have_fetched()
@@ -112,12 +112,12 @@ async def _from_reflogs(
             has_fetched |= move.reason.startswith(("fetch", "pull", "push", "remote"))
             earlier = found.get(move.commit)
             if (making := _making(move)) and not (earlier and earlier.root):
-                amended = move.previous if making is Making.AMEND else ""
+                amended = move.previous if making is MadeBy.AMEND else ""
                 named = branch or (earlier.branch if earlier else "")
                 left = prior.previous if prior and prior.reason.startswith("reset:") else ""
-                found[move.commit] = Birth(new[move.commit], making, root, named, amended, left)
+                found[move.commit] = NewCommit(new[move.commit], making, root, named, amended, left)
     return found, has_fetched
 
 
-def _making(move: Move) -> Making | None:
-    return next((making for making, reason in _MAKINGS.items() if reason.match(move.reason)), None)
+def _making(move: Move) -> MadeBy | None:
+    return next((making for making, reason in _REASONS.items() if reason.match(move.reason)), None)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from knoot.daemon.commits.records import Making, Origin
+from knoot.daemon.commits.records import MadeBy, Origin
 from knoot.git.graph import Commit, Graph, Patch, ancestry, boundary
 from knoot.git.refs import TAG_PREFIX, branch_of, remote_of
 
@@ -93,7 +93,7 @@ async def trace_copies(
         )
     )
     # What takes a commit's place by an amend, or a reset and a commit, has rewritten it.
-    on_ref = [x for x in on_ref if x.id not in origins or origins[x.id].making is Making.REPLAY]
+    on_ref = [x for x in on_ref if x.id not in origins or origins[x.id].making is MadeBy.REPLAY]
     candidates = [*on_ref, *on_others]
     theirs = await graph.patches([commit.id for commit in candidates], paths)
     bases, whole = boundary(commits), {}
@@ -108,7 +108,7 @@ async def trace_copies(
             is_whole = (
                 _contains(other, patch) or _contains(other, whole) or (is_twin and patch == {})
             )
-            is_replayed = candidate.id in origins and origins[candidate.id].making is Making.REPLAY
+            is_replayed = candidate.id in origins and origins[candidate.id].making is MadeBy.REPLAY
             if is_whole or (
                 is_twin and is_replayed and not other.keys().isdisjoint(patch or other)
             ):

@@ -25,7 +25,7 @@ from knoot.daemon.workspace.person_notes import PersonNotes
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Site, Sites
-from knoot.git.history import GitFailed
+from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import find_root
 from knoot.machine.home import Problem

@@ -13,9 +13,9 @@ from typing import TypeVar
 import msgspec
 
 from knoot.core.state import put_newest
-from knoot.daemon.commits.records import KEEP_SECONDS, MAX_LOSSES, Book, Call, Loss
-from knoot.git.history import GitFailed
+from knoot.daemon.commits.records import KEEP_SECONDS, MAX_LOSSES, Call, LedgerFile, Loss
 from knoot.git.object_store import ObjectStore, TooBig
+from knoot.git.process import GitFailed
 from knoot.git.refs import Snapshot, remote_of
 from knoot.machine.home import home, write_private
 
@@ -34,7 +34,7 @@ class Ledger:
         self.store = ObjectStore(self._folder / "objects", common_dir)
         stored = _load(self._folder)
         self.is_new = stored is None
-        self.book = stored or Book(1, common_dir)
+        self.book = stored or LedgerFile(1, common_dir)
         self.latest: Snapshot = self.book.snapshot  # the book may be some steps behind
         self.calls: list[Call] = []
         with suppress(OSError, ValueError):
@@ -115,13 +115,13 @@ def forget_unused(in_use: set[str]) -> None:
     for folder in (home() / FOLDER).glob("*"):
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > KEEP_SECONDS:
-                book = _load(folder) or Book(1, "")
+                book = _load(folder) or LedgerFile(1, "")
                 if book.common_dir not in in_use:
                     _unpin(book, list(book.pins))
                     shutil.rmtree(folder)
 
 
-def _unpin(book: Book, pins: list[str]) -> None:
+def _unpin(book: LedgerFile, pins: list[str]) -> None:
     """The pack stays, since git may have come to rely on it. Its next `gc` sorts that out."""
     for pin in pins:
         del book.pins[pin]
@@ -129,9 +129,9 @@ def _unpin(book: Book, pins: list[str]) -> None:
             os.unlink(pin)
 
 
-def _load(folder: Path) -> Book | None:
+def _load(folder: Path) -> LedgerFile | None:
     try:
-        return _decode(folder / "book", Book)
+        return _decode(folder / "book", LedgerFile)
     except (OSError, ValueError):
         return None
 

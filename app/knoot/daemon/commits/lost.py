@@ -23,7 +23,7 @@ MAX_LISTED = 50  # of the commits that one ref drops; the newest reaches the res
 
 
 @dataclass
-class Losses:
+class LostCommits:
     ledger: Ledger
     ownership: Ownership
     notifier: Notifier

@@ -36,7 +36,7 @@ class Objection(Struct, frozen=True):
 
 @dataclass
 class CommitCheck:
-    """Into one command's effect on one repository."""
+    """Of one command's effect on one repository."""
 
     sites: Sites
     ledger: Ledger
@@ -184,12 +184,8 @@ class CommitCheck:
             and self.ownership.is_rival(change.by, self.me)
         }
         known = {commit.id for commit in await self.ledger.store.graph.describe(changes)}
-        return [
-            Objection(
-                wording.unseen_refusal(branches[x.by.place.branch], x.by, commit, self.me.place),
-                frozenset(changes.keys() - known),
-            )
-            for commit, x in [(commit, x) for commit, x in changes.items() if commit not in known][
-                :1
-            ]
-        ]
+        if not (unseen := [commit for commit in changes if commit not in known]):
+            return []
+        by = changes[unseen[0]].by
+        text = wording.unseen_refusal(branches[by.place.branch], by, unseen[0], self.me.place)
+        return [Objection(text, frozenset(unseen))]

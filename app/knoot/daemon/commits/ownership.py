@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from knoot.core.state import Party, State, fold
 from knoot.daemon.commits.drops import Drop, Dropped
-from knoot.daemon.commits.records import Making, Origin
+from knoot.daemon.commits.records import MadeBy, Origin
 from knoot.daemon.workspace import owners
 from knoot.git.refs import DETACHED_PREFIX, branch_of
 
@@ -51,7 +51,7 @@ class Ownership(Struct, frozen=True):
         """Whether its owner has lost something, supposing that another dropped it."""
         origin = self.origins.get(dropped.commit.id)
         if drop.ref.startswith(DETACHED_PREFIX):  # it passes over all sorts, as in a rebase
-            is_work = origin is not None and origin.making is not Making.REPLAY
+            is_work = origin is not None and origin.making is not MadeBy.REPLAY
             return is_work and dropped.is_gone and not dropped.copy
         if dropped.is_gone and not dropped.copy:
             return True

@@ -13,7 +13,7 @@ MAX_ORIGINS = 2_000
 MAX_LOSSES = 1_000
 
 
-class Making(StrEnum):
+class MadeBy(StrEnum):
     COMMIT = auto()
     AMEND = auto()
     REPLAY = auto()  # by a rebase
@@ -22,7 +22,7 @@ class Making(StrEnum):
 class Origin(Struct, omit_defaults=True):
     """How a commit came to be made in this repository. One that was fetched has none."""
 
-    making: Making
+    making: MadeBy
     makers: list[Party]  # none if a person did; several if we cannot tell which
     branch: str
     # These three find the commit that a later one is a copy of.
@@ -56,7 +56,7 @@ class Call(Struct, omit_defaults=True):
     is_doubtful: bool = False  # it may well be over
 
 
-class Book(Struct):
+class LedgerFile(Struct):
     version: int
     common_dir: str
     snapshot: Snapshot = field(default_factory=Snapshot)  # up to which the rest accounts

@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from msgspec.structs import replace
 
 from knoot.core.state import Party
-from knoot.daemon.commits.gains import Gains
+from knoot.daemon.commits.added import AddedCommits
 from knoot.daemon.commits.ledger import Ledger
-from knoot.daemon.commits.losses import Losses
+from knoot.daemon.commits.lost import LostCommits
 from knoot.daemon.commits.notifier import Notifier
 from knoot.daemon.commits.ownership import Ownership
 from knoot.daemon.commits.records import Call, Origin
@@ -18,7 +18,7 @@ from knoot.daemon.commits.step import Step
 from knoot.daemon.workspace.activity import MAX_OPEN, MAX_OPEN_NS, Activity
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Site, Sites
-from knoot.git.history import GitFailed
+from knoot.git.process import GitFailed
 from knoot.git.refs import RefReader
 from knoot.git.worktree import Worktree
 
@@ -152,8 +152,8 @@ class Repository:
             new = await ledger.store.graph.commits(
                 step.after.tips().values(), step.before.tips().values()
             )
-            await Gains(ledger, ownership, notifier, step).settle(new)
-            await Losses(ledger, ownership, notifier, step).settle(new)
+            await AddedCommits(ledger, ownership, notifier, step).settle(new)
+            await LostCommits(ledger, ownership, notifier, step).settle(new)
         except GitFailed as error:
             log.warning("cannot follow the refs of %s: %s", ledger.book.common_dir, error)
         except Exception:  # the steps that follow still have to be accounted for

@@ -18,8 +18,9 @@ from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.sites import Site, Sites, Target
 from knoot.git.files import own_stamp
-from knoot.git.history import GitFailed, History, is_from_git
+from knoot.git.history import History, is_from_git
 from knoot.git.index import is_blob_of
+from knoot.git.process import GitFailed
 
 VERIFY_SECONDS = 0.4
 # How long a write that was let through gets to be reported, before its change counts as a loss.

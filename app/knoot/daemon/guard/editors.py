@@ -18,7 +18,8 @@ from knoot.daemon.workspace.activity import Activities, Activity, Kind, file_tim
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sites import Site, Target
 from knoot.git.files import own_stamp, stamp
-from knoot.git.history import GitFailed, History, is_from_git
+from knoot.git.history import History, is_from_git
+from knoot.git.process import GitFailed
 from knoot.machine.home import Problem
 from knoot.wording.parties import named
 

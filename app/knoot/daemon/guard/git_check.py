@@ -22,7 +22,8 @@ from knoot.daemon.workspace.activity import Activities
 from knoot.daemon.workspace.checkouts import Checkouts, globs
 from knoot.daemon.workspace.owners import Owner
 from knoot.daemon.workspace.sites import Site
-from knoot.git.history import GitFailed, History
+from knoot.git.history import History
+from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import Worktree, find_root
 from knoot.shell.effects import FileStatus, GitAction, Move

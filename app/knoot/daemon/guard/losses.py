@@ -20,8 +20,9 @@ from knoot.daemon.workspace.activity import Kind
 from knoot.daemon.workspace.person_notes import PersonNotes
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
-from knoot.git.history import GitFailed, History, run_git
+from knoot.git.history import History
 from knoot.git.index import is_blob_of
+from knoot.git.process import Git, GitFailed
 
 VERIFY_SECONDS = 0.4
 MAX_COMPARED = 50
@@ -113,7 +114,7 @@ class Losses:
     async def _lives_on(self, copy: Copy, head: str) -> bool:
         """Whether the file still has what the copy had added to a commit's version."""
         name = f"{head or 'HEAD'}:{copy.path}"
-        base = await run_git(copy.root, "cat-file", "blob", name, or_empty=True)
+        base = await Git(copy.root).output("cat-file", "blob", name, or_empty=True)
         with suppress(OSError, TooBig):
             return builds_on(
                 self._saver.vault.content_of(copy) or b"", read_file(copy.real_path)[0], base

@@ -9,7 +9,8 @@ from knoot.daemon.saving.vault import tolerating
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Stamp, stamp
-from knoot.git.history import GitFailed, History
+from knoot.git.history import History
+from knoot.git.process import GitFailed
 from knoot.machine.home import home, write_private
 
 FILE_NAME = "stashes.json"

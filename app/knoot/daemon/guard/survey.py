@@ -20,7 +20,8 @@ from knoot.daemon.workspace.checkouts import as_text
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Site, Sites, Target, batches
 from knoot.git.files import own_stamp, stamp
-from knoot.git.history import GitFailed, History, is_from_git
+from knoot.git.history import History, is_from_git
+from knoot.git.process import GitFailed
 
 log = logging.getLogger(__name__)
 

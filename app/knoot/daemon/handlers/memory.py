@@ -18,7 +18,8 @@ from knoot.daemon.memory import freshness, membership, wording
 from knoot.daemon.memory.repo_memory import Found, RepoMemory
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS
 from knoot.daemon.workspace.checkouts import real_path
-from knoot.git.history import GitFailed, History
+from knoot.git.history import History
+from knoot.git.process import GitFailed
 from knoot.machine.home import Problem
 from knoot.memory import vetting
 from knoot.memory.transfer import Blocker

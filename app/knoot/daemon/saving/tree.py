@@ -21,8 +21,8 @@ from knoot.daemon.saving.versions import Change, Need, Versions
 from knoot.daemon.saving.watcher import Touched, Watcher
 from knoot.git import status as git
 from knoot.git.files import own_stamp, stamp
-from knoot.git.history import GitFailed
 from knoot.git.index import is_blob_of
+from knoot.git.process import GitFailed
 from knoot.git.worktree import Worktree
 
 T = TypeVar("T")
@@ -211,7 +211,7 @@ class SavedTree:
     # Asking git
 
     def _basis(self) -> tuple[str, object]:
-        """While this stays the same, a file's standing changes only with the file or the index."""
+        """While this stays the same, a file's status changes only with the file or the index."""
         return self.worktree.head_commit() if self.may_run_git else "", self._setting()
 
     def _setting(self) -> object:

@@ -52,6 +52,7 @@ _MIGRATIONS = (
     CREATE INDEX copies_by_digest ON copies (digest, real_path);
     """,
 )
+_ADDED = "stamp", "size", "mode", "saved", "folder_mode", "is_staged", "authors", "owner", "origin"
 _NEWEST_FIRST = "ORDER BY lost DESC, id DESC"
 
 
@@ -217,18 +218,7 @@ class Vault:
 
 
 def _row(copy: Copy) -> dict[str, object]:
-    plain = (
-        "stamp",
-        "size",
-        "mode",
-        "saved",
-        "folder_mode",
-        "is_staged",
-        "authors",
-        "owner",
-        "origin",
-    )
-    return {name: _stored(getattr(copy, name)) for name in plain} | {
+    return {name: _stored(getattr(copy, name)) for name in _ADDED} | {
         "root": os.fsencode(copy.root),
         "path": nfc(as_text(copy.path)),
         "real_path": os.fsencode(copy.real_path),

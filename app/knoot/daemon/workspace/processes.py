@@ -25,7 +25,7 @@ MAX_ANCESTORS = 12
 # Linux rounds a process's start down to this.
 TICK_SECONDS = 0.01
 _IS_LINUX = sys.platform == "linux"
-_KNOOTS_OWN = re.compile(r"\bknoot(?:-hook\b|\.agents\.| (?:hook|daemon|relay|mcp)\b)")
+_KNOOTS_OWN = re.compile(r"\bknoot(?:-hook\b|\.shell\.| (?:hook|daemon|relay|mcp)\b)")
 
 
 class Process(msgspec.Struct, frozen=True):

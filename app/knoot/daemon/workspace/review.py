@@ -10,7 +10,8 @@ from knoot.core.state import Change, Place, State, fold
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import DETACHED, Checkout, Checkouts
 from knoot.git.files import stamp
-from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, GitFailed, History
+from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, History
+from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION
 
