@@ -4,6 +4,7 @@ import asyncio
 import os
 from contextlib import suppress
 
+from knoot.agents import summary
 from knoot.daemon.bots.hook import BotHooks
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.commits.journal import RefJournal
@@ -130,6 +131,7 @@ class Daemon:
 
     async def start(self, socket_path: str, worker: WorkerProcess | None = None) -> None:
         self._analyser.add_worker(worker)
+        summary.publish()
         with suppress(FileNotFoundError):
             os.unlink(socket_path)
         umask = os.umask(0o177)

@@ -11,7 +11,7 @@ from knoot.agents.base import HookCall, Moment
 from knoot.agents.thinning import thinned
 from knoot.daemon.bots.hook import BotHooks
 from knoot.daemon.guard.analyser import MAX_COMMAND_CHARS
-from knoot.daemon.hooks import wording
+from knoot.daemon.hooks import repeats, wording
 from knoot.daemon.hooks.handler import HookHandler, cause_of
 from knoot.daemon.hooks.hook import Hook
 from knoot.daemon.hooks.lifecycle import Lifecycle
@@ -70,6 +70,8 @@ class HookRequests:
 
     async def _answer_session(self, request: Request, call: HookCall) -> Response:
         hook = Hook(call, self._scope(request, call))
+        if repeats.is_repeat(hook):
+            return Response(b"")
         session = hook.scope.session
         if ABRIDGED in request.variables and call.moment is Moment.BEFORE_TOOL:
             hook.scope.coverage.doubts.append(wording.ABRIDGED)

@@ -8,7 +8,7 @@ from knoot.agents.base import Answer, Moment
 from knoot.core.commands import Refused
 from knoot.daemon.guard.calls import Guard
 from knoot.daemon.guard.gate import REFUSED_ONCE, RefusedOnce
-from knoot.daemon.hooks import intents, wording
+from knoot.daemon.hooks import intents, repeats, wording
 from knoot.daemon.hooks.context import Context
 from knoot.daemon.hooks.hook import Hook
 from knoot.daemon.hooks.lifecycle import Lifecycle
@@ -41,7 +41,7 @@ class HookHandler:
         if call.moment is Moment.SESSION_END or record.is_helper:
             await (self.lifecycle.wind_up(scope) if hook.bot else self.lifecycle.end(scope))
             return Response(b"")
-        if call.moment is Moment.PROMPT and not call.agent:
+        if call.moment is Moment.PROMPT and not (call.agent or call.is_machine_made):
             intents.note(scope, call.prompt)
         if scope.joined:
             self.guard.get_ready()
@@ -53,7 +53,7 @@ class HookHandler:
         self.renewer.keep(scope.session)
         if call.carries_context:
             await self.context.add_to(hook)
-        if hook.starts_turn:
+        if hook.starts_turn and call.is_audible:
             self.notices.greet(hook)
         return self._respond(hook)
 
@@ -107,6 +107,7 @@ class HookHandler:
                 self.renewer.begin(scope, tool)
         if answer.refusal:
             scope.session.record.was_refused = True
+            repeats.allow_retry(hook)
             hook.on_receipt.append(partial(_settle_refusal, hook, refused_before))
 
     async def _after_tools(self, hook: Hook) -> None:

@@ -140,7 +140,7 @@ def _start_turn(session: LocalSession, call: HookCall) -> None:
     record.turn_is_over, work.due_release = False, None
     work.take_calls("")
     record.is_helper = call.is_ephemeral and intent.is_title_request(call.prompt)
-    if not intent.is_machine_made(call.prompt):
+    if turns.is_by_person(call):
         record.stops_blocked = record.wakes = 0
         record.chain, record.was_refused = set(), False
 

@@ -46,6 +46,12 @@ def note_sent(session: LocalSession, handle: str) -> None:
     TURN.of(session).wrote_to[handle] = uptime()
 
 
+def is_by_person(call: HookCall) -> bool:
+    """Whether it is a prompt that someone typed."""
+    is_prompt = call.moment is Moment.PROMPT
+    return is_prompt and not (call.is_machine_made or intent.is_machine_made(call.prompt))
+
+
 def tag_from(variables: Mapping[str, str]) -> Tag | None:
     if variables.keys().isdisjoint(("KNOOT_SKILLS", "KNOOT_LISTEN", "KNOOT_DESCRIPTION")):
         return None
@@ -71,8 +77,9 @@ async def report(scope: Scope, call: HookCall) -> None:
         elif call.moment is Moment.SESSION_START and call.source in ("startup", "resume", "clear"):
             await replica.tell(Turn(session=record.id, state="finished"))
         elif call.moment is Moment.PROMPT or (me.is_idle and call.moment in _AT_WORK):
-            by_person = call.moment is Moment.PROMPT and not intent.is_machine_made(call.prompt)
-            await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
+            await replica.tell(
+                Turn(session=record.id, state="started", by_person=is_by_person(call))
+            )
         if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
             await replica.tell(Progress(session=record.id, busy_for=busy_for(scope.session)))
 
