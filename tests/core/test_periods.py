@@ -1,6 +1,6 @@
 import pytest
 
-from knoot.core.periods import in_seconds
+from knoot.core.durations import in_seconds
 
 
 @pytest.mark.parametrize(

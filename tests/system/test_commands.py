@@ -114,7 +114,8 @@ def test_a_pause_can_end_by_itself(repo, ash, far):
 def test_options_take_a_time_with_its_unit(repo, ash):
     ash.start()
     assert "nothing came in 0.1 s" in repo.knoot("wait", "--timeout", "100ms", status=1).stderr
-    assert repo.report("ask", "ash", "Hi?", "--timeout", "0.2s", KNOOT_USER="pat")["replies"]
+    asked = repo.report("ask", "ash", "Hi?", "--timeout", "0.2s", KNOOT_USER="pat")
+    assert asked["outcome"] == "timeout"
     assert repo.report("policy", "window", "1m 30s")["window"] == 90
     assert "1h30m" in repo.knoot("wait", "--timeout", "soon", status=2).stderr
     assert "out of range" in repo.knoot("ask", "ash", "Hi?", "--timeout", "2d", status=2).stderr

@@ -64,15 +64,15 @@ document.addEventListener("focusin", ({ target }) => {
     rows.push({ row, above: row.previousElementSibling });
   }
 });
-const heirOf = ({ row, above }) => {
+const successorOf = ({ row, above }) => {
   if (row.isConnected) return row;
   return above?.isConnected && above.matches(ROW) ? (above.nextElementSibling ?? above) : null;
 };
 new MutationObserver(() => {
   if (!focused || focused.isConnected || document.activeElement !== document.body) return;
-  const heir = rows.map(heirOf).find(Boolean);
-  heir?.setAttribute("tabindex", "-1");
-  heir?.focus({ preventScroll: true });
+  const successor = rows.map(successorOf).find(Boolean);
+  successor?.setAttribute("tabindex", "-1");
+  successor?.focus({ preventScroll: true });
 }).observe(document.body, { childList: true, subtree: true });
 htmx.config.morphIgnore.push("tabindex", "open");
 

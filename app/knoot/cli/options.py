@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knoot.core.periods import in_seconds
+from knoot.core.durations import in_seconds
 from knoot.core.text import clean
 from knoot.machine.home import home
 

@@ -64,7 +64,7 @@ class Presence:
 
 
 @dataclass
-class Glance:
+class RepoSummary:
     sessions: int
     held: int
     waiting: int
@@ -145,9 +145,9 @@ def _waiters(state: State, lease: Lease) -> list[str]:
     return sorted({state.sessions[x.session].handle for x in waits if conflicts.blocks(lease, x)})
 
 
-def glance(state: State) -> Glance:
+def summary(state: State) -> RepoSummary:
     waiting = sum(bool(session.awaited) for session in state.sessions.values())
-    return Glance(len(state.sessions), len(state.leases), waiting)
+    return RepoSummary(len(state.sessions), len(state.leases), waiting)
 
 
 def hourly(times: Iterable[float], now: datetime) -> list[int]:

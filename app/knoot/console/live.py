@@ -67,18 +67,18 @@ def stream(
 async def _follow(
     request: Request, relay: Services, caller: Caller, draw: Callable[[], Awaitable[Update]]
 ) -> AsyncIterator[bytes]:
-    pulse = relay.hub.pulse
+    pages = relay.hub.pages
     checked, checked_at = -1, 0.0
     with (
         suppress(NotNow),  # the page keeps what it shows, and connects again
         relay.admission.connection(caller.team_id),
-        pulse.listen(caller.team_id) as news,
+        pages.listen(caller.team_id) as news,
     ):
-        while not pulse.is_closing:
+        while not pages.is_closing:
             news.clear()
             try:
-                if checked != pulse.access_changes or time.monotonic() - checked_at > IDLE_SECONDS:
-                    checked, checked_at = pulse.access_changes, time.monotonic()
+                if checked != pages.access_changes or time.monotonic() - checked_at > IDLE_SECONDS:
+                    checked, checked_at = pages.access_changes, time.monotonic()
                     if (await visitors.recognise(request, relay)).caller != caller:
                         break
                 update = await draw()
@@ -93,5 +93,5 @@ async def _follow(
                 await asyncio.sleep(PAUSE_SECONDS)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(news.wait(), IDLE_SECONDS)
-        if not pulse.is_closing:
+        if not pages.is_closing:
             yield RELOAD  # the page then shows whatever this person may now see

@@ -27,7 +27,7 @@ def install(app: FastAPI) -> None:
     app.add_middleware(_with_headers)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, _explain)
-    app.add_exception_handler(visitors.Detour, _redirect)
+    app.add_exception_handler(visitors.Redirect, _redirect)
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:
@@ -52,6 +52,6 @@ async def _explain(request: Request, error: Exception) -> Response:
     return await as_json(request, error)
 
 
-async def _redirect(request: Request, detour: Exception) -> Response:
-    assert isinstance(detour, visitors.Detour)
-    return render.redirect(request, detour.to, status_for_htmx=401)
+async def _redirect(request: Request, redirect: Exception) -> Response:
+    assert isinstance(redirect, visitors.Redirect)
+    return render.redirect(request, redirect.to, status_for_htmx=401)

@@ -50,17 +50,17 @@ def progress(db: Session, caller: Caller) -> Progress:
     )
 
 
-async def glances(
+async def of_repos(
     relay: Services, caller: Caller
-) -> list[tuple[overview.RepoView, activity.Glance]]:
+) -> list[tuple[overview.RepoView, activity.RepoSummary]]:
     """The most recently active first."""
     views = {x.repo: x for x in await relay.database.query(overview.repositories, caller)}
     found = []
     for row in await relay.database.query(repos.visible, caller):
-        glance, head = await relay.look(row, lambda state: (activity.glance(state), state.seq))
+        summary, head = await relay.look(row, lambda state: (activity.summary(state), state.seq))
         times = await asyncio.to_thread(relay.store.times, row.id, head - RECENT_EVENTS)
-        glance.last = datetime.fromtimestamp(max(times), UTC) if times else None
-        glance.hourly = activity.hourly(times, now())
+        summary.last = datetime.fromtimestamp(max(times), UTC) if times else None
+        summary.hourly = activity.hourly(times, now())
         if row.repo in views:
-            found.append((views[row.repo], glance))
+            found.append((views[row.repo], summary))
     return sorted(found, key=lambda pair: pair[1].last or pair[0].created, reverse=True)

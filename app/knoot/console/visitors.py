@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request, Response
 
-from knoot.relay import strangers
+from knoot.relay import anonymous
 from knoot.relay.admission import REQUESTS_IN_A_PAGE
 from knoot.relay.auth import SESSION_COOKIE
 from knoot.relay.dependencies import Relay
@@ -21,7 +21,7 @@ from knoot.relay.teams.tokens import new_secret
 VISITOR_COOKIE = "knoot_visitor"
 
 
-class Detour(Exception):
+class Redirect(Exception):
     """The visitor has to go somewhere else first."""
 
     def __init__(self, to: str) -> None:
@@ -65,7 +65,7 @@ async def _signed_in(request: Request, visitor: Anyone) -> accounts.Login:
         return visitor.login
     is_page = request.method == "GET" and "hx-request" not in request.headers
     wanted = request.url.path + (request.url.query and f"?{request.url.query}")
-    raise Detour("/app/signin" + f"?{urlencode({'next': wanted})}" * is_page)
+    raise Redirect("/app/signin" + f"?{urlencode({'next': wanted})}" * is_page)
 
 
 SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
@@ -73,8 +73,8 @@ SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
 
 async def _in_team(request: Request, login: SignedIn, relay: Relay) -> Caller:
     if login.caller is None:
-        raise Detour("/app/account")
-    await strangers.admit_known(request, relay, login.caller, REQUESTS_IN_A_PAGE)
+        raise Redirect("/app/account")
+    await anonymous.admit_known(request, relay, login.caller, REQUESTS_IN_A_PAGE)
     return login.caller
 
 

@@ -13,7 +13,7 @@ PAGE = 2_000
 
 Provider = Literal["plaintext", "mls"]
 # `barred`: its key was revoked or its person left the room. `retired`: replaced, or long silent.
-Standing = Literal["entitled", "barred", "retired"]
+DeviceStatus = Literal["entitled", "barred", "retired"]
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Device:
     email: str
     key_id: str
     label: str
-    standing: Standing
+    standing: DeviceStatus
     package: str = ""  # an MLS key package: it asks to be admitted
     welcomed: int = 0  # the epoch at which that was granted
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.commands import MAX_LEASE_SECONDS
-from knoot.core.periods import in_seconds
+from knoot.core.durations import in_seconds
 from knoot.core.text import one_line
 from knoot.core.wire import REPO_ID_PATTERN
 from knoot.git.worktree import Worktree

@@ -167,12 +167,10 @@ class Account:
                 self.store(repo.repo)
         has_news = any(store.count("is_ours") for store in list(self.stores.values()))
         is_wanted = overview.provider == "mls" or has_news or self.is_signing
-        if (is_wanted or self.vouching.has_a_part) and (
-            is_due or self.device not in overview.names
-        ):
+        if (is_wanted or self.vouching.is_in_use) and (is_due or self.device not in overview.names):
             self.client.register(api.Registration(self.device, self._machine))
             self._registered, overview = time.time(), self.client.overview()
-        self.vouching.keep_up(overview)
+        self.vouching.sync(overview)
         self._is_awaited = any(
             x.device in room.members and x.standing == "entitled" and x.device != self.device
             for room in overview.rooms

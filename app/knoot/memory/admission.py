@@ -11,7 +11,7 @@ from knoot.trust.circle import Circle
 
 
 class AdmissionPolicy(Struct, frozen=True):
-    """What this machine knows apart from one room's charter."""
+    """Decides by a room's charter, and by what this machine knows apart from that."""
 
     device: str
     circle: Circle

@@ -1,4 +1,4 @@
-"""This machine's place in one room's MLS group: getting in, keeping up, admitting and removing."""
+"""One room's MLS group as this machine has it: joining, catching up, admitting and removing."""
 
 import hashlib
 import logging
@@ -77,15 +77,17 @@ class State(Struct):
 
 
 class Group:
+    """`advance` takes it one step towards the relay's view. Each is saved before it is sent."""
+
     def __init__(
         self,
         folder: Path,
         room: str,
         seed: bytes,
         client: RelayClient,
-        admission: Callable[[], AdmissionPolicy],
+        policy: Callable[[], AdmissionPolicy],
     ) -> None:
-        self.room, self._seed, self._client, self.admission = room, seed, client, admission
+        self.room, self._seed, self._client, self.admission = room, seed, client, policy
         self._device = device = signing.public_key(seed)
         self._path = folder / f"room-{hashlib.sha256(room.encode()).hexdigest()[:24]}.json"
         self._scratch = folder / "scratch"
@@ -105,7 +107,11 @@ class Group:
 
     def can_write(self, view: api.Room) -> bool:
         """Whether the current key is one that only those who should have it have."""
-        return self._is_in_step(view) and not self._unwelcome(view) and bool(self.charter.current)
+        return (
+            self._is_in_step(view)
+            and not self._leaves_to_remove(view)
+            and bool(self.charter.current)
+        )
 
     def advance(self, view: api.Room) -> bool:
         """Take one step. If it did, `view` is out of date and has to be fetched again."""
@@ -116,7 +122,7 @@ class Group:
         elif member is None:
             return self._seek_admission(view)
         elif self._is_in_step(view):
-            return self._do_duties(member, view)
+            return self._maintain(member, view)
         elif view.group == member.group and view.epoch > member.epoch:
             self._catch_up(member)
         elif view.generation < self.state.generation or (
@@ -135,7 +141,7 @@ class Group:
         ours = member and (member.group, member.epoch, member.mark)
         return not self.state.pending and ours == (view.group, view.epoch, view.mark)
 
-    # Getting in
+    # Joining
 
     def _seek_admission(self, view: api.Room) -> bool:
         request = self.state.request
@@ -160,13 +166,13 @@ class Group:
         return True
 
     def _has_to_found(self, view: api.Room) -> bool:
-        admission = self.admission()
-        is_vouchers = admission.roll and view.generation <= admission.roll.generation
-        if not self.charter.keys and (is_vouchers or not admission.may_found):
+        policy = self.admission()
+        is_vouchers = policy.roll and view.generation <= policy.roll.generation
+        if not self.charter.keys and (is_vouchers or not policy.may_found):
             return False
-        return not view.group or view.generation < self.state.generation or self._is_deserted(view)
+        return not view.group or view.generation < self.state.generation or self._is_abandoned(view)
 
-    def _is_deserted(self, view: api.Room) -> bool:
+    def _is_abandoned(self, view: api.Room) -> bool:
         """Nobody is left to admit us, and founding again would strand no entry."""
         return (
             not self.admitters(view)
@@ -211,13 +217,13 @@ class Group:
                     member = Membership(view.group, space.epoch, commit.mark, {}, {}, Charter())
                     sender, theirs = _charter_of(space, commit)
                     member.leaves, member.store = space.leaves(), space.store()
-                admission = self.admission()
-                if not sender or sender in self.charter.removed | admission.circle.ended:
+                policy = self.admission()
+                if not sender or sender in self.charter.removed | policy.circle.ended:
                     raise MlsError("it is not from a member")
             except MlsError as error:
                 log.warning("cannot use a welcome: %s", error)
                 break
-            if strangers := admission.strangers(self.charter, theirs, member.devices):
+            if strangers := policy.strangers(self.charter, theirs, member.devices):
                 self.strangers = strangers
                 return False
             self._enter(member, theirs)
@@ -235,12 +241,12 @@ class Group:
         charter.approved, charter.known = set(member.devices), set()
         if approval == "off":
             charter.is_open, charter.approval_set = False, 0
-        self._take_in(member, theirs, has_lost_any=True)
+        self._merge_charter(member, theirs, has_lost_any=True)
         if charter.is_open and approval != "off":  # nor may it open up the keys that we bring
             charter.set_approval(approval, 0)
         self.state.membership = member
 
-    # Keeping up
+    # Catching up
 
     def _catch_up(self, before: Membership) -> None:
         """In the relay's order: once a sender is removed, what it sent earlier cannot be read."""
@@ -276,9 +282,9 @@ class Group:
             self.charter.approved |= admitted
         else:
             theirs = Charter()
-        self._take_in(member, theirs, has_lost_any=not before <= set(member.leaves.values()))
+        self._merge_charter(member, theirs, has_lost_any=not before <= set(member.leaves.values()))
 
-    def _take_in(self, member: Membership, theirs: Charter, *, has_lost_any: bool) -> None:
+    def _merge_charter(self, member: Membership, theirs: Charter, *, has_lost_any: bool) -> None:
         """Merge the charter that came with the group's new epoch."""
         charter = self.charter
         self.state.met.update(member.devices)
@@ -299,15 +305,15 @@ class Group:
         self.state.met |= devices
         self.state.admissions = [*self.state.admissions, *news][-MAX_ADMISSIONS_KEPT:]
 
-    # A member's duties
+    # Admitting and removing
 
-    def _do_duties(self, member: Membership, view: api.Room) -> bool:
+    def _maintain(self, member: Membership, view: api.Room) -> bool:
         for device in view.devices:
             if device.standing == "barred" and device.device in member.devices:
                 self.charter.remove(device.device, device.key_id)
         self.admission().note_endings(self.charter)
-        if unwelcome := self._unwelcome(view):
-            first, is_last = unwelcome[0], len(unwelcome) == 1
+        if to_remove := self._leaves_to_remove(view):
+            first, is_last = to_remove[0], len(to_remove) == 1
             return self._commit(member, lambda x: x.remove(first), rotates=True, tells_keys=is_last)
         self.charter.names = {x.device: x.email for x in view.devices} | self.charter.names
         is_misrecorded = (view.key, set(view.members)) != (self.charter.current, {*member.devices})
@@ -323,7 +329,7 @@ class Group:
         """A device's name is not worth a commit of its own. It goes with the next one."""
         return msgspec.structs.replace(self.charter, names={}).has_news_for(member.shared)
 
-    def _unwelcome(self, view: api.Room) -> list[int]:
+    def _leaves_to_remove(self, view: api.Room) -> list[int]:
         """The leaves that have to go before anything is written."""
         listed = {device.device: device for device in view.devices}
         member = self.state.membership

@@ -51,7 +51,7 @@ class RelayClient:
 
     def upload(self, repo: str, upload: api.Upload) -> bool:
         """False if the relay wants it sealed otherwise than it is."""
-        return self._unless_outrun("POST", "memory", upload, repo=repo)
+        return self._unless_conflict("POST", "memory", upload, repo=repo)
 
     def ask(self, room: str, asking: api.Asking) -> None:
         self.call("PUT", f"groups/{quote(room, safe='')}/request", asking)
@@ -62,13 +62,13 @@ class RelayClient:
 
     def commit(self, room: str, commit: api.Commit) -> bool:
         """False if another commit took its epoch."""
-        return self._unless_outrun("POST", f"groups/{quote(room, safe='')}/commits", commit)
+        return self._unless_conflict("POST", f"groups/{quote(room, safe='')}/commits", commit)
 
     def call(self, method: str, route: str, body: object = None, **options: Any) -> Any:
         sent = msgspec.to_builtins(body)
         return relay_api.call(self.access, f"/api/{route}", sent, method=method, **options)
 
-    def _unless_outrun(self, method: str, route: str, body: object, **query: Any) -> bool:
+    def _unless_conflict(self, method: str, route: str, body: object, **query: Any) -> bool:
         try:
             self.call(method, route, body, **query)
         except relay_api.Rejected as rejection:

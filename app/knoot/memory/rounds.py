@@ -1,4 +1,4 @@
-"""A round of keeping an account in step with its relay: first the groups, then the entries."""
+"""A round of syncing an account with its relay: first the groups, then the entries."""
 
 from dataclasses import dataclass, field
 

@@ -47,7 +47,7 @@ _NEWEST = "ORDER BY clock DESC, id DESC"
 
 
 class EntryStore:
-    """Any thread may use it."""
+    """A SQLite file. Any thread may use it, each on its own connection."""
 
     def __init__(self, path: Path, repo: str) -> None:
         self.repo = repo
@@ -175,9 +175,9 @@ class EntryStore:
         with self._changing() as db:
             for entry_id, how in stored.items():
                 known = "UPDATE entries SET stored = ?, is_ours = 0 WHERE id = ?"
-                buried = "UPDATE erased SET is_on_relay = 1 WHERE id = ?"
+                erased = "UPDATE erased SET is_on_relay = 1 WHERE id = ?"
                 is_known = db.execute(known, (how, entry_id)).rowcount
-                if not is_known and not db.execute(buried, (entry_id,)).rowcount:
+                if not is_known and not db.execute(erased, (entry_id,)).rowcount:
                     db.execute("REPLACE INTO unread VALUES (?, NULL, 0)", (entry_id,))
             self.set_note("cursor", cursor)
 
@@ -224,16 +224,16 @@ class EntryStore:
     def _settle(self, topic: str) -> None:
         """Make a topic's newest entry its current one, and erase all below a tombstone."""
         query = f"SELECT number, id, kind, is_current FROM entries WHERE topic = ? {_NEWEST}"
-        is_buried = False
+        is_superseded = False
         for at, (number, entry_id, kind, was_current) in enumerate(
             self._db.execute(query, (topic,)).fetchall()
         ):
-            if is_buried:
+            if is_superseded:
                 self._erase(entry_id)
                 self._local.has_forgotten = kind == "fact" or self._local.has_forgotten
             elif was_current != (at == 0 and kind != "tombstone"):
                 self._index(number, is_current=not was_current)
-            is_buried |= kind == "tombstone"
+            is_superseded |= kind == "tombstone"
 
     def _index(self, number: int, *, is_current: bool) -> None:
         db = self._db

@@ -48,7 +48,7 @@ class Vouching:
             return Circle()
 
     @property
-    def has_a_part(self) -> bool:
+    def is_in_use(self) -> bool:
         return bool(self.voucher or self.circle.vouches)
 
     @property
@@ -76,11 +76,11 @@ class Vouching:
             return "unknown" if self.voucher else "bare"
         return "vouched" if self.circle.user_of(code) == self.device else "used"
 
-    def keep_up(self, overview: api.Overview) -> None:
+    def sync(self, overview: api.Overview) -> None:
         is_news = overview.vouches and f"{overview.run} {overview.vouches}" != self._version
         if is_news:
             self.listing = self._client.vouches()
-        self._become(self.circle.learning(self.listing.vouches, overview.keys))
+        self._save(self.circle.learning(self.listing.vouches, overview.keys))
         if self.voucher:
             self._use(self.voucher, overview.keys)
         if is_news and self.circle.vouches:  # a relay that was restored has lost some
@@ -92,7 +92,7 @@ class Vouching:
 
     def approve(self, key: str, kind: Kind) -> None:
         self._client.vouch(made := vouch(self._seed(), key, kind))
-        self._become(self.circle.adding(made))
+        self._save(self.circle.adding(made))
 
     def issue(self, kind: Kind, key_id: str, rolls: Iterable[Roll] = ()) -> Voucher:
         """It vouches for whoever uses it first, with that device key."""
@@ -102,7 +102,7 @@ class Vouching:
         return voucher
 
     def pin(self, address: str, pin: Pin) -> None:
-        self._become(self.circle.pinning(address, pin))
+        self._save(self.circle.pinning(address, pin))
 
     @property
     def _code(self) -> Vouch | None:
@@ -118,7 +118,7 @@ class Vouching:
             with suppress(Rejected):
                 self._client.vouch(vouch(voucher.seed, self.device, code.kind))
             self.listing = self._client.vouches()  # another machine may have been quicker
-            self._become(self.circle.learning(self.listing.vouches, keys))
+            self._save(self.circle.learning(self.listing.vouches, keys))
         kind: Return = "own maker" if voucher.is_own and code.kind == "own" else "maker"
         last = vouch(self._seed(), voucher.maker, kind)
         if self.circle.user_of(code) == self.device and last not in self.circle.vouches:
@@ -127,9 +127,9 @@ class Vouching:
             in_turn = [vouch(self._seed(), x, kind) for x in sorted(others) if kind == "own maker"]
             for each in (*in_turn, last):
                 self._client.vouch(each)
-            self._become(self.circle.learning([*in_turn, last], keys))
+            self._save(self.circle.learning([*in_turn, last], keys))
 
-    def _become(self, circle: Circle) -> None:
+    def _save(self, circle: Circle) -> None:
         if circle is not self.circle:
             write_atomically(self._path, msgspec.json.encode(circle), sync=True)
             self.circle = circle

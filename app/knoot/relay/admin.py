@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from knoot.core.address import DEFAULT_RELAY
 from knoot.relay.errors import Denied
-from knoot.relay.memory import bell
+from knoot.relay.memory import changes
 from knoot.relay.operating import notes
 from knoot.relay.settings import Settings
 from knoot.relay.storage.opening import open_existing
@@ -46,7 +46,7 @@ def set_quotas(
     with open_existing(location) as database, database.write() as db:
         team = _team(db, team_name)
         quotas.set_limits(db, team.id, limits)
-        bell.note_change(db, team.id)  # so that daemons try again with what did not fit
+        changes.note_change(db, team.id)  # so that daemons try again with what did not fit
         return {
             name: {"used": round(used(db, team.id), 2), "limit": quotas.limit(db, team.id, name)}
             for name, used in quotas.USED.items()

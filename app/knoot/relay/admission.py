@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from knoot.relay import metrics
 from knoot.relay.errors import Busy
-from knoot.relay.pacing import LONGEST_WAIT_SECONDS, Allowance, Company, Share
+from knoot.relay.pacing import LONGEST_WAIT_SECONDS, QuietTeams, Share, TokenBuckets
 from knoot.relay.settings import Settings
 from knoot.relay.teams.caller import Caller
 
@@ -36,14 +36,16 @@ class Admission:
         self._open: Counter[str] = Counter()
         self._open_in_all = 0
         # Apart, so that a team's consoles and scripts cannot hold up its own claims.
-        self._commands = Share(settings.team_rate, COMMANDS_SAVED_SECONDS, company := Company())
-        self._requests = Share(
-            settings.team_rate / COMMANDS_IN_A_REQUEST, REQUESTS_SAVED_SECONDS, company
+        self._commands = Share(
+            settings.team_rate, COMMANDS_SAVED_SECONDS, quiet_teams := QuietTeams()
         )
-        self._callers = Allowance(
+        self._requests = Share(
+            settings.team_rate / COMMANDS_IN_A_REQUEST, REQUESTS_SAVED_SECONDS, quiet_teams
+        )
+        self._callers = TokenBuckets(
             settings.team_rate * CALLER_REQUESTS_PER_COMMAND, REQUESTS_SAVED_SECONDS
         )
-        self._strangers = Allowance(settings.client_rate, REQUESTS_SAVED_SECONDS)
+        self._anonymous = TokenBuckets(settings.client_rate, REQUESTS_SAVED_SECONDS)
 
     def check_room(self, team_id: str) -> None:
         """For one more socket, console stream or wait. Raises Busy."""
@@ -83,19 +85,19 @@ class Admission:
             raise _busy("rate", f"You are making over {most} requests a second. Slow down.")
         await _take_turn(self._requests, caller.team_id, cost)
 
-    def charge_stranger(self, client: str) -> bool:
+    def charge_anonymous(self, client: str) -> bool:
         """False, and at no cost, if that client has used up what it may send without a key."""
-        if self._strangers.spend(client, 1, time.monotonic()) >= 0:
+        if self._anonymous.spend(client, 1, time.monotonic()) >= 0:
             return True
-        self.refund_stranger(client)
+        self.refund_anonymous(client)
         return False
 
-    def refund_stranger(self, client: str) -> None:
-        self._strangers.spend(client, -1, time.monotonic())
+    def refund_anonymous(self, client: str) -> None:
+        self._anonymous.spend(client, -1, time.monotonic())
 
-    async def refuse_stranger(self) -> NoReturn:
+    async def refuse_anonymous(self) -> NoReturn:
         await asyncio.sleep(REFUSAL_SECONDS)
-        most = f"{self._strangers.per_second:g} requests a second"
+        most = f"{self._anonymous.per_second:g} requests a second"
         raise _busy("rate", f"Your address is making over {most} without a valid key. Slow down.")
 
     async def continuing(self, team_id: str, cost: float) -> None:

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from knoot import __version__
 from knoot.core.text import clip, one_line
 from knoot.core.wire import LOCAL_TEAM
-from knoot.relay import strangers
-from knoot.relay.chores import logging_failure, repeat
+from knoot.relay import anonymous
+from knoot.relay.background import logging_failure, repeat
 from knoot.relay.database import Database
 from knoot.relay.errors import Denied
 from knoot.relay.news import News
@@ -61,7 +61,7 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(_refusing_long_bodies)
-    app.add_middleware(strangers.limiting)
+    app.add_middleware(anonymous.limiting)
     for routes in (teams, logs, memory, teamwork, stream, operating):
         app.include_router(routes.router)
     return app
@@ -69,10 +69,10 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
 
 def _background_work(services: Services) -> Iterator[Coroutine[None, None, None]]:
     database, hub = services.database, services.hub
-    yield hub.keep_time()
+    yield hub.run_timers()
     yield hub.follow_peers()
     # A log of 0.1.0 may hold leases that were taken with no key, and that nobody can release.
-    yield logging_failure(hub.heed(News("narrowed", LOCAL_TEAM)))
+    yield logging_failure(hub.handle(News("narrowed", LOCAL_TEAM)))
     yield repeat(partial(asyncio.to_thread, health.log_warnings, database), NAG_SECONDS)
     if days := services.settings.retention_days:
         yield repeat(partial(retention.sweep, database, hub, days), retention.EVERY_SECONDS)

@@ -7,7 +7,7 @@ from fastapi.security import HTTPBearer
 from starlette.requests import HTTPConnection
 
 from knoot.core.wire import REPO_ID_PATTERN
-from knoot.relay import auth, strangers
+from knoot.relay import anonymous, auth
 from knoot.relay.news import News
 from knoot.relay.services import Services
 from knoot.relay.tables import StreamRow
@@ -25,7 +25,7 @@ Relay = Annotated[Services, Depends(services_of)]
 
 async def identify(connection: HTTPConnection, relay: Services, cost: int = 1) -> Caller:
     caller, is_news = await auth.identify(connection, relay.settings, relay.database)
-    await strangers.admit_known(connection, relay, caller, cost)
+    await anonymous.admit_known(connection, relay, caller, cost)
     if is_news:
         await relay.hub.announce(News("glance", caller.team_id))
     return caller

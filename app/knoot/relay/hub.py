@@ -11,13 +11,13 @@ from sqlmodel import Session
 
 from knoot.core import wire
 from knoot.core.state import put_newest
-from knoot.relay.chores import logging_failure
+from knoot.relay.background import logging_failure
 from knoot.relay.database import Database
 from knoot.relay.errors import Unavailable
-from knoot.relay.memory.bell import Bell
+from knoot.relay.memory.changes import MemoryChanges
 from knoot.relay.meter import Meter
 from knoot.relay.news import News
-from knoot.relay.pulse import Pulse
+from knoot.relay.notifier import Notifier
 from knoot.relay.sequencer import Sequencer
 from knoot.relay.store import Store
 from knoot.relay.subscriber import Subscriber
@@ -31,8 +31,8 @@ MAX_KEYS_TRACKED = 100_000
 class Hub:
     def __init__(self, database: Database, store: Store) -> None:
         self.connected: set[Subscriber] = set()
-        self.pulse = Pulse()
-        self.bell = Bell(database)
+        self.pages = Notifier()  # the console's
+        self.memory = MemoryChanges(database)
         self.meter = Meter(database)
         self._database = database
         self._store = store
@@ -43,7 +43,7 @@ class Hub:
         self._hook_noted: dict[str, float] = {}
         self._hooks_to_note: dict[str, str] = {}  # teams by key
         self._enrolments_to_note: dict[str, str] = {}
-        self._errands: set[asyncio.Task[None]] = set()
+        self._jobs: set[asyncio.Task[None]] = set()
 
     @property
     def streams_loaded(self) -> int:
@@ -58,7 +58,7 @@ class Hub:
                 async with self._loading:
                     if row.id not in self._sequencers:
                         await self.meter.watch(row.team_id)
-                        on_change = partial(self.pulse.beat, row.team_id)
+                        on_change = partial(self.pages.notify, row.team_id)
                         self._sequencers[row.id] = await asyncio.to_thread(
                             Sequencer, self._store, self.meter, row, on_change
                         )
@@ -91,41 +91,41 @@ class Hub:
         """To this relay and the others, after a commit that did not tell them."""
         if self._database.is_shared:
             await self._database.query(_tell_peers, self._database, news)
-        await self.heed(news)
+        await self.handle(news)
 
-    async def heed(self, news: News) -> None:
+    async def handle(self, news: News) -> None:
         """When this returns, the connections to this relay have felt it."""
         if news.kind in ("team", "narrowed"):
             self._rosters.pop(news.team, None)
         if news.kind in ("memory", "team", "narrowed"):
-            self.bell.ring(news.team)
+            self.memory.notify(news.team)
         if news.kind in ("sessions", "team", "narrowed"):
-            self.pulse.access_changed()
-        self.pulse.beat(news.team)
+            self.pages.access_changed()
+        self.pages.notify(news.team)
         if news.kind == "narrowed":
             await self._enforce(news.team)
         elif news.kind == "log" and (sequencer := self._sequencers.get(news.stream)):
             await sequencer.follow(news.head)
 
     async def follow_peers(self) -> None:
-        await self._database.listen(lambda news: self._start(self.heed(news)), self._mend_gap)
+        await self._database.listen(lambda news: self._start(self.handle(news)), self._resync)
 
     def close(self) -> None:
         """End the responses that would never end by themselves."""
-        self.pulse.close()
-        self.bell.close()
+        self.pages.close()
+        self.memory.close()
 
-    def _mend_gap(self) -> None:
+    def _resync(self) -> None:
         """Any news may have been missed."""
         self._rosters.clear()
-        self.bell.ring_all()
-        self.pulse.access_changed()
+        self.memory.notify_all()
+        self.pages.access_changed()
         for team_id in {subscriber.row.team_id for subscriber in self.connected}:
             self._start(self._enforce(team_id))  # which catches its streams up too
 
-    def _start(self, errand: Coroutine[None, None, None]) -> None:
-        self._errands.add(task := asyncio.create_task(logging_failure(errand)))
-        task.add_done_callback(self._errands.discard)
+    def _start(self, job: Coroutine[None, None, None]) -> None:
+        self._jobs.add(task := asyncio.create_task(logging_failure(job)))
+        task.add_done_callback(self._jobs.discard)
 
     async def _enforce(self, team_id: str) -> None:
         """Close the connections, and end the sessions, of keys that have lost access."""
@@ -161,7 +161,7 @@ class Hub:
             put_newest(self._hook_noted, key_id, moment, limit=MAX_KEYS_TRACKED)
             self._hooks_to_note[key_id] = subscriber.row.team_id
 
-    async def keep_time(self) -> None:
+    async def run_timers(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             moment = now()
@@ -190,7 +190,7 @@ class Hub:
         if news:
             await self._database.transact(store)
         for item in news:
-            await self.heed(item)
+            await self.handle(item)
 
 
 def _tell_peers(db: Session, database: Database, news: News) -> None:

@@ -29,16 +29,16 @@ _LIMITED = (
 class Meter:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._standing: dict[str, tuple[int, int]] = {}  # by team: its limit, and what it used
+        self._usage: dict[str, tuple[int, int]] = {}  # by team: its limit, and what it used
         self._unsettled: Counter[str] = Counter()  # has each team that has tried anything since
         self._settled_at = 0.0
 
     async def watch(self, team_id: str) -> None:
-        self._standing |= await self._database.query(quotas.events_standing, [team_id])
+        self._usage |= await self._database.query(quotas.events_usage, [team_id])
 
     def admit(self, team_id: str, command: Command) -> None:
         """May raise Refused."""
-        most, used = self._standing[team_id]
+        most, used = self._usage[team_id]
         if most and isinstance(command, _LIMITED) and used + self._unsettled[team_id] >= most:
             self.count(team_id, 0)  # so that a new day, or a higher quota, is noticed
             raise Refused(str(quotas.OverQuota("events_per_day", most)))
@@ -50,9 +50,9 @@ class Meter:
         if not self._unsettled or time.monotonic() - self._settled_at < SETTLE_SECONDS:
             return
         self._settled_at, counts = time.monotonic(), dict(self._unsettled)
-        if owed := {team: n for team, n in counts.items() if n and self._standing[team][0]}:
+        if owed := {team: n for team, n in counts.items() if n and self._usage[team][0]}:
             await self._database.transact(quotas.add_events, owed)
-        self._standing |= await self._database.query(quotas.events_standing, [*counts])
+        self._usage |= await self._database.query(quotas.events_usage, [*counts])
         for team_id, events in counts.items():
             self._unsettled[team_id] -= events
             if not self._unsettled[team_id]:

@@ -15,29 +15,29 @@ MAX_TRACKED = 100_000
 
 
 @dataclass(slots=True)
-class _Account:
+class _Bucket:
     balance: float
     at: float
 
 
-class Allowance:
+class TokenBuckets:
     """A token bucket for each name. It can be overdrawn."""
 
     def __init__(self, per_second: float, saved_seconds: float) -> None:
         self.per_second = per_second
         self.most = per_second * saved_seconds
-        self._accounts: dict[str, _Account] = {}
+        self._buckets: dict[str, _Bucket] = {}
 
     def spend(self, name: str, amount: float, now: float) -> float:
         """Returns the balance. A negative amount gives back."""
-        if (account := self._accounts.get(name)) is None:
-            put_newest(self._accounts, name, account := _Account(self.most, now), limit=MAX_TRACKED)
-        saved = min(self.most, account.balance + (now - account.at) * self.per_second)
-        account.balance, account.at = saved - amount, now
-        return account.balance
+        if (bucket := self._buckets.get(name)) is None:
+            put_newest(self._buckets, name, bucket := _Bucket(self.most, now), limit=MAX_TRACKED)
+        saved = min(self.most, bucket.balance + (now - bucket.at) * self.per_second)
+        bucket.balance, bucket.at = saved - amount, now
+        return bucket.balance
 
 
-class Company:
+class QuietTeams:
     """Which teams have been heard from lately, and were quiet in at least one of their shares."""
 
     def __init__(self) -> None:
@@ -57,21 +57,21 @@ class Company:
 class Share:
     """Its savings pay for a few big things. Many at once would hold up everyone while they ran."""
 
-    def __init__(self, per_second: float, saved_seconds: float, company: Company) -> None:
+    def __init__(self, per_second: float, saved_seconds: float, quiet_teams: QuietTeams) -> None:
         self._per_second = per_second
-        self._savings = Allowance(per_second, saved_seconds)
-        self._burst = Allowance(per_second, BURST_SECONDS)
-        self._company = company
+        self._savings = TokenBuckets(per_second, saved_seconds)
+        self._burst = TokenBuckets(per_second, BURST_SECONDS)
+        self._quiet_teams = quiet_teams
 
     def wait_for(self, team_id: str, cost: float, now: float) -> float | None:
         """Seconds until its turn. None if that is too far off, and then it costs nothing."""
         costs = self._costs(cost)
         balances = {x: x.spend(team_id, amount, now) for x, amount in costs.items()}
         is_quiet = all(balance > x.most / 2 for x, balance in balances.items())
-        self._company.note(team_id, self, now, is_quiet=is_quiet)
+        self._quiet_teams.note(team_id, self, now, is_quiet=is_quiet)
         if not (debts := {x: -balance for x, balance in balances.items() if balance < 0}):
             return 0
-        if not self._company.besides(team_id, now):
+        if not self._quiet_teams.besides(team_id, now):
             _give_back(debts, team_id, now)  # it was in nobody's way, so it owes nothing
             return 0
         ahead = max(debt - costs[x] for x, debt in debts.items())
@@ -83,13 +83,13 @@ class Share:
 
     def charge(self, team_id: str, cost: float, now: float) -> None:
         """For what turned out to be dear. The team's next turn comes later."""
-        for allowance, amount in self._costs(cost).items():
-            allowance.spend(team_id, amount, now)
+        for buckets, amount in self._costs(cost).items():
+            buckets.spend(team_id, amount, now)
 
-    def _costs(self, cost: float) -> dict[Allowance, float]:
+    def _costs(self, cost: float) -> dict[TokenBuckets, float]:
         return {self._savings: cost, self._burst: min(cost, self._burst.most / BIG_IN_A_BURST)}
 
 
-def _give_back(amounts: dict[Allowance, float], team_id: str, now: float) -> None:
-    for allowance, amount in amounts.items():
-        allowance.spend(team_id, -amount, now)
+def _give_back(amounts: dict[TokenBuckets, float], team_id: str, now: float) -> None:
+    for buckets, amount in amounts.items():
+        buckets.spend(team_id, -amount, now)

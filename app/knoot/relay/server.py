@@ -19,7 +19,7 @@ from pydantic import SecretStr
 from knoot import __version__
 from knoot.core.address import BadAddress, RelayAddress
 from knoot.core.wire import MAX_FRAME_BYTES
-from knoot.relay import bodies, welcome
+from knoot.relay import bodies, operator_links
 from knoot.relay.app import create_app
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
@@ -69,7 +69,7 @@ def serve(
                 settings.relay_token = SecretStr(token)
                 if warning:
                     log.warning(warning)
-            welcome.print_links(database, settings, base, knows_token=knows_token)
+            operator_links.print_links(database, settings, base, knows_token=knows_token)
             extend(app := create_app(database, settings))
             app.add_middleware(logs.recording_requests)
             _shorten_pauses()

@@ -19,7 +19,7 @@ from knoot.relay.admission import Admission
 from knoot.relay.database import Database
 from knoot.relay.errors import Denied
 from knoot.relay.hub import Hub
-from knoot.relay.memory import bell
+from knoot.relay.memory import changes
 from knoot.relay.news import Kind, News
 from knoot.relay.passwords import Passwords
 from knoot.relay.settings import Settings
@@ -92,13 +92,13 @@ class Services:
     ) -> T:
         def run(db: Session) -> tuple[T, News, bool]:
             result = action(db, caller.refreshed(db), *args, **kwargs)
-            bell.note_change(db, caller.team_id)
+            changes.note_change(db, caller.team_id)
             news = News("narrowed" if was_narrowed(db) else kind, caller.team_id)
             self.database.tell_peers(db, news)
             return result, news, bodies.was_erased(db)
 
         result, news, has_erased = await self.database.transact(run)
-        await self.hub.heed(news)
+        await self.hub.handle(news)
         if has_erased and self.eraser:
             await self.eraser.finish()
         return result

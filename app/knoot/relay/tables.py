@@ -44,7 +44,7 @@ class Team(SQLModel, table=True):
     id: str = Field(primary_key=True)
     name: str = Field(unique=True)  # a deleted team keeps its row, named by its id
     created: datetime = Field(default_factory=now)
-    memory_version: str = ""  # see `memory.bell`
+    memory_version: str = ""  # see `memory.changes`
 
 
 class Quota(SQLModel, table=True):
@@ -155,7 +155,7 @@ class Room(SQLModel, table=True):
     name: str
 
 
-class Seat(SQLModel, table=True):
+class RoomMember(SQLModel, table=True):
     """A member's place in a room. `general` holds everyone without one."""
 
     __tablename__ = "seats"

@@ -121,10 +121,10 @@ class Circle(Struct, frozen=True, dict=True):
         return self.person(pin.devices) | pin.browsers
 
     def code(self, maker: str, key: str) -> Vouch | None:
-        return next((x for x in self._sound if x.key_id and (x.by, x.key) == (maker, key)), None)
+        return next((x for x in self._valid if x.key_id and (x.by, x.key) == (maker, key)), None)
 
     def void_codes(self, makers: Collection[str]) -> list[Vouch]:
-        return [x for x in self.void if x.by in makers and _is_sound(x)]
+        return [x for x in self.void if x.by in makers and _is_valid(x)]
 
     def user_of(self, code: Vouch) -> str:
         return self._first_signed.get(code.key, "")
@@ -151,24 +151,24 @@ class Circle(Struct, frozen=True, dict=True):
         return found
 
     @cached_property
-    def _sound(self) -> list[Vouch]:
-        return [*filter(_is_sound, self.vouches)]
+    def _valid(self) -> list[Vouch]:
+        return [*filter(_is_valid, self.vouches)]
 
     @cached_property
     def _first_signed(self) -> dict[str, str]:
-        return {x.by: x.key for x in reversed(self._sound) if not x.key_id}
+        return {x.by: x.key for x in reversed(self._valid) if not x.key_id}
 
     @cached_property
     def _edges(self) -> dict[str, list[_Edge]]:
         edges = defaultdict(list)
-        for each in self._sound:
+        for each in self._valid:
             if key := self.user_of(each) if each.key_id else each.key:
                 edges[each.by].append(_Edge(key, each.kind, bool(each.key_id)))
         return edges
 
 
 @lru_cache(maxsize=20_000)
-def _is_sound(each: Vouch) -> bool:
+def _is_valid(each: Vouch) -> bool:
     return signing.is_signed(each.statement, each.by, each.signature)
 
 

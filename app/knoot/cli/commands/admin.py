@@ -80,10 +80,10 @@ def quota(
     }
     limits = {name: most for name, most in given.items() if reset or most is not None}
     with as_problems():
-        standing = admin.set_quotas(database_location(db), team, limits)
+        quotas = admin.set_quotas(database_location(db), team, limits)
     if as_json:
-        return print_json(standing)
-    for name, x in standing.items():
+        return print_json(quotas)
+    for name, x in quotas.items():
         allowed = f" of {x['limit']:,}" if x["limit"] else ", no limit"
         say(f"{name.replace('_', '-'):<16}{x['used']:,}{allowed}")
     return None

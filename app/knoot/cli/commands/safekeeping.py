@@ -88,8 +88,8 @@ def restore(
         )
     when = f" as of {source:%Y-%m-%d %H:%M:%S} UTC" if isinstance(source, datetime) else ""
     say(f"Restored {done.source}{when}. Start the relay, and daemons will resynchronise.")
-    if done.witnesses:
-        say(f"Whatever was revoked or removed stays so, going by {', '.join(done.witnesses)}.")
+    if done.sources:
+        say(f"Whatever was revoked or removed stays so, going by {', '.join(done.sources)}.")
     for change in done.changes:
         say(f"  {one_line(change)}")
     if done.replica_ends and not done.suspended:
@@ -105,7 +105,7 @@ def restore(
             "So every key and password is suspended, and sessions and invitations have ended."
         )
     if done.suspended:
-        people = count(len({way.email for way in done.suspended}), "member")
+        people = count(len({credential.email for credential in done.suspended}), "member")
         warn(
             f"`knoot admin readmit` lists the {people} shut out. Let the owners in with "
             "`knoot admin readmit EMAIL`, so that they can repeat what they took away. "
@@ -135,13 +135,13 @@ def readmit(
     from knoot.relay.storage.opening import open_existing
 
     with as_problems(), open_existing(database_location(db)) as database, database.write() as rows:
-        ways = suspension.choose(suspension.suspended(rows), team, who or [], but or [])
+        credentials = suspension.choose(suspension.suspended(rows), team, who or [], but or [])
         if who or everyone:
-            suspension.readmit(rows, ways)
+            suspension.readmit(rows, credentials)
         left = len(suspension.suspended(rows))
-    for way in ways:
+    for credential in credentials:
         state = "works again" if who or everyone else "is suspended"
-        say(one_line(f"{way.team}: {way.email}: {way.what} {state}"))
+        say(one_line(f"{credential.team}: {credential.email}: {credential.what} {state}"))
     say(f"Still suspended: {left}." if left else "Nothing is suspended now.")
 
 

@@ -32,7 +32,7 @@ def relay(
         raise typer.BadParameter("Write it like 127.0.0.1:7420.", param_hint="--listen")
 
     from knoot.console.site import install
-    from knoot.machine.starter import token_for
+    from knoot.machine.operator_key import token_for
     from knoot.relay.errors import Trouble
     from knoot.relay.server import serve
 

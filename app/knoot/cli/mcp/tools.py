@@ -10,7 +10,7 @@ from knoot.agents.grants import MAX_CALL_SECONDS
 from knoot.cli import teamwork, views
 from knoot.cli.here import Here
 from knoot.cli.teamwork import ASK_SECONDS, Voice
-from knoot.core.periods import in_seconds
+from knoot.core.durations import in_seconds
 from knoot.core.text import clean, word
 from knoot.machine.home import Problem
 

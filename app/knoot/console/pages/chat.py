@@ -16,7 +16,7 @@ from knoot.core.teamwork.commands import CancelAsk, Reply, Say, StopTurn
 from knoot.core.teamwork.events import Posted
 from knoot.core.teamwork.views import Json
 from knoot.relay.dependencies import Relay
-from knoot.relay.readings import read_thread
+from knoot.relay.repo_views import read_thread
 from knoot.relay.services import Services
 from knoot.relay.tables import StreamRow
 from knoot.relay.teams.caller import Caller

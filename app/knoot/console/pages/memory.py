@@ -15,7 +15,7 @@ from knoot.core.events import ChangeSettled, FileWritten
 from knoot.core.state import fold
 from knoot.relay.dependencies import Relay
 from knoot.relay.memory.listing import Item
-from knoot.relay.readings import list_items
+from knoot.relay.repo_views import list_items
 from knoot.relay.services import Services
 from knoot.relay.store import Selection, Store
 from knoot.relay.tables import StreamRow
@@ -49,7 +49,7 @@ class _Listing:
     async def draw(self, row: StreamRow) -> dict[str, str]:
         relay, skip = self.relay, self.wanted.skip
         head, sessions = await relay.look(row, lambda state: (state.seq, set(state.sessions)))
-        if (version := (await relay.hub.bell.version(row.team_id), sessions)) != self._read_at:
+        if (version := (await relay.hub.memory.version(row.team_id), sessions)) != self._read_at:
             words = fold(self.wanted.q).split() if relay.settings.key_provider != "mls" else []
             self._items = [x for x in await list_items(relay, row) if _has_all(x, words)]
             self._read_at = version

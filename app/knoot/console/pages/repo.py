@@ -20,7 +20,7 @@ from knoot.core.state import State, fold
 from knoot.core.text import word
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
-from knoot.relay.readings import as_json_lines
+from knoot.relay.repo_views import as_json_lines
 from knoot.relay.services import Services
 from knoot.relay.store import Selection
 from knoot.relay.tables import StreamRow, now

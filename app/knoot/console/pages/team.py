@@ -31,7 +31,7 @@ async def _region(request: Request, relay: Services, caller: Caller, view: View)
     if view == "start":
         values["progress"] = await query(summaries.progress, caller)
     elif view == "repos":
-        values["repos"] = await summaries.glances(relay, caller)
+        values["repos"] = await summaries.of_repos(relay, caller)
     elif view == "audit":
         values["entries"] = await query(overview.audit_page, caller)
     else:

@@ -57,14 +57,14 @@ def of_room(db: Session, room: Room, members: list[str]) -> list[api.Device]:
     found = []
     is_relevant = col(DeviceRow.key_id).in_(admitted) | col(DeviceRow.device).in_(members)
     for row in db.exec(select(DeviceRow).filter_by(team_id=room.team_id).where(is_relevant)):
-        standing: api.Standing = "entitled"
+        status: api.DeviceStatus = "entitled"
         if row.key_id not in admitted:
-            standing = "barred"
+            status = "barred"
         elif row.seen is None or now() - row.seen > RETIRED_AFTER:
-            standing = "retired"
-        if standing == "entitled" or row.device in members:
+            status = "retired"
+        if status == "entitled" or row.device in members:
             device = api.Device(
-                row.device, row.email, row.key_id, labels.get(row.key_id, ""), standing
+                row.device, row.email, row.key_id, labels.get(row.key_id, ""), status
             )
             if request := requests.get(row.device):
                 device.package, device.welcomed = request.package, request.welcomed

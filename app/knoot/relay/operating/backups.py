@@ -47,7 +47,7 @@ def snapshot(database: Database, folder: Path, occasion: str = "", keep: int | N
     made = folder / f"{_prefix(database, occasion)}{stamp(now())}.db.gz"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with holding(folder / ".lock"), workshop(folder / ".partial") as scratch:
+        with holding(folder / ".lock"), scratch_folder(folder / ".partial") as scratch:
             _copy(database, plain := scratch / "copy.db")
             if damage := damage_in(plain):
                 raise Trouble(
@@ -108,7 +108,7 @@ def damage_in(path: Path) -> str:
 
 
 @contextmanager
-def workshop(folder: Path) -> Iterator[Path]:
+def scratch_folder(folder: Path) -> Iterator[Path]:
     """An empty private folder, for a caller that holds a lock. A killed run's is cleared away."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700)

@@ -6,7 +6,7 @@ from sqlmodel import select
 
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import backups, evidence, upgrading
+from knoot.relay.operating import backups, later_copies, upgrading
 from knoot.relay.storage import copying, opening
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase
 from knoot.relay.tables import Account, Member, StreamRow, Team
@@ -29,7 +29,7 @@ def move(origin: str, destination: str, progress: copying.Progress) -> tuple[int
                 raise Trouble(
                     f"{target.name} holds a relay's data already. Name an empty database."
                 )
-        if evidence.has_moved(source):
+        if later_copies.has_moved(source):
             raise _out_of_date(source.name, "was copied elsewhere, and has not been used since")
         upgrading.make_current(source)
         rows = copying.copy_rows(source, target, progress)

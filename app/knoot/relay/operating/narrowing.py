@@ -10,7 +10,7 @@ from knoot.core.text import count, quote
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay import bodies
 from knoot.relay.operating import notes, suspension
-from knoot.relay.operating.witnesses import Witness, issued
+from knoot.relay.operating.access_states import AccessState, issued
 from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import (
     Account,
@@ -20,7 +20,7 @@ from knoot.relay.tables import (
     Member,
     Pass,
     Room,
-    Seat,
+    RoomMember,
     StreamRow,
     Team,
     now,
@@ -40,20 +40,20 @@ from knoot.relay.teams.caller import RANKS
 
 
 def carry_over(
-    db: Session, backup: Witness, witnesses: Sequence[Witness], *, is_certain: bool
+    db: Session, backup: AccessState, states: Sequence[AccessState], *, is_certain: bool
 ) -> list[str]:
-    """`witnesses` are newest first. Returns a line for each change."""
+    """`states` are newest first. Returns a line for each change."""
     suspension.lift(db, {way.id for way in suspension.suspended(db)})
-    changes = [x for witness in witnesses[::-1] for x in _Narrowing(db, backup, witness).run()]
-    entering = _able_to_enter(witnesses)
+    changes = [x for state in states[::-1] for x in _Narrowing(db, backup, state).run()]
+    entering = _able_to_enter(states)
     for team in _live_teams(db):
-        changes += _keep_an_owner(db, team, witnesses)
+        changes += _keep_an_owner(db, team, states)
         changes += _stranded(db, team, entering)
         by = suspension.operator_of(team)
         audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
         suspension.suspend_all(db)
-    suspension.suspend(db, _still_suspended(witnesses))
+    suspension.suspend(db, _still_suspended(states))
     gap = f"{backup.latest.isoformat()}/{now().isoformat()}"
     notes.write(db, "gaps", " ".join(sorted({*backup.gaps, gap})))
     return changes
@@ -64,19 +64,19 @@ def _live_teams(db: Session) -> list[Team]:
     return [x for x in db.exec(select(Team)) if x.id == LOCAL_TEAM or x.name != x.id]
 
 
-def _still_suspended(witnesses: Sequence[Witness]) -> set[str]:
+def _still_suspended(states: Sequence[AccessState]) -> set[str]:
     ids: set[str] = set()
-    for witness in witnesses[::-1]:
-        ids -= {*witness.keys, *witness.members}
-        ids |= {x.id for x in witness.keys.values() if x.digest.startswith(SUSPENDED)}
-        ids |= witness.suspended_links.keys()
+    for state in states[::-1]:
+        ids -= {*state.keys, *state.members}
+        ids |= {x.id for x in state.keys.values() if x.digest.startswith(SUSPENDED)}
+        ids |= state.suspended_links.keys()
     return ids
 
 
-def _able_to_enter(witnesses: Sequence[Witness]) -> set[str]:
+def _able_to_enter(states: Sequence[AccessState]) -> set[str]:
     ids: set[str] = set()
-    for witness in witnesses[::-1]:
-        ids = (ids - witness.members.keys()) | witness.able_to_enter
+    for state in states[::-1]:
+        ids = (ids - state.members.keys()) | state.able_to_enter
     return ids
 
 
@@ -89,12 +89,12 @@ def _stranded(db: Session, team: Team, entering: set[str]) -> Iterator[str]:
             yield f"{team.name}: {member.email} has no way in left. Run `{command}`"
 
 
-def _keep_an_owner(db: Session, team: Team, witnesses: Sequence[Witness]) -> Iterator[str]:
+def _keep_an_owner(db: Session, team: Team, states: Sequence[AccessState]) -> Iterator[str]:
     """A team that has changed hands would be left with nobody to run it."""
-    for witness in witnesses:
+    for state in states:
         if any(member.role == "owner" for member in roster.everyone(db, team.id)):
             return
-        for owner in witness.members.values():
+        for owner in state.members.values():
             if (owner.team_id, owner.role, owner.removed) == (team.id, "owner", None):
                 known = select(Member).filter_by(team_id=team.id, email=owner.email)
                 member = db.exec(known).first() or Member(
@@ -106,12 +106,12 @@ def _keep_an_owner(db: Session, team: Team, witnesses: Sequence[Witness]) -> Ite
 
 
 class _Narrowing:
-    """By one witness. Each step yields a line for what it changed."""
+    """By one copy. Each step yields a line for what it changed."""
 
-    def __init__(self, db: Session, backup: Witness, witness: Witness) -> None:
-        self._db, self._witness = db, witness
-        self._is_heir = witness.descends_from(backup)
-        self._parted = witness.parted_from(backup)
+    def __init__(self, db: Session, backup: AccessState, state: AccessState) -> None:
+        self._db, self._state = db, state
+        self._is_successor = state.descends_from(backup)
+        self._parted = state.parted_from(backup)
 
     def run(self) -> Iterator[str]:
         for team in _live_teams(self._db):
@@ -119,14 +119,14 @@ class _Narrowing:
             yield from (f"{name}: {change}" for change in self._team(team))
         yield from self._accounts()
         for row in self._db.exec(select(Pass)).all():
-            if self._witness.passes.lacks(row.digest) and self._saw(issued(row)):
+            if self._state.passes.lacks(row.digest) and self._saw(issued(row)):
                 self._db.delete(row)
 
     def _saw(self, made: datetime) -> bool:
         return made <= self._parted
 
     def _team(self, team: Team) -> Iterator[str]:
-        if team.id in self._witness.deleted_teams:
+        if team.id in self._state.deleted_teams:
             lifecycle.remove(self._db, suspension.operator_of(team), team.name)
             yield "the team is deleted"
             return
@@ -138,16 +138,16 @@ class _Narrowing:
 
     def _keys(self, team: Team) -> Iterator[str]:
         for key, holder in keys.of_team(self._db, team.id):
-            later = self._witness.keys.get(key.id)
+            later = self._state.keys.get(key.id)
             if later and later.revoked and not key.revoked:
                 key.revoked = later.revoked
                 keys.end(self._db, key)
                 yield f"the key {key.id} of {holder.email} is revoked"
 
     def _members(self, team: Team) -> Iterator[str]:
-        db, suspended = self._db, self._witness.suspended_links
+        db, suspended = self._db, self._state.suspended_links
         for member in roster.everyone(db, team.id):
-            if (later := self._witness.members.get(member.id)) is None:
+            if (later := self._state.members.get(member.id)) is None:
                 continue
             if later.removed:
                 members.shut_out(db, member, later.removed)
@@ -159,7 +159,7 @@ class _Narrowing:
             account_id = suspended.get(member.id, later).account_id
             if member.account_id in (None, account_id):
                 continue
-            if self._is_heir and account_id and db.get(Account, account_id):
+            if self._is_successor and account_id and db.get(Account, account_id):
                 member.account_id, member.linked_with = account_id, later.linked_with
             else:
                 passes.unlink(db, member)
@@ -168,31 +168,31 @@ class _Narrowing:
     def _invitations(self, team: Team) -> Iterator[str]:
         for sent in self._db.exec(select(Invitation).filter_by(team_id=team.id)).all():
             made = sent.expires - invitations.LIFETIME
-            if self._witness.invitations.lacks(sent.digest) and self._saw(made):
+            if self._state.invitations.lacks(sent.digest) and self._saw(made):
                 self._db.delete(sent)
                 yield f"the invitation to {sent.email} is used or withdrawn"
 
     def _rooms_and_repos(self, team: Team) -> Iterator[str]:
-        db, witness = self._db, self._witness
+        db, state = self._db, self._state
         closed = []
         for room in rooms.of_team(db, team.id):
-            if witness.rooms.lacks(room.id):
-                if self._is_heir:
+            if state.rooms.lacks(room.id):
+                if self._is_successor:
                     yield f"the room {quote(room.name)} is closed"
                     room.name = room.id  # another may have taken its name
                     closed.append(room.id)
                 continue
-            for seat in db.exec(select(Seat).filter_by(room_id=room.id)).all():
-                if witness.seats.lacks((room.id, seat.member_id)):
-                    db.delete(seat)
-                    email = db.get_one(Member, seat.member_id).email
+            for membership in db.exec(select(RoomMember).filter_by(room_id=room.id)).all():
+                if state.room_members.lacks((room.id, membership.member_id)):
+                    db.delete(membership)
+                    email = db.get_one(Member, membership.member_id).email
                     yield f"{email} is out of the room {quote(room.name)}"
-        for (team_id, repo), later in (witness.deleted_repos | witness.repos).items():
+        for (team_id, repo), later in (state.deleted_repos | state.repos).items():
             if team_id == team.id:
                 yield from self._repo(team, repo, later.room_id, later.erased, closed)
         for room_id in closed:
-            db.exec(delete(Seat).filter_by(room_id=room_id))
-            # Only a damaged witness leaves a repository here. With no seats, it is nobody's.
+            db.exec(delete(RoomMember).filter_by(room_id=room_id))
+            # Only a damaged copy leaves a repository here. With no members, it is nobody's.
             if not db.exec(select(StreamRow).filter_by(room_id=room_id)).first():
                 db.exec(update(DeletedRepo).filter_by(room_id=room_id).values(room_id=None))
                 db.exec(delete(Room).filter_by(id=room_id))
@@ -225,22 +225,22 @@ class _Narrowing:
 
     def _bring_room(self, team: Team, room_id: str) -> None:
         """With its people, who would otherwise lose a repository that they have always had."""
-        db, later = self._db, self._witness.rooms.get(room_id)
+        db, later = self._db, self._state.rooms.get(room_id)
         if db.get(Room, room_id) is None:
             taken = {room.name for room in rooms.of_team(db, team.id)}
             name = later.name if later and later.name not in taken else room_id
             db.add(Room(id=room_id, team_id=team.id, name=name))
             db.flush()
         for member in roster.everyone(db, team.id):
-            if (room_id, member.id) in self._witness.seats:
-                db.merge(Seat(room_id=room_id, member_id=member.id))
+            if (room_id, member.id) in self._state.room_members:
+                db.merge(RoomMember(room_id=room_id, member_id=member.id))
 
     def _memory(self, team: Team) -> Iterator[str]:
         for stream in repos.of_team(self._db, team.id):
             forgotten = [
                 row
                 for row in self._db.exec(select(EntryRow).filter_by(stream_id=stream.id))
-                if self._witness.entries.lacks((stream.id, row.id)) and self._saw(row.created)
+                if self._state.entries.lacks((stream.id, row.id)) and self._saw(row.created)
             ]
             bodies.erase(self._db, forgotten)
             if listed := sum(row.is_listed for row in forgotten):
@@ -249,16 +249,16 @@ class _Narrowing:
     def _accounts(self) -> Iterator[str]:
         db = self._db
         for account in db.exec(select(Account)).all():
-            later = self._witness.accounts.get(account.id)
+            later = self._state.accounts.get(account.id)
             if later and later.password_hash != account.password_hash:
-                if self._is_heir:
+                if self._is_successor:
                     account.password_hash, account.made_with = later.password_hash, later.made_with
                     yield f"{account.email} has their newer password"
                 else:  # of two branches, nothing says whose is the newer
                     account.password_hash = None
                     passes.end_all(db, account.id)
                     yield f"{account.email} needs `knoot admin reset-password`"
-            elif self._witness.accounts.lacks(account.id) and self._saw(account.created):
+            elif self._state.accounts.lacks(account.id) and self._saw(account.created):
                 for member in db.exec(select(Member).filter_by(account_id=account.id)).all():
                     passes.unlink(db, member)
                 passes.end_all(db, account.id)

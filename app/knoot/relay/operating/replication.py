@@ -5,7 +5,7 @@ and it does not always notice one that it missed. So nothing checkpoints but the
 writers held and Litestream caught up or, failing that, in a way that makes it copy the whole file.
 
 A replica has one writer. That writes a heartbeat, so that a newcomer can tell that it is running,
-and at each beat looks whether anything in the replica is not its own.
+and at each heartbeat looks whether anything in the replica is not its own.
 """
 
 import logging
@@ -36,7 +36,7 @@ CHECK_SECONDS = 5.0
 RETRY_SECONDS = 2.0
 STOP_SECONDS = 1.5
 BEAT_SECONDS = 10.0
-QUIET_SECONDS = 25.0  # with no beat for this long, a replica's last writer has stopped
+QUIET_SECONDS = 25.0  # with no heartbeat for this long, a replica's last writer has stopped
 CATCH_UP_SECONDS = 3.0
 OVERRUN = 4
 # Whatever takes access away changes one of these. Ending a key deletes its passes.

@@ -12,16 +12,16 @@ from sqlmodel import delete, select
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
 from knoot.relay.operating import (
+    access_states,
     backups,
-    evidence,
+    later_copies,
     litestream,
     narrowing,
     notes,
     replication,
     suspension,
-    witnesses,
 )
-from knoot.relay.operating.witnesses import Witness
+from knoot.relay.operating.access_states import AccessState
 from knoot.relay.settings import Replica
 from knoot.relay.storage import copying, opening, schema
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase, is_held
@@ -38,11 +38,11 @@ Source = Path | datetime | None
 class Restored:
     source: str
     kept: Path | None  # what it replaced
-    witnesses: list[str]  # where it learnt what had been taken away
+    sources: list[str]  # where it learnt what had been taken away
     changes: list[str]
     is_certain: bool  # that there was nothing more
     replica_ends: datetime | None  # if that rests on the replica's word
-    suspended: list[suspension.WayIn]
+    suspended: list[suspension.Credential]
 
 
 def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
@@ -58,7 +58,7 @@ def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
                     "Run `knoot admin restore --replica`, or name an empty KNOOT_REPLICA_URL."
                 )
     saved = backups.listed(database, folder) if folder.is_dir() else []
-    if copies := saved or evidence.replaced_earlier(database):
+    if copies := saved or later_copies.replaced_earlier(database):
         raise Trouble(
             f"{missing} there is {copies[-1]}. Run `knoot admin restore` on it, "
             "or move the old copies away to start empty."
@@ -87,15 +87,15 @@ def restore(
         elif replica:
             with suppress(Trouble):  # there may be others that know, and if not it is said
                 position = _download(replica, None, copy := scratch / "newest.db")
-                newest = evidence.of_file(copy, replica.url, "present")
+                newest = later_copies.of_file(copy, replica.url, "present")
         folders = [backups.folder_beside(database) or folder]
         folders += [source.parent] if isinstance(source, Path) else []
         found = [
-            *evidence.in_place(database, scratch),
+            *later_copies.in_place(database, scratch),
             *([newest] if newest else []),
-            *evidence.in_files(database, folders, backup.latest, scratch),
+            *later_copies.in_files(database, folders, backup.latest, scratch),
         ]
-        believed, is_certain = witnesses.weigh(backup, found)
+        believed, is_certain = access_states.choose(backup, found)
 
         with opening.reaching(str(staged)) as restored, restored.write() as db:
             changes = narrowing.carry_over(
@@ -120,8 +120,8 @@ def restore(
 
 def _unpack(file: Path, target: Path) -> None:
     try:
-        evidence.unpack(file, target)
-    except evidence.DAMAGED_ARCHIVE as error:
+        later_copies.unpack(file, target)
+    except later_copies.DAMAGED_ARCHIVE as error:
         raise Trouble(f"{file} is damaged ({error}). {_UNCHANGED}") from None
     except OSError as error:
         raise Trouble(
@@ -152,12 +152,12 @@ def _scratch_for(database: Database) -> Iterator[Path]:
             elif is_held(database.beside(replication.LOCK)):
                 raise Trouble(f"Litestream is still using {database.name}. Try again in a moment.")
             else:
-                yield stack.enter_context(backups.workshop(database.beside(".restoring")))
+                yield stack.enter_context(backups.scratch_folder(database.beside(".restoring")))
         except OSError as error:
             raise opening.cannot_open(database, error) from None
 
 
-def _check(staged: Path, source: str) -> Witness:
+def _check(staged: Path, source: str) -> AccessState:
     """Also brings it to this release's tables."""
     if damage := backups.damage_in(staged):
         raise Trouble(f"{source} is damaged, or is no backup ({damage}). {_UNCHANGED}")
@@ -166,7 +166,7 @@ def _check(staged: Path, source: str) -> Witness:
         if schema.revision_of(database) is None:
             raise Trouble(f"{source} is empty. {_UNCHANGED}")
         schema.migrate(database)
-        return witnesses.read(database, source, "present")
+        return access_states.read(database, source, "present")
 
 
 def _swap(database: SqliteDatabase, staged: Path) -> Path | None:

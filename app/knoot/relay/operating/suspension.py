@@ -19,7 +19,7 @@ from knoot.relay.teams.suspended_passwords import Link
 
 
 @dataclass(frozen=True)
-class WayIn:
+class Credential:
     team: str
     email: str
     id: str  # a key's, or for a password the member's
@@ -60,29 +60,31 @@ def lift(db: Session, ids: Collection[str]) -> None:
     suspended_passwords.keep(db, links)
 
 
-def suspended(db: Session) -> list[WayIn]:
-    ways = [
-        WayIn(team.name, member.email, key.id, f"{key.id} {quote(key.label)}")
+def suspended(db: Session) -> list[Credential]:
+    listed = [
+        Credential(team.name, member.email, key.id, f"{key.id} {quote(key.label)}")
         for key, member, team in _keys(db)
     ]
     for member_id in suspended_passwords.links(db):
         member = db.get_one(Member, member_id)
         team = db.get_one(Team, member.team_id)
-        ways.append(WayIn(team.name, member.email, member.id, "password"))
-    return sorted(ways, key=lambda way: (way.team, way.email))
+        listed.append(Credential(team.name, member.email, member.id, "password"))
+    return sorted(listed, key=lambda x: (x.team, x.email))
 
 
-def choose(ways: list[WayIn], team: str, named: list[str], but: list[str]) -> list[WayIn]:
+def choose(
+    listed: list[Credential], team: str, named: list[str], but: list[str]
+) -> list[Credential]:
     """All, if none is named. A name that matches nothing is refused: it may be a slip."""
     if team:
-        ways = [way for way in ways if way.team.casefold() == team.strip().casefold()]
-        if not ways:
+        listed = [x for x in listed if x.team.casefold() == team.strip().casefold()]
+        if not listed:
             raise Trouble(f"Nothing is suspended in a team called {quote(team)}. Check its name.")
 
-    def matching(names: list[str]) -> Iterator[WayIn]:
+    def matching(names: list[str]) -> Iterator[Credential]:
         for name in names:
             wanted = addresses.tidy(name)
-            found = [way for way in ways if wanted in (addresses.tidy(way.email), way.id)]
+            found = [x for x in listed if wanted in (addresses.tidy(x.email), x.id)]
             if not found:
                 raise Trouble(
                     f"{quote(name)} is no suspended address or key, so nobody was let in. "
@@ -90,15 +92,15 @@ def choose(ways: list[WayIn], team: str, named: list[str], but: list[str]) -> li
                 )
             yield from found
 
-    chosen = set(matching(named) if named else ways) - set(matching(but))
-    return [way for way in ways if way in chosen]
+    chosen = set(matching(named) if named else listed) - set(matching(but))
+    return [x for x in listed if x in chosen]
 
 
-def readmit(db: Session, ways: list[WayIn]) -> None:
-    lift(db, {way.id for way in ways})
-    for way in ways:
-        by = operator_of(db.exec(select(Team).filter_by(name=way.team)).one())
-        audit.record(db, by, "member.readmit", f"let {way.email} back in with {way.what}")
+def readmit(db: Session, listed: list[Credential]) -> None:
+    lift(db, {x.id for x in listed})
+    for x in listed:
+        by = operator_of(db.exec(select(Team).filter_by(name=x.team)).one())
+        audit.record(db, by, "member.readmit", f"let {x.email} back in with {x.what}")
 
 
 def _keys(db: Session) -> list[tuple[DeviceKey, Member, Team]]:

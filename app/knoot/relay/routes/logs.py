@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from knoot.core.text import printable_json
 from knoot.relay.dependencies import Authenticated, Relay, TeamStream
-from knoot.relay.readings import JSON_LINES, as_json_lines
+from knoot.relay.repo_views import JSON_LINES, as_json_lines
 from knoot.relay.routes.teams import Done
 from knoot.relay.store import Selection
 from knoot.relay.teams import overview, repos

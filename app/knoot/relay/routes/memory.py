@@ -12,7 +12,7 @@ from knoot.core.vouches import Listing, Vouch, fingerprint
 from knoot.relay.dependencies import Authenticated, Relay, RepoId, TeamStream
 from knoot.relay.errors import Denied
 from knoot.relay.memory import devices, groups, rows, vouches
-from knoot.relay.readings import list_items
+from knoot.relay.repo_views import list_items
 from knoot.relay.routes.teams import Done
 from knoot.relay.teams import repos
 from knoot.relay.teams.quotas import OverQuota
@@ -90,7 +90,7 @@ async def changes(
     # A proxy can hide a restart, and daemons must still hear that sealing was turned on.
     prefix = f"{relay.settings.key_provider}."
     with relay.admission.connection(caller.team_id):
-        version = await relay.hub.bell.next(caller.team_id, seen.removeprefix(prefix), wait)
+        version = await relay.hub.memory.next(caller.team_id, seen.removeprefix(prefix), wait)
     return Version(version=prefix + version)
 
 

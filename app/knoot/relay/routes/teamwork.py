@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from knoot.core.teamwork import recall, views
 from knoot.core.teamwork.events import Posted
 from knoot.relay.dependencies import Relay, TeamStream
-from knoot.relay.readings import read_thread
+from knoot.relay.repo_views import read_thread
 from knoot.relay.store import Selection
 from knoot.relay.tables import now
 

@@ -114,11 +114,12 @@ class PostgresDatabase(Database):
         options: dict[str, Any] = self._options | {"application_name": LISTENER}
         while True:
             with suppress(psycopg.Error):
-                async with await psycopg.AsyncConnection.connect(**options, autocommit=True) as ear:
-                    await ear.execute(f"LISTEN {CHANNEL}")
+                listener = await psycopg.AsyncConnection.connect(**options, autocommit=True)
+                async with listener:
+                    await listener.execute(f"LISTEN {CHANNEL}")
                     on_gap()
                     log.info("listening to the other relays")
-                    async for notice in ear.notifies():
+                    async for notice in listener.notifies():
                         origin, _, body = notice.payload.partition(" ")
                         with suppress(msgspec.DecodeError):  # from a later release
                             if origin != self._origin:

@@ -28,11 +28,11 @@ def invite(db: Session, caller: Caller, email: str, role: str | None) -> NewInvi
     """It replaces an earlier one. A member who has only keys can be invited, for a password."""
     email = roster.address_in(db, caller.team_id, email)
     member, earlier = roster.find(db, caller.team_id, email), open_to(db, caller.team_id, email)
-    standing = member or earlier
-    role = role or (standing.role if standing else "member")
+    existing = member or earlier
+    role = role or (existing.role if existing else "member")
     caller.must_manage("invite that person", role)
-    if standing:
-        caller.must_manage("invite that person", standing.role)
+    if existing:
+        caller.must_manage("invite that person", existing.role)
     if member and member.account_id:
         raise Denied(409, f"{email} is a member already, and can sign in.")
     if member:

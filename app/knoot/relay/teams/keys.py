@@ -29,7 +29,7 @@ class NewKey:
 
 
 @dataclass
-class WaysIn:
+class Grants:
     """What was made with a lost key. Keys are named by id, and the rest by address."""
 
     keys: list[str] = field(default_factory=list)
@@ -49,14 +49,14 @@ class WaysIn:
 
 
 @dataclass(kw_only=True)
-class Revocation(WaysIn):
+class Revocation(Grants):
     """What ended with a key, and what the caller lacks the rank to end."""
 
     revoked: str
-    left: WaysIn = field(default_factory=WaysIn)
+    left: Grants = field(default_factory=Grants)
     left_for: str | None = None  # the lowest role that can end all of it
 
-    def leave(self, role: str) -> WaysIn:
+    def leave(self, role: str) -> Grants:
         self.left_for = "owner" if "owner" in (role, self.left_for) else "admin"
         return self.left
 
@@ -175,9 +175,9 @@ def _end_descendants(db: Session, caller: Caller, result: Revocation) -> None:
     What is left keeps its descent, so that reporting the key again with more rank ends it.
     """
 
-    def may_end(ways: Callable[[WaysIn], list[str]], name: str, whose: str, role: str) -> bool:
+    def may_end(grants: Callable[[Grants], list[str]], name: str, whose: str, role: str) -> bool:
         is_allowed = whose == caller.email or caller.manages(role)
-        ways(result if is_allowed else result.leave(role)).append(name)
+        grants(result if is_allowed else result.leave(role)).append(name)
         return is_allowed
 
     tainted = {result.revoked}

@@ -17,7 +17,7 @@ from knoot.relay.tables import (
     Pass,
     Quota,
     Room,
-    Seat,
+    RoomMember,
     Team,
     VouchRow,
 )
@@ -83,7 +83,7 @@ def remove(db: Session, caller: Caller, confirmation: str) -> None:
     for member in roster.everyone(db, team.id):
         passes.unlink(db, member)
     people = select(Member.id).filter_by(team_id=team.id)
-    db.exec(delete(Seat).where(col(Seat.member_id).in_(people)))
+    db.exec(delete(RoomMember).where(col(RoomMember.member_id).in_(people)))
     db.exec(delete(DeviceKey).where(col(DeviceKey.member_id).in_(people)))
     for table in (
         VouchRow,

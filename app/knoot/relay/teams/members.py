@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlmodel import Session, delete, select
 
 from knoot.relay.errors import Denied
-from knoot.relay.tables import DeviceKey, Invitation, Member, Seat, now
+from knoot.relay.tables import DeviceKey, Invitation, Member, RoomMember, now
 from knoot.relay.teams import audit, invitations, keys, passes, roster
 from knoot.relay.teams.caller import Caller, note_narrowed
 
@@ -14,16 +14,16 @@ def add(db: Session, caller: Caller, email: str, label: str, role: str | None) -
     """A member gets one more key. With no `role`, a member or an invitee keeps theirs."""
     email = roster.address_in(db, caller.team_id, email)
     member = roster.find(db, caller.team_id, email)
-    standing = member or invitations.open_to(db, caller.team_id, email)
-    role = role or (standing.role if standing else "member")
-    for needed in (role, standing.role if standing else role):
+    existing = member or invitations.open_to(db, caller.team_id, email)
+    role = role or (existing.role if existing else "member")
+    for needed in (role, existing.role if existing else role):
         caller.must_manage("add that person, or make a key for them", needed)
     if member:
         roster.must_have_role(member, role)
-    elif standing and standing.role != role:
+    elif existing and existing.role != role:
         raise Denied(
             409,
-            f"{email} is invited as {standing.role}. Ask for that role, "
+            f"{email} is invited as {existing.role}. Ask for that role, "
             "or first withdraw the invitation under Members or with `knoot member withdraw`.",
         )
     else:
@@ -56,11 +56,11 @@ def remove(db: Session, caller: Caller, email: str) -> None:
 
 
 def shut_out(db: Session, member: Member, at: datetime) -> None:
-    """End their keys, their sign-in and their seats."""
+    """End their keys, their sign-in and their places in rooms."""
     for key in db.exec(select(DeviceKey).filter_by(member_id=member.id)).all():
         keys.end(db, key)
     passes.unlink(db, member)
-    db.exec(delete(Seat).filter_by(member_id=member.id))
+    db.exec(delete(RoomMember).filter_by(member_id=member.id))
     member.removed = at
 
 

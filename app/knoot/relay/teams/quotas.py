@@ -55,7 +55,7 @@ def add_events(db: Session, counts: Mapping[str, int]) -> None:
         db.merge(DailyEvents(team_id=team_id, day=_today(), events=total))
 
 
-def events_standing(db: Session, team_ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+def events_usage(db: Session, team_ids: Sequence[str]) -> dict[str, tuple[int, int]]:
     """Each team's limit and, if it has one, what it has used. One query while none has."""
     given = dict(db.exec(select(Quota.team_id, Quota.most).filter_by(name="events_per_day")).all())
     limits = {x: given.get(x, given.get(EVERY_TEAM, UNLIMITED)) for x in team_ids}

@@ -6,7 +6,7 @@ from sqlmodel import Session, col, delete, select, update
 
 from knoot.core.text import quote
 from knoot.relay.errors import Denied
-from knoot.relay.tables import DeletedRepo, Member, Room, Seat, StreamRow
+from knoot.relay.tables import DeletedRepo, Member, Room, RoomMember, StreamRow
 from knoot.relay.teams import audit, roster
 from knoot.relay.teams.caller import Caller, note_narrowed
 from knoot.relay.teams.tokens import new_id
@@ -24,8 +24,8 @@ def entered_by(db: Session, caller: Caller) -> list[Room]:
     rooms = of_team(db, caller.team_id)
     if caller.member_id is None:
         return rooms
-    seats = set(db.exec(select(Seat.room_id).filter_by(member_id=caller.member_id)))
-    return [room for room in rooms if room.name == GENERAL or room.id in seats]
+    entered = set(db.exec(select(RoomMember.room_id).filter_by(member_id=caller.member_id)))
+    return [room for room in rooms if room.name == GENERAL or room.id in entered]
 
 
 def known_to(db: Session, caller: Caller) -> list[Room]:
@@ -33,8 +33,10 @@ def known_to(db: Session, caller: Caller) -> list[Room]:
 
 
 def people_in(db: Session, room: Room) -> Sequence[Member]:
-    seated = set(db.exec(select(Seat.member_id).filter_by(room_id=room.id)))
-    return [x for x in roster.everyone(db, room.team_id) if room.name == GENERAL or x.id in seated]
+    admitted = set(db.exec(select(RoomMember.member_id).filter_by(room_id=room.id)))
+    return [
+        x for x in roster.everyone(db, room.team_id) if room.name == GENERAL or x.id in admitted
+    ]
 
 
 def get(db: Session, caller: Caller, name: str) -> Room:
@@ -52,7 +54,7 @@ def create(db: Session, caller: Caller, name: str) -> None:
     db.add(room := Room(id=new_id("room"), team_id=caller.team_id, name=name))
     db.flush()
     if caller.member_id:
-        db.add(Seat(room_id=room.id, member_id=caller.member_id))
+        db.add(RoomMember(room_id=room.id, member_id=caller.member_id))
     audit.record(db, caller, "room.add", f"made the room {quote(name)}")
 
 
@@ -62,22 +64,22 @@ def remove(db: Session, caller: Caller, name: str) -> None:
         raise Denied(409, "That room still holds a repository. Move it to another room first.")
     # In no room, they are closed to everyone. In `general` they would be open to everyone.
     db.exec(update(DeletedRepo).filter_by(room_id=room.id).values(room_id=None))
-    db.exec(delete(Seat).filter_by(room_id=room.id))
+    db.exec(delete(RoomMember).filter_by(room_id=room.id))
     db.delete(room)
     audit.record(db, caller, "room.remove", f"deleted the room {quote(room.name)}")
 
 
 def admit(db: Session, caller: Caller, name: str, email: str) -> None:
     room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
-    if db.get(Seat, (room.id, member.id)) is None:
-        db.add(Seat(room_id=room.id, member_id=member.id))
+    if db.get(RoomMember, (room.id, member.id)) is None:
+        db.add(RoomMember(room_id=room.id, member_id=member.id))
         audit.record(db, caller, "room.admit", f"let {member.email} into {quote(room.name)}")
 
 
 def dismiss(db: Session, caller: Caller, name: str, email: str) -> None:
     room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
-    if seat := db.get(Seat, (room.id, member.id)):
-        db.delete(seat)
+    if membership := db.get(RoomMember, (room.id, member.id)):
+        db.delete(membership)
         note_narrowed(db)
         audit.record(db, caller, "room.dismiss", f"took {member.email} out of {quote(room.name)}")
 

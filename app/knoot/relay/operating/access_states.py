@@ -26,7 +26,7 @@ Kind = Literal["present", "end", "moment"]
 Key = TypeVar("Key")
 AnyRow = Row[*tuple[Any, ...]]
 
-_DAWN, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
+_EARLIEST, _NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
 class Rows(dict[Key, AnyRow]):
@@ -39,7 +39,7 @@ class Rows(dict[Key, AnyRow]):
 
 
 @dataclass(frozen=True)
-class Witness:
+class AccessState:
     name: str
     kind: Kind
     notes: Rows[str]
@@ -51,7 +51,7 @@ class Witness:
     invitations: Rows[str]
     passes: Rows[str]
     rooms: Rows[str]
-    seats: Rows[tuple[str, str]]
+    room_members: Rows[tuple[str, str]]
     repos: Rows[tuple[str, str]]
     deleted_repos: Rows[tuple[str, str]]
     entries: Rows[tuple[int, str]]
@@ -93,54 +93,56 @@ class Witness:
         with_password = {x.id for x in self.members.values() if x.account_id}
         return with_key | with_password | self.suspended_links.keys()
 
-    def is_of_the_same_relay(self, other: "Witness") -> bool:
+    def is_of_the_same_relay(self, other: "AccessState") -> bool:
         if founded := other.teams.keys() - {LOCAL_TEAM}:
             return bool(founded & self.teams.keys() or other.keys.keys() & self.keys.keys())
         return self.teams.get(LOCAL_TEAM) == other.teams[LOCAL_TEAM]
 
-    def is_behind(self, other: "Witness") -> bool:
+    def is_behind(self, other: "AccessState") -> bool:
         if other.deleted_teams & (self.teams.keys() - self.deleted_teams):
             return True
         gone = self.deleted_teams | other.deleted_teams  # and their records with them
         is_dated = self.changes.is_whole and self.notes.is_whole
         return is_dated and self._changed(gone) < other._changed(gone)
 
-    def parted_from(self, backup: "Witness") -> datetime:
+    def parted_from(self, backup: "AccessState") -> datetime:
         """It knows nothing of what the backup has from after this."""
         latest = backup.latest
         ours = [x for x in map(_start, self.gaps - backup.gaps) if x < latest]
         return min([*ours, *map(_start, backup.gaps - self.gaps)], default=_NEVER)
 
-    def descends_from(self, backup: "Witness") -> bool:
+    def descends_from(self, backup: "AccessState") -> bool:
         return self.parted_from(backup) == _NEVER
 
     def _changed(self, ignoring: set[str] | None = None) -> datetime:
         times = [x.created for team, x in self.changes.items() if team not in (ignoring or ())]
         beat = self._note("heartbeat")
-        return max([datetime.fromisoformat(beat) if beat else _DAWN, *times])
+        return max([datetime.fromisoformat(beat) if beat else _EARLIEST, *times])
 
     def _note(self, name: str) -> str:
         return self.notes[name].value if name in self.notes else ""
 
 
-def weigh(backup: Witness, found: Sequence[Witness]) -> tuple[list[Witness], bool]:
+def choose(backup: AccessState, found: Sequence[AccessState]) -> tuple[list[AccessState], bool]:
     """Those to go by, and whether they cover all the time since the backup. Newest first."""
     later = [x for x in found if x.is_of_the_same_relay(backup) and not x.is_behind(backup)]
     whole = [x for x in later if x.is_whole]
-    heirs = [x for x in whole if x.descends_from(backup)]
-    heir = next((x for x in heirs if not any(map(x.is_behind, heirs))), None)
+    successors = [x for x in whole if x.descends_from(backup)]
+    successor = next((x for x in successors if not any(map(x.is_behind, successors))), None)
 
-    def has_news(place: int, x: Witness) -> bool:
-        if x is heir or any(y.is_whole and y.gaps == x.gaps for y in later[:place]):
+    def has_news(place: int, x: AccessState) -> bool:
+        if x is successor or any(y.is_whole and y.gaps == x.gaps for y in later[:place]):
             return False
-        if heir and x.descends_from(backup):  # the heir has gone on from it, unless it is damaged
-            return x.kind == "present" and not (x.is_whole or x.is_behind(heir))
-        return heir is None or x.kind == "present" or heir.is_behind(x)
+        if successor and x.descends_from(
+            backup
+        ):  # the successor has gone on from it, unless it is damaged
+            return x.kind == "present" and not (x.is_whole or x.is_behind(successor))
+        return successor is None or x.kind == "present" or successor.is_behind(x)
 
     others = [x for place, x in enumerate(later) if has_news(place, x)]
     reaches_now = any(x.kind == "present" and not any(map(x.is_behind, whole)) for x in whole)
-    is_certain = reaches_now and heir is not None and heir.kind != "moment"
-    return others + ([heir] if heir else []), is_certain
+    is_certain = reaches_now and successor is not None and successor.kind != "moment"
+    return others + ([successor] if successor else []), is_certain
 
 
 def issued(row: AnyRow | t.Pass) -> datetime:
@@ -149,7 +151,7 @@ def issued(row: AnyRow | t.Pass) -> datetime:
     return expires - lifetimes.get(row.kind, max(lifetimes.values()))
 
 
-def read(database: Database, name: str, kind: Kind) -> Witness:
+def read(database: Database, name: str, kind: Kind) -> AccessState:
     """It may be damaged, or from another release, so each table is tried by itself."""
 
     def rows(query: Executable, key: Callable[[AnyRow], Key]) -> Rows[Key]:
@@ -168,7 +170,7 @@ def read(database: Database, name: str, kind: Kind) -> Witness:
         return rows(_select(table, columns), lambda row: (row[0], row[1]))
 
     team, last = col(t.AuditEntry.team_id), func.max(t.AuditEntry.created).label("created")
-    return Witness(
+    return AccessState(
         name,
         kind,
         notes=by_first(t.Note, "name value"),
@@ -180,7 +182,7 @@ def read(database: Database, name: str, kind: Kind) -> Witness:
         invitations=by_first(t.Invitation, "digest"),
         passes=by_first(t.Pass, "digest kind expires"),
         rooms=by_first(t.Room, "id team_id name"),
-        seats=by_pair(t.Seat, "room_id member_id"),
+        room_members=by_pair(t.RoomMember, "room_id member_id"),
         repos=by_pair(t.StreamRow, "team_id repo room_id erased"),
         deleted_repos=by_pair(t.DeletedRepo, "team_id repo room_id erased"),
         entries=by_pair(t.EntryRow, "stream_id id created"),

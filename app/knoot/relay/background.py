@@ -9,17 +9,17 @@ from knoot.relay.errors import Unavailable
 log = logging.getLogger(__name__)
 
 
-async def logging_failure(chore: Awaitable[object]) -> None:
+async def logging_failure(job: Awaitable[object]) -> None:
     try:
-        await chore
+        await job
     except Unavailable:
         pass  # the database has logged why
     except Exception:
-        log.exception("a chore failed")
+        log.exception("a background job failed")
 
 
-async def repeat(chore: Callable[[], Awaitable[object]], seconds: float) -> None:
+async def repeat(job: Callable[[], Awaitable[object]], seconds: float) -> None:
     """Now, and then at that interval."""
     while True:
-        await logging_failure(chore())
+        await logging_failure(job())
         await asyncio.sleep(seconds)

@@ -1,4 +1,4 @@
-"""Telling open console pages that something may have changed."""
+"""Waking a team's console pages, or its daemons' long polls, when something may have changed."""
 
 import asyncio
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Pulse:
+class Notifier:
     def __init__(self) -> None:
         self.access_changes = 0  # a page that sees this move checks its right to go on
         self.is_closing = False
@@ -22,7 +22,7 @@ class Pulse:
             if not self._listeners[team_id]:
                 del self._listeners[team_id]
 
-    def beat(self, team_id: str) -> None:
+    def notify(self, team_id: str) -> None:
         for news in self._listeners.get(team_id, ()):
             news.set()
 
@@ -30,7 +30,7 @@ class Pulse:
         """For every team, since an account's sessions span them."""
         self.access_changes += 1
         for team_id in self._listeners:
-            self.beat(team_id)
+            self.notify(team_id)
 
     def close(self) -> None:
         self.is_closing = True

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
-from knoot.relay.operating import backups, witnesses
-from knoot.relay.operating.witnesses import Kind, Witness
+from knoot.relay.operating import access_states, backups
+from knoot.relay.operating.access_states import AccessState, Kind
 from knoot.relay.storage import opening
 from knoot.relay.storage.sqlite import MOVED, SqliteDatabase
 
@@ -34,10 +34,10 @@ def has_moved(database: Database) -> bool:
     return isinstance(database, SqliteDatabase) and database.beside(MOVED).exists()
 
 
-def in_place(database: Database, scratch: Path) -> Iterator[Witness]:
+def in_place(database: Database, scratch: Path) -> Iterator[AccessState]:
     """The one that is about to be replaced."""
     if not isinstance(database, SqliteDatabase):
-        yield witnesses.read(database, database.name, "present")
+        yield access_states.read(database, database.name, "present")
     elif opening.exists(database):
         kind: Kind = "moment" if has_moved(database) else "present"
         yield _of_a_copy(database.path, kind, scratch)
@@ -45,7 +45,7 @@ def in_place(database: Database, scratch: Path) -> Iterator[Witness]:
 
 def in_files(
     database: Database, folders: Iterable[Path], after: datetime, scratch: Path
-) -> Iterator[Witness]:
+) -> Iterator[AccessState]:
     """Backups, and what earlier restores replaced. Newest first."""
     files = {file.resolve() for folder in folders for file in folder.glob("*Z.db.gz")}
     files |= set(replaced_earlier(database))
@@ -63,14 +63,14 @@ def replaced_earlier(database: Database) -> list[Path]:
     return sorted(file.parent.glob(f"{glob.escape(file.name)}.replaced-*Z"))
 
 
-def of_file(file: Path, name: str, kind: Kind) -> Witness:
+def of_file(file: Path, name: str, kind: Kind) -> AccessState:
     with opening.reaching(str(file)) as database:
-        return witnesses.read(database, name, kind)
+        return access_states.read(database, name, kind)
 
 
-def _of_a_copy(file: Path, kind: Kind, scratch: Path) -> Witness:
+def _of_a_copy(file: Path, kind: Kind, scratch: Path) -> AccessState:
     """Opening the file itself would change it."""
-    with backups.workshop(scratch / "witness") as folder:
+    with backups.scratch_folder(scratch / "unpacked") as folder:
         copy = folder / "copy.db"
         try:
             with suppress(*DAMAGED_ARCHIVE, PermissionError):  # what there is may still tell

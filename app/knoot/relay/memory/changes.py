@@ -10,7 +10,7 @@ from contextlib import suppress
 from sqlmodel import Session, select, update
 
 from knoot.relay.database import Database
-from knoot.relay.pulse import Pulse
+from knoot.relay.notifier import Notifier
 from knoot.relay.tables import Team
 
 
@@ -18,28 +18,28 @@ def note_change(db: Session, team_id: str) -> None:
     db.exec(update(Team).filter_by(id=team_id).values(memory_version=secrets.token_hex(8)))
 
 
-class Bell:
+class MemoryChanges:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._pulse = Pulse()
+        self._notifier = Notifier()
 
-    def ring(self, team_id: str) -> None:
-        self._pulse.beat(team_id)
+    def notify(self, team_id: str) -> None:
+        self._notifier.notify(team_id)
 
-    def ring_all(self) -> None:
-        self._pulse.access_changed()
+    def notify_all(self) -> None:
+        self._notifier.access_changed()
 
     async def next(self, team_id: str, seen: str, seconds: float) -> str:
         """The team's version, once it is another than `seen` or the time is up."""
-        with self._pulse.listen(team_id) as news:
-            if seen != (version := await self.version(team_id)) or self._pulse.is_closing:
+        with self._notifier.listen(team_id) as news:
+            if seen != (version := await self.version(team_id)) or self._notifier.is_closing:
                 return version
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), seconds)
-        return version if self._pulse.is_closing else await self.version(team_id)
+        return version if self._notifier.is_closing else await self.version(team_id)
 
     def close(self) -> None:
-        self._pulse.close()
+        self._notifier.close()
 
     async def version(self, team_id: str) -> str:
         def read(db: Session) -> str:

@@ -11,7 +11,7 @@ from knoot.relay.teams import accounts
 from knoot.relay.teams.caller import Caller
 
 # Counted apart, so that other requests cannot fail a health check or strip a page of its style.
-_LANES = {"healthz": "health", "readyz": "health", "static": "files"}
+_CATEGORIES = {"healthz": "health", "readyz": "health", "static": "files"}
 
 
 def limiting(app: ASGIApp) -> ASGIApp:
@@ -34,20 +34,20 @@ async def admit_known(
 ) -> None:
     """For a request whose key or session was good. Its caller pays, and its address does not."""
     if client := connection.scope.pop("charged_client", None):
-        relay.admission.refund_stranger(client)
+        relay.admission.refund_anonymous(client)
     await relay.admission.request(caller, cost)
 
 
 async def _admit(connection: HTTPConnection) -> None:
     relay: Services = connection.app.state.services
-    lane = _LANES.get(connection.scope["path"].removeprefix("/").partition("/")[0], "")
-    client = f"{lane} {auth.client_of(connection)}"
-    if relay.admission.charge_stranger(client):
+    category = _CATEGORIES.get(connection.scope["path"].removeprefix("/").partition("/")[0], "")
+    client = f"{category} {auth.client_of(connection)}"
+    if relay.admission.charge_anonymous(client):
         connection.scope["charged_client"] = client
     elif caller := await _recognise(connection, relay):  # who may share the address with a flood
         await relay.admission.request(caller)
     else:
-        await relay.admission.refuse_stranger()
+        await relay.admission.refuse_anonymous()
 
 
 async def _recognise(connection: HTTPConnection, relay: Services) -> Caller | None:
