@@ -11,7 +11,7 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 sources() {
     tar --create --directory "$checkout" --exclude __pycache__ --exclude console/vendor \
         --sort name --mtime @0 --owner 0 --group 0 --numeric-owner --mode a=rX,u+w \
-        app web README.md constraints.txt hatch_build.py mls-wheels.txt pyproject.toml
+        app web LICENSE README.md constraints.txt hatch_build.py mls-wheels.txt pyproject.toml
 }
 
 if [[ $target == --id ]]; then

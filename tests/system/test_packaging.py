@@ -24,7 +24,7 @@ pytestmark = [
 ]
 SOURCE_FILES = (
     *("pyproject.toml", "hatch_build.py", "README.md", ".gitignore", "Makefile", "make_dist.py"),
-    *("install.sh", "constraints.txt", "mls-wheels.txt"),
+    *("install.sh", "constraints.txt", "mls-wheels.txt", "LICENSE"),
 )
 
 
@@ -68,7 +68,8 @@ def test_pip_builds_a_whole_wheel_from_git_without_a_compiler(world, source):
     with zipfile.ZipFile(path) as wheel:
         [hook] = [name for name in wheel.namelist() if name.endswith("/scripts/knoot-hook")]
         assert wheel.read(hook).startswith(b"#!python")
-        assert any(name.endswith("htmx.min.js") for name in wheel.namelist())
+        for wanted in ("htmx.min.js", ".dist-info/licenses/LICENSE"):
+            assert any(name.endswith(wanted) for name in wheel.namelist())
 
 
 def test_the_readmes_first_command_gives_a_working_knoot(world, source):

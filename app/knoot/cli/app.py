@@ -97,10 +97,12 @@ def run() -> None:
 
 
 def _is_sandbox(error: OSError) -> bool:
+    from knoot.agents import environment
+
     if error.errno == errno.EPERM and error.filename is None:  # about a socket, not a file
         return True
-    is_under_codex = any(name.startswith("CODEX_SANDBOX") for name in os.environ)
-    return is_under_codex and error.errno in (errno.EPERM, errno.EACCES, errno.EROFS)
+    is_denied = error.errno in (errno.EPERM, errno.EACCES, errno.EROFS)
+    return is_denied and environment.is_sandboxed(os.environ)
 
 
 def _explain(error: OSError) -> str:

@@ -34,7 +34,7 @@ _TASK = Group(
 )
 _BOT = Group(
     "bot",
-    "Coding agents that sleep until spoken to.\n\nExample: knoot bot add docs --agent claude",
+    "Coding agents that sleep until spoken to.\n\nExample: knoot bot ls",
     [
         Command("add", "bots"),
         Command("ls", "bots", "list_bots"),
