@@ -16,7 +16,7 @@ TRACKED = """src/billing/ledger.py internal/server/handlers.go lib/parser/tokeni
 def measured(name):
     """Each prompt's marked text, the rest of it, and its intent."""
     lines = (Path(__file__).parent / "prompts" / name).read_text(encoding="utf-8").splitlines()
-    assert len(lines) == 100
+    assert sum("«" in line for line in lines) == len(lines) == 100
     for line in lines:
         intent = intent_of(re.sub("[«»]", "", line), TRACKED.__contains__)
         yield re.findall("«(.*?)»", line), re.sub("«.*?»", " ", line), intent

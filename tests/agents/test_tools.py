@@ -113,7 +113,8 @@ def test_gemini_is_refused_over_the_file_that_it_would_really_write(repo, ash):
 
 
 def test_geminis_edit_is_unreadable_if_its_file_takes_too_long_to_find(tmp_path, monkeypatch):
-    monkeypatch.setattr(gemini_paths, "MAX_ENTRIES", 3)
     for name in "abcd":
         (tmp_path / name).mkdir()
+    assert not parsed("replace", agent="gemini", cwd=tmp_path, file_path="x.js").tools[0].is_command
+    monkeypatch.setattr(gemini_paths, "MAX_ENTRIES", 3)
     assert parsed("replace", agent="gemini", cwd=tmp_path, file_path="x.js").tools[0].is_command

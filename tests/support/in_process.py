@@ -19,7 +19,7 @@ from contextlib import chdir, closing, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
 
-from knoot.shim import cold_start, pipe
+from knoot.shim import agent_table, cold_start, pipe
 from tests.support import threads
 
 PATIENCE_SECONDS = 60
@@ -134,7 +134,8 @@ def _hook():
         connection = cold_start.start_daemon(time.monotonic() + PATIENCE_SECONDS)
     connection.settimeout(PATIENCE_SECONDS)
     with closing(connection), _LOOPS[pipe.home_folder()].in_slow_motion():
-        if answer := pipe.exchange(connection, "hook", sys.argv[1:], sys.stdin.buffer.read()):
+        payload, variables = sys.stdin.buffer.read(), agent_table.forwarded()
+        if answer := pipe.exchange(connection, "hook", sys.argv[1:], payload, variables):
             sys.stdout.buffer.write(answer)
             pipe.confirm(connection)
 

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -33,6 +34,7 @@ _WORD = re.compile(r"[\w.@+/-]+")
 # What an agent sends
 
 
+@lru_cache(maxsize=16)
 def known_shell(*programs: str) -> str:
     """The first of them that is Bash or zsh, and else the system's usual shell."""
     known = (re.search("bash|zsh", os.path.basename(program)) for program in programs)
@@ -45,7 +47,9 @@ def text_in(fields: Json, name: str) -> str:
 
 
 def id_in(fields: Json, name: str) -> str:
-    return text_in(fields, name)[:MAX_ID_CHARS].encode(errors="replace").decode()
+    if not isinstance(value := fields.get(name), str):
+        return ""
+    return value[:MAX_ID_CHARS].encode(errors="replace").decode()
 
 
 def objects_in(fields: Json, name: str) -> list[Json]:

@@ -33,7 +33,9 @@ def parse(payload: bytes, arguments: list[str], cwd: str, variables: Variables) 
         return None
     moment, source = client.moments.get(event, Moment.OTHER), text_in(fields, "source")
     batch = objects_in(fields, "tool_calls")[:MAX_BATCH] if moment is Moment.TOOL_FAILED else []
-    cwd = os.path.join(cwd, text_in(fields, "cwd"))
+    cwd = (
+        stated if (stated := text_in(fields, "cwd")).startswith("/") else os.path.join(cwd, stated)
+    )
     called = [tools.read(client, x, cwd) for x in batch or [fields] * ("tool_name" in fields)]
     is_fresh_start = moment is Moment.SESSION_START and source in ("compact", "clear")
     call = HookCall(

@@ -31,8 +31,8 @@ def read(client: Client, payload: Json, cwd: str) -> ToolCall:
         command = _command(subject)
     elif kind == "patch":
         writes = patch.paths_in(subject if isinstance(subject, str) else "")
-    elif paths := _paths(subject):
-        paths = [x for path in paths if (x := client.file_meant(path, tool, given, cwd))]
+    elif subject:
+        paths = [x for path in _paths(subject) if (x := client.file_meant(path, tool, given, cwd))]
         if kind in READ_ONLY:
             reads = paths
         elif len(paths) <= MAX_PATHS:

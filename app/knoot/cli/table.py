@@ -166,7 +166,7 @@ SECTIONS: dict[str, list[Command | Group]] = {
         Command("relay", "serving"),
         _ADMIN,
         Command("daemon", "serving"),
-        Command("hook", "serving"),
+        Command("hook", "setup"),
         Command("mcp", "serving"),
     ],
 }

@@ -7,28 +7,21 @@ each session's latest cause is kept in a file, which the daemon reads too. `hook
 import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
+from knoot.shim.agent_table import TEXT, AgentTable
 from knoot.shim.cold_start import is_paused
 from knoot.shim.service import make_home
 
 TOLD_FOLDER = "told"
-# The events at which the clients show a `systemMessage`.
-AUDIBLE = (
-    *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
-    *("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"),
-)
 OFF = "knoot: coordination is off."
 NO_ANSWER = "The daemon does not answer; `knoot status` says why."
 TOO_BIG = "The hook was sent 32 MB or more, which is too much to read."
 UNCHECKED = (
     "This call was not checked, and nothing was saved for it. `knoot rescue` lists earlier copies."
 )
-_BEFORE_TOOL = ("PreToolUse", "BeforeTool")
-_READ_ONLY = (
-    *("Read", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite"),
-    *("read_file", "read_many_files"),
-)
+_NO_RIGHTS = "knoot cannot check this bot's rights just now. End your turn."
 _UNFIT_FOR_A_NAME = re.compile(r"[^A-Za-z0-9-]")
 
 
@@ -61,37 +54,33 @@ class Told:
         return True
 
 
-def unanswered(payload: bytes, cause: str, cwd: str, *, is_bot: bool) -> bytes:
+def unanswered(
+    payload: bytes, cause: str, cwd: str, *, is_bot: bool, arguments: Sequence[str] = ()
+) -> bytes:
     """The whole answer to a hook for which nothing was done."""
-    event, session_id = _find(payload, b"hook_event_name"), _find(payload, b"session_id")
+    table, event = AgentTable(), _find(payload, "hook_event_name")
+    session_id = next(filter(None, (_find(payload, x) for x in table.names("session-field"))), "")
     if not (event and session_id):
         return b""
+    agent = arguments[-1].rpartition("=")[2] if arguments else ""
     if is_bot:
-        return refuse_bot(event)
-    if event not in AUDIBLE or is_paused() or not _may_be_enrolled(payload, cwd):
+        return refuse_bot(event, agent)
+    notice, unchecked = (table.answer(kind, event, agent) for kind in ("notice", "unchecked"))
+    if not (notice or unchecked) or is_paused() or not _may_be_enrolled(payload, cwd):
         return b""
     is_news = _note(session_id, event, cause)
-    if event not in _BEFORE_TOOL or _find(payload, b"tool_name") in _READ_ONLY:
-        return json.dumps({"systemMessage": f"{OFF} {cause}"}).encode() if is_news else b""
-    text = f"{OFF} {cause} {UNCHECKED}"
-    answer: dict[str, object] = {"systemMessage": text}
-    if event == "PreToolUse":
-        answer["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": text}
-    return json.dumps(answer).encode()
+    if unchecked and _find(payload, "tool_name") not in table.names("read-only"):
+        return _filled(unchecked, f"{OFF} {cause} {UNCHECKED}")
+    return _filled(notice, f"{OFF} {cause}") if is_news else b""
 
 
-def refuse_bot(event: str) -> bytes:
+def refuse_bot(event: str, agent: str = "") -> bytes:
     """A bot's rights are the one thing that does not fail open."""
-    if event not in _BEFORE_TOOL:
-        return b""
-    reason = "knoot cannot check this bot's rights just now. End your turn."
-    denial = {
-        "hookEventName": event,
-        "permissionDecision": "deny",
-        "permissionDecisionReason": reason,
-    }
-    answers = {"BeforeTool": {"decision": "deny", "reason": reason}}
-    return json.dumps(answers.get(event) or {"hookSpecificOutput": denial}).encode()
+    return _filled(AgentTable().answer("refusal", event, agent), _NO_RIGHTS)
+
+
+def _filled(answer: str, text: str) -> bytes:
+    return answer.replace(TEXT, json.dumps(text)[1:-1]).encode()
 
 
 def _note(session_id: str, event: str, cause: str) -> bool:
@@ -105,15 +94,15 @@ def _note(session_id: str, event: str, cause: str) -> bool:
     return event == "SessionStart"  # with nowhere to note it, the only way to say it once
 
 
-def _find(payload: bytes, name: bytes) -> str:
+def _find(payload: bytes, name: str) -> str:
     """The first string of that name, as it is spelled. There may be no time to parse the rest."""
-    found = re.search(rb'"%s"\s*:\s*"([^"\0]{0,4095})' % name, payload)
+    found = re.search(rb'"%s"\s*:\s*"([^"\0]{0,4095})' % name.encode(), payload)
     return os.fsdecode(found[1]) if found else ""
 
 
 def _may_be_enrolled(payload: bytes, cwd: str) -> bool:
     """A path that we cannot read gets the benefit of the doubt."""
-    folder, file = _find(payload, b"cwd"), _find(payload, b"file_path")
+    folder, file = _find(payload, "cwd"), _find(payload, "file_path")
     paths = [folder if folder.startswith("/") else cwd, file]
     return "\\" in folder or any(_has_settings_above(x) for x in paths if x.startswith("/"))
 

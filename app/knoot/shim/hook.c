@@ -2,7 +2,8 @@
  *
  * Whatever happens it exits 0, in time, having printed one whole answer or none. If the daemon gives
  * none it says so itself, because on a busy machine no other program can be counted on to start.
- * The framing is described in pipe.py. What is said, and when, is the same as in alarm.py. */
+ * The framing is described in pipe.py. What is said, and when, is the same as in alarm.py, and in which
+ * shape is in the table that agent_table.py describes. */
 #define _GNU_SOURCE
 #include <ctype.h>
 #include <errno.h>
@@ -27,24 +28,29 @@
 #endif
 
 enum { DEADLINE_MS = 2400, LAST_WORDS_MS = 500, DAEMON_SECONDS = 2, POLL_MS = 10, MAX_DAEMONS = 2 };
-enum { MAX_PAYLOAD = 32 << 20, MAX_STRING = 7 << 20, MAX_OTHER = 1 << 16, MAX_NAME = 100 };
+enum { MAX_PAYLOAD = 32 << 20, MAX_STRING = 7 << 20, MAX_OTHER = 1 << 16, MAX_NAME = 100, MAX_ROWS = 200 };
 enum outcome { ANSWERED, HUNG_UP, SILENT };
 
 extern char **environ;
-static const char *const FORWARDED[] = {"KNOOT_", "USER=", "LOGNAME=", "PATH=", "CLAUDE_PROJECT_DIR=",
-                                        "CODEX_HOME=", "SHELL=", "CLAUDE_CODE_SHELL=", NULL};
-static const char *const AUDIBLE[] = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop",
-                                      "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", NULL};
-static const char *const READ_ONLY[] = {"Read", "Grep", "Glob", "WebFetch", "WebSearch", "TodoWrite",
-                                        "read_file", "read_many_files", NULL};
+static const char *const FORWARDED[] = {"KNOOT_", "USER=", "LOGNAME=", "PATH=", "SHELL=", NULL};
+static const char TEXT[] = "$TEXT";
+static const char BUILT_IN[] =
+    "session-field\tsession_id\t\n"
+    "read-only\tRead Grep\t\n"
+    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop\t{\"systemMessage\":\"$TEXT\"}\n"
+    "unchecked\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
+    "\"additionalContext\":\"$TEXT\"},\"systemMessage\":\"$TEXT\"}\n"
+    "refusal\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
+    "\"permissionDecision\":\"deny\",\"permissionDecisionReason\":\"$TEXT\"}}\n";
 static const char NO_ANSWER[] = "The daemon does not answer; `knoot status` says why.";
 static const char TOO_BIG[] = "The hook was sent 32 MB or more, which is too much to read.";
 static const char UNCHECKED[] =
     " This call was not checked, and nothing was saved for it. `knoot rescue` lists earlier copies.";
 static const char NO_RIGHTS[] = "knoot cannot check this bot's rights just now. End your turn.";
 
-static char payload[MAX_PAYLOAD], meta[MAX_OTHER], answer[MAX_OTHER], cwd[PATH_MAX];
+static char payload[MAX_PAYLOAD], meta[MAX_OTHER], answer[MAX_OTHER], cwd[PATH_MAX], **arguments;
 static size_t payload_size, meta_size;
+static int is_abridged;
 static sigjmp_buf out_of_time;
 static volatile sig_atomic_t is_ending;
 
@@ -73,6 +79,46 @@ static int print(const char *bytes, size_t size) {
     return 1;
 }
 
+static int enter_home(void) {
+    const char *own = getenv("KNOOT_HOME"), *users = getenv("HOME");
+    if (!own || !*own) return users && !chdir(users) && !chdir(".knoot");
+    return (*own == '/' || !chdir(cwd)) && !chdir(own);
+}
+
+/* The table of agents */
+
+static struct row { char *kind, *names, *answer; } rows[MAX_ROWS + 1];
+
+static void read_table(int is_at_home) {
+    static char table[MAX_OTHER];
+    int file = is_at_home ? open("agents.tsv", O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t size = read(file, table, sizeof table - 1);
+    if (size > 0) table[size] = 0;
+    char *rest = size > 0 ? table : strcpy(table, BUILT_IN);
+    struct row *row = rows;
+    for (char *line; row < rows + MAX_ROWS && (line = strsep(&rest, "\n")); row += line != NULL) {
+        row->kind = strsep(&line, "\t");
+        row->names = strsep(&line, "\t");
+        row->answer = line;
+    }
+    row->kind = NULL;
+}
+
+/* The answer in the first row of that kind that lists the name, or NULL. */
+static const char *look_up(const char *kind, const char *name) {
+    size_t size = strlen(name);
+    for (const struct row *row = rows; row->kind && size; row++)
+        for (const char *at = row->names; !strcmp(row->kind, kind) && (at = strstr(at, name)); at++)
+            if ((at == row->names || at[-1] == ' ') && (!at[size] || at[size] == ' ')) return row->answer;
+    return NULL;
+}
+
+static char *names_of(const char *kind) {
+    const struct row *row = rows;
+    while (row->kind && strcmp(row->kind, kind)) row++;
+    return row->kind ? row->names : NULL;
+}
+
 /* The request */
 
 static void add_field(char kind, const char *text) {
@@ -80,12 +126,23 @@ static void add_field(char kind, const char *text) {
         meta_size += (size_t)sprintf(meta + meta_size, "%c%s", kind, text) + 1;
 }
 
-static void describe_process(char **arguments) {
+static void add_variable(const char *name, const char *value) {
+    if (meta_size + strlen(name) + strlen(value) + 3 <= sizeof meta)
+        meta_size += (size_t)sprintf(meta + meta_size, "E%s=%s", name, value) + 1;
+}
+
+/* Once connected, since a daemon writes its table before it listens. */
+static void describe_process(void) {
+    meta_size = 0;
     add_field('D', cwd);
-    for (; *arguments; arguments++) add_field('A', *arguments);
+    for (char **argument = arguments; *argument; argument++) add_field('A', *argument);
     for (char **variable = environ; *variable; variable++)
         for (const char *const *name = FORWARDED; *name; name++)
             if (!strncmp(*variable, *name, strlen(*name))) add_field('E', *variable);
+    read_table(1);
+    for (char *rest = names_of("forward"), *name, *value; (name = strsep(&rest, " "));)
+        if ((value = getenv(name))) add_variable(name, value);
+    if (is_abridged) add_variable("KNOOT_ABRIDGED", "1");
 }
 
 /* Add the next piece of JSON to the payload, without the end of any very long string. */
@@ -120,17 +177,11 @@ static int read_payload(void) {
     payload_size = 0;
     add_abridged(payload, MAX_PAYLOAD);
     while ((n = read(0, answer, sizeof answer)) > 0) add_abridged(answer, (size_t)n);
-    add_field('E', "KNOOT_ABRIDGED=1");
+    is_abridged = 1;
     return payload_size < MAX_PAYLOAD;
 }
 
 /* The daemon */
-
-static int enter_home(void) {
-    const char *own = getenv("KNOOT_HOME"), *users = getenv("HOME");
-    if (!own || !*own) return users && !chdir(users) && !chdir(".knoot");
-    return (*own == '/' || !chdir(cwd)) && !chdir(own);
-}
 
 static int is_paused(void) {
     char until[64] = "";
@@ -154,15 +205,15 @@ static int connect_to_daemon(void) {
 
 /* Become the `knoot` that was installed beside this program, or else the one on PATH. */
 static void exec_knoot_hook(char *option) {
-    char link[PATH_MAX] = "/proc/self/exe", self[PATH_MAX], *arguments[] = {"knoot", "hook", option, NULL};
+    char link[PATH_MAX] = "/proc/self/exe", self[PATH_MAX], *command[] = {"knoot", "hook", option, NULL};
 #ifdef __APPLE__
     _NSGetExecutablePath(link, &(uint32_t){sizeof link});
 #endif
     if (realpath(link, self)) {
         strcpy(strrchr(self, '/'), "/knoot");
-        execv(self, arguments);
+        execv(self, command);
     }
-    execvp("knoot", arguments);
+    execvp("knoot", command);
 }
 
 /* Whoever holds the lock is the daemon, or is about to be. */
@@ -218,6 +269,7 @@ static int ask_daemon(void) {
     for (int asked = 0; outcome == HUNG_UP && asked < MAX_DAEMONS; asked++) {
         int fd = connect_to_daemon();
         if (fd < 0 && (is_paused() || (fd = connect_to_new_daemon()) < 0)) return 0;
+        describe_process();
         outcome = ask(fd);
     }
     return outcome == ANSWERED;
@@ -226,8 +278,10 @@ static int ask_daemon(void) {
 /* Saying that there is no answer */
 
 /* Copy the first string of that name in the payload, as it is spelled there. */
-static int find(const char *quoted_name, char *value, size_t room) {
+static int find(const char *name, char *value, size_t room) {
     const char *at = payload, *end = payload + payload_size, *close;
+    char quoted_name[MAX_NAME];
+    snprintf(quoted_name, sizeof quoted_name, "\"%s\"", name);
     *value = 0;
     while ((at = memmem(at, (size_t)(end - at), quoted_name, strlen(quoted_name)))) {
         for (at += strlen(quoted_name); at < end && *at && strchr(": \t\r\n", *at);) at++;
@@ -235,11 +289,6 @@ static int find(const char *quoted_name, char *value, size_t room) {
         return snprintf(value, room, "%.*s", (int)(close - at - 1), at + 1) > 0;
     }
     return 0;
-}
-
-static int is_among(const char *name, const char *const *names) {
-    while (*names && strcmp(name, *names)) names++;
-    return *names != NULL;
 }
 
 /* A linked worktree may go by the settings of the checkout that its `.git` file points into. */
@@ -261,8 +310,8 @@ static int has_settings_above(const char *path, int follows_links) {
 /* A path that we cannot read gets the benefit of the doubt. */
 static int may_be_enrolled(void) {
     char folder[PATH_MAX], file[PATH_MAX];
-    find("\"cwd\"", folder, sizeof folder);
-    find("\"file_path\"", file, sizeof file);
+    find("cwd", folder, sizeof folder);
+    find("file_path", file, sizeof file);
     return strchr(folder, '\\') || has_settings_above(*folder == '/' ? folder : cwd, 1) ||
            (*file == '/' && has_settings_above(file, 1));
 }
@@ -280,30 +329,41 @@ static int note(char *session, const char *cause) {
     return !ftruncate(file, 0) && pwrite(file, cause, strlen(cause), 0) > 0 ? 1 : -1;
 }
 
-static void refuse_bot(const char *event) {
-    if (!strcmp(event, "BeforeTool")) printf("{\"decision\": \"deny\", \"reason\": \"%s\"}", NO_RIGHTS);
-    if (!strcmp(event, "PreToolUse"))
-        printf("{\"hookSpecificOutput\": {\"hookEventName\": \"PreToolUse\", \"permissionDecision\": \"deny\", "
-               "\"permissionDecisionReason\": \"%s\"}}", NO_RIGHTS);
+/* The shape that the agent of `--agent NAME` understands at that event. Empty if there is none. */
+static const char *shape_of(const char *kind, const char *event) {
+    char own[3 * MAX_NAME] = "";
+    for (char **argument = arguments; *argument; argument++) {
+        const char *equals = strrchr(*argument, '=');
+        snprintf(own, sizeof own, "%s:%s", equals ? equals + 1 : *argument, event);
+    }
+    const char *shape = look_up(kind, own);
+    return shape || (shape = look_up(kind, event)) ? shape : "";
+}
+
+static void say(const char *shape, const char *text) {
+    for (const char *at; (at = strstr(shape, TEXT)); shape = at + strlen(TEXT))
+        printf("%.*s%s", (int)(at - shape), shape, text);
+    fputs(shape, stdout);
 }
 
 static void say_off(const char *cause) {
-    char event[MAX_NAME + 1], session[MAX_NAME + 1], tool[MAX_NAME + 1], text[512];
-    if (!find("\"hook_event_name\"", event, sizeof event) || !find("\"session_id\"", session, sizeof session)) return;
+    char event[MAX_NAME + 1], session[MAX_NAME + 1] = "", tool[MAX_NAME + 1], text[512];
+    read_table(enter_home());
+    for (char *rest = names_of("session-field"), *field; !*session && (field = strsep(&rest, " "));)
+        find(field, session, sizeof session);
+    if (!*session || !find("hook_event_name", event, sizeof event)) return;
     if (getenv("KNOOT_BOT")) {
-        refuse_bot(event);
+        say(shape_of("refusal", event), NO_RIGHTS);
         return;
     }
-    if (!is_among(event, AUDIBLE) || is_paused() || !may_be_enrolled()) return;
-    int has_context = !strcmp(event, "PreToolUse"), news = note(session, cause);
-    find("\"tool_name\"", tool, sizeof tool);
-    int is_unchecked = (has_context || !strcmp(event, "BeforeTool")) && !is_among(tool, READ_ONLY);
+    const char *notice = shape_of("notice", event), *unchecked = shape_of("unchecked", event);
+    if (!(*notice || *unchecked) || is_paused() || !may_be_enrolled()) return;
+    int news = note(session, cause);
+    find("tool_name", tool, sizeof tool);
+    int is_unchecked = *unchecked && !look_up("read-only", tool);
     if (!is_unchecked && !(news < 0 ? !strcmp(event, "SessionStart") : news)) return;
     snprintf(text, sizeof text, "knoot: coordination is off. %s%s", cause, is_unchecked ? UNCHECKED : "");
-    printf("{\"systemMessage\": \"%s\"", text);
-    if (is_unchecked && has_context)
-        printf(", \"hookSpecificOutput\": {\"hookEventName\": \"PreToolUse\", \"additionalContext\": \"%s\"}", text);
-    printf("}");
+    say(is_unchecked ? unchecked : notice, text);
 }
 
 static int give_up(const char *cause) {
@@ -316,6 +376,7 @@ static int give_up(const char *cause) {
 int main(int argc, char **argv) {
     const char *off = getenv("KNOOT_OFF");
     if (argc > 1 && !strcmp(argv[1], "--help")) exec_knoot_hook("--help");
+    arguments = argv + 1;
     if (!getcwd(cwd, sizeof cwd)) *cwd = 0;
     signal(SIGPIPE, SIG_IGN);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_NODEFER}, NULL);
@@ -323,7 +384,6 @@ int main(int argc, char **argv) {
     set_alarm(DEADLINE_MS);
     if (!read_payload()) return give_up(TOO_BIG);
     if (!payload_size || (off && !strcmp(off, "1"))) return 0;
-    describe_process(argv + 1);
     if (!ask_daemon()) return give_up(NO_ANSWER);
     _exit(0);
 }

@@ -10,6 +10,7 @@ import os
 import sys
 import time
 
+from knoot.shim.agent_table import forwarded
 from knoot.shim.pipe import ABRIDGED, DAEMON_SECONDS, MAX_PAYLOAD_BYTES, confirm, connect, exchange
 
 DEADLINE_SECONDS = 2.2
@@ -52,12 +53,12 @@ def _answer(arguments: list[str]) -> None:
             return
         request = _fitted(bytes(payload))
         connection = _connect()
-        answer = exchange(connection, "hook", arguments, request)
+        answer = exchange(connection, "hook", arguments, request, forwarded())
         _begin_ending()
     except (OSError, _TooBig, _OutOfTime) as error:
         _begin_ending()
         if is_on:
-            _print(_no_answer(bytes(payload), is_too_big=isinstance(error, _TooBig)))
+            _print(_no_answer(bytes(payload), arguments, is_too_big=isinstance(error, _TooBig)))
         return
     if answer:
         _print(answer)
@@ -96,7 +97,7 @@ def _connect() -> _socket.socket:
         return cold_start.start_daemon(time.monotonic() + DEADLINE_SECONDS)
 
 
-def _no_answer(payload: bytes, *, is_too_big: bool) -> bytes:
+def _no_answer(payload: bytes, arguments: list[str], *, is_too_big: bool) -> bytes:
     from knoot.shim import alarm
 
     cause = alarm.TOO_BIG if is_too_big else alarm.NO_ANSWER
@@ -104,7 +105,9 @@ def _no_answer(payload: bytes, *, is_too_big: bool) -> bytes:
         cwd = os.getcwd()
     except OSError:
         cwd = "/"
-    return alarm.unanswered(payload, cause, cwd, is_bot="KNOOT_BOT" in os.environ)
+    return alarm.unanswered(
+        payload, cause, cwd, is_bot="KNOOT_BOT" in os.environ, arguments=arguments
+    )
 
 
 def _print(answer: bytes) -> None:

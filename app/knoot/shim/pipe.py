@@ -17,17 +17,8 @@ SOCKET_NAME = "daemon.sock"
 MAX_PAYLOAD_BYTES = 32 * 2**20
 ABRIDGED = "KNOOT_ABRIDGED"  # set when the payload was bigger, and its long strings have been cut
 DAEMON_SECONDS = 2.0
-FORWARDED = (
-    "KNOOT_",
-    "USER=",
-    "LOGNAME=",
-    "PATH=",
-    "SHELL=",
-    "CLAUDE_CODE_SHELL=",
-    "CLAUDE_PROJECT_DIR=",
-    "CLAUDE_CODE_ENTRYPOINT=",
-    "CODEX_HOME=",
-)
+# No others, since the rest may be secrets. A hook adds those that the agents ask for.
+FORWARDED = ("KNOOT_", "USER=", "LOGNAME=", "PATH=", "SHELL=")
 
 
 def home_folder() -> str:
@@ -64,21 +55,27 @@ def _connect_by_way_of(folder: str, connection: _socket.socket) -> None:
 def frame(
     kind: str, arguments: list[str], body: bytes, more: dict[str, str] | None = None
 ) -> bytes:
-    """`more` are variables, besides this process's own."""
+    """`more` are variables, besides those of this process that are `FORWARDED`."""
     try:
         fields = [f"D{os.getcwd()}"]
     except OSError:
         fields = []
     fields += [f"A{argument}" for argument in arguments]
-    variables = (f"{name}={value}" for name, value in (os.environ | (more or {})).items())
-    fields += [f"E{variable}" for variable in variables if variable.startswith(FORWARDED)]
+    own = {name: os.environ[name] for name in os.environ if f"{name}=".startswith(FORWARDED)}
+    fields += [f"E{name}={value}" for name, value in (own | (more or {})).items()]
     meta = os.fsencode("".join(f"{field}\0" for field in fields))
     return f"knoot/1 {kind} {len(meta)} {len(body)}\n".encode() + meta + body
 
 
-def exchange(connection: _socket.socket, kind: str, arguments: list[str], body: bytes) -> bytes:
+def exchange(
+    connection: _socket.socket,
+    kind: str,
+    arguments: list[str],
+    body: bytes,
+    more: dict[str, str] | None = None,
+) -> bytes:
     """Send one request and return the whole answer. Raises OSError."""
-    connection.sendall(frame(kind, arguments, body))
+    connection.sendall(frame(kind, arguments, body, more))
     received = b""
     while chunk := connection.recv(2**20):
         received += chunk

@@ -1,11 +1,11 @@
-"""`knoot hook --wake`: waits beside an idle Claude Code session, and exits 2 to wake it."""
+"""`knoot hook --wake`: waits beside an agent's idle session, and exits 2 to wake it."""
 
 import os
 import signal
 import sys
 import time
 
-from knoot.shim import cold_start, pipe
+from knoot.shim import agent_table, cold_start, pipe
 from knoot.shim.hook import DEADLINE_SECONDS
 
 WAKE = 2
@@ -39,7 +39,7 @@ def _wait(payload: bytes) -> bytes:
             pipe.exchange(connection, "status", [], b"{}")
             connection.close()
             connection = pipe.connect(None)
-            return pipe.exchange(connection, "wake", [], payload)
+            return pipe.exchange(connection, "wake", [], payload, agent_table.forwarded())
         except ConnectionError:
             time.sleep(0.2)
         finally:

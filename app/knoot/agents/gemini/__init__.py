@@ -56,7 +56,9 @@ _PATH = "${PATH-}:${HOME-}/.local/bin"
 class Gemini(base.Client, frozen=True):
     def recognises(self, payload: Json) -> bool:
         event = base.text_in(payload, "hook_event_name")
-        return event in self.moments and (event not in base.MOMENTS or "timestamp" in payload)
+        if event not in self.moments or event not in base.MOMENTS:
+            return event in self.moments
+        return "timestamp" in payload and payload.get("source") != "new"  # which it never says
 
     def file_meant(self, path: str, tool: Tool, arguments: Json, cwd: str) -> str:
         if tool.kind == "read_many":

@@ -25,9 +25,11 @@ def install(
 
     Example: knoot service install --bots
     """
+    from knoot.agents.registry import HOME_VARIABLES
     from knoot.machine.services import control, jobs
 
-    manager, daemon, bots = control.find_manager(), jobs.daemon(), jobs.bots()
+    manager = control.find_manager()
+    daemon, bots = jobs.daemon(HOME_VARIABLES), jobs.bots(HOME_VARIABLES)
     has_bots = manager.path(bots).exists()
     if with_bots := has_bots if with_bots is None else with_bots:
         _check_bots()

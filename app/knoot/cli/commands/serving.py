@@ -54,23 +54,6 @@ def daemon() -> None:
     raise typer.Exit(serve())
 
 
-def hook(
-    agent: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="claude, codex, gemini or other. Default: inferred."),
-    ] = None,
-) -> None:
-    """Answer an agent's hook, from stdin to stdout.
-
-    It always exits 0. `knoot init` installs it as knoot-hook, which does the same faster.
-
-    Example: knoot hook --agent claude < payload.json
-    """
-    from knoot.shim.hook import main
-
-    main(["--agent", agent] if agent else [])
-
-
 def mcp() -> None:
     """Serve knoot's tools to an agent, over MCP on stdio. `knoot init` registers this.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from knoot.agents.registry import DEFAULTS, ENROLLABLE
+from knoot.agents.registry import CLIENTS, DEFAULTS, ENROLLABLE
 from knoot.cli.options import JsonFlag, RelayOption, parse_relay
 from knoot.cli.output import say, show_checks
 from knoot.machine.home import Problem
@@ -46,6 +46,23 @@ def init(
             say("\nNext: `knoot status` checks that it all works.")
         except Problem as problem:
             say(f"\n{problem}")
+
+
+def hook(
+    agent: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help=f"One of {', '.join(CLIENTS)}. Default: inferred."),
+    ] = None,
+) -> None:
+    """Answer an agent's hook, from stdin to stdout.
+
+    It always exits 0. `knoot init` installs it as knoot-hook, which does the same faster.
+
+    Example: knoot hook --agent other < payload.json
+    """
+    from knoot.shim.hook import main
+
+    main(["--agent", agent] if agent else [])
 
 
 def status(as_json: JsonFlag = False) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -15,7 +16,7 @@ from knoot.shim.service import MANAGED_VARIABLE, certificate_paths
 MANAGER_SECONDS = 60
 # A manager gives its jobs a bare environment. No key is among these.
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
-_CARRIED = ("PATH", "CODEX_HOME", "CLAUDE_CONFIG_DIR", *_PROXIES, *map(str.upper, _PROXIES))
+_CARRIED = ("PATH", *_PROXIES, *map(str.upper, _PROXIES))
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,14 @@ class Manager(Protocol):
     def where_to_look(self, job: Job) -> str: ...
 
 
-def daemon() -> Job:
-    return _job("daemon", ["daemon"], {MANAGED_VARIABLE: "1"}, restart_seconds=2)
+def daemon(carried: Sequence[str] = ()) -> Job:
+    """Those variables of this process are `carried` to it, besides the usual ones."""
+    return _job("daemon", ["daemon"], {MANAGED_VARIABLE: "1"} | _values(carried), restart_seconds=2)
 
 
-def bots() -> Job:
+def bots(carried: Sequence[str] = ()) -> Job:
     # It exits while knoot is paused, so it may be restarted for hours.
-    return _job("bots", ["bot", "run", "--daemon"], {}, restart_seconds=15)
+    return _job("bots", ["bot", "run", "--daemon"], _values(carried), restart_seconds=15)
 
 
 def ask(*command: str) -> str:
@@ -73,15 +75,18 @@ def demand(*command: str) -> None:
         raise Problem(f"`{' '.join(command)}` failed: {complaint}. Mend that, then try again.")
 
 
+def _values(names: Sequence[str]) -> dict[str, str]:
+    return {x: os.environ[x] for x in (*_CARRIED, *names) if os.environ.get(x)}
+
+
 def _job(role: str, arguments: list[str], own: dict[str, str], restart_seconds: int) -> Job:
     name = f"knoot-{role}"
     if home().resolve() != Path("~/.knoot").expanduser().resolve():  # two homes, two machines
         name += f"-{hashlib.sha256(os.fsencode(home().resolve())).hexdigest()[:8]}"
-    carried = {x: os.environ[x] for x in _CARRIED if os.environ.get(x)}
     return Job(
         name=name,
         description=f"knoot {role}",
         command=[sys.executable, "-P", "-m", "knoot", *arguments],
-        variables={"KNOOT_HOME": str(home())} | own | carried | certificate_paths(),
+        variables={"KNOOT_HOME": str(home())} | own | certificate_paths(),
         restart_seconds=restart_seconds,
     )
