@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from knoot.core.commands import Refused
+from knoot.core.commands import MarkRead, Refused
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import recall, threads
 from knoot.core.teamwork.events import Posted
@@ -187,3 +187,16 @@ def test_related_messages_are_ranked_by_links_words_people_and_recency():
     assert related() == [2, 5, 4]
     assert related(reply_to=1) == [1, 2, 5]
     assert related(told=[2, 4, 5]) == [3]
+
+
+@pytest.mark.parametrize("has_lapsed", [True, False])
+def test_a_holder_is_told_of_a_lapse_but_not_of_its_own_declining(room, has_lapsed):
+    room.say("ana", "Who knows the billing code?")
+    room.take("cy")
+    [[letter]] = room.state.mail.values()
+    room.run(MarkRead(session="cy", ids=[letter.id]))
+    if has_lapsed:
+        room.wait(seconds=61)
+    else:
+        room.do(c.Decline, "cy", to=letter.about, reason="it made no progress")
+    assert [kind for kind, _ in room.letters("cy")] == ["withdrawn"] * has_lapsed

@@ -6,9 +6,9 @@ def test_a_subscriber_that_never_reads_is_dropped():
     subscriber = Subscriber(None, "key", wire.Identity("t", "a", "d"), "run")
     subscriber.push(bytes(MAX_BACKLOG_BYTES))
     subscriber.push(b"x")
-    assert subscriber.farewell is None
+    assert subscriber.closed_with is None
     subscriber.push(b"x")
-    assert subscriber.farewell[0] == wire.TOO_SLOW
+    assert subscriber.closed_with[0] == wire.TOO_SLOW
 
 
 def test_an_event_from_a_later_release_keeps_its_place():

@@ -78,7 +78,7 @@ class Relay:
         socket.process.spawn(_send, socket, subscriber)
         try:
             await sequencer.subscribe(subscriber, hello)
-            while subscriber.farewell is None:
+            while subscriber.closed_with is None:
                 match wire.decode_from_daemon(await socket.recv()):
                     case wire.Request() as request:
                         await sequencer.submit(subscriber, request, self._members)

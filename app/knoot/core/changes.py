@@ -103,7 +103,7 @@ def expire(state: State, now: datetime) -> list[Event]:
     ]
 
 
-def last_standing(events: Iterable[Event]) -> FileWritten | None:
+def last_kept_write(events: Iterable[Event]) -> FileWritten | None:
     """Of a stretch of the log, the newest write that was not discarded afterwards."""
     writes: list[FileWritten] = []
     for event in events:

@@ -83,7 +83,7 @@ class Sequencer:
     ) -> tuple[Command | None, int]:
         """Returns the command, if it was new and could be read, and how many events it added."""
         async with self._turn(sender):
-            if sender.farewell:
+            if sender.closed_with:
                 return None, 0
             await self._do_chores()
             who = sender.identity
@@ -191,7 +191,7 @@ class Sequencer:
         context: Context,
         sender: Subscriber | None = None,
     ) -> tuple[list[Event], list[Raw]]:
-        while not (self._feed.is_retired or (sender and sender.farewell)):
+        while not (self._feed.is_retired or (sender and sender.closed_with)):
             command, before = wish(self.state) if callable(wish) else wish, self.state.seq
             if not (events := rules.decide(self.state, command, context)):
                 break

@@ -19,7 +19,7 @@ class Subscriber:
         self.key_id = key_id
         self.identity = identity
         self.run = run
-        self.farewell: tuple[int, str] | None = None
+        self.closed_with: tuple[int, str] | None = None
         self._backlog: deque[bytes] = deque()
         self._backlog_bytes = 0
         self._news = asyncio.Event()
@@ -27,13 +27,13 @@ class Subscriber:
     def push(self, frame: bytes) -> None:
         if self._backlog_bytes > MAX_BACKLOG_BYTES:
             self.drop(wire.TOO_SLOW, "too far behind; reconnect with your position")
-        if self.farewell is None:
+        if self.closed_with is None:
             self._backlog.append(frame)
             self._backlog_bytes += len(frame)
             self._news.set()
 
     def drop(self, code: int, reason: str) -> None:
-        self.farewell = self.farewell or (code, reason)
+        self.closed_with = self.closed_with or (code, reason)
         self._backlog.clear()
         self._backlog_bytes = 0
         self._news.set()
@@ -41,7 +41,7 @@ class Subscriber:
     async def next_frame(self) -> bytes | None:
         """None once the subscriber has been dropped."""
         while not self._backlog:
-            if self.farewell:
+            if self.closed_with:
                 return None
             self._news.clear()
             await self._news.wait()

@@ -95,7 +95,7 @@ def _write_since(store: Store, row: StreamRow, head: int, entry: Entry) -> FileW
             and event.ts > entry.created
             and anchor.covers(event.path)
         )
-        if write := changes.last_standing(since):
+        if write := changes.last_kept_write(since):
             return write
     return None
 

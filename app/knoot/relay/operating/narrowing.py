@@ -48,7 +48,7 @@ def carry_over(
     entering = _able_to_enter(states)
     for team in _live_teams(db):
         changes += _keep_an_owner(db, team, states)
-        changes += _stranded(db, team, entering)
+        changes += _locked_out(db, team, entering)
         by = suspension.operator_of(team)
         audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
@@ -80,7 +80,7 @@ def _able_to_enter(states: Sequence[AccessState]) -> set[str]:
     return ids
 
 
-def _stranded(db: Session, team: Team, entering: set[str]) -> Iterator[str]:
+def _locked_out(db: Session, team: Team, entering: set[str]) -> Iterator[str]:
     """Whoever has changed keys since has neither: the old is revoked, and the new is unknown."""
     with_key = {holder.id for key, holder in keys.of_team(db, team.id) if not key.revoked}
     for member in roster.everyone(db, team.id):

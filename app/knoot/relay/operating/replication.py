@@ -35,7 +35,7 @@ LOCK = ".replicating"  # held by Litestream, which outlives a killed relay by on
 CHECK_SECONDS = 5.0
 RETRY_SECONDS = 2.0
 STOP_SECONDS = 1.5
-BEAT_SECONDS = 10.0
+HEARTBEAT_SECONDS = 10.0
 QUIET_SECONDS = 25.0  # with no heartbeat for this long, a replica's last writer has stopped
 CATCH_UP_SECONDS = 3.0
 OVERRUN = 4
@@ -82,7 +82,7 @@ class _Supervisor:
         self._report = Report(url)
         self._child: subprocess.Popen[bytes] | None = None
         self._has_claimed = False
-        self._next_beat = 0.0
+        self._next_heartbeat = 0.0
         self._writer = threading.local()
         self._is_journal_whole = False  # it has every write that Litestream has yet to read
         self._lifeline, self._our_end = os.pipe()
@@ -110,8 +110,8 @@ class _Supervisor:
                     self._checkpoint()
                 if not self._is_running():
                     self._start()
-                elif time.monotonic() >= self._next_beat:
-                    self._beat()
+                elif time.monotonic() >= self._next_heartbeat:
+                    self._heartbeat()
                 self._tool.sync()
             except (Trouble, Unavailable, OSError, sqlite3.Error) as error:
                 self._note(str(error))
@@ -131,8 +131,8 @@ class _Supervisor:
             with suppress(Trouble):  # it is committed, and must not seem to have failed
                 self._tool.sync(CATCH_UP_SECONDS)
 
-    def _beat(self) -> None:
-        self._next_beat = time.monotonic() + BEAT_SECONDS
+    def _heartbeat(self) -> None:
+        self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
         with self._database.write() as db:
             notes.write(db, "heartbeat", now().isoformat())
         if self._has_another_writer(self._tool.sent(level="0")):

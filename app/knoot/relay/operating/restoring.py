@@ -111,7 +111,7 @@ def restore(
         if isinstance(database, SqliteDatabase):
             kept = _swap(database, staged)
         else:
-            kept = _pour(database, staged, folder)
+            kept = _copy_into(database, staged, folder)
         ends = newest.latest if newest and any(x is newest for x in believed) else None
         return Restored(
             name, kept, [x.name for x in believed], changes, is_certain, ends, suspended
@@ -181,7 +181,7 @@ def _swap(database: SqliteDatabase, staged: Path) -> Path | None:
     return kept if kept.exists() else None
 
 
-def _pour(database: Database, staged: Path, backup_folder: Path) -> Path | None:
+def _copy_into(database: Database, staged: Path, backup_folder: Path) -> Path | None:
     try:
         is_used = schema.revision_of(database) is not None
     except Trouble:

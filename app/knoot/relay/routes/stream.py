@@ -40,13 +40,13 @@ async def stream(socket: WebSocket, relay: Relay, repo: str = "") -> None:
             raise Denied(400, "Name the repository as /ws?repo=ID, with the id in .knoot.toml.")
         row = await relay.database.query(repos.check_use, caller, repo)
         with relay.admission.connection(caller.team_id), suppress(WebSocketDisconnect):
-            await _greet(socket, relay, caller, repo, row)
+            await _handshake(socket, relay, caller, repo, row)
     except Denied as denial:
         refusal = JSONResponse({"error": str(denial)}, denial.status, denial.headers)
         await socket.send_denial_response(refusal)
 
 
-async def _greet(
+async def _handshake(
     socket: WebSocket, relay: Services, caller: Caller, repo: str, row: StreamRow | None
 ) -> None:
     await socket.accept()
@@ -63,12 +63,12 @@ async def _greet(
         try:
             if row is None or (hello.label and not row.label):
                 row = await relay.change(caller, repos.ensure, repo, one_line(hello.label))
-            await _attend(socket, relay, caller, row, hello)
+            await _subscribe(socket, relay, caller, row, hello)
         except Denied as denial:
             await socket.close(*_closing_for(denial))
 
 
-async def _attend(
+async def _subscribe(
     socket: WebSocket, relay: Services, caller: Caller, row: StreamRow, hello: wire.Hello
 ) -> None:
     identity = wire.Identity(caller.team, caller.email, f"{caller.key_id}.{hello.machine}")
@@ -79,7 +79,7 @@ async def _attend(
         # A loss of access between the first check and joining `connected` would go unnoticed.
         await relay.database.query(lambda db: repos.get(db, caller.refreshed(db), row.repo))
         # In a task of its own, or each frame would be resumed through all the middleware.
-        await asyncio.create_task(_converse(socket, relay, subscriber, hello))
+        await asyncio.create_task(_exchange_frames(socket, relay, subscriber, hello))
     except WebSocketDisconnect:
         sending.cancel()
     except Denied as denial:
@@ -96,7 +96,7 @@ async def _attend(
         sending.cancel()
 
 
-async def _converse(
+async def _exchange_frames(
     socket: WebSocket, relay: Services, subscriber: Subscriber, hello: wire.Hello
 ) -> None:
     hub, admission, team_id = relay.hub, relay.admission, subscriber.row.team_id
@@ -104,7 +104,7 @@ async def _converse(
         try:
             admission.welcomed(team_id, await sequencer.subscribe(subscriber, hello))
             hub.note_enrolment(subscriber)
-            while subscriber.farewell is None:
+            while subscriber.closed_with is None:
                 encoded = await _receive(socket)
                 paths = wire.count_paths(frame := _decode(encoded))
                 # While it waits nothing more is read, so a flood backs up at its sender.
@@ -149,5 +149,5 @@ async def _send(socket: WebSocket, subscriber: Subscriber) -> None:
     with suppress(WebSocketDisconnect, RuntimeError):  # the peer went first
         while frame := await subscriber.next_frame():
             await socket.send_text(frame.decode())
-        if subscriber.farewell:
-            await socket.close(*subscriber.farewell)
+        if subscriber.closed_with:
+            await socket.close(*subscriber.closed_with)
