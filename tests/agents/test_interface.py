@@ -15,6 +15,8 @@ import knoot
 from knoot.agents import calls, environment, summary
 from knoot.agents.base import Installed, Moment
 from knoot.agents.registry import CLIENTS, ENROLLABLE
+from knoot.cli import hook_checks
+from knoot.git.worktree import Worktree
 from knoot.shim import agent_table
 from tests.agents.acme import ACME
 from tests.support.world import SCRIPTS
@@ -31,11 +33,11 @@ HOOKS = {
 def test_what_an_agent_needs_is_added_once_and_removed_whole(tmp_path, client):
     files = client.files()
     assert files[0].hooks(tmp_path) is Installed.NONE
-    assert all(file.add(tmp_path) for file in files)
+    assert all(file.update(tmp_path, is_wanted=True) for file in files)
     assert files[0].hooks(tmp_path) is Installed.ALL
-    assert not any(file.add(tmp_path) for file in files)
-    assert all(file.remove(tmp_path) for file in files)
-    assert not any(file.remove(tmp_path) for file in files)
+    assert not any(file.update(tmp_path, is_wanted=True) for file in files)
+    assert all(file.update(tmp_path, is_wanted=False) for file in files)
+    assert not any(file.update(tmp_path, is_wanted=False) for file in files)
     assert [x for x in tmp_path.rglob("*") if x.is_file()] == []
 
 
@@ -50,10 +52,21 @@ def test_a_flat_hooks_file_keeps_its_owners_hooks_and_shows_what_it_lacks(tmp_pa
     ]:
         path.write_text(json.dumps({"version": 1, "hooks": hooks}))
         assert file.hooks(tmp_path) is expected
-        assert file.add(tmp_path)
+        assert file.update(tmp_path, is_wanted=True)
         assert json.loads(path.read_text())["hooks"]["may-i"][:-1] == [owners]
-        assert file.remove(tmp_path)
+        assert file.update(tmp_path, is_wanted=False)
         assert json.loads(path.read_text()) == {"version": 1, "hooks": {"may-i": [owners]}}
+
+
+def test_the_unreadable_settings_of_an_agent_that_was_never_set_up_are_left_alone(repo):
+    repo.knoot("init")
+    names = [x.files()[0].name for x in ENROLLABLE.values() if not x.is_default]
+    for name in [name for name in names if name.endswith(".json")]:
+        repo.write(name, "{not JSON")
+    assert repo.call(hook_checks.check, Worktree(str(repo.root))).level != "FAIL"
+    repo.knoot("init", "--remove")
+    repo.write(".gemini/settings.json", '{"hooks": "knoot-hook"')
+    assert "not valid JSON" in repo.knoot("init", "--remove", status=1).stderr
 
 
 @pytest.mark.parametrize("client", CLIENTS.values(), ids=lambda client: client.name)

@@ -19,6 +19,7 @@ import msgspec
 from msgspec import Struct
 
 from knoot.core.text import clean
+from knoot.git.files import read_bytes
 from knoot.git.worktree import Worktree
 
 Json = dict[str, Any]
@@ -224,10 +225,8 @@ class File(Protocol):
     is_private: bool  # one person's, and so kept out of git
     rank: int  # those with a lower one are written and named first
 
-    def add(self, root: Path) -> bool:
-        """Whether it had to change."""
-
-    def remove(self, root: Path) -> bool: ...
+    def update(self, root: Path, *, is_wanted: bool) -> bool:
+        """Add what is ours, or remove it. Returns whether the file had to change."""
 
     def hooks(self, root: Path) -> Installed: ...
 
@@ -371,6 +370,11 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     def files(self) -> Sequence[File]:
         """The first has its hooks, and shows that a repository is set up for it."""
         return ()
+
+    def may_be_set_up(self, worktree: Worktree) -> bool:
+        """If not, its files are none of our business, even if we cannot read them."""
+        contents = (read_bytes(f"{worktree.root}/{file.name}") for file in self.files())
+        return self.is_default or any(b"knoot" in content for content in contents)
 
     def notes(self, worktree: Worktree, changed: list[str]) -> list[str]:
         """What `init` says of it, having changed those files."""

@@ -211,10 +211,12 @@ def _untrusted(worktree: Worktree) -> str:
 def _hook_hashes(worktree: Worktree) -> dict[str, str]:
     """What Codex stores once our hooks are approved. A test holds this against the real one."""
     from knoot.agents import install
+    from knoot.agents.install.switches import read
 
-    path = Path(worktree.main_root, HOOKS_FILE)
+    path, hashes = Path(worktree.main_root, HOOKS_FILE), {}
     hooks = {event: [install.hook(CODEX.name, event)] for event in CODEX.moments}
-    positions, hashes = install.Hooks(hooks).positions(install.SettingsFile.read(path)), {}
+    is_there = CODEX.hooks_in(worktree) is not Installed.NONE  # which checks the file
+    positions = install.Hooks(hooks).positions(read(path)) if is_there else {}
     for event, [hook] in hooks.items():
         group, index = positions.get(event, (0, 0))
         identity = {"event_name": snake_case(event), "hooks": [hook | {"async": False}]}

@@ -35,7 +35,9 @@ def enrol(
     """Returns whether every file is now as it should be."""
     root, files = Path(worktree.root), _files_of(clients)
     steps: dict[str, Step] = {project.FILE_NAME: partial(_write_settings, worktree, relay, team)}
-    changed, is_complete = _run(steps | {x.name: partial(x.add, root) for x in files}, "wrote")
+    changed, is_complete = _run(
+        steps | {x.name: partial(x.update, root, is_wanted=True) for x in files}, "wrote"
+    )
     private = [file.name for file in files if file.is_private]
     for name in private:
         _keep_out_of_git(worktree, name)
@@ -50,8 +52,11 @@ def enrol(
 def withdraw(worktree: Worktree, clients: Sequence[Client], *, wholly: bool) -> bool:
     root = Path(worktree.root)
     staying = {x.name for x in _files_of([y for y in enrolled(worktree) if y not in clients])}
+    clients = [client for client in clients if client.may_be_set_up(worktree)]
     files = [file for file in _files_of(clients) if file.name not in staying]
-    steps: dict[str, Step] = {file.name: partial(file.remove, root) for file in files}
+    steps: dict[str, Step] = {
+        file.name: partial(file.update, root, is_wanted=False) for file in files
+    }
     if wholly:
         steps[project.FILE_NAME] = partial(settings_file.delete, root / project.FILE_NAME)
     changed, is_complete = _run(steps, "removed knoot from")

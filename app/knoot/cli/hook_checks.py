@@ -20,7 +20,10 @@ def check(worktree: Worktree) -> Check:
 
 def _hooks_of(worktree: Worktree, client: Client) -> Check | None:
     """None if this client has none of our hooks."""
-    if (installed := client.hooks_in(worktree)) is Installed.NONE:
+    if (
+        not client.may_be_set_up(worktree)
+        or (installed := client.hooks_in(worktree)) is Installed.NONE
+    ):
         return None
 
     def check(level: Level, detail: str = "", fix: str = "") -> Check:

@@ -103,7 +103,7 @@ class Gemini(base.Client, frozen=True):
         ]
 
     def switch_off(self, worktree: Worktree) -> base.Setting | None:
-        from knoot.agents.install import is_ours
+        from knoot.agents.install.hooks import is_ours
         from knoot.agents.install.switches import deciding, place, settings
 
         system = place("GEMINI_CLI_SYSTEM_SETTINGS_PATH", MANAGED / "settings.json")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from knoot.agents.base import Installed, Json
-from knoot.agents.install.settings_file import SettingsFile, untouched
+from knoot.agents.install.settings_file import Unfit
 
 # Some agents allow no more at the end of a session. The hook gives up by itself before then.
 TIMEOUT_SECONDS = 3
@@ -55,20 +55,20 @@ class Hooks:
     wanted: dict[str, list[Json]]  # by event
     not_events: Sequence[str] = ()  # settings that may stand among them
 
-    def positions(self, file: SettingsFile) -> dict[str, tuple[int, int]]:
+    def positions(self, settings: Json) -> dict[str, tuple[int, int]]:
         """The group and the place in it of our current hook, for each event that has it."""
         found: dict[str, tuple[int, int]] = {}
-        for event, groups in self._groups(file).items():
+        for event, groups in self._groups(settings).items():
             wanted = self.wanted.get(event)
             for number, group in enumerate(groups):
                 if wanted and all(x in _unconditional(group) for x in wanted):
                     found.setdefault(event, (number, group["hooks"].index(wanted[0])))
         return found
 
-    def installed(self, file: SettingsFile) -> Installed:
-        if len(self.positions(file)) == len(self.wanted):
+    def installed(self, settings: Json) -> Installed:
+        if len(self.positions(settings)) == len(self.wanted):
             return Installed.ALL
-        events = self._groups(file)
+        events = self._groups(settings)
         hooks = (
             [x for y in events.get(event, ()) for x in _unconditional(y)] for event in self.wanted
         )
@@ -77,44 +77,41 @@ class Hooks:
         has_any = any(_has_ours(group) for groups in events.values() for group in groups)
         return Installed.SOME if has_any else Installed.NONE
 
-    def add(self, file: SettingsFile) -> None:
-        present = self.positions(file)
+    def add(self, settings: Json) -> None:
+        present = self.positions(settings)
         for event, hooks in self.wanted.items():
             if event not in present:
-                self._strip(file, event)
+                self._strip(settings, event)
                 # Last, since an agent's trust in other people's hooks may go by their position.
-                entries = file.settings.setdefault("hooks", {}).setdefault(event, [])
+                entries = settings.setdefault("hooks", {}).setdefault(event, [])
                 entries += self._entries(hooks)
 
-    def remove(self, file: SettingsFile) -> None:
-        for event in (events := self._groups(file)):
-            self._strip(file, event)
-        if events and not file.settings["hooks"]:
-            del file.settings["hooks"]
+    def remove(self, settings: Json) -> None:
+        for event in (events := self._groups(settings)):
+            self._strip(settings, event)
+        if events and not settings["hooks"]:
+            del settings["hooks"]
 
-    def _strip(self, file: SettingsFile, event: str) -> None:
-        groups = self._groups(file).get(event, [])
+    def _strip(self, settings: Json, event: str) -> None:
+        groups = self._groups(settings).get(event, [])
         for number in reversed([at for at, group in enumerate(groups) if _has_ours(group)]):
             groups[number]["hooks"] = [x for x in groups[number]["hooks"] if not is_ours(x)]
             if not groups[number]["hooks"]:
-                del file.settings["hooks"][event][number]
-            if not file.settings["hooks"][event]:
-                del file.settings["hooks"][event]
+                del settings["hooks"][event][number]
+            if not settings["hooks"][event]:
+                del settings["hooks"][event]
 
-    def _groups(self, file: SettingsFile) -> dict[str, list[Json]]:
+    def _groups(self, settings: Json) -> dict[str, list[Json]]:
         """By event."""
-        if not isinstance(hooks := file.settings.get("hooks", {}), dict):
-            raise untouched(file.path, '"hooks" is not an object')
+        if not isinstance(hooks := settings.get("hooks", {}), dict):
+            raise Unfit('"hooks" is not an object')
         events = {event: x for event, x in hooks.items() if event not in self.not_events}
         for event, groups in events.items():
             if not isinstance(groups, list) or not all(
                 isinstance(x, dict) and isinstance(x.get("hooks", []), list) for x in groups
             ):
-                why = f"the hooks for {json.dumps(event)} are not a list of {self._ENTRIES}"
-                raise untouched(file.path, why)
+                raise Unfit(f"the hooks for {json.dumps(event)} are not a list of groups")
         return events
-
-    _ENTRIES = "groups"
 
     def _entries(self, hooks: list[Json]) -> list[Json]:
         return [{"hooks": hooks}]
@@ -123,22 +120,20 @@ class Hooks:
 class FlatHooks(Hooks):
     """`{"version": 1, "hooks": {EVENT: [HOOK]}}`, with one hook of ours for each event."""
 
-    _ENTRIES = "objects"
+    def add(self, settings: Json) -> None:
+        settings.setdefault("version", 1)
+        super().add(settings)
 
-    def add(self, file: SettingsFile) -> None:
-        file.settings.setdefault("version", 1)
-        super().add(file)
+    def remove(self, settings: Json) -> None:
+        had_ours = self.installed(settings) is not Installed.NONE
+        super().remove(settings)
+        if had_ours and settings == {"version": 1}:
+            settings.clear()
 
-    def remove(self, file: SettingsFile) -> None:
-        had_ours = self.installed(file) is not Installed.NONE
-        super().remove(file)
-        if had_ours and file.settings == {"version": 1}:
-            file.settings.clear()
-
-    def _groups(self, file: SettingsFile) -> dict[str, list[Json]]:
+    def _groups(self, settings: Json) -> dict[str, list[Json]]:
         return {
             event: [{"matcher": x.get("matcher"), "hooks": [x]} for x in hooks]
-            for event, hooks in super()._groups(file).items()
+            for event, hooks in super()._groups(settings).items()
         }
 
     def _entries(self, hooks: list[Json]) -> list[Json]:

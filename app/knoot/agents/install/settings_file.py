@@ -3,49 +3,52 @@
 import codecs
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from knoot.agents.base import Json
 from knoot.agents.install import json_text
 from knoot.machine.home import Problem, write_atomically
 
 
-@dataclass
-class SettingsFile:
-    path: Path
-    original: str
-    settings: Json
+class Unfit(ValueError):
+    """Why a file's agent could not read it either, or we cannot add to it."""
 
-    @classmethod
-    def read(cls, path: Path, *, allows_comments: bool = False) -> Self:
-        """Raises Problem for a file that its agent could not read either."""
-        original = read_text(path)
-        text = json_text.without_comments(original) if allows_comments else original
-        try:
-            settings = json.loads(text.rstrip() or "{}", object_pairs_hook=_object)
-        except json.JSONDecodeError as error:
-            is_comment = text[error.pos : error.pos + 2] in ("//", "/*")
-            what = "this agent allows no comments" if is_comment else error.msg
-            where = f"line {error.lineno}, column {error.colno}"
-            raise untouched(path, f"it is not valid JSON ({what}: {where})") from None
-        except ValueError as error:
-            raise untouched(path, str(error)) from None
-        if not isinstance(settings, dict):
-            raise untouched(path, "it does not hold a JSON object")
-        return cls(path, original, settings)
 
-    def save(self) -> None:
-        """In the file's own layout, line endings and comments. One left empty is deleted."""
-        before = self.original
-        if not json_text.without_comments(before).strip():
-            before = f"{before.strip()}\n{{}}\n".lstrip()
-        text = json_text.rewrite(before, self.settings)
-        if "".join(text.split()) == "{}" and not self.path.is_symlink():
-            self.path.unlink()
-        else:
-            write_text(self.path, text)
+@contextmanager
+def untouched_if_unfit(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unfit as why:
+        raise _untouched(path, str(why)) from None
+
+
+def parse_json(text: str) -> Json:
+    try:
+        settings = json.loads(text.rstrip() or "{}", object_pairs_hook=_object)
+    except json.JSONDecodeError as error:
+        is_comment = text[error.pos : error.pos + 2] in ("//", "/*")
+        what = "this agent allows no comments" if is_comment else error.msg
+        where = f"line {error.lineno}, column {error.colno}"
+        raise Unfit(f"it is not valid JSON ({what}: {where})") from None
+    except ValueError as error:
+        raise Unfit(error) from None
+    if not isinstance(settings, dict):
+        raise Unfit("it does not hold a JSON object")
+    return settings
+
+
+def write_json(path: Path, settings: Json) -> None:
+    """In the file's own layout, line endings and comments. One left empty is deleted."""
+    if not json_text.without_comments(before := read_text(path)).strip():
+        before = f"{before.strip()}\n{{}}\n".lstrip()
+    text = json_text.rewrite(before, settings)
+    if "".join(text.split()) == "{}" and not path.is_symlink():
+        path.unlink()
+    else:
+        write_text(path, text)
 
 
 def read_text(path: Path) -> str:
@@ -53,9 +56,9 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig") if os.path.lexists(path) else ""
     except UnicodeDecodeError:
-        raise untouched(path, "it is not saved as UTF-8", "Save it as UTF-8") from None
+        raise _untouched(path, "it is not saved as UTF-8", "Save it as UTF-8") from None
     except OSError as error:
-        raise untouched(path, f"it cannot be read ({error.strerror})") from None
+        raise _untouched(path, f"it cannot be read ({error.strerror})") from None
 
 
 def write_text(path: Path, text: str) -> None:
@@ -79,7 +82,7 @@ def delete(path: Path) -> bool:
     return existed
 
 
-def untouched(path: Path, why: str, fix: str = "Correct it") -> Problem:
+def _untouched(path: Path, why: str, fix: str = "Correct it") -> Problem:
     return Problem(f"{path} was left untouched: {why}", f"{fix}, then run `knoot init` again.")
 
 
