@@ -1,6 +1,5 @@
 """Codex."""
 
-import hashlib
 import json
 import os
 import pwd
@@ -15,11 +14,10 @@ from msgspec.structs import replace
 
 from knoot.agents import base, grants
 from knoot.agents.base import File, Flaw, HookCall, Installed, Json, Moment, Tool, Variables, each
-from knoot.core.events import snake_case
 from knoot.git.files import read_bytes
 from knoot.git.worktree import Worktree, find_root
 from knoot.machine.home import Problem
-from knoot.shell.effects import RUNNING_PROGRAM
+from knoot.shell import RUNNING_PROGRAM
 
 HOOKS_FILE = ".codex/hooks.json"  # of the main checkout, in a linked worktree too
 RULES_FILE = ".codex/rules/knoot.rules"
@@ -210,8 +208,11 @@ def _untrusted(worktree: Worktree) -> str:
 
 def _hook_hashes(worktree: Worktree) -> dict[str, str]:
     """What Codex stores once our hooks are approved. A test holds this against the real one."""
+    import hashlib
+
     from knoot.agents import install
     from knoot.agents.install.switches import read
+    from knoot.core.events import snake_case
 
     path, hashes = Path(worktree.main_root, HOOKS_FILE), {}
     hooks = {event: [install.hook(CODEX.name, event)] for event in CODEX.moments}

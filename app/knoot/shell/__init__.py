@@ -7,3 +7,6 @@ runs the command, or what is to be done about it.
 `syntax` parses, `interpreter` follows the script against a `Disk` that only pretends to change,
 and `programs` is what we know of each program. All of that runs in the `worker` process.
 """
+
+# The dialect of keys for a program that is already running. It may be a shell, or anything else.
+RUNNING_PROGRAM = "running program"

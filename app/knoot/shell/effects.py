@@ -11,9 +11,6 @@ from knoot.shell.ref_actions import RefAction
 
 LENGTH_BYTES = 4
 
-# The dialect of keys for a program that is already running. It may be a shell, or anything else.
-RUNNING_PROGRAM = "running program"
-
 
 class How(StrEnum):
     REPLACE = auto()  # the new content owes nothing to the old

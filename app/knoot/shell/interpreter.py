@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from knoot.shell import bsd, conditions, powershell, syntax, words
+from knoot.shell import RUNNING_PROGRAM, bsd, conditions, powershell, syntax, words
 from knoot.shell import tree as t
 from knoot.shell.context import (
     DONE,
@@ -26,7 +26,7 @@ from knoot.shell.context import (
     Stream,
 )
 from knoot.shell.disk import Disk, Kind
-from knoot.shell.effects import RUNNING_PROGRAM, Effects, How, Question
+from knoot.shell.effects import Effects, How, Question
 from knoot.shell.programs import builtins, program_called
 from knoot.shell.text import HOLE, is_known, matches
 

@@ -8,7 +8,6 @@ from itertools import islice
 from urllib.parse import unquote
 
 from knoot.git.files import read_bytes
-from knoot.git.ignore import Globs, Ignores
 from knoot.git.worktree import Worktree, find_root
 
 MAX_FOLDERS = 50  # its own limit
@@ -50,6 +49,8 @@ def _decoded(path: str) -> str:
 
 def _search(top: str, ending: str) -> Iterator[str]:
     """Breadth first and by name, as it goes. `.git` uses up none of its folders."""
+    from knoot.git.ignore import Globs, Ignores  # which `knoot --help` would pay for
+
     root = find_root(top) or top
     by_git = Ignores(Worktree(root))
     own = Globs(os.fsdecode(read_bytes(f"{top}/.geminiignore")).splitlines())
