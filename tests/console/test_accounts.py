@@ -58,7 +58,7 @@ def test_sign_in_leads_only_into_the_console(ana, to):
     [
         ({"password": "short"}, "at least 8"),
         ({"email": "nobody"}, "address"),
-        ({"team": " "}, "team"),
+        ({"team": " "}, "`team` is not valid"),
     ],
 )
 def test_a_bad_sign_up_says_why_and_keeps_what_was_typed(relay, fields, why):

@@ -116,6 +116,7 @@ class TestLostKeys:
     def test_plain_revoking_ends_only_the_key(self, team, thief):
         team.api("POST", f"tokens/{self.stolen['token_id']}/revoke", {})
         assert all(thief())
+        assert not works(team, self.stolen["token"])
 
     def test_as_lost_it_ends_all_that_came_from_it(self, team, thief):
         unrelated = team.add_member("cy")["token"]

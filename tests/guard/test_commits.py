@@ -67,7 +67,7 @@ def test_dropping_a_peers_commit_is_refused_once_and_they_are_told(repo, ash, bo
     assert made[:12] in insist(bo, command, "ash", made[:12], "Add refresh")
     told = ash.step().context
     assert f"`knoot rescue {made[:12]} --restore`" in told
-    assert "bo" in told
+    assert "during a command of bo" in told
     assert not ash.step().context
     assert [(x["commit"], x["owner"], x["branch"]) for x in lost(repo)] == [(made, "ash", "main")]
 
@@ -269,7 +269,7 @@ def test_forcing_a_push_over_a_peers_commit_is_refused_once(repo, ash, far):
         assert made[:12] in is_refused(ash, command), command
     assert not is_refused(ash, "git push -f origin HEAD:another")
 
-    assert made[:12] in insist(ash, "git push -q --force-with-lease", "cy", made[:12])
+    assert made[:12] in insist(ash, "git push -q --force-with-lease", "by cy (", made[:12])
     eventually(lambda: made[:12] in far.step().context)
     assert restore(repo, made)[made]["restored"]
 
@@ -388,7 +388,7 @@ def test_a_commit_that_would_undo_a_newer_one_is_refused_once(repo, ash, steps):
     assert not is_refused(bo, "git rebase main && git reset --soft main && git commit -m x")
     for command in steps[:-1]:
         bo.run(command)
-    insist(bo, steps[-1], "undo", AUTH, "ash", made[:12])
+    insist(bo, steps[-1], "undo", AUTH, "by ash (", made[:12])
 
 
 def test_a_commit_that_undoes_a_newer_one_unread_is_told(repo, ash):
@@ -421,7 +421,7 @@ def test_a_session_is_told_when_another_commits_its_work(repo, ash, bo):
     ash.stop()
     bo.run(script(repo, "git commit -qm swept"))
     swept, told = repo.git("rev-parse", "HEAD"), ash.step().context
-    assert all(x in told for x in (swept[:12], AUTH, "bo"))
+    assert all(x in told for x in (swept[:12], AUTH, "during a command of bo"))
     commit(bo, "docs/a.md")
     assert "went into" not in ash.step().context
 
@@ -514,6 +514,7 @@ def test_lost_commits_go_after_a_week(repo, ash, bo):
     made = commit(ash)
     bo.run(script(repo, "git reset -q --hard HEAD~1"))
     assert list(repo.root.glob(".git/objects/pack/*.keep"))
+    assert [row["commit"] for row in lost(repo)] == [made]
     repo.machine.kill()
     (path,) = repo.machine.home.glob("commits/*/book.json")
     book = json.loads(path.read_text())

@@ -28,7 +28,7 @@ def test_a_refusal_names_a_narrower_command_that_passes(
     bo.edit(OTHER) if has_own_work else repo.write(OTHER, "by hand\n")
     for _ in range(2):  # while it is held, saying it again does not help
         refusal = bo.ask(command, cwd=str(repo.root / folder)).refusal
-        assert all(x in refusal for x in ("ash", AUTH, "Add token refresh"))
+        assert all(x in refusal for x in ("ash (this checkout", AUTH, "Add token refresh"))
     bo.run(f"cd {repo.root / folder} && {narrower(refusal)}")
     assert text(repo, AUTH) == "work\n"
     is_spared = not has_own_work and command != "git add -A"  # a person's change is not bo's
@@ -97,7 +97,7 @@ def test_work_stays_a_sessions_when_another_edits_the_file_too(repo, ash, bo):
     ash.stop()
     for path in (OTHER, AUTH):
         bo.edit(path)
-    assert "ash" in bo.ask(f"git restore {AUTH}").refusal
+    assert "ash (this checkout" in bo.ask(f"git restore {AUTH}").refusal
     assert not bo.ask(f"git restore {OTHER}").refusal
 
 
@@ -155,8 +155,8 @@ def test_leases_in_other_checkouts_never_block_git(repo, ash, far):
     for command in ("git stash", f"git checkout {AUTH}", f"git rm -f {AUTH}", "git commit -am x"):
         assert not ash.ask(command).refusal, command
     assert "held by cy" in ash.ask(f"rm {AUTH}").refusal
-    assert "di" in ash.ask(f"git -C {beside.root} stash").refusal
-    assert "di" in ash.ask(f"git worktree remove --force {beside.root}").refusal
+    assert "knoot msg di" in ash.ask(f"git -C {beside.root} stash").refusal
+    assert "knoot msg di" in ash.ask(f"git worktree remove --force {beside.root}").refusal
 
 
 @pytest.mark.parametrize("command", ["git stash pop", "git stash apply 0", "git stash clear"])

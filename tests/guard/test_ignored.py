@@ -125,6 +125,7 @@ def test_an_ignored_file_that_a_session_wrote(team, repo, ash, bo, path):
     for told in (bo.run(clean), ash.step().context):
         assert f"`knoot rescue {path} --restore`" in told
     assert restored(repo, path) == "SECRET=1\n"
+    assert team.events("session_started")
     assert path not in json.dumps(team.events())
 
 

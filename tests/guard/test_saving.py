@@ -241,7 +241,7 @@ def test_a_relay_restored_from_a_backup_does_not_make_a_machine_forget(world):
 def test_work_is_saved_although_the_key_is_refused(team, repo, bo):
     team.relay.call(f"/api/tokens/{team.keys['ash']['token_id']}/revoke", {}, team.key)
     repo.write(AUTH, "by hand\n")
-    bo.run("git reset --hard")
+    assert "revoked" in bo.run("git reset --hard")
     assert restored(repo, AUTH) == "by hand\n"
 
 

@@ -109,7 +109,7 @@ def test_reads_outlive_the_daemon_and_never_reach_the_relay(team, repo, ash, bo)
     repo.knoot("down")
     change(ash)
     assert STALE in overwrite(bo).refusal
-    assert "docs/a.md" not in str(team.events())
+    assert [path in str(team.events()) for path in (AUTH, "docs/a.md")] == [True, False]
 
 
 def test_a_glimpse_or_a_look_afterwards_does_not_settle_a_stale_read(ash, bo):

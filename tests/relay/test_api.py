@@ -36,7 +36,7 @@ def test_registering_gives_the_owners_key(relay):
         (ACME | {"email": "nobody"}, 400, "`email`"),
         (ACME | {"team": " "}, 400, "`team`"),
         (ACME | {"team": "a\x1b[2J"}, 400, "control characters"),
-        (ACME | {"team": "\ud800"}, 400, ""),
+        (ACME | {"team": "\ud800"}, 400, "`team` is not valid"),
         (b"{", 400, "JSON object"),
         (b"[]", 400, "JSON object"),
         (ACME | {"team": "x" * 300_000}, 413, "KB"),

@@ -56,14 +56,14 @@ def tree(tmp_path):
 
 
 def test_zsh_is_read_rightly_or_not_at_all(tree):
-    zsh, misread = program("zsh"), {}
+    zsh, misread, verdicts = program("zsh"), {}, set()
     of_bash = [form.replace("@", HELD) for form in commands.each(commands.ON_A_FILE)]
     of_bash += commands.each(commands.WHOLE)
     for command in [*commands.each(commands.ZSH_BEYOND), *(x for x in of_bash if "git" not in x)]:
-        verdict = tree.verdict(command, "zsh")
+        verdicts.add(verdict := tree.verdict(command, "zsh"))
         if verdict == ("spares" if tree.is_harmed_by(zsh, "-c", command) else "changes"):
             misread[command] = verdict
-    assert misread == {}
+    assert (misread, verdicts) == ({}, {"changes", "spares", "unsure"})
 
 
 def test_a_nested_shell_is_read_as_what_it_is(tree):

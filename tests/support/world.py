@@ -264,6 +264,7 @@ class Team:
         status, events = self.relay.call(
             f"/api/events?repo={self.repo_id}&limit=10000", key=self.key
         )
+        assert status in (200, 404), events  # 404 until the repository has a log
         return [x for x in events if not types or x["type"] in types] if status == 200 else []
 
 

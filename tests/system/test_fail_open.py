@@ -229,7 +229,9 @@ def test_without_knoot_no_hook_fails(repo, ash):
     bare = os.pathsep.join(["/usr/bin", "/bin"])
     assert str(SCRIPTS) not in bare
     for file in (".claude/settings.json", ".codex/hooks.json"):
-        for event, [group] in json.loads((repo.root / file).read_text())["hooks"].items():
+        hooks = json.loads((repo.root / file).read_text())["hooks"]
+        assert {"SessionStart", "PreToolUse"} <= hooks.keys()
+        for event, [group] in hooks.items():
             command = ["/bin/sh", "-c", group["hooks"][0]["command"]]
             payload = stranger.payload(event, source="startup", **edit_call(AUTH))
             done = repo.machine.run(*command, stdin=payload, PATH=bare)

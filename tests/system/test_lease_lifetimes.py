@@ -76,7 +76,7 @@ def test_the_leases_of_dead_clients_are_freed_and_no_others(world, team, repo, b
     assert holders(repo) == live
     assert "dead-shell.txt is free" in bo.step().context
     assert (
-        "dead-shell" in bo.ask("git clean -f dead-shell.txt").refusal
+        "dead-shell (" in bo.ask("git clean -f dead-shell.txt").refusal
     )  # its work is still its own
 
 

@@ -142,7 +142,7 @@ def test_a_lost_answer_does_nothing_twice(team, cable, repo, ash, far):
     assert len(team.events("message")) == 1
 
 
-def test_a_frozen_relay_is_waited_for_once(own_team):
+def test_with_a_frozen_relay_writes_go_ahead_and_the_double_claim_is_told_later(own_team):
     repo = own_team.clone("ash")
     ash, bo, far = repo.session("ash"), repo.session("bo"), own_team.clone("cy").session("cy")
     ash.start()
@@ -201,8 +201,10 @@ def test_damaged_state_files_are_rebuilt(repo, ash, bo, damage):
     ash.edit(AUTH)
     repo.machine.kill()
     home = repo.machine.home
-    for path in [*home.glob("repos/*"), *home.glob("sessions/*"), home / "checkouts.json"]:
-        path.write_bytes(damage(path.read_bytes()))
+    for pattern in ("repos/*", "sessions/*", "checkouts.json"):
+        assert (paths := [*home.glob(pattern)])
+        for path in paths:
+            path.write_bytes(damage(path.read_bytes()))
     assert bo.claim(AUTH).refusal
     assert ash.claim(AUTH) == SILENCE
 
