@@ -5,19 +5,28 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 INSTALL := $(PIP) --require-hashes --requirement mls-wheels.txt && $(PIP) --constraint constraints.txt --editable
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 SOURCES := pyproject.toml constraints.txt mls-wheels.txt hatch_build.py app/knoot/shim/hook.c
 
 BENCHES ?= hook big_tree saving load memory daemon bots throughput fleet long_log operating
 DIST ?= dist
 CHANNEL ?= latest
 
-.PHONY: run test lint bench chaos fuzz havoc simulate dist
+.PHONY: run check quick-tests test lint bench chaos fuzz havoc simulate dist
 
 run: .venv/installed
 	$(BIN)/knoot relay $(ARGS)
 
+# Side by side, since lint keeps only one core busy.
+check: .venv/installed-dev
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going lint quick-tests
+
+quick-tests: .venv/installed-dev
+	$(PYTEST) --numprocesses 2 --quiet -m 'not processes and not slow' $(ARGS)
+
+# More workers than cores, since many tests wait.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) --numprocesses 4 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -33,6 +42,7 @@ bench: .venv/installed-dev
 
 chaos: .venv/installed-dev
 	TESTS_ROUNDS=$(or $(ROUNDS),100) $(BIN)/pytest tests/faults --timeout 0 --capture no $(ARGS)
+	TESTS_STEPS=200 $(BIN)/pytest tests/memory/test_churn.py --timeout 0
 
 fuzz: .venv/installed
 	$(BIN)/python -m tests.shell.fuzz $(ARGS)

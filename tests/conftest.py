@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -11,13 +12,19 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import forking, in_process, threads  # noqa: E402
+from tests.support import cheap_hashes, forking, in_process, threads  # noqa: E402, F401
 from tests.support.memory import SEALING  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.world import World  # noqa: E402
 
 # A shell that starts us in the background ignores Ctrl-C, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# A test that starts any other is not for `make check`. `knoot status` tries the hook.
+QUICK_PROGRAMS = {"git", "bash", "sh", "cat", "ps", "ldconfig", "knoot-hook"}
+
+gc.set_threshold(50_000)
+threads.install()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -34,20 +41,33 @@ def pytest_runtest_makereport():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "processes: knoot's programs are real processes in it")
-    config.addinivalue_line("markers", "slow: it needs no process, but waits or works for long")
+    config.addinivalue_line("markers", "slow: it takes seconds, or starts other programs than git")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
     unsorted = Path(__file__).with_name("unsorted.txt").read_text().split()
     for item in items:
         if item.nodeid.partition("::")[0] in unsorted and not os.environ.get("TESTS_SORTING"):
             item.add_marker("processes")
+        backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        if backend == "postgresql" or {"postgres", "browser"} & {*item.fixturenames}:
+            item.add_marker("slow")
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _starts_only_what_its_marks_allow(request):
+    threads.STARTED.clear()
+    yield
+    is_marked = any(map(request.node.get_closest_marker, ("processes", "slow")))
+    if not is_marked and (others := threads.STARTED - QUICK_PROGRAMS):
+        pytest.fail(f"It starts {', '.join(others)}: mark it `processes` or `slow`.")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call():
-    if threads.RUNNING:
-        threads.route_streams()
+    threads.route_streams()
 
 
 @contextmanager

@@ -91,8 +91,6 @@ class Arena:
         repo.write(".gitignore", ".env\nnotes/\ntrees/\n")
         repo.commit()
         repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
-        for samples in repo.root.glob(".git/**/hooks"):
-            shutil.rmtree(samples)
 
     def run(self, seed):
         """What happened, as words to count. Raises AssertionError."""

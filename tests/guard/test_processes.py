@@ -4,10 +4,13 @@ import os
 import subprocess
 import time
 
+import pytest
+
 from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.workspace import processes
 
 
+@pytest.mark.processes
 def test_the_reader_of_commands_is_not_taken_for_a_job():
     since, me = processes.clock(), processes.lineage(os.getpid())[0]
     worker, job = WorkerProcess().process, subprocess.Popen(["sleep", "60"])

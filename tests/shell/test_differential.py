@@ -33,9 +33,6 @@ class Arena:
             repo.commit()
             repo.git("switch", "-q", "main")
         holder.edit(HELD, WORK)
-        shutil.rmtree(
-            repo.root / ".git/hooks", ignore_errors=True
-        )  # samples, slow to copy so often
         self._pristine = shutil.copytree(repo.root, repo.root.with_name("pristine"))
 
     def outcome(self, command):

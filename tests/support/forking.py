@@ -14,7 +14,7 @@ from knoot.__main__ import main
 
 _SERVER = multiprocessing.get_context("forkserver")
 _SLOW = ["knoot.cli.app", "knoot.console.site", "knoot.relay.server", "alembic.command", "psycopg"]
-_SERVER.set_forkserver_preload([__name__, *_SLOW])
+_SERVER.set_forkserver_preload([__name__, "tests.support.cheap_hashes", *_SLOW])
 
 
 class Popen:

@@ -19,6 +19,7 @@ from contextlib import chdir, closing, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
 
+from knoot.__main__ import main
 from knoot.shim import agent_table, cold_start, pipe
 from tests.support import threads
 
@@ -80,14 +81,14 @@ def _start(command, env, cwd, streams, files=()):
     match command:
         case ["knoot-hook", *_]:
             program = _hook
-        case ["knoot", "hook", *_]:
+        case ["knoot", "hook", *options] if options not in (["--wake"], ["--help"]):
             raise AssertionError("The hook in Python ends its process: use `processes`.")
         case ["knoot", "daemon"]:
             program = _daemon
         case ["knoot.shell.worker"]:
             program = _worker
         case _:
-            program = _command
+            program = main
     return threads.Process(program, command, env, cwd or os.getcwd(), streams, files)
 
 
@@ -106,10 +107,6 @@ def _catch_knoots_own():
 
 def _is_service(command):
     return command[3:5] in (["knoot", "daemon"], ["knoot", "relay"], ["knoot.shell.worker"])
-
-
-def _command():
-    import_module("knoot.cli.app").run()
 
 
 def _worker():
@@ -133,6 +130,7 @@ def _hook():
         assert not cold_start.is_paused(), "use `processes`"
         connection = cold_start.start_daemon(time.monotonic() + PATIENCE_SECONDS)
     connection.settimeout(PATIENCE_SECONDS)
+    assert pipe.home_folder() in _LOOPS, "A real program has started the daemon: use `processes`."
     with closing(connection), _LOOPS[pipe.home_folder()].in_slow_motion():
         payload, variables = sys.stdin.buffer.read(), agent_table.forwarded()
         if answer := pipe.exchange(connection, "hook", sys.argv[1:], payload, variables):

@@ -24,6 +24,7 @@ from weakref import WeakSet
 
 _PIDS = itertools.count(2**30)  # no system gives out ids this high
 RUNNING = {}
+STARTED = set()  # the names of real programs, whoever started them
 
 
 def current():
@@ -34,7 +35,7 @@ class Process:
     """Has the methods of `subprocess.Popen`. It closes its streams and `files` when it ends."""
 
     def __init__(self, program, args, env, cwd, streams, files=()):
-        _patch()
+        install()
         route_streams()
         self.args, self.env, self.cwd = [str(x) for x in args], dict(env), os.path.realpath(cwd)
         self.stdin, self.stdout, self.stderr = streams
@@ -60,6 +61,10 @@ class Process:
                 connection.shutdown(socket.SHUT_RDWR)
         self.returncode = status
         del RUNNING[self.pid]
+
+    def end(self, status):
+        if threading.current_thread() is self._thread:  # no thread can end another
+            sys.exit(status)
 
     def poll(self):
         return self.returncode
@@ -148,6 +153,9 @@ class _Arguments(Sequence):
     def copy(self):
         return self[:]
 
+    def __reduce__(self):  # multiprocessing sends it to each child
+        return list, (self[:],)
+
 
 class _Log(logging.Handler):
     def emit(self, record):
@@ -170,6 +178,11 @@ def _change_folder(process, folder):
     process.cwd = os.path.realpath(folder)
 
 
+def _write(process, descriptor, content, usual=os.write):
+    stream = {1: process.stdout, 2: process.stderr}.get(descriptor)
+    return stream.buffer.write(content) if stream else usual(descriptor, content)
+
+
 def _in_stand_ins(module, name, substitute):
     usual = getattr(module, name)
 
@@ -182,17 +195,18 @@ def _in_stand_ins(module, name, substitute):
 
 
 @cache
-def _patch():
+def install():
     start, spawn, kill = threading.Thread.start, subprocess.Popen.__init__, os.kill
 
     def start_thread(thread):
         vars(thread).setdefault("stands_in_for", current())
         start(thread)
 
-    def start_process(child, *arguments, env=None, cwd=None, **options):
+    def start_process(child, args, *arguments, env=None, cwd=None, **options):
+        STARTED.add(os.path.basename("sh" if options.get("shell") else args[0]))
         if parent := current():
             env, cwd = parent.env if env is None else env, os.path.join(parent.cwd, cwd or "")
-        spawn(child, *arguments, env=env, cwd=cwd, **options)
+        spawn(child, args, *arguments, env=env, cwd=cwd, **options)
 
     def connect(process, *arguments, usual=socket.create_connection, **options):
         process.sockets.add(connection := usual(*arguments, **options))
@@ -209,11 +223,13 @@ def _patch():
     _in_stand_ins(signal, "signal", _set_handler)
     _in_stand_ins(socket, "create_connection", connect)
     _in_stand_ins(os, "getcwd", lambda process: process.cwd)
+    _in_stand_ins(os, "_exit", Process.end)
+    _in_stand_ins(os, "write", _write)
     _in_stand_ins(os, "chdir", _change_folder)
     _in_stand_ins(time, "process_time", lambda _: time.thread_time())
     for module, names in [
         (gc, ["freeze", "set_threshold"]),
-        (os, ["_exit", "isatty", "umask"]),
+        (os, ["isatty", "umask"]),
         (resource, ["setrlimit"]),
         (signal, ["alarm", "setitimer"]),
     ]:

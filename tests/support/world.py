@@ -1,16 +1,20 @@
 """Relays, daemons, hooks and git repositories, in a scratch folder."""
 
+import atexit
 import http.client
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sysconfig
+import tempfile
 import time
 import uuid
 from contextlib import ExitStack, closing, suppress
+from functools import cache
 from pathlib import Path
 
 from tests.support import in_process, threads
@@ -18,7 +22,15 @@ from tests.support.session import Session
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 FILES = {"src/auth.js": "auth\n", "src/other.js": "other\n", "docs/a.md": "a\n"}
-GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[maintenance]\nauto = false\n"
+GIT_CONFIG = """
+[user]
+name = Test
+email = test@example.com
+[maintenance]
+auto = false
+[init]
+templateDir =
+"""
 # Every test calls from one address. An empty value gives a test the default.
 ROOMY = {"KNOOT_REGISTER_PER_HOUR": "100000", "KNOOT_CLIENT_RATE": "100000"}
 
@@ -216,6 +228,17 @@ class Relay:
             return reply.status, json.load(reply)
 
 
+@cache
+def _origin():
+    """To copy, which is quicker than to make another."""
+    folder = Path(tempfile.mkdtemp(prefix="knoot-origin-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    world = World(folder)
+    repo = world.repository(world.machine())
+    repo.git("config", "receive.denyCurrentBranch", "updateInstead")
+    return repo.root
+
+
 class Team:
     """A registered team, and one enrolled repository that its members clone."""
 
@@ -232,8 +255,8 @@ class Team:
     @property
     def origin(self):
         if self._origin is None:
-            self._origin = self.world.repository(self.world.machine("host"), "origin")
-            self._origin.git("config", "receive.denyCurrentBranch", "updateInstead")
+            root = shutil.copytree(_origin(), self.world.place("origin"), dirs_exist_ok=True)
+            self._origin = Repo(root, self.world.machine("host"))
         return self._origin
 
     def add_member(self, name, role="member"):

@@ -202,7 +202,8 @@ def test_damaged_state_files_are_rebuilt(repo, ash, bo, damage):
     repo.machine.kill()
     home = repo.machine.home
     for pattern in ("repos/*", "sessions/*", "checkouts.json"):
-        assert (paths := [*home.glob(pattern)])
+        paths = [*home.glob(pattern)]
+        assert paths
         for path in paths:
             path.write_bytes(damage(path.read_bytes()))
     assert bo.claim(AUTH).refusal
