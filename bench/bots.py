@@ -19,8 +19,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench.rig import MACHINE, SCRIPTS, Rig, resident_mb, running
+from knoot.api.chat import Say, StopTurn
+from knoot.api.client import Client
+from knoot.api.status import GetStatus
 from knoot.bots import config
-from knoot.cli.teamwork import Voice
 
 BOTS = 50
 MAX_ADDED_MB = 10
@@ -44,7 +46,7 @@ def hosting(rig: Rig, number: int, bell: Path) -> Iterator[tuple[int, float]]:
             while rig.knoot("who").count("can be woken") < number:
                 if host.poll() is not None:
                     sys.exit("the host did not start")
-            daemon = Voice().ask("status")["pid"]
+            daemon = Client().call(GetStatus()).pid
             yield host.pid, resident_mb(host.pid) + resident_mb(daemon)
         finally:
             host.terminate()
@@ -53,7 +55,7 @@ def hosting(rig: Rig, number: int, bell: Path) -> Iterator[tuple[int, float]]:
 def time_wake(name: str, bell: int) -> float:
     """From handing the message to the daemon until the agent's process is running."""
     began = time.perf_counter()
-    Voice().act("say", text=f"@{name} hello")
+    Client().call(Say(f"@{name} hello"))
     if not select.select([bell], [], [], 10)[0]:
         sys.exit(f"{name} did not wake")
     seconds = time.perf_counter() - began
@@ -80,7 +82,7 @@ def main() -> None:
             started = len(children(host))
             for index in range(options.samples):
                 wakes.append(time_wake(f"bot{index}", bell) * 1000)
-                Voice().act("stop_turn", bot=f"bot{index}")
+                Client().call(StopTurn(f"bot{index}"))
                 while children(host):
                     time.sleep(0.05)
     figures = {

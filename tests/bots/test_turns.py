@@ -2,11 +2,11 @@
 
 from contextlib import closing
 
-import msgspec
 import pytest
 
-from knoot.bots import config
-from knoot.bots.protocol import Attending
+from knoot.api.base import KIND, Origin
+from knoot.api.bots import Poll
+from knoot.api.client import Client, encode
 from knoot.shim import pipe
 from tests.support.bots import Farm, notice, read, replies, say
 from tests.support.memory import stored_bytes
@@ -222,11 +222,9 @@ def test_a_host_that_dies_before_it_has_a_line_frees_its_bots(repo, farm, monkey
     farm.add("bo")
     repo.held()
     monkeypatch.setenv("KNOOT_HOME", str(repo.machine.home))
-    attending = Attending("doomed", list(config.load().values()))
+    poll, origin = Poll("doomed", ["bo"], {}, [], seen=-1), Origin(is_bot_host=True)
+    poll.seen = Client(origin).call(poll).version
     with closing(pipe.connect(30)) as connection:
-        orders = pipe.exchange(connection, "bot_attend", [], msgspec.json.encode(attending))
-    attending.seen = msgspec.json.decode(orders)["ok"]["version"]
-    with closing(pipe.connect(30)) as connection:
-        connection.sendall(pipe.frame("bot_attend", [], msgspec.json.encode(attending)))
+        connection.sendall(pipe.frame(KIND, [], encode(poll, origin)))
         assert "has it already" in repo.knoot("bot", "run", status=1).stdout
     farm.host(bots=1)

@@ -7,6 +7,8 @@ from contextlib import ExitStack, suppress
 from websockets.client import ClientProtocol
 from websockets.uri import parse_uri
 
+from knoot.api.mail import ReadInbox, SendMail
+from knoot.api.sessions import Who
 from knoot.relay.subscriber import MAX_BACKLOG_BYTES
 from tests.support.crowd import SECONDS, holds, is_refused, line_to, request
 from tests.support.socket_client import ANNOUNCE, Client, claim
@@ -26,12 +28,12 @@ def test_the_daemon_hangs_up_on_them_and_keeps_their_mail(team, repo, ash, bo):
     holds(team, ash, AUTH)
     letters = [f"{number} {'x' * 6000}" for number in range(60)]  # more than a socket holds
     for text in letters:
-        with request(repo, "msg", to="ash", text=text) as line:
-            assert b'{"ok"' in line.recv(2**16)
+        with request(repo, SendMail("ash", text)) as line:
+            assert b'{"result"' in line.recv(2**16)
     with ExitStack() as stack:
         mute = stack.enter_context(line_to(repo.machine))
-        deaf = stack.enter_context(request(repo, "who"))
-        full = stack.enter_context(request(repo, "inbox", origin={"client_sessions": [ash.id]}))
+        deaf = stack.enter_context(request(repo, Who()))
+        full = stack.enter_context(request(repo, ReadInbox(), ash.id))
         is_refused(bo, AUTH)
         eventually(lambda: all(map(is_hung_up, (mute, deaf, full))), SECONDS)
     assert [x["text"] for x in repo.report("inbox", KNOOT_SESSION=ash.id)] == letters

@@ -12,10 +12,15 @@ from websockets.sync.client import connect
 from websockets.sync.server import serve
 
 import knoot
+from knoot.api.base import Done, Request
 from tests.support.crowd import SECONDS, Crowd, holds, is_refused, request
 from tests.support.world import eventually
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
+
+
+class InventedLater(Request[Done]):
+    pass
 
 
 class LaterRelay:
@@ -105,7 +110,7 @@ def test_an_upgrade_under_load_loses_nothing(world, team, repo, far):
     repo.machine.env["PYTHONPATH"] = str(package.parent)
     log = repo.machine.home / "daemon.log"
     with Crowd(team, [far.repo, repo]).working() as crowd:
-        with request(repo, "invented_later") as line:
+        with request(repo, InventedLater()) as line:
             assert b"older than this command" in line.recv(2**16)
         (package / "__init__.py").unlink()  # as an installer does first
         crowd.recovers()

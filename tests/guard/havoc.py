@@ -11,16 +11,16 @@ import json
 import random
 import shlex
 import shutil
-import socket
 import sys
 import tempfile
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
+from knoot.api.rescue import Rescue
+from tests.support.crowd import request
 from tests.support.world import Repo, World
 
 CASES_IN_A_WORLD = 50
@@ -210,28 +210,24 @@ class Case:
 
     def rescue(self, piece):
         if piece.commit:
-            answer = self.ask_daemon(paths=[piece.commit], restore=True)
+            answer = self.ask_daemon(Rescue(piece.commit, restore=True))
             assert self.is_there(piece), (piece, answer)
             return
         number = None
         if piece.is_staged:  # the tree's version comes first, so this one has to be named
-            listed, digest = self.ask_daemon(paths=[piece.path]), hashlib.sha256(piece.content)
+            listed, digest = self.ask_daemon(Rescue(piece.path)), hashlib.sha256(piece.content)
             numbers = [x["id"] for x in listed if x["sha256"] == digest.hexdigest()]
             assert numbers, (piece, listed)
             number = numbers[0]
-        answer = self.ask_daemon(paths=[piece.path], restore=True, copy=number)
+        answer = self.ask_daemon(Rescue(piece.path, restore=True, copy=number))
         assert (self.repo.root / piece.path).read_bytes() == piece.content, (piece, answer)
 
-    def ask_daemon(self, **options):
+    def ask_daemon(self, asked):
         """As `knoot rescue` does, without the tenth of a second that Python takes to start."""
-        meta, body = f"D{self.repo.root}\0".encode(), json.dumps(options).encode()
-        with socket.socket(socket.AF_UNIX) as daemon, chdir(self.repo.machine.home):
-            daemon.connect("daemon.sock")
-            daemon.sendall(b"knoot/1 rescue %d %d\n%b%b" % (len(meta), len(body), meta, body))
-            with daemon.makefile("rb") as answers:
-                answer = json.loads(answers.read(int(answers.readline())))
-        assert "ok" in answer, (options, answer)
-        return answer["ok"]
+        with request(self.repo, asked) as line, line.makefile("rb") as answers:
+            answer = json.loads(answers.read(int(answers.readline())))
+        assert "result" in answer, (asked, answer)
+        return answer["result"]["copies"]
 
 
 def run_batch(seeds):

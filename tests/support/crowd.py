@@ -4,7 +4,6 @@ Nothing here depends on speed: an answer that was slow, or came with a warning, 
 """
 
 import itertools
-import json
 import os
 import re
 import socket
@@ -15,6 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
+from knoot.api.base import KIND, Origin
+from knoot.api.client import encode
+from knoot.api.mail import SendMail
 from knoot.daemon.sync.replica import PATIENCE_SECONDS
 from tests.support.session import edit_call
 from tests.support.world import eventually
@@ -107,8 +109,8 @@ class Crowd:
 
     def _mail(self, number):
         text = f"letter-{number}."
-        with suppress(OSError), request(self.repos[-1], "msg", to="reader", text=text) as line:
-            if b'{"ok"' in line.recv(2**16):
+        with suppress(OSError), request(self.repos[-1], SendMail("reader", text)) as line:
+            if b'{"result"' in line.recv(2**16):
                 self.sent.append(text)
         self._read()
 
@@ -135,11 +137,11 @@ class Crowd:
 
 
 @contextmanager
-def request(repo, kind, **options):
+def request(repo, asked, *sessions):
     """The socket on which a command has been sent, for far less than a `knoot` process costs."""
-    meta, body = f"D{repo.root}\0EUSER=person\0".encode(), json.dumps(options).encode()
+    meta, body = f"D{repo.root}\0EUSER=person\0".encode(), encode(asked, Origin(sessions))
     with line_to(repo.machine) as line:
-        line.sendall(b"knoot/1 %b %d %d\n%b%b" % (kind.encode(), len(meta), len(body), meta, body))
+        line.sendall(b"knoot/1 %b %d %d\n%b%b" % (KIND.encode(), len(meta), len(body), meta, body))
         yield line
 
 

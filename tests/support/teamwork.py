@@ -2,7 +2,7 @@
 
 from knoot.core.commands import End
 from knoot.core.teamwork import commands as c
-from knoot.core.teamwork import tickets, views
+from knoot.core.teamwork import tickets, view_text, views
 from knoot.core.teamwork_state import Tag
 from tests.support.log import Log
 
@@ -59,7 +59,7 @@ class Room(Log):
         return next(reversed(self.work.asks), None)
 
     def results(self, ask):
-        replies = views.ask(self.state, self.work.asks[ask])["replies"]
+        replies = view_text.ask_json(views.ask(self.state, self.work.asks[ask]))["replies"]
         return [(x["to"], x["text"] or x["status"]) for x in replies]
 
     def add(self, *tasks, by="ana"):
@@ -74,7 +74,7 @@ class Room(Log):
         return self.do(c.Conclude, who, task=task, outcome=outcome)
 
     def board(self):
-        return {key: views.task(self.state, x)["status"] for key, x in self.work.tasks.items()}
+        return {key: views.task(self.state, x).status for key, x in self.work.tasks.items()}
 
     def kinds(self, session):
         return [kind for kind, _ in self.letters(session)]

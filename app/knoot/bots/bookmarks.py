@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import msgspec
 
+from knoot.api.bots import Job
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Job
 from knoot.core.state import put_newest
 from knoot.machine.home import home, write_private
 

@@ -4,21 +4,23 @@ import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Protocol
+from typing import Literal, Protocol
 
-import msgspec
-
-from knoot.bots import config, line
+from knoot.api import bots as api
+from knoot.api.bots import Approval, BotStatus, Job
+from knoot.api.client import Unavailable
+from knoot.bots import config
 from knoot.bots.agent import Agent, log_path
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Approval, Attending, BotStatus, Job, Orders
-from knoot.bots.turn import Failed, Stale, Turn
+from knoot.bots.turn import Failed, Stale, Turn, call_daemon
 from knoot.core.text import clip, one_line
 from knoot.git.files import Watched
 from knoot.machine.home import Problem, home
 
 RETRY_SECONDS = 0.5
 REPORT_TRIES = 20
+
+State = Literal["connecting", "idle", "listening", "working", "waiting for approval", "skipped"]
 
 
 class Display(Protocol):
@@ -33,7 +35,8 @@ class Runner:
     def __init__(self, bot: Bot, display: Display, *, is_active: bool) -> None:
         self.bot, self._display = bot, display
         self.is_active = self._stays_active = is_active
-        self.status = "connecting"
+        self.state: State = "connecting"
+        self._error = ""  # for which it is skipped
         self.is_asking = False
         self.job: Job | None = None
         self.approvals: dict[str, tuple[Approval, asyncio.Future[bool]]] = {}
@@ -41,6 +44,10 @@ class Runner:
         self._agent: Agent | None = None
         self._work: asyncio.Task[None] | None = None
         self._turn: asyncio.Task[str] | None = None
+
+    @property
+    def status(self) -> str:
+        return f"{self.state}: {self._error}" if self._error else self.state
 
     def follow(self, status: BotStatus) -> None:
         self.is_asking, job = status.is_asking, status.job
@@ -50,7 +57,7 @@ class Runner:
             self._last_job, self.job = job.id, job
             self._work = asyncio.create_task(self._take(job, self._work))
         elif self.job is None:
-            self._set_status(f"skipped: {status.problem}" if status.problem else self._at_rest)
+            self._set_state("skipped" if status.error else self._at_rest, status.error)
 
     def interrupt(self) -> None:
         if self._turn:
@@ -59,7 +66,8 @@ class Runner:
     def stop_turn(self) -> None:
         """As its owner, through the log, so that the job goes to no other bot."""
         if job := self.job:
-            self._stopping = asyncio.create_task(Turn(self, job).report("stop"))
+            stop = api.StopAsOwner(api.TurnId(self.bot.name, job.id))
+            self._stopping = asyncio.create_task(call_daemon(stop))
             self._stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     def show(self, text: str) -> None:
@@ -72,7 +80,7 @@ class Runner:
     async def approval(self, approval: Approval) -> bool:
         verdict: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         self.approvals[approval.id] = approval, verdict
-        self._set_status("waiting for approval")
+        self._set_state("waiting for approval")
         self._display.approval_wanted(self, approval)
         try:
             return await asyncio.wait_for(verdict, self.bot.approval_seconds)
@@ -81,7 +89,7 @@ class Runner:
             return False
         finally:
             del self.approvals[approval.id]
-            self._set_status("working" if self.job else self._at_rest)
+            self._set_state("working" if self.job else self._at_rest)
 
     async def close(self) -> None:
         if self._work:
@@ -90,7 +98,7 @@ class Runner:
         await self._stop_agent()
 
     @property
-    def _at_rest(self) -> str:
+    def _at_rest(self) -> State:
         return "listening" if self.is_active else "idle"
 
     async def _take(self, job: Job, before: asyncio.Task[None] | None) -> None:
@@ -98,39 +106,37 @@ class Runner:
             before.cancel()
             await asyncio.wait([before])
         self.is_active = True
-        self._set_status("working")
+        self._set_state("working")
         self.show(f"{job.sender} in {job.thread or 'the board'}: {clip(one_line(job.text), 300)}")
-        action, text = await self._outcome(job)
-        self.show(text if action == "done" else f"The turn ended: {text}.")
-        if action != "done":
+        is_done, text = await self._outcome(job)
+        self.show(text if is_done else f"The turn ended: {text}.")
+        if not is_done:
             await self._stop_agent()
         for _ in range(REPORT_TRIES):  # a new daemon first has to hear that we are running it
             with suppress(OSError, Problem):
-                await Turn(self, job).report(action, text=text)
+                await call_daemon(api.FinishTurn(api.TurnId(self.bot.name, job.id), is_done, text))
                 break
             await asyncio.sleep(RETRY_SECONDS)
         if self.job is job:
             self.job = None
-            self._set_status(self._at_rest)
+            self._set_state(self._at_rest)
         await asyncio.sleep(self.bot.quiet_seconds)
         await self._stop_agent()
         self.is_active = self._stays_active
-        self._set_status(self._at_rest)
+        self._set_state(self._at_rest)
 
-    async def _outcome(self, job: Job) -> tuple[str, str]:
+    async def _outcome(self, job: Job) -> tuple[bool, str]:
+        """Whether it is done, with its reply or else the reason."""
         self._turn = running = asyncio.create_task(self._run(job))
         try:
             await asyncio.wait([running])
-            return (
-                ("failed", "it was stopped") if running.cancelled() else ("done", running.result())
-            )
+            return (False, "it was stopped") if running.cancelled() else (True, running.result())
         except Failed as failure:
-            return "failed", str(failure)
+            return False, str(failure)
         except Exception as error:  # whatever an agent does, the host goes on
             self.show(f"{error!r}. Its own log is {log_path(self.bot)}.")
-            return "failed", "its agent crashed" if isinstance(
-                error, OSError
-            ) else "its agent reported an error"
+            is_gone = isinstance(error, OSError | Unavailable)
+            return False, "its agent crashed" if is_gone else "its agent reported an error"
         finally:
             if running.cancel():  # the host is closing, or has another job for it
                 await self._stop_agent()
@@ -155,9 +161,9 @@ class Runner:
         if agent:
             await asyncio.shield(agent.stop())
 
-    def _set_status(self, status: str) -> None:
-        if status != self.status:
-            self.status = status
+    def _set_state(self, state: State, error: str = "") -> None:
+        if (state, error) != (self.state, self._error):
+            self.state, self._error = state, error
             self._display.changed(self)
 
 
@@ -169,16 +175,16 @@ class Host:
 
     async def run(self) -> None:
         """Until it is cancelled. Raises Problem if there is no bot that it can run."""
-        holding = asyncio.create_task(self._hold_line())
+        holding = asyncio.create_task(self._stay_connected())
         try:
-            orders = await self._attend(-1)
-            if all(status.problem for status in orders.bots.values()):
+            latest = await self._poll(-1)
+            if all(status.error for status in latest.bots.values()):
                 raise Problem("No bot can run. Mend what is said of each, then try again.")
             while True:
                 try:
-                    orders = await self._attend(orders.version)
+                    latest = await self._poll(latest.version)
                 except (OSError, Problem):
-                    orders.version = -1
+                    latest.version = -1
                     for runner in self.runners.values():
                         if runner.job and runner.job.guests:  # nothing enforces its rights now
                             runner.interrupt()
@@ -187,27 +193,27 @@ class Host:
             await asyncio.gather(*(runner.close() for runner in self.runners.values()))
             holding.cancel()
 
-    async def _hold_line(self) -> None:
+    async def _stay_connected(self) -> None:
         while True:
             with suppress(OSError, Problem):
-                await line.ask("bot_line", self._id)
+                await call_daemon(api.StayConnected(self._id))
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _attend(self, seen: int) -> Orders:
+    async def _poll(self, seen: int) -> api.HostStatus:
         settings, runners = self._settings.get(), self.runners.values()
         for runner in runners:
             runner.bot = settings.get(runner.bot.name, runner.bot)
-        attending = Attending(
+        poll = api.Poll(
             self._id,
-            [runner.bot for runner in runners if runner.bot.name in settings],
+            [name for name in self.runners if name in settings],
             {runner.bot.name: runner.job for runner in runners if runner.job},
             [approval for runner in runners for approval, _ in runner.approvals.values()],
             seen,
         )
-        orders = msgspec.convert(await line.ask("bot_attend", attending), Orders)
+        latest = await call_daemon(poll)
         for name, runner in self.runners.items():
             runner.bot = self._settings.get().get(name, runner.bot)
-            runner.follow(orders.bots.get(name) or BotStatus(problem="it has been removed."))
-            for approval_id, is_allowed in orders.verdicts.items():
+            runner.follow(latest.bots.get(name) or BotStatus(error="it has been removed."))
+            for approval_id, is_allowed in latest.verdicts.items():
                 runner.answer(approval_id, is_allowed)
-        return orders
+        return latest

@@ -2,10 +2,11 @@
 
 import json
 import os
+from collections.abc import Mapping
 from typing import Any
 
+from knoot.api.bots import Job
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Job
 from knoot.core.text import clip, quote, word
 from knoot.git.files import read_bytes
 from knoot.git.worktree import find_root
@@ -37,21 +38,21 @@ _HEADINGS = {
 }
 
 
-def compose(bot: Bot, job: Job, material: dict[str, Any]) -> str:
-    """`material` has its `handle`, its `teammates`, and the `background` of the thread."""
+def compose(bot: Bot, job: Job, handle: str, others: Mapping[str, str], background: str) -> str:
+    """`others` says, by their handles, what its teammates are for."""
     root = find_root(os.path.realpath(bot.workspace)) or bot.workspace
-    own = [f"You are {material['handle']}. {bot.description}".strip(), _text_of(bot.instructions)]
+    own = [f"You are {handle}. {bot.description}".strip(), _text_of(bot.instructions)]
     own += [advice for tool, advice in _ADVICE.items() if tool in bot.tools]
     own.append(_SEARCHING)
     if job.guests:
         own.append("This turn is for a guest, so most tools that change things will be refused.")
-    teammates = [f"- {word(x)}: {quote(about, 200)}" for x, about in material["teammates"].items()]
+    teammates = [f"- {word(x)}: {quote(about, 200)}" for x, about in others.items()]
     heading = _HEADINGS[job.kind].format(sender=word(job.sender), about=job.about)
     sections = [
         ("Team charter", _text_of(os.path.join(root, CHARTER_FILE)) or CHARTER),
         ("Your instructions", "\n".join(filter(None, own))),
         ("Teammates", "\n".join(teammates) or "None are here."),
-        ("Background", material["background"]),
+        ("Background", background),
         ("The message", f"{heading}:\n{quote(job.text)}"),
     ]
     return "\n\n".join(f"# {title}\n{text}" for title, text in sections if text)

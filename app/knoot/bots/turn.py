@@ -5,20 +5,25 @@ import json
 import os
 import time
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
 
 from knoot.agents.tools import deadline_of
-from knoot.bots import bookmarks, calls, line, prompts, rights
+from knoot.api import bots as api
+from knoot.api.base import Origin
+from knoot.api.bots import STAND_IN, Approval, DeferredCall, Job
+from knoot.api.client import Client, exchange_async
+from knoot.bots import bookmarks, calls, prompts, rights
 from knoot.bots.agent import Agent, Json, variables_for, will_run_hooks
 from knoot.bots.config import Bot
-from knoot.bots.protocol import STAND_IN, Approval, Job, Report
 from knoot.bots.rules import CHANGES
 from knoot.core.text import duration, one_line
 from knoot.machine.home import Problem
+from knoot.wording import teamwork
 
 START_SECONDS = 90
 WATCH_SECONDS = 0.2
 MAX_REPLY_CHARS = 100_000
+BACKGROUND_BYTES = 12_000
 NO_HOOK = "knoot's hook is not known to fire in its agent, so it cannot run a guest's turn"
 UNCHECKED = (
     "knoot's hook is not known to fire in its agent, so nothing would check what it reads. "
@@ -26,6 +31,8 @@ UNCHECKED = (
 )
 # These read without asking the host, so only the hook holds them to the rules.
 _HELD_BY_HOOK = ("claude", "codex")
+
+call_daemon = Client(Origin(is_bot_host=True)).call_async
 
 
 class Failed(Exception):
@@ -39,7 +46,7 @@ class Stale(Exception):
         self.resumes = resumes  # whether the bookmark is still worth trying
 
 
-class Seat(Protocol):
+class TurnRunner(Protocol):
     """What a turn needs of whoever runs it."""
 
     bot: Bot
@@ -50,8 +57,9 @@ class Seat(Protocol):
 
 
 class Turn:
-    def __init__(self, seat: Seat, job: Job, *, resumes: bool = True) -> None:
-        self._seat, self._job, self._resumes = seat, job, resumes
+    def __init__(self, runner: TurnRunner, job: Job, *, resumes: bool = True) -> None:
+        self._runner, self._job, self._resumes = runner, job, resumes
+        self._id = api.TurnId(runner.bot.name, job.id)
         self._is_reopening = False
         self._reply = self._message = ""
         self._has_paused = False  # to think, which may be the last thing that it does
@@ -75,44 +83,40 @@ class Turn:
             for task in tasks:
                 task.cancel()
 
-    async def report(self, action: Any, **fields: Any) -> Any:
-        report = Report(bot=self._seat.bot.name, job=self._job.id, action=action, **fields)
-        return await line.ask("bot_report", report)
-
     async def _converse(self, agent: Agent) -> str:
-        bot, job = self._seat.bot, self._job
-        await self.report("started", process=agent.process.pid)
+        bot, job = self._runner.bot, self._job
+        await call_daemon(api.ReportProcess(self._id, agent.process.pid))
         bookmark = bookmarks.find(bot, job) if job.thread and self._resumes else None
         was_running, self._is_reopening = agent.has_sessions, bookmark is not None
         session = await agent.open(bookmark.session if bookmark else "")
         self._is_reopening = False
-        if self._needs_hook and not (
-            (await self.report("hooked"))["is_known"] or will_run_hooks(bot)
-        ):
+        if self._needs_hook and not ((await self._hook()).is_known or will_run_hooks(bot)):
             # A daemon that is newer than the agent did not see its hooks fire.
             raise Stale(resumes=True) if was_running else self._unhooked()
         heard = bookmark.message if bookmark and bookmark.session == session else 0
-        material = await self.report("material", heard=heard)
+        briefing = await call_daemon(api.GetBriefing(self._id, heard))
+        background = teamwork.background(briefing.background, BACKGROUND_BYTES)
+        prompt = prompts.compose(bot, job, briefing.handle, briefing.teammates, background)
         self._note_progress()
-        reason = await agent.prompt(session, prompts.compose(bot, job, material), self)
+        reason = await agent.prompt(session, prompt, self)
         reason = await self._follow_up(agent, session, reason)
         await self._reports.join()
         if reason != "end_turn":
             raise Failed(f"its agent ended the turn early ({reason})")
         if job.thread:
-            bookmarks.store(bot, job, session, job.message or material["newest"])
+            bookmarks.store(bot, job, session, job.message or briefing.newest)
         return self._reply.strip()
 
     async def _follow_up(self, agent: Agent, session: str, reason: str) -> str:
-        """Put to the owner what the hook referred, and go on for as long as any is approved."""
-        while reason == "end_turn" and (referred := await self._referred()):
-            answers = [(call, await self._is_approved(call)) for call in referred]
+        """Put to the owner what the hook deferred, and go on for as long as any is approved."""
+        while reason == "end_turn" and (deferred := await self._deferred()):
+            answers = [(call, await self._is_approved(_as_tool_call(call))) for call in deferred]
             lines = ["Your owner has answered. Finish what you were asked, and give your reply."]
             for call, is_approved in answers:
                 if is_approved:
-                    await self.report("approved", call=call)
+                    await call_daemon(api.AllowDeferred(self._id, call))
                 what = "Approved once, so repeat it exactly" if is_approved else "Denied"
-                lines.append(f"- {what}: {json.dumps(call['rawInput'])}")
+                lines.append(f"- {what}: {call.arguments}")
             self._set_aside()
             self._message = ""
             reason = await agent.prompt(session, "\n".join(lines), self)
@@ -120,28 +124,29 @@ class Turn:
                 break
         return reason
 
-    async def _referred(self) -> list[Json]:
+    async def _deferred(self) -> list[DeferredCall]:
         with suppress(OSError, Problem):  # they went with the daemon, and stay refused
-            return list((await self.report("referred")).get("calls", ()))
+            return (await call_daemon(api.TakeDeferred(self._id))).calls
         return []
+
+    async def _hook(self) -> api.HookStatus:
+        return await call_daemon(api.CheckHook(self._id))
 
     @property
     def _needs_hook(self) -> bool:
-        return bool(self._job.guests) or self._seat.bot.agent in _HELD_BY_HOOK
+        return bool(self._job.guests) or self._runner.bot.agent in _HELD_BY_HOOK
 
     def _unhooked(self) -> Failed:
         return Failed(NO_HOOK if self._job.guests else UNCHECKED)
 
     async def _watch(self, agent: Agent) -> str:
         while agent.process.returncode is None:
-            if self._seat.is_asking:
+            if self._runner.is_asking:
                 self._note_progress()
             if time.monotonic() > max([self._alive_until, *self._deadlines.values()]):
                 raise Failed(f"it made no progress for {duration(self._job.stall_seconds)}")
             await asyncio.sleep(WATCH_SECONDS)
-        await asyncio.sleep(
-            WATCH_SECONDS
-        )  # for the answer of one that exits as soon as it has given it
+        await asyncio.sleep(WATCH_SECONDS)  # for the answer of one that exits on giving it
         raise Failed("its agent crashed")
 
     def _note_progress(self) -> None:
@@ -162,42 +167,42 @@ class Turn:
             call = self._merged(update)
             if call.get("status") in ("completed", "failed"):
                 self._deadlines.pop(call["toolCallId"], None)
-                self._seat.show(f"{call.get('kind', 'other')}: {one_line(call.get('title', ''))}")
+                self._runner.show(f"{call.get('kind', 'other')}: {one_line(call.get('title', ''))}")
             else:
                 seconds = deadline_of(calls.input_of(call))
                 self._deadlines[call["toolCallId"]] = time.monotonic() + seconds
             self._reports.put_nowait(call)
 
     async def permits(self, asked: Json) -> bool:
-        bot, call = self._seat.bot, self._merged(asked)
+        bot, call = self._runner.bot, self._merged(asked)
         verdict = await asyncio.to_thread(
             lambda: rights.judge(bot, self._job.guests, calls.use_of(call, bot.workspace))
         )
         if verdict != "deny":  # the hook knows more: where the shell is, and what was approved
-            by_hook = await self.report("verdict", text=call["toolCallId"])
-            verdict = by_hook if by_hook in ("ask", "allow") else verdict
+            by_hook = await call_daemon(api.GetHookVerdict(self._id, call["toolCallId"]))
+            verdict = by_hook.verdict or verdict
         if verdict == "ask":
             verdict = "allow" if await self._is_approved(call) else "deny"
         if verdict == "allow" and not await self._lease(call, "PreToolUse"):
             return True
-        self._seat.show(f"refused: {one_line(call.get('title', ''))}")
+        self._runner.show(f"refused: {one_line(call.get('title', ''))}")
         return False
 
     async def _is_approved(self, call: Json) -> bool:
-        bot = self._seat.bot
+        bot = self._runner.bot
         approval = Approval(os.urandom(3).hex(), bot.name, prompts.request_in_full(call))
         self._deadlines[approval.id] = time.monotonic() + bot.approval_seconds + START_SECONDS
-        await self.report("approval", approval=approval)
-        is_approved = await self._seat.approval(approval)
+        await call_daemon(api.OpenApproval(self._id, approval))
+        is_approved = await self._runner.approval(approval)
         del self._deadlines[approval.id]
         self._note_progress()
-        await self.report("approval", text=approval.id)
+        await call_daemon(api.CloseApproval(self._id, approval.id))
         return is_approved
 
     def _hear(self, message: str, text: str) -> None:
         """An adapter that numbers the model's messages gives no number to its own notices."""
         if self._message and not message:
-            self._seat.show(text)
+            self._runner.show(text)
             return
         if message != self._message or self._has_paused:
             self._set_aside()
@@ -206,7 +211,7 @@ class Turn:
     def _set_aside(self) -> None:
         """What it has said so far was not its last word."""
         if self._reply:
-            self._seat.show(self._reply)
+            self._runner.show(self._reply)
         self._reply, self._has_paused = "", False
 
     def _merged(self, update: Json) -> Json:
@@ -219,32 +224,36 @@ class Turn:
         """In order, and only the kind of each tool and its path."""
         while True:
             call = await self._reports.get()
-            use = calls.use_of(call, self._seat.bot.workspace)
+            use = calls.use_of(call, self._runner.bot.workspace)
             with suppress(OSError, Problem):
                 if (
                     self._needs_hook
                     and call.get("status") == "completed"
                     and use.kind != "other"
-                    and not (await self.report("hooked"))["has_fired"]
+                    and not (await self._hook()).has_fired
                 ):
                     raise self._unhooked()
                 path = next(iter(calls.paths_of(call)), "") if use.kind != "execute" else ""
-                await self.report("step", text=use.kind, path=path)
+                await call_daemon(api.ReportStep(self._id, use.kind, path))
                 if call.get("status") == "completed":
                     await self._lease(call, "PostToolUse")
             self._reports.task_done()
 
     async def _lease(self, call: Json, event: str) -> bool:
         """Stand in for the hook of an agent that has none. Whether a file was refused."""
-        if call.get("kind") not in CHANGES or (await self.report("hooked"))["has_fired"]:
+        if call.get("kind") not in CHANGES or (await self._hook()).has_fired:
             return False
-        bot = self._seat.bot
+        bot = self._runner.bot
         for path in calls.paths_of(call):
             edit = {"tool_name": "Edit", "tool_input": {"file_path": path}, "tool_use_id": path}
             payload = {"hook_event_name": event, "session_id": STAND_IN, "cwd": bot.workspace}
-            answer = await line.exchange(
+            answer = await exchange_async(
                 "hook", json.dumps(payload | edit).encode(), variables_for(bot)
             )
             if b'"permissionDecision":"deny"' in answer:
                 return True
         return False
+
+
+def _as_tool_call(call: DeferredCall) -> Json:
+    return {"kind": call.kind, "title": call.tool, "rawInput": json.loads(call.arguments)}

@@ -8,10 +8,12 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from knoot import __version__
-from knoot.cli import daemon_client, here, hook_checks
+from knoot.api.client import Client
+from knoot.api.memory import GetMemoryStatus, MemoryStatus
+from knoot.api.status import GetStatus, Health, RelayStatus
+from knoot.cli import here, hook_checks
 from knoot.cli.output import local_time
 from knoot.core.checkup import Check
 from knoot.core.text import count, listing, one_line, word
@@ -21,9 +23,10 @@ from knoot.machine import keys, private_relay, project, relay_api, tls
 from knoot.machine.home import Problem, home
 from knoot.shim import cold_start, pipe
 from knoot.shim.service import Service
+from knoot.wording import memory as wording
 
 RELAY_SECONDS = 3
-_REJECTIONS = {401: "key refused", 404: "no access", OVER_QUOTA: "over quota"}
+_REJECTIONS: dict[int, Health] = {401: "key refused", 404: "key refused", OVER_QUOTA: "over quota"}
 
 
 def run_all() -> Iterator[Check]:
@@ -41,20 +44,23 @@ def run_all() -> Iterator[Check]:
     if isinstance(access, keys.Access) and not cold_start.is_paused():
         tls.warn_if_exposed(access.relay)
         relay_api.share_trust(access.relay)  # first, so that the daemon's attempt gains by it
-    daemon, report = _daemon(about_repo=isinstance(access, keys.Access))
+    daemon, link = _daemon(with_relay=isinstance(access, keys.Access))
     yield daemon
+    is_unsealed, is_known = False, link is not None
     if isinstance(access, Problem):
         relay = _failure("relay", access)
     elif access is None or settings is None or cold_start.is_paused():
         relay = Check("relay", "warn", "not checked")
     else:
-        relay = _relay(access, report := _relay_report(access, settings, report))
+        if link is None:
+            link, is_unsealed = _ask_relay(access, settings)
+            is_known = link.health == "online" or daemon.level == "ok"
+        relay = _relay(access, link)
         is_alone = access.team == LOCAL_TEAM and private_relay.is_named(settings, keys.load())
         if relay.level == "ok" and worktree and is_alone:
             relay = _alone(relay, worktree)
     yield relay
-    is_known = report.get("health") == "online" or (daemon.level == "ok" and "health" in report)
-    yield _memory(report) if is_known else Check("memory", "warn", "not checked")
+    yield _memory(is_unsealed=is_unsealed) if is_known else Check("memory", "warn", "not checked")
 
 
 def find_hook() -> str | None:
@@ -64,8 +70,7 @@ def find_hook() -> str | None:
 
 
 def _failure(name: str, problem: Problem) -> Check:
-    cause, _, fix = str(problem).rpartition(". ")
-    return Check(name, "FAIL", cause or fix, cause and fix)
+    return Check(name, "FAIL", problem.cause, problem.fix)
 
 
 def _binary() -> Check:
@@ -109,82 +114,69 @@ def _hooks(worktree: Worktree) -> Check:
         return _failure("hooks", problem)
 
 
-def _daemon(*, about_repo: bool) -> tuple[Check, dict[str, Any]]:
+def _daemon(*, with_relay: bool) -> tuple[Check, RelayStatus | None]:
     if until := cold_start.paused_until():
         when = (
             "" if until == float("inf") else f" until {local_time(datetime.fromtimestamp(until))}"
         )
-        return Check("daemon", "FAIL", f"paused{when}", "Run `knoot on`."), {}
+        return Check("daemon", "FAIL", f"paused{when}", "Run `knoot on`."), None
     try:
         pipe.connect(1).close()
     except (FileNotFoundError, ConnectionRefusedError):
         if Service("daemon").running() is None:
-            return Check("daemon", "warn", "not running; the next hook starts it"), {}
+            return Check("daemon", "warn", "not running; the next hook starts it"), None
     except BlockingIOError:
         pass
     try:
-        report = daemon_client.ask("status", about_repo=about_repo)
+        status = Client().call(GetStatus(with_relay))
     except Problem as problem:
-        return _failure("daemon", problem), {}
-    return Check("daemon", "ok", f"running as process {report['pid']}"), report
+        return _failure("daemon", problem), None
+    return Check("daemon", "ok", f"running as process {status.pid}"), status.relay
 
 
-def _relay_report(
-    access: keys.Access, settings: project.Project, from_daemon: dict[str, Any]
-) -> dict[str, Any]:
-    if "health" not in from_daemon:
-        return _ask_relay(access, settings)
-    # To the daemon a closed room is a bad key, but their fixes differ.
-    if from_daemon["health"] == "key refused":
-        direct = _ask_relay(access, settings)
-        return direct if direct["health"] in ("no access", "over quota") else from_daemon
-    return from_daemon
-
-
-def _ask_relay(access: keys.Access, settings: project.Project) -> dict[str, Any]:
-    """With no daemon to make the round trip, make it from here, and report as the daemon would."""
+def _ask_relay(access: keys.Access, settings: project.Project) -> tuple[RelayStatus, bool]:
+    """What the daemon would report, if there were one, and whether memory is in the clear."""
     began = time.monotonic()
     try:
-        caller = relay_api.call(access, "/api/whoami", timeout=RELAY_SECONDS, repo=settings.repo)
+        me = relay_api.call(access, "/api/whoami", timeout=RELAY_SECONDS, repo=settings.repo)
     except relay_api.Unreachable as error:
-        return {
-            "health": "connecting" if error.is_silent else "unreachable",
-            "detail": error.reason,
-            "fault": error.fault,
-        }
+        health: Health = "connecting" if error.is_silent else "unreachable"
+        return RelayStatus(health, error.reason, error.fault), False
     except relay_api.Rejected as error:
-        return {"health": _REJECTIONS.get(error.status, "unreachable"), "detail": str(error)}
-    if access.team and caller["team"].casefold() != access.team.casefold():
-        return {"health": "key refused", "detail": "The key is not for the team in .knoot.toml."}
-    return {**caller, "health": "online", "round_trip": time.monotonic() - began}
+        health = _REJECTIONS.get(error.status, "unreachable")
+        return RelayStatus(health, str(error), "no_access" if error.status == 404 else ""), False
+    if access.team and me["team"].casefold() != access.team.casefold():
+        return RelayStatus("key refused", "The key is not for the team in .knoot.toml."), False
+    seconds = time.monotonic() - began
+    link = RelayStatus("online", round_trip=seconds, team=me["team"], email=me["email"])
+    return link, me.get("provider") == "plaintext"
 
 
-def _relay(access: keys.Access, report: dict[str, Any]) -> Check:
-    relay, health = access.relay, report["health"]
-    if report.get("round_trip") is not None:
-        detail = f"{relay}, team {word(report['team'])}"
-        if report["email"] != report["team"]:
-            detail += f" as {word(report['email'])}"
-        detail += f", {report['round_trip'] * 1000:.1f} ms round trip"
+def _relay(access: keys.Access, link: RelayStatus) -> Check:
+    relay = access.relay
+    if link.round_trip is not None:
+        detail = f"{relay}, team {word(link.team)}"
+        if link.email != link.team:
+            detail += f" as {word(link.email)}"
+        detail += f", {link.round_trip * 1000:.1f} ms round trip"
         if tls.is_exposed(relay):
             detail += "; your key crosses the network in the clear"
             return Check("relay", "warn", detail, tls.HOW_TO_ENCRYPT)
         return Check("relay", "ok", detail + ("; it serves this machine only" * relay.is_loopback))
-    if health == "key refused":
-        fix = "Run `knoot join KEY` with a key that works here."
-        return Check("relay", "FAIL", f"key refused by {relay}: {one_line(report['detail'])}", fix)
-    if health == "no access":
+    if link.fault == "no_access":
         detail = f"no access: {relay} knows your key, but {relay_api.OUTSIDE_ROOM}"
         return Check("relay", "FAIL", detail, relay_api.HOW_TO_ENTER)
-    if health == "over quota":
-        failure = _failure("relay", Problem(report["detail"]))
-        return Check("relay", "FAIL", f"over quota at {relay}: {failure.detail}", failure.fix)
-    if health == "connecting":
+    if link.health == "key refused":
+        fix = "Run `knoot join KEY` with a key that works here."
+        return Check("relay", "FAIL", f"key refused by {relay}: {one_line(link.error)}", fix)
+    if link.health == "over quota":
+        return Check("relay", "FAIL", f"over quota at {relay}: {one_line(link.error)}")
+    if link.health == "connecting":
         fix = "Run `knoot status` again in a few seconds. If this stays, check the relay."
         return Check("relay", "FAIL", f"connecting to {relay}, with no answer yet", fix)
-    queued = f"; {count(report['queued'], 'command')} queued" if report.get("queued") else ""
-    detail = f"unreachable: {relay} ({report['detail']}){queued}"
-    return Check("relay", "FAIL", detail, relay_api.how_to_reach(relay, report.get("fault", "")))
+    queued = f"; {count(link.queued, 'command')} queued" if link.queued else ""
+    detail = f"unreachable: {relay} ({link.error}){queued}"
+    return Check("relay", "FAIL", detail, relay_api.how_to_reach(relay, link.fault))
 
 
 def _alone(relay: Check, worktree: Worktree) -> Check:
@@ -195,17 +187,36 @@ def _alone(relay: Check, worktree: Worktree) -> Check:
     return Check("relay", "warn", detail, private_relay.how_to_share(keys.load()))
 
 
-def _memory(from_relay: dict[str, Any]) -> Check:
+def _memory(*, is_unsealed: bool) -> Check:
     """A relay that seals is worth starting the daemon for, which alone knows where we stand."""
-    if from_relay.get("provider") == "plaintext" and not any(
-        (home() / name).exists() for name in ("memory", "sealed")
-    ):
+    if is_unsealed and not any((home() / name).exists() for name in ("memory", "sealed")):
         return Check("memory", "ok", "provider plaintext")
     try:
-        report = daemon_client.ask("memory", action="status")
+        status = Client().call(GetMemoryStatus())
     except Problem:
         return Check("memory", "warn", "not checked")
-    detail = ", ".join([f"provider {report['provider']}", *report["notes"]])
-    if report["cause"]:
-        return Check("memory", "warn", f"{detail}; {report['cause']}", report["fix"])
-    return Check("memory", "ok", detail)
+    detail = (
+        f"provider {'mls' if status.is_sealed else 'plaintext'}, {count(status.entries, 'entry')}"
+    )
+    detail += f", {status.queued} queued" * bool(status.queued)
+    cause, fix = _memory_trouble(status)
+    return (
+        Check("memory", "warn", f"{detail}; {cause}", fix)
+        if cause
+        else Check("memory", "ok", detail)
+    )
+
+
+def _memory_trouble(status: MemoryStatus) -> tuple[str, str]:
+    """The cause and the fix of what matters most. Both are empty if all is well."""
+    if status.obstacle and status.obstacle.kind == "offline":
+        return "not up to date", status.error
+    if status.obstacle:
+        return wording.obstacle(status.obstacle)
+    if status.forged:
+        fix = "Tell the relay's operator: nothing honest does that."
+        return f"{status.forged} rejected as altered or forged", fix
+    if status.unreadable:
+        fix = "A machine that can read them seals them for this room when its daemon runs."
+        return f"{status.unreadable} that this machine has no key for", fix
+    return wording.applicants(status.applicants) if status.applicants else ("", "")

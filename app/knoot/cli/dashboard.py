@@ -4,7 +4,6 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
@@ -12,9 +11,12 @@ from rich.rule import Rule
 from rich.table import Table
 from rich.text import Text
 
-from knoot.cli import daemon_client, history, views
+from knoot.api.client import Client
+from knoot.api.sessions import Overview, SessionView, Watch, Who
+from knoot.cli import history
 from knoot.cli.here import Here
 from knoot.cli.output import say
+from knoot.cli.views.sessions import NOBODY, OFFLINE
 from knoot.core.text import count, duration, one_line, word
 from knoot.machine.home import Problem
 
@@ -28,8 +30,6 @@ _STYLES = {
     "path_freed": "green",
     "message": "cyan",
 }
-
-Overview = dict[str, Any]
 
 
 def stream() -> None:
@@ -58,29 +58,30 @@ def show() -> None:
 
 def _follow() -> Iterator[tuple[Overview, list[history.Row], str]]:
     """The overview, new events and any trouble: at each change, and at least once a second."""
-    here, overview = Here.find(), daemon_client.ask("who")
-    seen = max(0, overview["seq"] - RECENT_EVENTS)
+    here, client = Here.find(), Client()
+    overview = client.call(Who())
+    seen = max(0, overview.seq - RECENT_EVENTS)
     while True:
         events, trouble = [], ""
         try:
-            if not overview["online"]:
-                trouble = views.OFFLINE
-            elif overview["seq"] != seen:
-                events = history.since(here, min(seen, overview["seq"]))
-                seen = events[-1]["seq"] if events else overview["seq"]
+            if not overview.online:
+                trouble = OFFLINE
+            elif overview.seq != seen:
+                events = history.since(here, min(seen, overview.seq))
+                seen = events[-1]["seq"] if events else overview.seq
             yield overview, events, trouble
-            overview = daemon_client.ask("watch", after=overview["seq"], timeout=1)
+            overview = client.call(Watch(overview.seq, timeout=1))
         except Problem as problem:
             yield overview, [], str(problem)
             time.sleep(1)
-            overview = overview | {"seq": seen}
+            overview.seq = seen
 
 
 def _top(overview: Overview, trouble: str) -> RenderableType:
-    sessions = overview["sessions"]
+    sessions = overview.sessions
     title = Text.assemble(
         ("knoot ", "bold"),
-        f"{overview['repo']}  {count(len(sessions), 'session')}  ",
+        f"{overview.repo}  {count(len(sessions), 'session')}  ",
         (one_line(trouble), "red"),
     )
     table = Table(box=None, expand=True, header_style="dim", pad_edge=False)
@@ -88,24 +89,24 @@ def _top(overview: Overview, trouble: str) -> RenderableType:
         table.add_column(heading, ratio=ratio)
     for session in sessions:
         table.add_row(
-            Text(word(session["handle"]), "bold"),
-            Text(word(session["branch"], 30)),
-            Text(one_line(session["intent"])),
+            Text(word(session.handle), "bold"),
+            Text(word(session.branch, 30)),
+            Text(one_line(session.intent)),
             _files(session),
         )
-    body = table if sessions else Text("No sessions. One appears when an agent starts.", "dim")
+    body = table if sessions else Text(NOBODY, "dim")
     return Group(title, Text(), body, Rule(style="dim"))
 
 
-def _files(session: dict[str, Any]) -> Text:
-    held = session["held"]
+def _files(session: SessionView) -> Text:
+    held = session.held
     lines = [
-        Text.assemble(word(x["path"]), (f"  {duration(x['seconds_left'])}", "dim"))
+        Text.assemble(word(x.path), (f"  {duration(x.seconds_left)}", "dim"))
         for x in held[:FILES_SHOWN]
     ]
     if len(held) > FILES_SHOWN:
         lines.append(Text(f"and {len(held) - FILES_SHOWN} more", "dim"))
     lines += [
-        Text(f"waits for {word(path)}", "yellow") for path in session["waiting_for"][:FILES_SHOWN]
+        Text(f"waits for {word(path)}", "yellow") for path in session.waiting_for[:FILES_SHOWN]
     ]
     return Text("\n").join(lines)

@@ -5,7 +5,8 @@ import time
 from contextlib import suppress
 
 from knoot.agents.registry import DEFAULTS
-from knoot.cli import daemon_client, enrol, here, vouching
+from knoot.api.client import connect
+from knoot.cli import enrol, here, vouching
 from knoot.cli.output import say
 from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
 from knoot.core.wire import LOCAL_TEAM
@@ -32,7 +33,7 @@ def bring_up() -> bool:
     if own:
         _follow_provider(own)
         _start(own)
-    daemon_client.connect().close()
+    connect().close()
     return is_complete
 
 

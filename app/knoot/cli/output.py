@@ -23,7 +23,13 @@ def warn(text: str) -> None:
 
 def print_json(document: object) -> None:
     # ASCII only, so that no terminal acts on a control character in it.
-    say(json.dumps(document, indent=2))
+    say(json.dumps(document, indent=2, default=_builtins))
+
+
+def _builtins(value: object) -> object:
+    import msgspec  # which a command that prints no struct does without
+
+    return msgspec.to_builtins(value)
 
 
 def show_list(document: object, lines: list[str], as_json: bool, otherwise: str = "") -> None:

@@ -6,41 +6,35 @@ import subprocess
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import watchfiles
 
-from knoot.cli import daemon_client
+from knoot.api import people as api
+from knoot.api.client import Client
 from knoot.cli.here import Here
 from knoot.cli.output import say, warn
+from knoot.core.state import Place
 from knoot.core.text import clean, duration, word
 from knoot.git.ignore import Ignores
 from knoot.machine.home import Problem
+from knoot.wording import mail
+from knoot.wording.parties import named
 
 MAX_RENEWAL_SECONDS = 5.0
 MAIL_CHECK_MS = 500
 MAX_SAVED_AT_ONCE = 1_000
 
-_OUTCOMES = {
-    "held": "You hold {path}.",
-    "taken": "{path} is held by {holder}. Your save may conflict with their work.",
-    "unclear": (
-        "{path} changed while an agent's command was running, so it may not be your doing and "
-        "you do not hold it. Save it again, or use `knoot edit`."
-    ),
-}
-
 
 class _Session:
     def __init__(self, doing: str) -> None:
-        self._fields: dict[str, Any] = {"session": f"person-{uuid.uuid4()}", "text": clean(doing)}
+        self._id, self._doing = f"person-{uuid.uuid4()}", clean(doing)
 
-    def ask(self, kind: str, paths: list[str]) -> list[dict[str, Any]]:
-        """Prints any letters that came with the answer."""
-        with daemon_client.asking(kind, paths=paths, **self._fields) as answer:
-            for letter in answer["letters"]:
-                say(letter["summary"])
-            return list(answer["files"])
+    def call(self, operation: type[api.AsPerson], paths: list[str]) -> api.Presence:
+        """Prints any mail that came with the result."""
+        with Client().reading(operation(self._id, self._doing, paths)) as presence:
+            for letter in presence.mail:
+                say(mail.text(letter))
+            return presence
 
 
 @contextmanager
@@ -52,7 +46,7 @@ def _session(doing: str) -> Iterator[_Session]:
         yield session
     finally:
         with suppress(Problem):  # its leases then lapse
-            session.ask("leave", [])
+            session.call(api.Leave, [])
 
 
 def edit(files: list[str], doing: str) -> int:
@@ -62,7 +56,7 @@ def edit(files: list[str], doing: str) -> int:
         raise Problem(f"{word(folder)} is a folder. Name files, or use `knoot present`.")
     interval = min(MAX_RENEWAL_SECONDS, Here.find().project.lease_seconds / 4)
     with _session(doing) as session:
-        if len(session.ask("edit", files)) < len(set(files)):
+        if len(session.call(api.Edit, files).files) < len(set(files)):
             warn("Files that git ignores, or that are outside the repository, are not held.")
         names = [f"./{name}" if name.startswith(("-", "+")) else name for name in files]
         # As git does it: the setting is a command line, and the names stay apart from it.
@@ -71,7 +65,7 @@ def edit(files: list[str], doing: str) -> int:
         trouble = ""
         while (status := _wait(process, interval)) is None:
             try:
-                session.ask("edit", files)
+                session.call(api.Edit, files)
             except Problem as problem:
                 trouble = str(problem)  # the editor has the terminal
         if trouble:
@@ -106,15 +100,15 @@ def stay_present(doing: str) -> None:
     )
     with suppress(KeyboardInterrupt), _session(doing) as session:
         next(batches)  # it is watching only once it has been asked for something
-        session.ask("present", [])
+        session.call(api.Present, [])
         lease = duration(here.project.lease_seconds)
         say(f"You are present. Each file you save is yours for {lease}. Ctrl-C leaves.")
         said: dict[str, str] = {}
         for batch in batches:
             paths = sorted({path for _, path in batch if not os.path.isdir(path)})
             try:
-                files = session.ask("present", paths[:MAX_SAVED_AT_ONCE])
-                news = {file["path"]: _sentence(file) for file in files}
+                saved = session.call(api.Present, paths[:MAX_SAVED_AT_ONCE])
+                news = {file.path: _sentence(file, saved.place) for file in saved.files}
             except Problem as problem:
                 news = {"": clean(str(problem))}
             for path, sentence in news.items():
@@ -123,5 +117,14 @@ def stay_present(doing: str) -> None:
                     say(sentence)
 
 
-def _sentence(file: dict[str, Any]) -> str:
-    return _OUTCOMES[file["outcome"]].format(path=word(file["path"]), holder=file["holder"])
+def _sentence(file: api.Save, here: Place) -> str:
+    path = word(file.path)
+    if file.holder:
+        holder = named(file.holder, here)
+        return f"{path} is held by {holder}. Your save may conflict with their work."
+    if file.outcome == "unclear":
+        return (
+            f"{path} changed while an agent's command was running, so it may not be your doing and "
+            "you do not hold it. Save it again, or use `knoot edit`."
+        )
+    return f"You hold {path}."

@@ -4,8 +4,10 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 import typer
+from msgspec.structs import replace
 
-from knoot.cli import daemon_client
+from knoot.api import trust as api
+from knoot.api.client import Client
 from knoot.cli.output import say, warn
 from knoot.core.text import clean, count, one_line, word
 from knoot.core.vouches import Kind, fingerprint
@@ -15,10 +17,8 @@ if TYPE_CHECKING:
     from knoot.machine.keys import Access
 
 
-def ask(access: "Access", action: str, **options: object) -> Any:
-    return daemon_client.ask(
-        "trust", action=action, relay=access.relay.ws, team=access.team, **options
-    )
+def team_of(access: "Access") -> api.Team:
+    return api.Team(access.relay.ws, access.team)
 
 
 def join_code(access: "Access", key: dict[str, Any], kind: Kind) -> str:
@@ -26,15 +26,15 @@ def join_code(access: "Access", key: dict[str, Any], kind: Kind) -> str:
     from knoot.trust.codes import JoinCode
 
     try:
-        made = ask(access, "code", vouch_as=kind, key_id=key["token_id"])
+        made = Client().call(api.IssueVoucher(team_of(access), kind, key["token_id"]))
     except (Problem, OSError) as error:
         warn(f"This is a bare key, which will need approval. It has no voucher: {error}")
         return str(key["token"])
-    if made["is_sealed"] and not made["is_member"]:
+    if made.issuer.is_sealed and not made.issuer.is_member:
         warn("This machine cannot read sealed memory yet. Until it can, nor can one with its code.")
-    elif made["is_sealed"]:
+    elif made.issuer.is_sealed:
         warn("A member's machine has to be on, such as this one, to let it into sealed memory.")
-    return str(JoinCode(key["token"], access.relay, made["voucher"]))
+    return str(JoinCode(key["token"], access.relay, made.code))
 
 
 def console_link(access: "Access", timeout: float = 10) -> str:
@@ -44,7 +44,8 @@ def console_link(access: "Access", timeout: float = 10) -> str:
     link = one_line(relay_api.call(access, "/api/console-link", {}, timeout=timeout)["link"])
     try:
         key_id = relay_api.call(access, "/api/whoami", timeout=timeout)["token_id"]
-        return f"{link}#{ask(access, 'code', vouch_as='browser', key_id=key_id)['voucher']}"
+        voucher = Client().call(api.IssueVoucher(team_of(access), "browser", key_id))
+        return f"{link}#{voucher.code}"
     except (Problem, OSError) as error:
         warn(f"That browser will need `knoot approve` before it can prompt a bot: {error}")
         return link
@@ -59,25 +60,23 @@ def pin(address: str, typed: str = "") -> None:
     from knoot.machine import waking
 
     allowed = {*waking.load().allowed}.union(*(bot.guests for bot in config.load().values()))
-    options = {"address": address, "is_new": address not in allowed, "fingerprint": clean(typed)}
     try:
-        done = daemon_client.ask("trust", action="pin", **options)
+        done = Client().call(api.PinMember(address, address not in allowed, clean(typed)))
     except Problem as problem:
-        done = {"counted": [], "others": [], "troubles": [str(problem)]}
-    if typed and not done["counted"]:
-        raise Problem(next(iter(done["troubles"]), "This machine has joined no team."))
-    if keys := done["counted"]:
-        warn(f"{word(address)} counts by {count(len(keys), 'key')}: {', '.join(keys)}.")
-    if keys := done["others"]:
+        done = api.Pinned(errors=[str(problem)])
+    counted = [*done.counted, *(f"{word(label)} (unused)" for label in done.unused)]
+    if typed and not counted:
+        raise Problem(next(iter(done.errors), "This machine has joined no team."))
+    if counted:
+        warn(f"{word(address)} counts by {count(len(counted), 'key')}: {', '.join(counted)}.")
+    if keys := done.others:
         warn(f"These do not count: {', '.join(keys)}. If one is theirs, add --key FINGERPRINT.")
-    for trouble in done["troubles"] if not typed else ():
-        warn(f"Only the keys that this machine has seen so far will count. {trouble}")
+    for error in done.errors if not typed else ():
+        warn(f"Only the keys that this machine has seen so far will count. {error}")
 
 
 def accepted(voucher: str) -> str:
     """Anyone with a key in this person's name could have printed a code for "their own" machine."""
-    from msgspec.structs import replace
-
     from knoot.trust.codes import Voucher
 
     given = Voucher.parse(voucher)
@@ -92,20 +91,20 @@ def accepted(voucher: str) -> str:
 
 
 def tell_of_joining(access: "Access") -> None:
-    standing = ask(access, "standing")
-    own = standing["fingerprint"]
-    if standing["code"] == "used":
+    machine = Client().call(api.GetMembership(team_of(access)))
+    own = machine.fingerprint
+    if machine.code == "used":
         warn("That code has been used already, so only its key counts.")
-    elif standing["code"] == "unknown":
+    elif machine.code == "unknown":
         warn("The relay does not have that code's vouch, so only its key counts.")
-    if not standing["is_sealed"]:
+    if not machine.is_sealed:
         return
     say(f"Memory is sealed here. This machine's fingerprint is {own}.")
-    if standing["is_founder"]:
+    if machine.is_founder:
         say("It is the first machine, so others get in by its join codes or its approval.")
-    elif not standing["is_member"] and standing["code"] != "vouched":
+    elif not machine.is_member and machine.code != "vouched":
         say(f"It can read that memory once a member approves it: knoot room approve {own}")
-    elif not standing["is_member"]:
+    elif not machine.is_member:
         say(
             f"A member's running daemon lets it in, or else a member runs: knoot room approve {own}"
         )

@@ -28,6 +28,8 @@ from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.guard.writes import Writes
 from knoot.daemon.handlers.dispatch import Dispatcher
 from knoot.daemon.handlers.hooks import HookRequests
+from knoot.daemon.handlers.rescue import RescueHandlers
+from knoot.daemon.handlers.routes import routes
 from knoot.daemon.hooks.context import Context
 from knoot.daemon.hooks.handler import HookHandler
 from knoot.daemon.hooks.lifecycle import Lifecycle
@@ -35,7 +37,6 @@ from knoot.daemon.hooks.notices import Notices
 from knoot.daemon.hooks.renewal import LeaseRenewer
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.messaging.waking import Wakers
-from knoot.daemon.parts import Parts
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import Vault
 from knoot.daemon.server import Connection
@@ -111,21 +112,9 @@ class Daemon:
             sites, sessions, clients, activities, analyser, guard,
             syncers, wakers, renewer, lifecycle, hosts,
         )  # fmt: skip
-        parts = Parts(
-            home,
-            sites,
-            checkouts,
-            sessions,
-            syncers,
-            hosts,
-            saver,
-            watchlist,
-            audit,
-            losses,
-            refs,
-            editors,
-        )
-        self._dispatcher = Dispatcher(parts, hook_requests, self.upkeep.pause)
+        rescuer = RescueHandlers(checkouts, sessions, saver, refs, watchlist, audit, losses)
+        table = routes(sites, sessions, syncers, hosts, editors, rescuer, self.upkeep.pause)
+        self._dispatcher = Dispatcher(table, hook_requests, sites, sessions, hosts)
         self._analyser, self._hosts, self._wakers = analyser, hosts, wakers
         self._in_progress: set[asyncio.Task[None]] = set()
 

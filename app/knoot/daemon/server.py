@@ -58,8 +58,6 @@ class Response(Struct, frozen=True):
 
 
 Handler = Callable[[Request], Awaitable[Response]]
-# These only wait, so they end when their client goes. Others finish what they began.
-CANCELLABLE = ("wait", "watch", "collect", "wake", "bot_attend", "bot_line")
 
 
 class Connection(asyncio.Protocol):
@@ -70,7 +68,7 @@ class Connection(asyncio.Protocol):
         self._in_progress = in_progress
         self._received = bytearray()
         self._request: Request | None = None
-        self._has_answered = False
+        self._has_answered = self._ends_with_client = False
         self._on_receipt: Sequence[Callable[[bool], None]] = ()
 
     def peer_pid(self) -> int:
@@ -97,6 +95,12 @@ class Connection(asyncio.Protocol):
                 self._deadline = loop.call_at(due, lambda: self._send(stopgap()))
 
         loop.call_soon(set_timer)  # most are answered by then, and a timer is dear
+
+    def cancel_on_hang_up(self) -> None:
+        """For a handler that only waits. Others finish what they began."""
+        self._ends_with_client = True
+        if self._transport.is_closing():
+            self._task.cancel()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -125,7 +129,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._deadline.cancel()
         self._settle(was_printed=False)
-        if self._request and self._request.kind in CANCELLABLE:
+        if self._ends_with_client:
             self._task.cancel()
 
     async def _answer(self, request: Request) -> None:

@@ -5,9 +5,9 @@ import signal
 from collections.abc import Sequence
 from contextlib import suppress
 
+from knoot.api.bots import Approval
 from knoot.bots.config import Bot
 from knoot.bots.host import Host, Runner
-from knoot.bots.protocol import Approval
 from knoot.cli.output import say
 from knoot.core.text import clean
 

@@ -12,15 +12,16 @@ from textual.containers import Grid, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Footer, RichLog, Static
 
+from knoot.api.bots import Approval
 from knoot.bots.config import Bot
 from knoot.bots.host import Host, Runner
-from knoot.bots.protocol import Approval
 from knoot.core.text import clean
 from knoot.machine.home import Problem
 
 MAX_LINES = 2_000
 PANE_COLUMNS = 60
 GLANCE_SECONDS = 0.5
+_PANE_CLASSES = {"working": "working", "waiting for approval": "waiting"}
 
 
 class Asking(ModalScreen[bool]):
@@ -110,7 +111,7 @@ class Panes(App[str]):
             self._panes.pop(name).remove()
         if pane := self._panes.get(name):
             pane.border_title = Text(f"{name}: {clean(runner.status)}")
-            pane.set_classes(runner.status.split()[0].rstrip(":"))
+            pane.set_classes(_PANE_CLASSES.get(runner.state, ""))
         self._lay_out()
         self._show_next_approval()
 
@@ -139,7 +140,7 @@ class Panes(App[str]):
         columns = max(1, min(len(self._panes), self.size.width // PANE_COLUMNS))
         self._grid.styles.grid_size_columns = columns
         resting = [x for x in self.host.runners.values() if not x.is_active]
-        idle = [x.bot.name if x.status == "idle" else f"{x.bot.name} ({x.status})" for x in resting]
+        idle = [x.bot.name if x.state == "idle" else f"{x.bot.name} ({x.status})" for x in resting]
         self._strip.update(
             clean("   ".join([f"Idle: {', '.join(idle) or 'none'}", *self._skipped]))
         )

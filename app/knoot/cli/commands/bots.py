@@ -5,14 +5,16 @@ import shlex
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from knoot.cli import daemon_client
+from knoot.api import bots as api
+from knoot.api.chat import StopTurn
+from knoot.api.client import Client
+from knoot.api.sessions import Who
 from knoot.cli.options import JsonFlag, seconds, split
 from knoot.cli.output import print_json, say, warn
-from knoot.cli.teamwork import Voice
 from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
 
@@ -133,8 +135,6 @@ def list_bots(as_json: JsonFlag = False) -> None:
 
     Example: knoot bot ls
     """
-    import msgspec
-
     from knoot.bots import config
 
     bots, lines = config.load().values(), []
@@ -152,7 +152,7 @@ def list_bots(as_json: JsonFlag = False) -> None:
         if obstacle := bot.obstacle():
             lines.append(f"    cannot run: {obstacle}")
     if as_json:
-        print_json(msgspec.to_builtins(list(bots)))
+        print_json(list(bots))
     else:
         say("\n".join(lines) or "No bots. Add one with `knoot bot add`.")
 
@@ -177,21 +177,18 @@ def prompt(name: Name, as_json: JsonFlag = False) -> None:
     Example: knoot bot prompt docs
     """
     from knoot.bots import config, prompts
-    from knoot.bots.protocol import Job
     from knoot.core.teamwork_state import Cause
 
     bot, teammates = config.get(config.load(), name), {}
     with suppress(Problem, OSError):
         os.chdir(bot.workspace)
-        others = (x for x in daemon_client.ask("who")["sessions"] if x["handle"] != bot.name)
-        teammates = {x["handle"]: x["description"] or x["intent"] for x in others}
-    job = Job(
+        others = (x for x in Client().call(Who()).sessions if x.handle != bot.name)
+        teammates = {x.handle: x.description or x.intent for x in others}
+    job = api.Job(
         id="", kind="ticket", about="", thread="", sender="someone", text="...", cause=Cause()
     )
     background = "(A recap of the thread, its whiteboard, and related messages.)"
-    text = prompts.compose(
-        bot, job, {"handle": bot.name, "teammates": teammates, "background": background}
-    )
+    text = prompts.compose(bot, job, bot.name, teammates, background)
     if as_json:
         print_json({"prompt": text, "tools": bot.tools})
     else:
@@ -248,7 +245,7 @@ def stop(name: Name) -> None:
 
     Example: knoot bot stop docs
     """
-    Voice().act("stop_turn", bot=name)
+    Client().call(StopTurn(name))
     say("Stopped.")
 
 
@@ -262,16 +259,15 @@ def approve(
 
     Example: knoot bot approve
     """
-    asking: dict[str, Any] = {"ancestors": _ancestors()}
-    waiting = [
-        x for x in daemon_client.ask("bot_approve", **asking) if name.lower() in ("", x["bot"])
-    ]
+    client, ancestors = Client(), _ancestors()
+    approvals = client.call(api.ListApprovals(ancestors)).waiting
+    waiting = [x for x in approvals if name.lower() in ("", x.bot)]
     if as_json:
         return print_json(waiting)
     for approval in waiting:
-        say(f"{approval['bot']} asks to do this:\n{approval['request']}")
+        say(f"{approval.bot} asks to do this:\n{approval.request}")
         is_allowed = typer.confirm("Allow it, this once?")
-        daemon_client.ask("bot_approve", id=approval["id"], is_allowed=is_allowed, **asking)
+        client.call(api.AnswerApproval(ancestors, approval.id, is_allowed))
         say("Allowed." if is_allowed else "Denied.")
     return None if waiting else say("Nothing is waiting for approval.")
 

@@ -7,13 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from knoot.api import chat as api
+from knoot.api.client import Client
 from knoot.cli import teamwork
 from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
 from knoot.cli.output import print_json, show_list, warn
 from knoot.cli.output import say as show
-from knoot.cli.teamwork import ASK_SECONDS, Voice
+from knoot.cli.views import chat as view
+from knoot.core.teamwork.view_text import ask_json
 from knoot.core.text import clean, mail_address, quote, word
 from knoot.machine.home import Problem
+from knoot.wording.teamwork import replies
 
 ThreadOption = Annotated[str, typer.Option("--thread", metavar="ID", help="Post in this thread.")]
 Subthread = Annotated[bool, typer.Option("--subthread", help="Open a subthread under it.")]
@@ -33,11 +37,8 @@ def say(
 
     Example: knoot say "@bo is the login refactor merged?"
     """
-    where = "subthread" if subthread else "thread"
-    _report(
-        Voice().act("say", text=text_of(text), thread=thread, where=where, reply_to=reply_to),
-        as_json,
-    )
+    request = api.Say(text_of(text), thread, "subthread" if subthread else "thread", reply_to)
+    _report(Client().call(request), as_json)
 
 
 def thread(
@@ -56,9 +57,9 @@ def thread(
     found: Any
     if thread_id:
         found = teamwork.read_thread(thread_id, **({"before": before} if before else {}))
-        lines = teamwork.thread_lines(found)
+        lines = view.thread_lines(found)
     else:
-        lines = teamwork.thread_list(found := Here.find().rows("/api/threads"))
+        lines = view.thread_list(found := Here.find().rows("/api/threads"))
     show_list(found, lines, as_json, otherwise="No threads yet. Start one with `knoot say`.")
 
 
@@ -68,7 +69,7 @@ def ask(
     ] = None,
     timeout: Annotated[
         str, typer.Option(metavar="TIME", help="Such as 90 or 5m. Then return what has come.")
-    ] = str(ASK_SECONDS),
+    ] = str(api.ASK_SECONDS),
     thread: ThreadOption = "",
     subthread: Subthread = False,
     new_thread: Annotated[bool, typer.Option("--new-thread", help="Open a thread for it.")] = False,
@@ -83,35 +84,36 @@ def ask(
 
     Example: knoot ask api "Which routes need a key?" db "Is the email column unique?"
     """
-    voice = Voice()
+    client = Client()
     if cancel:
-        done = voice.act("cancel_ask", ask=cancel)
-        return print_json(done) if as_json else show(f"Cancelled {done['ask']}.")
+        done = client.call(api.CancelAsk(cancel))
+        return print_json(ask_json(done)) if as_json else show(f"Cancelled {done.ask}.")
     if not pairs or len(pairs) % 2:
         raise typer.BadParameter("Give a name and then its question, in quotes, for each teammate.")
-    questions = [{"to": to, "text": text} for to, text in zip(pairs[::2], pairs[1::2], strict=True)]
-    sent: teamwork.Json = {}
+    request = api.Ask(
+        questions=[*map(api.Question, pairs[::2], pairs[1::2])],
+        thread=thread,
+        where="subthread" if subthread else "new" if new_thread else "thread",
+        seconds=seconds(timeout, least=0.1, most=86_400, option="--timeout"),
+        expects_reply=not no_reply,
+    )
+    sent = None
     try:
         with _putting_off_ctrl_c():  # until we know which ask there is to cancel
-            sent = voice.act(
-                "inquire",
-                questions=questions,
-                thread=thread,
-                where="subthread" if subthread else "new" if new_thread else "thread",
-                seconds=seconds(timeout, least=0.1, most=86_400, option="--timeout"),
-                expects_reply=not no_reply,
-            )
-        if no_wait and not no_reply:
-            sent["notes"].insert(0, f"The replies to {sent['ask']} will come as one letter.")
-        if no_wait or no_reply:
+            sent = teamwork.ask(client, request)
+        if not sent.ask:
             return _report(sent, as_json)
-        return _await_replies(voice, sent, as_json)
+        if no_wait:
+            return _report(sent, as_json, f"The replies to {sent.ask} will come as one letter.")
+        for note in view.notes(sent):
+            warn(note)
+        return _await_replies(client, sent.ask, as_json)
     except KeyboardInterrupt:
-        if not sent.get("ask"):
+        if not (sent and sent.ask):
             raise
         with suppress(Problem):
-            voice.act("cancel_ask", ask=sent["ask"])
-        raise Problem(f"Cancelled {sent['ask']}.") from None
+            client.call(api.CancelAsk(sent.ask))
+        raise Problem(f"Cancelled {sent.ask}.") from None
 
 
 def reply(
@@ -123,7 +125,7 @@ def reply(
 
     Example: knoot reply --ask a42.1 "All but /health"
     """
-    _report(Voice().act("reply", text=text_of(text), to=ask), as_json)
+    _report(Client().call(api.Reply(text_of(text), ask)), as_json)
 
 
 def introduce(
@@ -142,18 +144,13 @@ def introduce(
 
     Example: knoot introduce "Knows the billing code" --skill sql --listen
     """
-    tag = {
-        "description": description and " ".join(description),
-        "skills": skill and split(skill),
-        "listens": listen,
-    }
-    done = Voice().act("introduce", tag={name: x for name, x in tag.items() if x is not None})
+    words, skills = " ".join(description) if description else None, split(skill) if skill else None
+    me = Client().call(api.Introduce(words, skills, listen))
     if as_json:
-        return print_json(done)
-    skills = f"; skills: {', '.join(map(word, done['skills']))}" * bool(done["skills"])
-    listens = "; listens to chat" * done["listens"]
-    about = quote(done["description"]) if done["description"] else "(no description yet)"
-    return show(f"{word(done['handle'])}: {about}{skills}{listens}")
+        return print_json(me)
+    about = quote(me.description) if me.description else "(no description yet)"
+    about += f"; skills: {', '.join(map(word, me.skills))}" * bool(me.skills)
+    return show(f"{word(me.handle)}: {about}{'; listens to chat' * me.listens}")
 
 
 def wake(
@@ -217,18 +214,12 @@ def _putting_off_ctrl_c() -> Iterator[None]:
         signal.raise_signal(signal.SIGINT)
 
 
-def _await_replies(voice: Voice, sent: teamwork.Json, as_json: bool) -> None:
-    for note in sent["notes"]:
-        warn(note)
-    with voice.collecting(sent["ask"]) as found:
-        summary = found.pop("summary")
-        print_json(found) if as_json else show(summary)
-    if found["outcome"] == "cancelled":
+def _await_replies(client: Client, ask_id: str, as_json: bool) -> None:
+    with teamwork.collecting(client, ask_id) as found:
+        print_json(ask_json(found)) if as_json else show(replies(found))
+    if found.outcome == "cancelled":
         raise typer.Exit(1)
 
 
-def _report(done: teamwork.Json, as_json: bool) -> None:
-    if as_json:
-        print_json(done)
-    else:
-        show(teamwork.posted(done))
+def _report(post: api.Posted, as_json: bool, *notes: str) -> None:
+    print_json(view.posted_json(post, *notes)) if as_json else show(view.posted(post, *notes))

@@ -2,10 +2,12 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from knoot.api import trust as api
+from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, RelayOption, TeamOption, parse_relay
 from knoot.cli.output import print_json, say, warn
 from knoot.cli.team_access import Team, first_call, init_command
@@ -87,29 +89,29 @@ def approve(
     """
     from knoot.cli import vouching
 
-    access = Team.find(relay, team).access
+    client, which = Client(), vouching.team_of(Team.find(relay, team).access)
 
     def vouch(typed: str) -> None:
-        done = vouching.ask(access, "approve", fingerprint=clean(typed))
+        done = client.call(api.Vouch(which, clean(typed)))
         if as_json:
             return print_json(done)
-        return say(f"Approved {_named(done)}. It can {_RIGHTS[done['kind']]}.")
+        return say(f"Approved {_named(done)}. It can {_RIGHTS[done.kind]}.")
 
     if fingerprint:
         return vouch(" ".join(fingerprint))
-    waiting = vouching.ask(access, "unvouched")
+    waiting = client.call(api.ListUnvouched(which)).waiting
     if as_json:
         return print_json(waiting)
-    say(f"This machine's own fingerprint is {vouching.ask(access, 'standing')['fingerprint']}.")
+    say(f"This machine's own fingerprint is {client.call(api.GetMembership(which)).fingerprint}.")
     for each in waiting:
-        say(f"{_named(each)} would be able to {_RIGHTS[each['kind']]}.")
+        say(f"{_named(each)} would be able to {_RIGHTS[each.kind]}.")
         if typer.confirm("Does its page, or `knoot approve` there, show that same fingerprint?"):
-            vouch(each["fingerprint"])
+            vouch(each.fingerprint)
     return None if waiting else say("Nothing is waiting for approval.")
 
 
-def _named(found: dict[str, Any]) -> str:
-    return f"{found['fingerprint']} ({word(found['label'] or 'device')} of {word(found['email'])})"
+def _named(found: api.Candidate) -> str:
+    return f"{found.fingerprint} ({word(found.label or 'device')} of {word(found.email)})"
 
 
 def _is_enrolled_with(relay: "RelayAddress", team: str) -> bool:

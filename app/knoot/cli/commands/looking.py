@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from knoot.cli import daemon_client, views
+from knoot.api.client import Client
+from knoot.api.sessions import Who
 from knoot.cli.options import JsonFlag
 from knoot.cli.output import show_list
+from knoot.cli.views import sessions
 from knoot.machine.home import Problem
 
 
@@ -17,8 +19,8 @@ def who(as_json: JsonFlag = False) -> None:
 
     Example: knoot who
     """
-    overview = daemon_client.ask("who")
-    show_list(overview, views.sessions(overview), as_json)
+    overview = Client().call(Who())
+    show_list(overview, sessions.lines(overview), as_json)
 
 
 def watch() -> None:

@@ -1,16 +1,15 @@
 """Team memory: publishing to it, searching it, and taking things out of it."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from knoot.cli import daemon_client, views
+from knoot.api import memory as api
+from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, Words, text_of
 from knoot.cli.output import print_json, say, show_list, warn
+from knoot.cli.views import memory as view
 from knoot.core.text import clean, count, word
-
-# The daemon gives the relay a few seconds to take an entry, before it says that it is queued.
-PATIENCE_SECONDS = 5
 
 Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The same name supersedes.")]
 Paths = Annotated[
@@ -59,15 +58,14 @@ def recall(
 
     Example: knoot recall retry timeout
     """
-    asked = {"text": clean(" ".join(query or ())), "paths": paths or [], "history": history}
-    found = _ask("recall", limit=limit, **asked)
+    found = Client().call(api.Recall(clean(" ".join(query or ())), paths or [], limit, history))
     nothing = "Nothing matches." if query or paths else "Nothing is remembered yet."
-    lines = [line for entry in found["entries"] for line in views.memory_entry(entry)]
-    show_list(found["entries"], lines, as_json, f"{nothing} Add a fact with `knoot remember`.")
-    if found["has_more"]:
+    document, lines = [*map(view.match_json, found.matches)], view.lines(found.matches)
+    show_list(document, lines, as_json, f"{nothing} Add a fact with `knoot remember`.")
+    if found.has_more:
         warn(f"There are more than these {limit}. Narrow the query, or raise --limit.")
-    if found["note"]:
-        warn(found["note"])
+    if doubt := view.doubt(found):
+        warn(doubt)
 
 
 def forget(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False) -> None:
@@ -75,23 +73,21 @@ def forget(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFl
 
     Example: knoot forget money
     """
-    done = _ask("forget", name=clean(name))
-    _report(done, f"Forgot {word(done['name'])} ({count(done['versions'], 'version')}).", as_json)
+    done = Client().call(api.Forget(clean(name)))
+    _report(done, f"Forgot {word(done.name)} ({count(done.versions, 'version')}).", as_json)
 
 
-def _publish(kind: str, name: str, text: list[str], paths: list[str] | None, as_json: bool) -> None:
-    done = _ask("publish", entry=kind, name=clean(name), text=text_of(text), paths=paths or [])
-    name = word(done["name"])
+def _publish(
+    kind: api.Kind, name: str, text: list[str], paths: list[str] | None, as_json: bool
+) -> None:
+    done = Client().call(api.Publish(kind, clean(name), text_of(text), paths or []))
+    name = word(done.name)
     what = {"fact": f"Remembered {name}", "cache": f"Cached {name}", "plan": "Shared your plan"}
-    _report(done, what[kind] + ", in place of the last one" * done["supersedes"] + ".", as_json)
+    _report(done, what[kind] + ", in place of the last one" * done.supersedes + ".", as_json)
 
 
-def _report(done: dict[str, Any], sentence: str, as_json: bool) -> None:
+def _report(done: api.Published | api.Forgotten, sentence: str, as_json: bool) -> None:
     if as_json:
-        print_json(done)
+        print_json(view.change_json(done))
     else:
-        say(f"{sentence} {done['note']}".strip())
-
-
-def _ask(action: str, **options: object) -> Any:
-    return daemon_client.ask("memory", action=action, timeout=PATIENCE_SECONDS, **options)
+        say(f"{sentence} {view.note(done)}".strip())

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from knoot.cli import daemon_client
+from knoot.api.client import Client, connect
+from knoot.api.status import Pause
 from knoot.cli.commands.setup import status
 from knoot.cli.options import seconds
 from knoot.cli.output import say, warn
@@ -60,9 +61,9 @@ def off(
     until = float("inf") if period is None else time.time() + _length_of_pause(period)
     if not cold_start.is_paused() and (home.home() / home.CHECKOUTS_FILE).exists():
         try:
-            daemon_client.connect().close()  # one that died may have left leases behind
+            connect().close()  # one that died may have left leases behind
             home.pause(until)
-            daemon_client.ask("pause")
+            Client().call(Pause())
         except Problem as problem:
             warn(f"{problem} Its leases will lapse by themselves.")
     home.pause(until)

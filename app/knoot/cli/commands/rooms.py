@@ -1,10 +1,14 @@
 """Rooms: access groups over repositories, and the machines that hold their keys."""
 
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from knoot.api import trust as api
+from knoot.api.client import Client
+from knoot.api.sessions import Who
+from knoot.cli import here
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import say, show_list
 from knoot.cli.team_access import Team
@@ -68,15 +72,12 @@ def move(
 
     Example: knoot room move payments
     """
-    from knoot.cli import daemon_client
-    from knoot.cli.here import Here
-
     if not repo:
-        repo = Here.find().project.repo
+        repo = here.Here.find().project.repo
         # The relay learns of a repository when a daemon connects. It refuses the daemon of one
         # that has lost its room, which is what moving it mends.
         with suppress(Problem):
-            daemon_client.ask("who")
+            Client().call(Who())
     Team.find(relay, team).call("PUT", "repos", repo, "room", body={"room": room})
     say(f"{word(repo)} is now in {word(room)}.")
 
@@ -97,10 +98,10 @@ def devices(
 
     Example: knoot room devices
     """
-    found = _ask_daemon("devices", room, relay, team)
+    found = Client().call(api.ListDevices(_room(room, relay, team))).devices
     lines = [
-        f"{x['fingerprint']}  {word(x['email'])}  {word(x['label'] or '-')}  {x['state']}"
-        + "  (this machine)" * x["this_machine"]
+        f"{x.fingerprint}  {word(x.email)}  {word(x.label or '-')}  {x.state}"
+        + "  (this machine)" * x.this_machine
         for x in found
     ]
     show_list(found, lines, as_json, otherwise="No devices.")
@@ -116,9 +117,9 @@ def approve(
 
     Example: knoot room approve 3f2a-91c0-77de-0b45-c1e9-52aa-8d30-6f17
     """
-    done = _ask_daemon("approve", room, relay, team, fingerprint=clean(fingerprint))
-    say(f"Approved {done['fingerprint']} of {word(done['email'])} for {word(done['room'])}.")
-    if done["kind"] == "own":
+    done = Client().call(api.ApproveDevice(_room(room, relay, team), clean(fingerprint)))
+    say(f"Approved {done.fingerprint} of {word(done.email)} for {word(done.room)}.")
+    if done.kind == "own":
         say("That is your address, so it can also prompt your bots and wake your sessions.")
 
 
@@ -138,14 +139,15 @@ def approval(
 
     Example: knoot room approval on
     """
-    done = _ask_daemon("approval", room, relay, team, approval=setting)
+    which = _room(room, relay, team)
+    done = Client().call(api.SetApproval(which, setting) if setting else api.GetApproval(which))
     approved = "once a member runs `knoot room approve`"
     whom = {
         "default": f"a machine that came with a join code, and any other {approved}",
         "on": f"a new machine only {approved}, even with a join code",
         "off": "a new machine without approval, so the relay's operator can read it too",
     }
-    say(f"{word(done['room'])} admits {whom[done['approval']]}.")
+    say(f"{word(done.room)} admits {whom[done.approval]}.")
 
 
 def reset(
@@ -165,10 +167,9 @@ def reset(
     say(f"Erased {erased}. The next daemon to run founds a new group for {word(room)}.")
 
 
-def _ask_daemon(action: str, room: str, relay: str | None, team: str, **options: object) -> Any:
-    """A room's keys, and whom it trusts, are known to the daemon and not to the relay."""
-    from knoot.cli import daemon_client, here
-
+def _room(name: str, relay: str | None, team: str) -> api.Room:
+    """For the daemon, which knows a room's keys and whom it trusts, as the relay does not."""
     access, project = Team.find(relay, team).access, here.find_project()
-    where = {"relay": access.relay.ws, "team": access.team, "repo": project.repo if project else ""}
-    return daemon_client.ask("room", action=action, room=clean(room), **where, **options)
+    return api.Room(
+        api.Team(access.relay.ws, access.team), clean(name), project.repo if project else ""
+    )

@@ -2,14 +2,16 @@
 
 import os
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from knoot.cli import daemon_client
+from knoot.api.client import Client
+from knoot.api.mail import Inbox, ReadInbox, SendMail, WaitForMail
+from knoot.api.sessions import Release
 from knoot.cli.options import JsonFlag, Words, seconds, text_of
 from knoot.cli.output import print_json, say, show_list, warn
-from knoot.core.text import clean, listing, word
+from knoot.core.text import listing, word
 from knoot.machine.home import Problem
 
 
@@ -24,16 +26,16 @@ def msg(
 
     Example: knoot msg ash-2 "I am renaming login(); leave src/auth.js to me"
     """
-    sent = daemon_client.ask("msg", to=to, text=text_of(text))
+    sent = Client().call(SendMail(to, text_of(text)))
     if as_json:
         print_json(sent)
-    elif sent["to"]:
-        say(f"Sent to {listing(sent['to'], most=10)}.")
+    elif sent.to:
+        say(f"Sent to {listing(sent.to, most=10)}.")
     else:
         say(f"{word(to)} is away. The message waits for their next session.")
-    if sent["idle"] and not as_json:
-        say(f"Idle, and will read it at the next prompt: {listing(sent['idle'], most=10)}.")
-    if sent["queued"]:
+    if sent.idle and not as_json:
+        say(f"Idle, and will read it at the next prompt: {listing(sent.idle, most=10)}.")
+    if sent.queued:
         warn("The relay is unreachable: other machines get the message when it is back.")
 
 
@@ -42,8 +44,8 @@ def inbox(as_json: JsonFlag = False) -> None:
 
     Example: knoot inbox
     """
-    with daemon_client.asking("inbox") as letters:
-        _print_letters(letters, as_json, otherwise="No unread mail.")
+    with Client().reading(ReadInbox()) as unread:
+        _print_mail(unread, as_json, otherwise="No unread mail.")
 
 
 def wait(
@@ -57,9 +59,9 @@ def wait(
     Example: knoot wait --timeout 90
     """
     limit = None if timeout is None else seconds(timeout, option="--timeout")
-    with daemon_client.asking("wait", timeout=limit) as letters:
-        _print_letters(letters, as_json)
-    if not letters:
+    with Client().reading(WaitForMail(limit)) as unread:
+        _print_mail(unread, as_json)
+    if not unread.mail:
         raise Problem(f"Timed out: nothing came in {limit:g} s. Run `knoot wait` again to go on.")
 
 
@@ -79,15 +81,18 @@ def release(
     # Codex's rules see only how a command starts, so anywhere else the flag would go unasked.
     if force and "CODEX_SESSION_ID" in os.environ and sys.argv[2] != "--force":
         raise Problem("Nothing was taken. Run `knoot release --force PATH`, so that Codex asks.")
-    released = daemon_client.ask("release", paths=paths or [], force=force)
+    released = Client().call(Release(paths or [], force)).files
     if as_json:
         print_json(released)
         return
     for lease in released:
-        say(f"Released {word(lease['path'])}, which {word(lease['holder'])} held.")
+        say(f"Released {word(lease.path)}, which {word(lease.holder)} held.")
     if not released:
         say("You hold nothing. To free a session's file: knoot release PATH --force")
 
 
-def _print_letters(letters: list[dict[str, Any]], as_json: bool, otherwise: str = "") -> None:
-    show_list(letters, [clean(letter["summary"]) for letter in letters], as_json, otherwise)
+def _print_mail(unread: Inbox, as_json: bool, otherwise: str = "") -> None:
+    from knoot.cli.views.mail import document
+    from knoot.wording.mail import text
+
+    show_list([*map(document, unread.mail)], [*map(text, unread.mail)], as_json, otherwise)

@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from msgspec.structs import asdict
 
-from knoot.cli import teamwork
+from knoot.api import tasks as api
+from knoot.api.base import Request
+from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
 from knoot.cli.output import print_json, say, show_list, warn
-from knoot.cli.teamwork import Json, Voice
-from knoot.cli.views import OFFLINE
+from knoot.cli.views import tasks as view
+from knoot.cli.views.sessions import OFFLINE
+from knoot.core.teamwork.view_text import task_json
 from knoot.core.text import count, word
 from knoot.machine.home import Problem
 
@@ -40,13 +44,12 @@ def add(
 
     Example: knoot task add "Write the client" --id client --after api,schema --skill typescript
     """
-    draft: Json = {"title": text_of(title), "id": task_id, "assignee": assign}
-    draft |= {"after": split(after), "skills": split(skill)}
-    (task,) = Voice().act("add_tasks", tasks=[draft], thread=thread)["tasks"]
+    new = api.NewTask(text_of(title), task_id, split(after), split(skill), assign)
+    (task,) = Client().call(api.AddTasks([new], thread)).tasks
     if as_json:
-        print_json(task)
+        print_json(task_json(task))
     else:
-        say(f"Added task {teamwork.task_lines([task])[0]}")
+        say(f"Added task {view.lines([task])[0]}")
 
 
 def import_checklist(
@@ -60,8 +63,6 @@ def import_checklist(
 
     Example: knoot task import PLAN.md
     """
-    import msgspec
-
     from knoot.core.teamwork import checklist
 
     with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
@@ -74,15 +75,12 @@ def import_checklist(
         raise Problem(f"{word(file)} is not UTF-8 text. Save it as that.") from None
     if not drafts:
         raise Problem(f"{word(file)} has no checklist. Write each task as `- [ ] Its title`.")
-    tasks = Voice().act(
-        "add_tasks", tasks=msgspec.to_builtins(drafts), thread=thread, skips_known=True
-    )["tasks"]
+    new = [api.NewTask(**asdict(draft)) for draft in drafts]
+    tasks = Client().call(api.AddTasks(new, thread, skips_known=True)).tasks
     if as_json:
-        return print_json(tasks)
+        return print_json([*map(task_json, tasks)])
     known = f" {len(drafts) - len(tasks)} were on the board already." * (len(drafts) > len(tasks))
-    return say(
-        "\n".join([f"Added {count(len(tasks), 'task')}.{known}", *teamwork.task_lines(tasks)])
-    )
+    return say("\n".join([f"Added {count(len(tasks), 'task')}.{known}", *view.lines(tasks)]))
 
 
 def list_tasks(as_json: JsonFlag = False) -> None:
@@ -90,10 +88,9 @@ def list_tasks(as_json: JsonFlag = False) -> None:
 
     Example: knoot task ls
     """
-    board = Voice().ask("board")
-    lines = teamwork.task_lines(board["tasks"])
-    show_list(board["tasks"], lines, as_json, "No tasks. Add one with `knoot task add`.")
-    if not board["online"]:
+    board, nothing = Client().call(api.GetBoard()), "No tasks. Add one with `knoot task add`."
+    show_list([*map(task_json, board.tasks)], view.lines(board.tasks), as_json, nothing)
+    if not board.online:
         warn(OFFLINE)
 
 
@@ -107,7 +104,7 @@ def claim(
 
     Example: knoot task claim
     """
-    _report(Voice().act("claim_task", task=task_id), as_json)
+    _change(api.ClaimTask(task_id), as_json)
 
 
 def bid(
@@ -121,7 +118,7 @@ def bid(
     """
     if score is not None and math.isnan(score):
         raise typer.BadParameter("That is not a number.", param_hint="SCORE")
-    _report(Voice().act("bid", task=task_id, score=score), as_json)
+    _change(api.Bid(task_id, score), as_json)
 
 
 def assign(
@@ -131,7 +128,7 @@ def assign(
 
     Example: knoot task assign client bo
     """
-    _report(Voice().act("assign", task=task_id, to=name), as_json)
+    _change(api.Assign(task_id, name), as_json)
 
 
 def done(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
@@ -139,7 +136,7 @@ def done(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
 
     Example: knoot task done client --note "In src/client.ts"
     """
-    _report(Voice().act("conclude", task=task_id, outcome="done", note=note), as_json)
+    _change(api.Conclude(task_id, "done", note), as_json)
 
 
 def fail(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
@@ -147,7 +144,7 @@ def fail(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
 
     Example: knoot task fail client --note "The API has no schema"
     """
-    _report(Voice().act("conclude", task=task_id, outcome="fail", note=note), as_json)
+    _change(api.Conclude(task_id, "fail", note), as_json)
 
 
 def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
@@ -155,7 +152,7 @@ def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
 
     Example: knoot task cancel client
     """
-    _report(Voice().act("conclude", task=task_id, outcome="cancel", note=note), as_json)
+    _change(api.Conclude(task_id, "cancel", note), as_json)
 
 
 def retry(task_id: TaskId, as_json: JsonFlag = False) -> None:
@@ -163,7 +160,7 @@ def retry(task_id: TaskId, as_json: JsonFlag = False) -> None:
 
     Example: knoot task retry client
     """
-    _report(Voice().act("conclude", task=task_id, outcome="retry"), as_json)
+    _change(api.Conclude(task_id, "retry"), as_json)
 
 
 def policy(
@@ -183,22 +180,19 @@ def policy(
     """
     if setting == "window" and value:
         value = f"{seconds(value):.3f}".rstrip("0").rstrip(".")
-    voice = Voice()
-    found = (
-        voice.act("set_policy", setting=setting, value=value)
-        if value
-        else voice.ask("board")["policy"]
-    )
-    for note in found.pop("notes", ()):
-        warn(note)
-    if as_json:
-        print_json(found)
+    if value:
+        changed = Client().call(api.SetPolicy(setting or "", value))
+        now = changed.policy
+        if changed.absent:
+            warn(f"No session is called {word(changed.absent)} just now.")
     else:
-        say("responder {responder}\nallocation {allocation}\nwindow {window:g} s".format(**found))
+        now = Client().call(api.GetBoard()).policy
+    if as_json:
+        print_json(asdict(now))
+    else:
+        say(f"responder {now.responder}\nallocation {now.allocation}\nwindow {now.window:g} s")
 
 
-def _report(outcome: Json, as_json: bool) -> None:
-    if as_json:
-        print_json(outcome)
-    else:
-        say(teamwork.task_outcome(outcome))
+def _change(request: Request[api.TaskChanged], as_json: bool) -> None:
+    done = Client().call(request)
+    print_json(view.outcome_json(done)) if as_json else say(view.outcome(done))

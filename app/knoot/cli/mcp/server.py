@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 from mcp import types
@@ -17,13 +18,18 @@ from pydantic import ValidationError
 
 from knoot import __version__
 from knoot.agents import environment
+from knoot.api.base import Origin
+from knoot.api.chat import CancelAsk
+from knoot.api.client import Client
+from knoot.api.sessions import EndOwnSession, Who
 from knoot.bots import config
-from knoot.cli import daemon_client, teamwork
+from knoot.cli import teamwork
 from knoot.cli.mcp.tools import QUOTED, TOOLS, Memory, SendMessage
-from knoot.cli.teamwork import Json, Voice
+from knoot.cli.views import chat
 from knoot.core.text import clean, one_line, quote, word
 from knoot.machine.home import Problem
 from knoot.shim.service import Service
+from knoot.wording.teamwork import replies
 
 T = TypeVar("T")
 Context = ServerRequestContext[Any]
@@ -34,6 +40,12 @@ ROSTER_SECONDS = 5
 PROGRESS_SECONDS = 15
 # By the names that they give themselves. `knoot init` lets these call our tools without asking.
 _NEVER_ASKING = ("claude-code", "codex")
+
+
+class _Teammate(NamedTuple):
+    handle: str
+    role: str  # as it has introduced itself
+    doing: str
 
 
 def serve() -> None:
@@ -57,7 +69,7 @@ class _Server:
             await server.run(reading, writing, options)
         if self._has_acted and "KNOOT_BOT" not in os.environ:
             with suppress(Problem, OSError):
-                self._voice("who", {}).ask("goodbye")
+                self._client("who", {}).call(EndOwnSession())
 
     async def _list(self, context: Context, _: object) -> types.ListToolsResult:
         teammates = await _in_thread(_teammates)
@@ -69,18 +81,18 @@ class _Server:
             schema = _plain(tool.model_json_schema())
             description = one_line(schema.pop("description"))
             if tool is SendMessage:
-                roster = [f"- {handle}: {about}" for handle, about in teammates.items()]
+                roster = [f"- {x.handle}: {x.role or x.doing}" for x in teammates]
                 description += "\n".join(
                     ["\nTeammates (`who` is always current):", *(roster or ["none yet"]), QUOTED]
                 )
             tools.append(types.Tool(name=name, description=description, input_schema=schema))
         return types.ListToolsResult(tools=tools)
 
-    async def _watch(self, context: Context, listed: dict[str, str]) -> None:
+    async def _watch(self, context: Context, listed: list[_Teammate]) -> None:
         """A new list of tools costs the model its cache, so a change of task is not worth one."""
 
-        def gist(teammates: dict[str, str]) -> dict[str, str]:
-            return {k: "" if v.startswith("working on") else v for k, v in teammates.items()}
+        def gist(teammates: list[_Teammate]) -> dict[str, str]:
+            return {teammate.handle: teammate.role for teammate in teammates}
 
         while True:
             await asyncio.sleep(ROSTER_SECONDS)
@@ -101,50 +113,47 @@ class _Server:
                     "Nothing was erased, since that needs a person's leave. "
                     f"Run `knoot forget {word(tool.name)}`, which asks for it."
                 )
-            voice, self._has_acted = self._voice(call.name, dict(context.meta or {})), True
+            client, self._has_acted = self._client(call.name, dict(context.meta or {})), True
             if isinstance(tool, SendMessage):
-                return _result(await _send(context, tool, voice))
-            return _result(await _in_thread(lambda: tool.run(voice)))
+                return _result(await _send(context, tool, client))
+            return _result(await _in_thread(lambda: tool.run(client)))
         except ValidationError as error:
             wrong = [f"{'.'.join(map(str, x['loc']))}: {x['msg']}" for x in error.errors()[:5]]
             return _result(f"Nothing was done. Correct the arguments: {'; '.join(wrong)}.", True)
         except (Problem, OSError) as error:
             return _result(str(error), True)
 
-    def _voice(self, tool: str, meta: dict[str, Any]) -> Voice:
-        """Codex names its session in each call, and Claude Code in our environment."""
+    def _client(self, tool: str, meta: dict[str, Any]) -> Client:
+        """Some agents name their session in each call, and others in our environment."""
         named = [meta.get("sessionId"), *environment.session_ids(os.environ)]
         sessions = [name for name in named if name and isinstance(name, str)][:1]
-        origin = {"client_sessions": sessions, "has_terminal": False}
-        return Voice(["mcp", tool], origin | {"own_session": self._own_session})
+        return Client(Origin(tuple(sessions), own_session=self._own_session), ["mcp", tool])
 
 
-async def _send(context: Context, tool: SendMessage, voice: Voice) -> str:
-    sending = _in_thread(lambda: tool.send(voice))
+async def _send(context: Context, tool: SendMessage, client: Client) -> str:
+    sending = _in_thread(lambda: tool.send(client))
     try:
         sent = await asyncio.shield(sending)
-        if not sent.get("ask"):
-            return teamwork.posted(sent)
-        return await _await_replies(context, tool, voice, sent)
+        if not sent.ask:
+            return chat.posted(sent)
+        collecting, waited = _in_thread(partial(_collect, client, sent.ask)), 0
+        while not collecting.done():
+            notes = " ".join(chat.notes(sent)) or None
+            await context.session.report_progress(waited, tool.timeout, notes)
+            await asyncio.wait([collecting], timeout=PROGRESS_SECONDS)
+            waited += PROGRESS_SECONDS
+        return collecting.result()
     except asyncio.CancelledError:
         # What is on its way cannot be called back, so wait to learn which ask it opens.
         with anyio.CancelScope(shield=True), suppress(Problem, OSError):
-            if ask := (await sending).get("ask"):
-                await _in_thread(lambda: voice.act("cancel_ask", ask=ask))
+            if ask := (await sending).ask:
+                await _in_thread(lambda: client.call(CancelAsk(ask)))
         raise
 
 
-async def _await_replies(context: Context, tool: SendMessage, voice: Voice, sent: Json) -> str:
-    def collect() -> str:
-        with voice.collecting(sent["ask"]) as found:
-            return f"{found['summary']}\n{QUOTED}"
-
-    collecting, waited = _in_thread(collect), 0
-    while not collecting.done():
-        await context.session.report_progress(waited, tool.timeout, " ".join(sent["notes"]) or None)
-        await asyncio.wait([collecting], timeout=PROGRESS_SECONDS)
-        waited += PROGRESS_SECONDS
-    return collecting.result()
+def _collect(client: Client, ask_id: str) -> str:
+    with teamwork.collecting(client, ask_id) as found:
+        return f"{replies(found)}\n{QUOTED}"
 
 
 def _asks_nobody(context: Context) -> bool:
@@ -159,29 +168,28 @@ def _offered() -> dict[str, Any]:
     return {x: tool for x, tool in TOOLS.items() if not name or (bot and x in bot.tools)}
 
 
-def _teammates() -> dict[str, str]:
+def _teammates() -> list[_Teammate]:
     try:
-        overview = daemon_client.ask("who")
+        overview = Client().call(Who())
     except (Problem, OSError):
-        return {}
-    own = [
-        os.environ.get(name)
-        for name in ("KNOOT_SESSION", "KNOOT_BOT", *environment.SESSION_VARIABLES)
-    ]
-    others = [x for x in overview["sessions"] if x["id"] not in own and x["handle"] not in own[:2]]
-    return {word(x["handle"]): _purpose(x) for x in [*others, *overview["people"]][:MAX_TEAMMATES]}
+        return []
+    names = [os.environ.get(name) for name in ("KNOOT_SESSION", "KNOOT_BOT")]
+    ids = [*names, *environment.session_ids(os.environ)]
+    others = [x for x in overview.sessions if x.id not in ids and x.handle not in names]
+    teammates = [_teammate(x.handle, x.description, x.skills, x.intent) for x in others]
+    teammates += [_teammate(x.handle, x.description) for x in overview.people]
+    return [*{x.handle: x for x in teammates[:MAX_TEAMMATES]}.values()]
 
 
-def _purpose(teammate: Json) -> str:
-    skills = (
-        f" (skills: {', '.join(map(word, teammate['skills']))})" if teammate.get("skills") else ""
-    )
-    if teammate["description"] or skills:
-        return quote(teammate["description"], 160) + skills
-    return f"working on {quote(teammate.get('intent') or 'nothing yet', 100)}"
+def _teammate(
+    handle: str, description: str, skills: tuple[str, ...] = (), intent: str = ""
+) -> _Teammate:
+    role = quote(description, 160) if description or skills else ""
+    role += f" (skills: {', '.join(map(word, skills))})" * bool(skills)
+    return _Teammate(word(handle), role, f"working on {quote(intent or 'nothing yet', 100)}")
 
 
-def _plain(schema: Any, definitions: Json | None = None) -> Any:
+def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
     """Without references, which not every model's API takes, or titles, which say nothing."""
     if isinstance(schema, list):
         return [_plain(part, definitions) for part in schema]

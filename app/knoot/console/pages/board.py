@@ -15,7 +15,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import roster, views
 from knoot.core.teamwork.commands import AddTasks, Assign, Conclude, Draft
 from knoot.core.teamwork.events import TeamEvent
-from knoot.core.teamwork.views import Json
+from knoot.core.teamwork.view_text import Json, task_json
 from knoot.relay.dependencies import Relay
 from knoot.relay.services import Services
 from knoot.relay.tables import StreamRow
@@ -36,7 +36,7 @@ COLUMNS = {
 
 def _overview(state: State) -> Json:
     tasks = list(state.teamwork.tasks.values())
-    shown = {task.id: views.task(state, task) for task in tasks}
+    shown = {task.id: task_json(views.task(state, task)) for task in tasks}
     return {
         "groups": {
             name: [shown[x.id] for x in tasks if x.status in statuses]

@@ -11,7 +11,7 @@ from knoot.console.inputs import Stream, Typed
 from knoot.console.pages.browser import Signed
 from knoot.console.visitors import InTeam
 from knoot.core.state import State
-from knoot.core.teamwork import roster, views
+from knoot.core.teamwork import roster, view_text, views
 from knoot.core.teamwork.commands import CancelAsk, Reply, Say, StopTurn
 from knoot.core.teamwork.events import Posted
 from knoot.core.teamwork.views import Json
@@ -96,8 +96,8 @@ async def say(
     assert isinstance(post, Posted)
     if post.thread != thread:
         return render.redirect(request, f"/app/chat?repo={row.repo}&thread={post.thread}")
-    notes = await relay.look(row, lambda state: views.unheard(state, [post], post.cause))
-    return render.notice(request, " ".join(["Posted.", *notes]))
+    caveats = await relay.look(row, lambda state: [*views.caveats(state, [post], post.cause)])
+    return render.notice(request, " ".join(["Posted.", *map(view_text.caveat, caveats)]))
 
 
 @router.post("/repos/{repo}/reply")

@@ -1,21 +1,17 @@
-"""Teamwork as JSON, the same for the commands, the API and the console."""
+"""Teamwork as its readers see it, the same for the commands, the relay's API and the console."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from knoot.core.events import Event
-from knoot.core.narrate import for_whom
 from knoot.core.state import Session, State
-from knoot.core.teamwork import allocation, roster, threads, tickets
+from knoot.core.teamwork import allocation, roster, threads, tickets, view_text
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
 from knoot.core.teamwork.holds import LEFT
-from knoot.core.teamwork_state import Ask, Cause, Question, Task, Thread
-from knoot.core.text import listing, word
+from knoot.core.teamwork.view_text import Json as Json
+from knoot.core.teamwork.view_types import AskView, Caveat, Progress, ReplyView, TaskView
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Task, Thread
 
-Json = dict[str, Any]
-
-IDLE = "idle and cannot be woken, so it will hear at its next prompt"
 # What a thread shows besides its messages.
 _REMARKED = (
     *(e.ChainStopped, e.TicketPassed, e.TicketClosed, e.QuestionFailed, e.AskFinished),
@@ -37,16 +33,6 @@ def participant(state: State, session: Session) -> Json:
     }
 
 
-def people(state: State) -> list[Json]:
-    """Those who have introduced themselves."""
-    tags = state.teamwork.tags
-    return [
-        {"handle": handle, "author": person.author, "description": tags[person.mailbox].description}
-        for handle, person in state.handles.items()
-        if person.mailbox in tags and handle == person.name.casefold()
-    ]
-
-
 def thread(of: Thread) -> Json:
     head = {"thread": of.id, "title": of.title, "parent": of.parent or None}
     return head | {"started_by": of.by.handle, "last": of.at, "count": of.messages}
@@ -59,7 +45,9 @@ def thread_state(state: State, thread_id: str) -> Json:
     return (thread(known) if known else {"thread": thread_id, "title": "", "parent": None}) | {
         "subthreads": [thread(x) for x in work.threads.values() if x.parent == thread_id],
         "whiteboard": threads.whiteboard(state, thread_id),
-        "asks": [ask(state, x) for x in work.open_asks() if x.thread == thread_id],
+        "asks": [
+            view_text.ask_json(ask(state, x)) for x in work.open_asks() if x.thread == thread_id
+        ],
     }
 
 
@@ -93,91 +81,82 @@ def message(post: e.Posted) -> Json:
     }
 
 
-def unheard(state: State, posts: Sequence[e.Posted], cause: Cause) -> list[str]:
+def caveats(state: State, posts: Sequence[e.Posted], cause: Cause) -> Iterator[Caveat]:
     """What their sender should know of who will not answer soon."""
-    notes, first = [], posts[0]
     for reader in dict.fromkeys(reader for post in posts for reader in post.to):
-        if (session := state.sessions.get(reader.id)) is None:
-            notes.append(f"{reader.handle} has no session, so this waits in their inbox.")
-        elif not roster.is_reachable(session, cause):
-            notes.append(f"{reader.handle} is {IDLE}.")
+        if reader.id not in state.sessions:
+            yield Caveat("away", [reader.handle])
+        elif _is_asleep(state, reader, cause):
+            yield Caveat("asleep", [reader.handle])
+    first = posts[0]
     if first.by.is_person and not (first.owed or first.ask or first.answers):
-        notes.append("Nobody listens to chat, so name who should answer: @HANDLE.")
+        yield Caveat("no_listener")
     elif first.owed == "listener" and not any(
         roster.is_reachable(x, cause) for x in tickets.listeners(state)
     ):
-        notes.append(f"Each session that listens is {IDLE}.")
-    return notes
+        yield Caveat("listeners_asleep")
 
 
-def ask(state: State, of: Ask) -> Json:
-    head = {"ask": of.id, "thread": of.thread, "from": of.by.handle, "deadline": of.deadline}
+def ask(state: State, of: Ask) -> AskView:
     replies = [_reply(state, of, question) for question in of.questions]
-    missing = [reply["to"] for reply in replies if reply["status"] != ANSWERED]
-    return head | {"outcome": of.outcome or "open", "replies": replies, "missing": missing}
+    missing = [reply.to for reply in replies if reply.status != ANSWERED]
+    outcome = of.outcome or "open"
+    return AskView(of.id, of.thread, of.by.handle, of.deadline, outcome, replies, missing)
 
 
-def _reply(state: State, of: Ask, question: Question) -> Json:
-    session, status, why = state.sessions.get(question.to.id), ANSWERED, ""
-    if question.outcome and question.outcome != ANSWERED:
-        status, why = "left" if question.outcome == LEFT else "failed", question.outcome
-    elif of.outcome == "cancelled" and not question.outcome:
-        status, why = "cancelled", "the ask was cancelled"
-    elif not question.outcome:
-        status = "missing" if of.outcome else "waiting"
-        if question.to.is_person:
-            why = "it is a person, or has no session now"
-        elif session and not roster.is_reachable(session, of.cause):
-            why = f"it is {IDLE}"
-    return {
-        "id": question.id,
-        "to": question.to.handle,
-        "author": question.to.author,
-        "person": question.to.is_person,
-        "question": question.text,
-        "status": status,
-        "why": why or None,
-        "text": question.reply or None,
-    }
+def _reply(state: State, of: Ask, question: Question) -> ReplyView:
+    to = question.to
+    reply = ReplyView(
+        id=question.id,
+        to=to.handle,
+        author=to.author,
+        person=to.is_person,
+        question=question.text,
+        status="missing" if of.outcome else "waiting",
+        reason="",
+        is_asleep=_is_asleep(state, to, of.cause),
+        text=question.reply or None,
+    )
+    if question.outcome == ANSWERED:
+        reply.status = "answered"
+    elif question.outcome:
+        reply.status = "left" if question.outcome == LEFT else "failed"
+        reply.reason = question.outcome
+    elif of.outcome == "cancelled":
+        reply.status = "cancelled"
+    return reply
 
 
-def task(state: State, of: Task) -> Json:
+def task(state: State, of: Task) -> TaskView:
     is_retry = of.failures and of.status in ("waiting", "ready")
-    return {
-        "id": of.id,
-        "title": of.title,
-        "status": "failed" if is_retry else of.status,
-        "ready": of.status == "ready",
-        "detail": _detail(state, of),
-        "after": of.after,
-        "skills": of.skills,
-        "assignee": of.call.to.handle if of.call and of.call.to else of.assignee or None,
-        "holder": of.hold.by.handle if of.hold else None,
-        "expires": of.hold.expires if of.hold else None,
-        "failures": of.failures,
-        "bids": of.bids,
-        "note": of.note or None,
-        "thread": of.thread or None,
-        "added_by": of.by.handle,
-    }
+    offeree = of.call.to if of.call else None
+    last = (of.last or of.by.handle) if of.is_over else ""
+    progress = Progress(
+        worker=of.hold.by.handle if of.hold else last,
+        call=of.call,
+        absent_assignee="" if offeree or of.failures else of.assignee,
+        is_asleep=offeree is not None and _is_asleep(state, offeree, of.cause),
+        unmet={x: state.teamwork.tasks[x].status for x in allocation.unmet(state, of)},
+    )
+    return TaskView(
+        id=of.id,
+        title=of.title,
+        status="failed" if is_retry else of.status,
+        ready=of.status == "ready",
+        progress=progress,
+        after=of.after,
+        skills=of.skills,
+        assignee=offeree.handle if offeree else of.assignee or None,
+        holder=of.hold.by.handle if of.hold else None,
+        expires=of.hold.expires if of.hold else None,
+        failures=of.failures,
+        bids=of.bids,
+        note=of.note or None,
+        thread=of.thread or None,
+        added_by=of.by.handle,
+    )
 
 
-def _detail(state: State, of: Task) -> str:
-    board = state.teamwork.tasks
-    if of.hold or of.is_over:
-        return f"by {of.hold.by.handle if of.hold else of.last or of.by.handle}"
-    if of.status == "parked":
-        return f"for a person, after {of.failures} failed attempts"
-    if of.call:
-        is_overridden = of.assignee and not of.call.to and not of.failures
-        absent = f", as {word(of.assignee)} is absent" if is_overridden else ""
-        assignee = state.sessions.get(of.call.to.id) if of.call.to else None
-        absent += (
-            f", who is {IDLE}" if assignee and not roster.is_reachable(assignee, of.cause) else ""
-        )
-        return "to try again " * bool(of.failures) + for_whom(of.call) + absent
-    waits = [
-        f"{x} ({board[x].status})" if board[x].status in ("cancelled", "parked") else x
-        for x in allocation.unmet(state, of)
-    ]
-    return f"for {listing(waits, 5) or 'its turn'}"
+def _is_asleep(state: State, participant: Actor, cause: Cause) -> bool:
+    session = state.sessions.get(participant.id)
+    return session is not None and not roster.is_reachable(session, cause)

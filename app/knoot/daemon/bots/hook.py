@@ -1,6 +1,7 @@
 """The hooks of a bot's agent: they act as the bot, and hold it to the rights of its turn."""
 
 import asyncio
+import json
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,8 +9,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from knoot.agents.base import Answer, HookCall, Moment, ToolCall
+from knoot.api.bots import STAND_IN, DeferredCall, Job
 from knoot.bots.config import Bot
-from knoot.bots.protocol import STAND_IN, Job
 from knoot.core.entries import Entry
 from knoot.core.teamwork import views
 from knoot.daemon.bots import screening
@@ -18,7 +19,7 @@ from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.hooks.handler import HookHandler
 from knoot.daemon.hooks.hook import Hook
 from knoot.daemon.memory.repo_memory import RepoMemory
-from knoot.daemon.messaging import inbox, wording
+from knoot.daemon.messaging import inbox
 from knoot.daemon.server import Response
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions
@@ -27,7 +28,7 @@ from knoot.shim import alarm
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
 _FOR_A_GUEST = "This turn is a guest's, which is read-only unless its owner grants more."
-_REFERRED = (
+_DEFERRED = (
     "This needs the approval of this bot's owner, who is asked when you stop. If you can do "
     "without it, go on. Otherwise end your turn now, and you will be told the answer."
 )
@@ -65,21 +66,19 @@ class BotHooks:
             self.sessions.save(session)
 
     async def _check_rights(self, hosted: HostedBot, job: Job, call: HookCall) -> Answer:
-        answer = Answer()
+        answer, deferred = Answer(), hosted.deferred
         for tool in call.tools if call.moment is Moment.BEFORE_TOOL else ():
             kind, verdict = await asyncio.to_thread(_judged, hosted.bot, job, tool, call.cwd)
             if verdict == "deny" or not hosted.accepts(job.cause.senders):
                 return Answer(f"knoot: {_denial(job, kind, is_by_rule=verdict == 'deny')}")
-            referrals = self.hosts.referrals(hosted.bot.name, job)
             if verdict == "ask" and call.client.can_ask:
                 # Or its own settings might let the call through without asking the host.
-                referrals.verdicts[tool.id], answer.needs_approval = "ask", True
+                deferred.verdicts[tool.id], answer.needs_approval = "ask", True
             elif verdict == "ask" and kind in _DONE_UNASKED:
                 given = {"command": tool.shell} if tool.shell else tool.query
                 given = given | {"cwd": os.path.join(call.cwd, tool.folder)}
-                referred = {"kind": kind, "title": tool.name, "rawInput": given}
-                if not referrals.admits(tool.id, referred):
-                    return Answer(f"knoot: {_REFERRED}")
+                if not deferred.admits(tool.id, DeferredCall(kind, tool.name, json.dumps(given))):
+                    return Answer(f"knoot: {_DEFERRED}")
         return answer
 
 
@@ -116,6 +115,4 @@ class _Screen:
         if letter.kind != "answers" or not (ask := state.teamwork.asks.get(letter.about)):
             return replace(delivery, letter=screening.notice(letter, touched))
         ask = await screening.replies(self.hosted.verifier, ask, self.hosted.asked)
-        return replace(
-            delivery, words=wording.replies(views.ask(state, ask), wording.ANSWERS_BYTES)
-        )
+        return replace(delivery, ask=views.ask(state, ask))

@@ -8,9 +8,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from knoot.api.bots import BotStatus, Job
 from knoot.bots import gates
 from knoot.bots.config import Bot
-from knoot.bots.protocol import BotStatus, Job
 from knoot.core.commands import Announce, End, MarkRead, Refused, Release
 from knoot.core.mail import MAX_MESSAGE_BYTES
 from knoot.core.redact import mask_secrets
@@ -20,6 +20,7 @@ from knoot.core.teamwork import commands as c
 from knoot.core.teamwork_state import Call, Cause, Tag, Task
 from knoot.core.text import clip, quote, size_in_answer
 from knoot.core.wire import ClientCommand
+from knoot.daemon.bots.deferred import DeferredCalls
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncer, Syncers
 from knoot.daemon.trust.signer import Signer
@@ -52,6 +53,7 @@ class HostedBot:
         self.client = ""  # as which any hook has fired in that process
         self.is_hooked = False  # one has fired there before a tool
         self.asked: dict[str, str] = {}  # in this turn, by question: whom it named
+        self.deferred = DeferredCalls()  # in this turn
         self._cap = gates.RateCap()
         self._admitted: set[str] = set()  # messages that have passed the gates, and wait
         self._failed_at = 0.0
@@ -207,9 +209,8 @@ class HostedBot:
         )
         if not is_its_own and self.bot.answers != "any":
             return False
-        if self._why_not(
-            self._of_task(task), me, verifier
-        ):  # it is taken up only to say so, and once
+        if self._why_not(self._of_task(task), me, verifier):
+            # It is taken up only to say so, and once.
             return bool(call.to) or (call.mode == "open" and not task.note)
         sender = task.cause.senders[0]
         if sender != self.owner and self._cap.excess(sender, uptime()):
@@ -313,7 +314,8 @@ class HostedBot:
         )
         job.guests = sorted({*job.cause.senders} - {self.owner} | verifier.guests_in(job.keys))
         job.stall_seconds = self.bot.stall_seconds or self.site.project.lease_seconds
-        self.job, self.is_withdrawn, self.asked = job, False, {}
+        self.job, self.is_withdrawn = job, False
+        self.asked, self.deferred = {}, DeferredCalls()
         replica.post(c.Turn(session=session, state="started", cause=replace(job.cause, proofs=())))
         return True
 

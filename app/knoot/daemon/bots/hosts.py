@@ -3,15 +3,15 @@
 import asyncio
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
+
+from knoot.api.bots import Approval, BotStatus, HostStatus, Poll
 from knoot.bots import config
 from knoot.bots.config import Bot
-from knoot.bots.protocol import Approval, Attending, BotStatus, Job, Orders
 from knoot.core.commands import End, session_id
 from knoot.core.state import BOT
 from knoot.daemon.bots.hosted import HostedBot
-from knoot.daemon.bots.referrals import Referrals
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.sync.replica import Replica, any_change
@@ -19,20 +19,19 @@ from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Watched
 from knoot.machine.home import Problem, home
 
-ATTEND_SECONDS = 8.0
+POLL_SECONDS = 8.0
 BUSY_SECONDS = 1.0  # while there are tasks, since one may be tried again without any event
 # A host that has not asked again in this long is frozen.
 SILENT_SECONDS = 20.0
 
 
-@dataclass
-class _Host:
-    heard: float = field(default_factory=uptime)
+class _Host(Struct):
+    approvals: dict[str, Approval]
+    heard: float = 0
     version: int = 0
     told: object = None
     news: asyncio.Event = field(default_factory=asyncio.Event)
-    approvals: dict[str, Approval] = field(default_factory=dict)
-    verdicts: dict[str, bool] = field(default_factory=dict)
+    verdicts: dict[str, bool] = {}
 
 
 class Hosts:
@@ -40,53 +39,42 @@ class Hosts:
         self.hosted_bots: dict[str, HostedBot] = {}  # by the bot's name
         self._sites, self._syncers = sites, syncers
         self._hosts: dict[str, _Host] = {}
-        self._referrals: dict[str, Referrals] = {}  # by the bot's name
-        self._lines: set[str] = set()
+        self._connected: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
         self._turn = asyncio.Lock()
         self._started = uptime()
         self._is_closing = False
 
-    async def attend(self, attending: Attending, variables: Mapping[str, str]) -> Orders:
+    async def poll(self, poll: Poll, variables: Mapping[str, str]) -> HostStatus:
         """Answers when the host has something to do, and else in time to renew its bots' holds."""
-        if attending.host not in self._hosts:
-            self._hosts[attending.host] = _Host(approvals={x.id: x for x in attending.approvals})
-        host = self._hosts[attending.host]
+        if poll.host not in self._hosts:
+            self._hosts[poll.host] = _Host(approvals={x.id: x for x in poll.approvals})
+        host = self._hosts[poll.host]
         host.heard = uptime()
         try:
-            problems = await asyncio.shield(self._enrol(attending, variables))
-            return await self._orders(attending, host, problems)
+            problems = await asyncio.shield(self._enrol(poll, variables))
+            return await self._next_status(poll, host, problems)
         except asyncio.CancelledError:
-            # It hung up before it had a line to this daemon, so nothing else would tell us.
-            if attending.host not in self._lines and not self._is_closing:
-                await self._drop(attending.host)
+            # It hung up before it had sent `StayConnected`, so nothing else would tell us.
+            if poll.host not in self._connected and not self._is_closing:
+                await self._drop(poll.host)
             raise
 
-    async def hold_line(self, host_id: str) -> None:
+    async def stay_connected(self, host_id: str) -> None:
         """Never answers. A host keeps this open, so that its death is known at once."""
-        self._lines.add(host_id)
+        self._connected.add(host_id)
         try:
             await asyncio.Event().wait()
         finally:
-            self._lines.discard(host_id)
+            self._connected.discard(host_id)
             if not self._is_closing:
                 await self._drop(host_id)
-
-    def nudge(self, hosted: HostedBot) -> None:
-        if host := self._hosts.get(hosted.host):
-            host.news.set()
 
     def current(self, name: str) -> HostedBot | None:
         """With its settings as they are now, so that a guest who is taken off loses all at once."""
         if hosted := self.hosted_bots.get(name):
             hosted.bot = self._settings.get().get(name, hosted.bot)
         return hosted
-
-    def referrals(self, name: str, job: Job) -> Referrals:
-        """None outlasts its turn."""
-        if name not in self._referrals or self._referrals[name].job != job.id:
-            self._referrals[name] = Referrals(job.id)
-        return self._referrals[name]
 
     def approvals(self) -> list[Approval]:
         waiting = [
@@ -97,17 +85,20 @@ class Hosts:
         ]
         return [x for x in waiting if (hosted := self.hosted_bots.get(x.bot)) and hosted.job]
 
-    def set_approval(self, hosted: HostedBot, approval: Approval | None, settled: str) -> None:
-        host = self._hosts[hosted.host]
-        host.approvals.pop(settled, None)
-        host.verdicts.pop(settled, None)
-        if approval:
-            host.approvals[approval.id] = approval
+    def open_approval(self, hosted: HostedBot, approval: Approval) -> None:
+        self._hosts[hosted.host].approvals[approval.id] = approval
 
-    def clear_approvals(self, hosted: HostedBot) -> None:
-        for approval in list(self._hosts[hosted.host].approvals.values()):
-            if approval.bot == hosted.bot.name:
-                self.set_approval(hosted, None, approval.id)
+    def close_approval(self, hosted: HostedBot, approval_id: str) -> None:
+        host = self._hosts[hosted.host]
+        host.approvals.pop(approval_id, None)
+        host.verdicts.pop(approval_id, None)
+
+    async def finish_turn(self, hosted: HostedBot, text: str, *, is_done: bool) -> None:
+        host = self._hosts[hosted.host]
+        for approval in [x for x in host.approvals.values() if x.bot == hosted.bot.name]:
+            self.close_approval(hosted, approval.id)
+        await hosted.finish(text, is_done=is_done)
+        host.news.set()
 
     def answer(self, approval_id: str, is_allowed: bool) -> None:
         for host in self._hosts.values():
@@ -132,21 +123,23 @@ class Hosts:
     def close(self) -> None:
         self._is_closing = True
 
-    async def _enrol(self, attending: Attending, variables: Mapping[str, str]) -> dict[str, str]:
+    async def _enrol(self, poll: Poll, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns why each that cannot run cannot."""
         problems: dict[str, str] = {}
         sites: dict[str, Site] = {}
+        settings = self._settings.get()
+        bots = [settings[name] for name in poll.bots if name in settings]
         async with self._turn:
-            for bot in attending.bots:
+            for bot in bots:
                 try:
                     if bot.workspace not in sites:
                         sites[bot.workspace] = await self._site_of(bot, variables)
-                    await self._seat(bot, sites[bot.workspace], attending)
+                    await self._register(bot, sites[bot.workspace], poll)
                 except Problem as problem:
                     problems[bot.name] = str(problem)
-            wanted = {bot.name for bot in attending.bots} - set(problems)
+            wanted = {bot.name for bot in bots} - set(problems)
             for name, hosted in list(self.hosted_bots.items()):
-                if hosted.host == attending.host and name not in wanted:
+                if hosted.host == poll.host and name not in wanted:
                     await self.hosted_bots.pop(name).leave()
         return problems
 
@@ -157,35 +150,35 @@ class Hosts:
             raise Problem(f"its workspace {bot.workspace} is not enrolled. Run `knoot init` there.")
         return site
 
-    async def _seat(self, bot: Bot, site: Site, attending: Attending) -> None:
+    async def _register(self, bot: Bot, site: Site, poll: Poll) -> None:
         hosted = self.hosted_bots.get(bot.name)
-        if hosted and hosted.host != attending.host:
+        if hosted and hosted.host != poll.host:
             raise Problem("another `knoot bot run` on this machine has it already.")
         if hosted and hosted.site.replica.key != site.replica.key:
             await hosted.leave()
             hosted = None
         if hosted is None:
-            running = attending.running.get(bot.name)
-            hosted = HostedBot(bot, site, self._syncers, attending.host, running)
+            running = poll.running.get(bot.name)
+            hosted = HostedBot(bot, site, self._syncers, poll.host, running)
             self.hosted_bots[bot.name] = hosted
         hosted.bot, hosted.site = bot, site
         await hosted.be_present()
 
-    async def _orders(self, attending: Attending, host: _Host, problems: dict[str, str]) -> Orders:
-        own = [x for x in self.hosted_bots.values() if x.host == attending.host]
+    async def _next_status(self, poll: Poll, host: _Host, problems: dict[str, str]) -> HostStatus:
+        own = [x for x in self.hosted_bots.values() if x.host == poll.host]
         replicas = list({x.site.replica.key: x.site.replica for x in own}.values())
-        seconds = min([ATTEND_SECONDS, *(x.hold_seconds / 3 for x in own)])
+        seconds = min([POLL_SECONDS, *(x.hold_seconds / 3 for x in own)])
         deadline = uptime() + seconds
         while True:
             seen = [replica.state.seq for replica in replicas]
             host.news.clear()
             await asyncio.shield(self._advance(own))
             statuses = {x.bot.name: x.status for x in own}
-            statuses |= {name: BotStatus(problem=why) for name, why in problems.items()}
+            statuses |= {name: BotStatus(error=why) for name, why in problems.items()}
             if (statuses, host.verdicts) != host.told:
                 host.version, host.told = host.version + 1, (statuses, dict(host.verdicts))
-            if host.version != attending.seen or uptime() >= deadline:
-                return Orders(host.version, statuses, host.verdicts)
+            if host.version != poll.seen or uptime() >= deadline:
+                return HostStatus(host.version, statuses, host.verdicts)
             if seen == [replica.state.seq for replica in replicas]:
                 has_tasks = any(x.state.teamwork.tasks for x in replicas)
                 wait = min(deadline - uptime(), BUSY_SECONDS if has_tasks else seconds)

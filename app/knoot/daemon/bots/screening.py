@@ -3,20 +3,17 @@
 import re
 from collections.abc import Iterable, Mapping
 
-import msgspec
 from msgspec.structs import replace
 
+from knoot.api.chat import Background, Said, WhiteboardLine
 from knoot.core import handles
 from knoot.core.commands import session_id
 from knoot.core.entries import Entry
-from knoot.core.proofs import Proof
 from knoot.core.state import Letter, Party, Place
 from knoot.core.teamwork import roster, threads
 from knoot.core.teamwork.asks import ANSWERED
-from knoot.core.teamwork.views import Json
 from knoot.core.teamwork_state import Ask, Question, Tag
 from knoot.daemon.memory.repo_memory import RepoMemory
-from knoot.daemon.messaging.catching_up import Background
 from knoot.daemon.trust.verifier import Verifier, keys_behind
 from knoot.daemon.workspace.sessions import LocalSessions
 
@@ -24,22 +21,22 @@ UNSIGNED_REPLY = "what came back is not signed by a machine of theirs that is kn
 
 
 def background(verifier: Verifier, whole: Background) -> Background:
-    found = {part: [*_messages(verifier, said)] for part, said in whole.found.items()}
-    found["recap"] = [x for x in found["recap"] if x["thread"] == whole.thread]
+    recap = [said for said in _signed(verifier, whole.recap) if said.thread == whole.thread]
     work = verifier.replica.state.teamwork
     # The relay words the whiteboard, so a line stands only if a signed text gives the same.
-    sound = {threads.answering(x["from"], x["text"]) for x in found["recap"]}
+    sound = {threads.answering(said.sender, said.text) for said in recap}
     held = (work.tasks[task_id] for task_id in work.held_tasks)
     sound |= {threads.working_on(task) for task in held if not verifier.why_not_task(task)}
-    board = [
-        {
-            "handle": handles.tidy_name(line["handle"]),
-            "status": line["status"] if line["status"] in threads.STATUSES else "working",
-            "doing": line["doing"] * (line["doing"] in sound),
-        }
-        for line in whole.board
+    whiteboard = [
+        WhiteboardLine(
+            handles.tidy_name(line.handle),
+            line.status if line.status in threads.STATUSES else "working",
+            line.doing if line.doing in sound else "",
+        )
+        for line in whole.whiteboard
     ]
-    return Background(_thread_id(whole.thread), found, board)
+    related = list(_signed(verifier, whole.related))
+    return Background(_thread_id(whole.thread), recap, related, whiteboard)
 
 
 def teammates(verifier: Verifier, sessions: LocalSessions, keys: Iterable[str]) -> dict[str, str]:
@@ -102,16 +99,17 @@ def remembers(verifier: Verifier, memory: RepoMemory, entry: Entry) -> bool:
     return signer in account.vouching.acquaintances
 
 
-def _messages(verifier: Verifier, said: Iterable[Json]) -> Iterable[Json]:
+def _signed(verifier: Verifier, messages: Iterable[Said]) -> Iterable[Said]:
     seen = set()
-    for message in said:
-        proofs = msgspec.convert(message.get("proofs", ()), tuple[Proof, ...])
+    for said in messages:
+        proofs = said.proofs
         is_said = len(proofs) == 1 and proofs[0].deed in ("say", "ask", "reply")
-        if is_said and verifier.hears(proofs, message["text"]) and proofs[0].id not in seen:
+        if is_said and verifier.hears(proofs, said.text) and proofs[0].id not in seen:
             seen.add((proof := proofs[0]).id)
-            if verifier.belongs_in(proof, message["thread"]):
-                known = {"from": proof.handle(message["from"])}
-                yield message | known | {"thread": _thread_id(message["thread"])}
+            if verifier.belongs_in(proof, said.thread):
+                yield replace(
+                    said, sender=proof.handle(said.sender), thread=_thread_id(said.thread)
+                )
 
 
 def _thread_id(text: str) -> str:

@@ -14,11 +14,10 @@ from msgspec.structs import replace
 from knoot.agents.base import HookCall, Moment
 from knoot.core.state import Party
 from knoot.daemon.clock import uptime
-from knoot.daemon.commits import ledger, rescue
+from knoot.daemon.commits import ledger
 from knoot.daemon.commits.objections import CommitCheck, Objection
 from knoot.daemon.commits.records import Call, Origin
 from knoot.daemon.commits.repository import Repository
-from knoot.daemon.commits.rescue import Row
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.checkouts import Checkout
 from knoot.daemon.workspace.person_notes import PersonNotes
@@ -28,7 +27,6 @@ from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import find_root
-from knoot.machine.home import Problem
 from knoot.shell import ref_actions as ref
 from knoot.shell.effects import Effects
 
@@ -147,30 +145,14 @@ class RefJournal:
             for repository in self._repositories.values():
                 repository.tidy()
 
-    async def rescue(self, checkout: Checkout, spelled: str | None, *, restore: bool) -> list[Row]:
-        """Raises Problem."""
-        site, rows = self._sites.at(checkout.root), []
-        for each in (checkout, *self._submodules(checkout)):
-            path = checkout.name_of(each.root)
-            found = await self._rescue_in(self._of(each), site, spelled, restore=restore)
-            rows += [row | {"submodule": path or None} for row in found]
-        return rows
-
-    async def _rescue_in(
-        self, repository: Repository, site: Site | None, spelled: str | None, *, restore: bool
-    ) -> list[Row]:
-        if site:
-            repository.look(site)
-        if repository.accounting:
-            await asyncio.shield(repository.accounting)
-        await repository.ledger.tidy()
-        losses = rescue.choose(repository.ledger, spelled)
-        if not restore:
-            return [rescue.row(loss) for loss in losses]
-        try:
-            return [await rescue.restore(repository.ledger, loss) for loss in losses]
-        except (GitFailed, OSError) as error:
-            raise Problem(f"Cannot restore the commit: {error}.") from None
+    def repositories_in(self, checkout: Checkout) -> dict[str, Repository]:
+        """Its own and its submodules', by their path in it, with their refs as they are now."""
+        trees = (checkout, *self._submodules(checkout))
+        found = {checkout.name_of(tree.root): self._of(tree) for tree in trees}
+        if site := self._sites.at(checkout.root):
+            for repository in found.values():
+                repository.look(site)
+        return found
 
     def _look_after_command(
         self, scope: Scope, repository: Repository, site: Site, moment: Moment

@@ -1,22 +1,50 @@
 """Listing lost commits, and putting them on branches."""
 
+import asyncio
 from datetime import UTC, datetime
-from typing import Any
 
+from knoot.api.rescue import LostCommit
 from knoot.core.text import SHORT_ID
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.records import Loss
+from knoot.daemon.commits.repository import Repository
 from knoot.daemon.workspace.checkouts import as_text
+from knoot.git.process import GitFailed
 from knoot.git.refs import branch_of, short_name
 from knoot.git.worktree import BRANCH_PREFIX
 from knoot.machine.home import Problem
 
-Row = dict[str, Any]
 EVERYTHING = "."
 MIN_ID_CHARS = 4
 
 
-def choose(ledger: Ledger, spelled: str | None) -> list[Loss]:
+async def lost_commits(
+    repository: Repository, submodule: str, spelled: str | None, *, restore: bool
+) -> list[LostCommit]:
+    """Raises Problem."""
+    if repository.accounting:
+        await asyncio.shield(repository.accounting)
+    await repository.ledger.tidy()
+    found = []
+    for loss in _choose(repository.ledger, spelled):
+        commit = LostCommit(
+            commit=loss.commit,
+            ts=datetime.fromtimestamp(loss.at, UTC),
+            owner=loss.owner,
+            subject=loss.subject,
+            branch=as_text(short_name(loss.ref)),
+            submodule=submodule or None,
+        )
+        if restore:
+            try:
+                commit.restored, commit.restored_to = await _restore(repository.ledger, loss)
+            except (GitFailed, OSError) as error:
+                raise Problem(f"Cannot restore the commit: {error}.") from None
+        found.append(commit)
+    return found
+
+
+def _choose(ledger: Ledger, spelled: str | None) -> list[Loss]:
     """Newest first. One whose changes live on elsewhere is only found by name."""
     losses = list(reversed(ledger.book.losses.values()))
     missed = [loss for loss in losses if not loss.is_redundant]
@@ -29,31 +57,18 @@ def choose(ledger: Ledger, spelled: str | None) -> list[Loss]:
     return [loss for loss in on_ref if not loss.is_redundant] or on_ref
 
 
-def row(loss: Loss) -> Row:
-    return {
-        "kind": "commit",
-        "id": None,
-        "path": None,
-        "commit": loss.commit,
-        "ts": datetime.fromtimestamp(loss.at, UTC).isoformat(),
-        "owner": loss.owner,
-        "subject": loss.subject,
-        "branch": as_text(short_name(loss.ref)),
-    }
-
-
-async def restore(ledger: Ledger, loss: Loss) -> Row:
-    """Raises GitFailed, OSError or Problem."""
+async def _restore(ledger: Ledger, loss: Loss) -> tuple[bool, str]:
+    """Whether a branch had to be made, and the branch that has it."""
     store, short = ledger.store, loss.commit[:SHORT_ID]
     if not await store.graph.describe([loss.commit]):
         raise Problem(f"Commit {short} is no longer in the repository, and no copy of it was kept.")
     if branches := await store.graph.branches_with(loss.commit):
-        return row(loss) | {"restored": False, "restored_to": as_text(branches[0])}
+        return False, as_text(branches[0])
     await store.give_back([loss.commit], ledger.latest.tips().values(), pin=False)
     own = [branch_of(loss.ref)] if loss.was_deleted and branch_of(loss.ref) else []
     for name in [*own, f"rescued/{short}", f"rescued-{loss.commit}"]:
         if BRANCH_PREFIX + name not in ledger.latest.refs and await store.make_branch(
             name, loss.commit
         ):
-            return row(loss) | {"restored": True, "restored_to": as_text(name)}
+            return True, as_text(name)
     raise Problem(f"Git would not make a branch for {short}. Try `git branch NAME {short}`.")

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-import msgspec
-
+from knoot.api.people import Save
 from knoot.core.commands import End
 from knoot.core.events import ClaimDenied
 from knoot.core.text import duration, word
@@ -22,14 +20,6 @@ from knoot.git.history import History, is_from_git
 from knoot.git.process import GitFailed
 from knoot.machine.home import Problem
 from knoot.wording.parties import named
-
-
-class Save(msgspec.Struct):
-    """What became of a file that changed."""
-
-    path: str
-    outcome: Literal["held", "unclear", "taken"]
-    holder: str = ""
 
 
 @dataclass
@@ -115,7 +105,7 @@ class Editors:
         found = owners.of_file(site.replica.state, site.place, target.path)
         holder = next((owner.party for owner in found if owner.is_holder), None)
         if holder and holder.session != scope.party(site).session:
-            return Save(target.path, "taken", named(holder, site.place))
+            return Save(target.path, "taken", holder)
         is_unclear = any(
             x.kind is Kind.UNREADABLE and site.checkout.root in x.heads for x in running
         )

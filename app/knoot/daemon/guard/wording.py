@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from knoot.core.events import ClaimDenied
-from knoot.core.narrate import what_befell, who
-from knoot.core.state import Letter, Loss, Party, Place
+from knoot.core.narrate import who
+from knoot.core.state import Party
 from knoot.core.text import clean, count, duration, listing, word
 from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.reads import Read
@@ -17,6 +17,7 @@ from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.workspace.checkouts import as_text
 from knoot.git.files import is_within, stamp
 from knoot.shell.effects import Move
+from knoot.wording.mail import path_argument
 from knoot.wording.parties import named, where
 
 MAX_SHOWN = 8
@@ -238,7 +239,9 @@ def _way_back(copies: Sequence[Copy], root: str) -> str:
     sentences = [f"No copy of {_files(unsaved)} could be saved."] * bool(unsaved)
     if len(saved) > MAX_SHOWN:
         folder = os.path.commonpath([*saved]) or "."
-        sentences += [f"`knoot rescue {_argument(folder)} --restore` puts the saved files back."]
+        sentences += [
+            f"`knoot rescue {path_argument(folder)} --restore` puts the saved files back."
+        ]
     elif saved:
         commands = ", ".join(_restoring(path, saved[path]) for path in sorted(saved))
         sentences += [f"It is saved. To put it back: {commands}."]
@@ -247,7 +250,7 @@ def _way_back(copies: Sequence[Copy], root: str) -> str:
 
 def _restoring(path: str, copy: Copy) -> str:
     if path.isprintable() and copy.real_path == as_text(copy.real_path):
-        return f"`knoot rescue {_argument(path)} --restore`"
+        return f"`knoot rescue {path_argument(path)} --restore`"
     return f"`knoot rescue --restore --copy {copy.id}`"  # its name cannot be typed
 
 
@@ -284,46 +287,3 @@ def _stale(read: Read) -> str:
             f"{text} Your copy has changed too: read it again, to see if their change is here yet."
         )
     return f"{text} That change is not here yet: it comes when they push and you pull or merge."
-
-
-def loss_letter(letter: Letter, loss: Loss, here: Place) -> str:
-    path, holder = word(letter.path), letter.other
-    if is_suspect := letter.kind == "overwrote":
-        whose = "is held by" if loss.held else "has uncommitted work of"
-        opening = f"{path} {whose} {who(holder)}{' (a person)' * holder.person}, and"
-        closing = f'If it was your doing, put it right and say so: knoot msg {holder.handle} "..."'
-    else:
-        opening = f"{path}, {'which you hold' if loss.held else 'with your uncommitted work'},"
-        closing = "Read the file before you go on."
-    sentences = [
-        f"{opening} {what_befell(loss)}.",
-        "knoot does not see editors or background jobs, so it cannot be sure what did it.",
-    ]
-    if holder.place.tree != loss.place.tree:
-        whose = "their" if is_suspect else "your"
-        sentences.append(f"That was not in {whose} checkout, so the two versions will conflict.")
-    return " ".join([*sentences, _remedy(letter.path, loss, here), closing])
-
-
-def another_loss(letter: Letter) -> str:
-    """For one that came about just as the one before it."""
-    is_saved = letter.loss and letter.loss.copy == "saved"
-    remedy = f": `knoot rescue {_argument(letter.path)} --restore`" if is_saved else "."
-    return f"The same goes for {who(letter.other)}'s {word(letter.path)}{remedy}"
-
-
-def _remedy(path: str, loss: Loss, here: Place) -> str:
-    if loss.copy == "saved":
-        there = "" if loss.place.tree == here.tree else ", run in that checkout,"
-        return (
-            f"The version before is saved: `knoot rescue {_argument(path)} --restore`{there} "
-            "puts it back, and saves what it replaces."
-        )
-    if loss.copy == "none":
-        return "There was no such file before."
-    why = "It was too big to save" if loss.copy == "too_big" else "No copy of it could be saved"
-    return f"{why}, so `knoot rescue` cannot put it back."
-
-
-def _argument(path: str) -> str:
-    return shlex.quote(clean(f"./{path}" if path.startswith("-") else path).replace("\n", " "))

@@ -1,91 +1,144 @@
-"""What a host reports of a turn, and what `knoot bot approve` asks."""
+"""What a bot host asks and reports, and what `knoot bot approve` does."""
 
 import os
 import re
 from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 
+from knoot.api import bots as api
+from knoot.api.base import Done
+from knoot.api.operations import ONLY_THE_OWNER
 from knoot.bots.config import KINDS, OWN
-from knoot.bots.protocol import Attending, Job, Report
 from knoot.core.proofs import is_handle_of
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Step, StopTurn
-from knoot.core.teamwork.views import Json
 from knoot.daemon.bots import screening
 from knoot.daemon.bots.hosted import HostedBot
-from knoot.daemon.handlers.callers import Origin
+from knoot.daemon.bots.hosts import Hosts
+from knoot.daemon.handlers.call import Call
 from knoot.daemon.messaging import catching_up
-from knoot.daemon.parts import Parts
-from knoot.daemon.server import Request
+from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.machine.home import Problem
 from knoot.memory import vetting
 
-BACKGROUND_BYTES = 12_000
 MAX_TEAMMATES = 30
 WAITING = "waiting for its owner's approval"
 _APPROVING = re.compile(r"knoot\b.*\bapprove", re.DOTALL)
 
 
-class _Approving(msgspec.Struct):
-    origin: Origin = msgspec.field(default_factory=Origin)
-    ancestors: list[int] = []
-    id: str = ""
-    is_allowed: bool = False
+class BotHandlers(Struct):
+    hosts: Hosts
+    sessions: LocalSessions
+
+    # For the owner
+
+    async def list_approvals(self, request: api.ListApprovals, call: Call) -> api.Approvals:
+        self._check_is_no_agent(request.ancestors, call)
+        return api.Approvals(self.hosts.approvals())
+
+    async def answer_approval(self, request: api.AnswerApproval, call: Call) -> Done:
+        self._check_is_no_agent(request.ancestors, call)
+        self.hosts.answer(request.id, request.is_allowed)
+        return Done()
+
+    def _check_is_no_agent(self, ancestors: list[int], call: Call) -> None:
+        """One that has dropped its variables passes for a person, as far as the table can tell."""
+        sessions = self.sessions.loaded.values()
+        commands = (line for session in sessions for line in session.open_commands.values())
+        is_bots = any(x.process in ancestors for x in self.hosts.hosted_bots.values())
+        if is_bots or (not call.origin.has_terminal and any(map(_APPROVING.search, commands))):
+            raise Problem(ONLY_THE_OWNER)
+
+    # For the host
+
+    async def poll(self, request: api.Poll, call: Call) -> api.HostStatus:
+        return await self.hosts.poll(request, call.variables)
+
+    async def stay_connected(self, request: api.StayConnected, call: Call) -> Done:
+        await self.hosts.stay_connected(request.host)
+        return Done()
+
+    async def note_process(self, request: api.ReportProcess, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            hosted.note_process(request.process)
+        return Done()
+
+    async def briefing(self, request: api.GetBriefing, call: Call) -> api.Briefing:
+        if (hosted := self._running(request.turn)) is None or (job := hosted.job) is None:
+            raise Problem("That turn is over.")
+        replica, me, name = hosted.site.replica, hosted.me, hosted.bot.name
+        handle = me.handle if me and is_handle_of(me.handle, name) else name
+        people = [handle, job.sender]
+        whole = await catching_up.fetch(replica, people, job.text, job.thread, job.message)
+        background = screening.background(verifier := hosted.verifier, whole)
+        if heard := request.heard:
+            background.recap = [x for x in background.recap if x.seq > heard and x.sender != handle]
+        others = [x.key for x in roster.agents(replica.state) if x is not me][:MAX_TEAMMATES]
+        teammates = screening.teammates(verifier, self.sessions, others)
+        newest = max((said.seq for said in whole.recap), default=0)
+        return api.Briefing(handle, teammates, background, newest)
+
+    async def check_hook(self, request: api.CheckHook, call: Call) -> api.HookStatus:
+        if hosted := self._running(request.turn):
+            return api.HookStatus(_is_hook_known(hosted), hosted.is_hooked)
+        return api.HookStatus()
+
+    async def hook_verdict(self, request: api.GetHookVerdict, call: Call) -> api.HookVerdict:
+        hosted = self._running(request.turn)
+        return api.HookVerdict(hosted.deferred.verdicts.get(request.call_id) if hosted else None)
+
+    async def take_deferred(self, request: api.TakeDeferred, call: Call) -> api.Deferred:
+        hosted = self._running(request.turn)
+        return api.Deferred(hosted.deferred.take() if hosted else [])
+
+    async def allow_deferred(self, request: api.AllowDeferred, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            hosted.deferred.approved.append(request.call)
+        return Done()
+
+    async def step(self, request: api.ReportStep, call: Call) -> Done:
+        if (hosted := self._running(request.turn)) and not self._awaits_approval(hosted):
+            await _step(hosted, request.kind, request.path)
+        return Done()
+
+    async def open_approval(self, request: api.OpenApproval, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            self.hosts.open_approval(hosted, request.approval)
+            await _step(hosted, WAITING)
+        return Done()
+
+    async def close_approval(self, request: api.CloseApproval, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            self.hosts.close_approval(hosted, request.id)
+            await _step(hosted, WAITING if self._awaits_approval(hosted) else "think")
+        return Done()
+
+    async def stop_as_owner(self, request: api.StopAsOwner, call: Call) -> Done:
+        if (hosted := self._running(request.turn)) and (me := hosted.me):
+            owner = hosted.owner.partition("@")[0]
+            await hosted.site.replica.attempt(StopTurn(name=owner, bot=me.handle))
+        return Done()
+
+    async def finish_turn(self, request: api.FinishTurn, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            await self.hosts.finish_turn(hosted, request.text, is_done=request.is_done)
+        return Done()
+
+    def _running(self, turn: api.TurnId) -> HostedBot | None:
+        """The bot, unless that turn is over."""
+        if (hosted := self.hosts.current(turn.bot)) is None:
+            raise Problem("The daemon does not know this bot yet.")
+        return hosted if hosted.job and hosted.job.id == turn.job else None
+
+    def _awaits_approval(self, hosted: HostedBot) -> bool:
+        return any(approval.bot == hosted.bot.name for approval in self.hosts.approvals())
 
 
-async def answer(parts: Parts, request: Request) -> object:
-    if request.kind == "bot_attend":
-        attending = msgspec.json.decode(request.body, type=Attending)
-        return await parts.hosts.attend(attending, request.variables)
-    if request.kind == "bot_line":
-        await parts.hosts.hold_line(msgspec.json.decode(request.body, type=str))
-    if request.kind == "bot_approve":
-        return _approve(parts, request)
-    return await _report(parts, msgspec.json.decode(request.body, type=Report))
-
-
-async def _report(parts: Parts, report: Report) -> object:
-    hosted = parts.hosts.current(report.bot)
-    if hosted is None:
-        raise Problem("The daemon does not know this bot yet.")
-    if (job := hosted.job) is None or job.id != report.job:
-        return {"is_known": False, "has_fired": False}
-    match report.action:
-        case "started":
-            hosted.note_process(report.process)
-        case "material":
-            return await _material(parts, hosted, job, report.heard)
-        case "hooked":
-            return {"is_known": _is_hook_known(hosted), "has_fired": hosted.is_hooked}
-        case "verdict":
-            return parts.hosts.referrals(report.bot, job).verdicts.get(report.text, "")
-        case "referred":
-            return {"calls": parts.hosts.referrals(report.bot, job).take()}
-        case "approved":
-            parts.hosts.referrals(report.bot, job).approve(report.call)
-        case "step" if not _awaits_approval(parts, hosted):
-            await _step(hosted, job, report.text, report.path)
-        case "approval":
-            parts.hosts.set_approval(hosted, report.approval, settled=report.text)
-            await _step(hosted, job, WAITING if _awaits_approval(parts, hosted) else "think")
-        case "stop" if me := hosted.me:
-            await hosted.site.replica.attempt(
-                StopTurn(name=hosted.owner.partition("@")[0], bot=me.handle)
-            )
-        case "done" | "failed":
-            parts.hosts.clear_approvals(hosted)
-            await hosted.finish(report.text, is_done=report.action == "done")
-            parts.hosts.nudge(hosted)
-    return None
-
-
-def _awaits_approval(parts: Parts, hosted: HostedBot) -> bool:
-    return any(approval.bot == hosted.bot.name for approval in parts.hosts.approvals())
-
-
-async def _step(hosted: HostedBot, job: Job, kind: str, path: str = "") -> None:
+async def _step(hosted: HostedBot, kind: str, path: str = "") -> None:
     """The path goes along only if it is one that a lease could show anyway."""
+    if (job := hosted.job) is None:
+        return
     checkout = hosted.site.checkout
     real = os.path.realpath(os.path.join(hosted.bot.workspace, path.replace("\0", "")))
     shown = checkout.leasable(real) if path and real.startswith(f"{checkout.root}/") else None
@@ -97,49 +150,9 @@ async def _step(hosted: HostedBot, job: Job, kind: str, path: str = "") -> None:
         await hosted.site.replica.tell(step)
 
 
-async def _material(parts: Parts, hosted: HostedBot, job: Job, heard: int) -> Json:
-    """Without the words of anyone whom it may not hear, or that its session has heard."""
-    replica, me = hosted.site.replica, hosted.me
-    name = hosted.bot.name
-    handle = me.handle if me and is_handle_of(me.handle, name) else name
-    whole = await catching_up.fetch(
-        replica, [handle, job.sender], job.text, job.thread, job.message
-    )
-    newest = max((said["seq"] for said in whole.found["recap"]), default=0)
-    background = screening.background(verifier := hosted.verifier, whole)
-    background.found["recap"] = [
-        said
-        for said in background.found["recap"]
-        if not heard or (said["seq"] > heard and said["from"] != handle)
-    ]
-    others = [x.key for x in roster.agents(replica.state) if x is not me][:MAX_TEAMMATES]
-    teammates, text = (
-        screening.teammates(verifier, parts.sessions, others),
-        background.text(BACKGROUND_BYTES),
-    )
-    return {"handle": handle, "teammates": teammates, "background": text, "newest": newest}
-
-
 def _is_hook_known(hosted: HostedBot) -> bool:
     if hosted.is_hooked:
         return True
     from knoot.agents import registry as install
 
     return install.is_proven_by_any_hook(hosted.client, Path(hosted.site.checkout.root))
-
-
-def _approve(parts: Parts, request: Request) -> object:
-    asked = msgspec.json.decode(request.body, type=_Approving)
-    commands = (line for x in parts.sessions.loaded.values() for line in x.open_commands.values())
-    if (
-        asked.origin.client_sessions
-        or request.variables.keys() & {"KNOOT_BOT", "KNOOT_SESSION"}
-        or any(x.process in asked.ancestors for x in parts.hosts.hosted_bots.values())
-        or (not asked.origin.has_terminal and any(map(_APPROVING.search, commands)))
-    ):
-        raise Problem(
-            "Only a bot's owner approves, and not from inside an agent. Use a terminal of your own."
-        )
-    if asked.id:
-        parts.hosts.answer(asked.id, asked.is_allowed)
-    return parts.hosts.approvals()

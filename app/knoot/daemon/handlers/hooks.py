@@ -64,6 +64,7 @@ class HookRequests:
         """The hook that waits in the background. A headless run cannot end while it does."""
         if (call := _call_in(request, request.body)) is None or not call.may_wait:
             return Response(b"")
+        request.connection.cancel_on_hang_up()
         scope = self._scope(request, call)
         await scope.arrive()
         return Response((await self.wakers.wait(scope, lingers=call.is_interactive)).encode())

@@ -1,191 +1,199 @@
-"""`remember`, `cache`, `plan`, `forget` and `recall`, as the daemon carries them out."""
+"""Publishing to team memory, searching it, and taking things out of it."""
 
 import asyncio
 import itertools
 import os
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
 import msgspec
+from msgspec.structs import replace
 
+from knoot.api import memory as api
 from knoot.core import entries
 from knoot.core.entries import Anchor, Entry, Kind
-from knoot.core.state import Session, nfc
-from knoot.core.text import clean, listing, one_line, word
-from knoot.daemon.memory import freshness, membership, wording
+from knoot.core.state import nfc
+from knoot.core.text import clean, one_line, word
+from knoot.daemon.handlers.call import Call
+from knoot.daemon.memory import freshness, membership, push
 from knoot.daemon.memory.repo_memory import Found, RepoMemory
-from knoot.daemon.memory.syncer import PATIENCE_SECONDS
-from knoot.daemon.workspace.checkouts import real_path
+from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncers
+from knoot.daemon.workspace.checkouts import Checkout, real_path
+from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.git.history import History
 from knoot.git.process import GitFailed
 from knoot.machine.home import Problem
 from knoot.memory import vetting
-from knoot.memory.transfer import Blocker
-
-Json = dict[str, Any]
+from knoot.wording import memory as wording
 
 MAX_BLAMED = 20
 MAX_SIGNED_BYTES = 60_000
+OFFLINE_SECONDS = 0.5
 
 
-@dataclass
-class Desk:
-    memory: RepoMemory
-    cwd: str
+class MemoryHandlers(msgspec.Struct):
+    syncers: Syncers
+    sessions: LocalSessions
 
-    async def publish(
-        self, kind: Kind, name: str, text: str, paths: Sequence[str], by: Session | None, label: str
-    ) -> tuple[Entry, Json]:
-        name, text = nfc(one_line(name)), clean(text).strip()
-        if kind == "plan":
-            if by is None:
-                raise Problem(
-                    "A plan lasts as long as its session, and this command is not run by one. "
-                    "Run it from an agent or set KNOOT_SESSION, or use `knoot remember`."
-                )
-            name = f"plan of {by.handle}"
-        _check(kind, name, text, paths)
-        anchors = list(dict.fromkeys(map(self._anchor, paths)))
-        await self._catch_up()
-        topic = entries.topic_of(f"\0{by.key}" if by and kind == "plan" else name)
-        supersedes = any(x.kind != "tombstone" for x in self.memory.store.versions(topic)[:1])
-        if kind == "cache" and any(x.kind == "fact" for x in self.memory.store.versions(topic)):
-            raise Problem(f"{word(name)} is a fact, which has to last. Choose another name.")
-        entry = self.memory.draft(kind, topic)
-        entry.name, entry.text, entry.anchors = name, text, anchors
-        entry.tree = self.memory.site.place.tree
-        entry.handle, entry.session = (by.handle, by.key) if by else (label, "")
-        if len(msgspec.json.encode(entry)) > MAX_SIGNED_BYTES:
-            raise Problem(
-                "That entry is too big with its paths. Name a folder instead of its files."
-            )
-        outcome = await self._send(entry)
-        if kind != "plan" and (
-            gone := [word(x.path) for x in anchors if x.digest == freshness.GONE]
-        ):
-            outcome["note"] = f"There is no {listing(gone, 3)} here. {outcome['note']}".strip()
-        return entry, {
-            "id": entry.id,
-            "kind": kind,
-            "name": name,
-            "supersedes": supersedes,
-        } | outcome
-
-    async def forget(self, name: str) -> Json:
-        await self._catch_up()
-        store = self.memory.store
-        plans = [plan.topic for plan in store.of_kind("plan", 1_000) if plan.name == name.strip()]
-        topic = plans[0] if plans else entries.topic_of(nfc(one_line(name)))
-        versions = [entry for entry in store.versions(topic) if entry.kind != "tombstone"]
-        if not versions:
-            raise Problem(
-                f"Nothing is remembered as {word(name, 100)}. `knoot recall` lists what is."
-            )
-        outcome = await self._send(self.memory.draft("tombstone", topic))
-        return {"name": versions[0].name, "versions": len(versions)} | outcome
-
-    async def recall(self, query: str, paths: Sequence[str], limit: int, history: bool) -> Json:
-        is_current = await self.memory.syncer.round(self._patience)
-        if is_current:
-            await membership.await_admission(self.memory)
-        store, about = self.memory.store, [self._inside(path) for path in paths]
-        candidates = (
-            entry
-            for entry in store.search(query)
-            if not about or any(_meets(x, path) for x in entry.anchors for path in about)
-        )
-        found = list(itertools.islice(self.memory.live(candidates), limit + 1))
-        views = [
-            await self._view(x, may_ask_git=at < MAX_BLAMED) for at, x in enumerate(found[:limit])
-        ]
-        for view, each in zip(views, found, strict=False) if history else ():
-            older = [x for x in store.versions(each.entry.topic)[1:] if x.kind != "tombstone"]
-            view["history"] = [_plain_view(entry) for entry in older]
-        cause, fix = self._blocker if is_current else membership.OFFLINE
-        note = cause and f"This may not be all: {cause}. {fix}".strip()
-        return {"entries": views, "has_more": len(found) > limit, "note": note}
-
-    @property
-    def _blocker(self) -> tuple[str, str]:
-        return membership.blocker(self.memory.syncer, self.memory.store.repo)
-
-    @property
-    def _patience(self) -> float:
-        return PATIENCE_SECONDS if self.memory.site.replica.is_online else 0.5
-
-    async def _catch_up(self) -> None:
-        syncer = self.memory.syncer
-        await syncer.round(self._patience)
-        if syncer.status.blockers.get(self.memory.store.repo) == Blocker.DOWNGRADED:
-            cause, fix = self._blocker
-            raise Problem(f"Nothing was published in the clear: {cause}. {fix}")
-
-    async def _send(self, entry: Entry) -> Json:
-        if not entry.author:
-            raise Problem(
-                "This machine has never reached the relay. Run `knoot status`, then try again."
-            )
-        await asyncio.to_thread(self.memory.publish, entry)
-        is_current = await self.memory.syncer.round(self._patience)
-        if is_current:
-            await membership.await_admission(self.memory)
-        if not self.memory.store.is_queued(entry.id):
-            return {"queued": False, "note": ""}
-        cause, fix = self._blocker if is_current else membership.OFFLINE
-        return {
-            "queued": True,
-            "note": f"It is queued on this machine: {cause or 'it is being sent'}. {fix}".strip(),
-        }
-
-    def _inside(self, spelled: str) -> str:
-        root = self.memory.site.checkout.root
-        real = real_path(self.cwd, spelled)
-        if real == root:
-            raise Problem("That path is the whole repository. Leave out --path.")
-        if real is None or not real.startswith(f"{root}/"):
-            raise Problem(
-                f"{word(spelled)} is not in this repository. Name a file or folder that is."
-            )
-        return self.memory.site.checkout.name_of(real)
-
-    def _anchor(self, spelled: str) -> Anchor:
-        checkout, path = self.memory.site.checkout, self._inside(spelled)
-        real, shown = checkout.on_disk(path), word(path)
-        if vetting.is_secret_file(path) or vetting.is_secret_file(
-            os.path.normpath(spelled).rpartition("/")[2]
-        ):
-            raise Problem(
-                f"Refused: {shown} is a secret file by its name. Leave it out of the entry."
-            )
-        is_folder = os.path.isdir(real)
-        if not checkout.leasable(real) or (
-            is_folder and checkout.ignores.get().is_folder_excluded(path)
-        ):
-            raise Problem(
-                f"Refused: {shown} is ignored by git, so it stays on this machine. Leave it out."
-            )
-        digest = freshness.digest_of(checkout, path, is_folder=is_folder)
-        return Anchor(path, digest, is_folder)
-
-    async def _view(self, found: Found, *, may_ask_git: bool) -> Json:
-        view = _plain_view(found.entry) | {
-            "stale": bool(found.stale),
-            "changed_by": None,
-            "why": None,
-        }
-        if stale := found.stale:
-            committer = ""
-            if may_ask_git and not stale.by:
-                with suppress(GitFailed):
-                    history = History(self.memory.site.checkout.root)
-                    committer = await history.committer_since(
-                        stale.path, found.entry.created.timestamp()
+    async def publish(self, request: api.Publish, call: Call) -> api.Published:
+        async with self._memory(call) as memory:
+            site, kind, me = memory.site, request.kind, await call.identify(memory.site)
+            by = site.replica.session(me.session)
+            name, text = nfc(one_line(request.name)), clean(request.text).strip()
+            topic = entries.topic_of(name)
+            if kind == "plan":
+                if by is None:
+                    raise Problem(
+                        "A plan lasts as long as its session, and this command is not run by one",
+                        "Run it from an agent or set KNOOT_SESSION, or use `knoot remember`.",
                     )
-            view["changed_by"] = stale.by.handle if stale.by else committer or None
-            view["why"] = wording.why_stale(stale, committer)
-        return view
+                name, topic = f"plan of {by.handle}", entries.topic_of(f"\0{by.key}")
+            _check(kind, name, text, request.paths)
+            anchors = [*dict.fromkeys(_anchor(site.checkout, call.cwd, x) for x in request.paths)]
+            await _prepare_to_write(memory)
+            earlier = [version.kind for version in memory.store.versions(topic)]
+            if kind == "cache" and "fact" in earlier:
+                raise Problem(f"{word(name)} is a fact, which has to last", "Choose another name.")
+            entry = memory.draft(kind, topic)
+            entry.name, entry.text, entry.anchors, entry.tree = name, text, anchors, site.place.tree
+            entry.handle, entry.session = (by.handle, by.key) if by else (call.user, "")
+            delivery = await _send(memory, entry)
+        if by:
+            push.mark_given(self.sessions.get(me.session, call.user), me.agent, entry)
+        supersedes = bool(earlier) and earlier[0] != "tombstone"
+        missing = [x.path for x in anchors if x.digest == freshness.GONE and kind != "plan"]
+        return api.Published(entry.id, kind, name, supersedes, missing, delivery)
+
+    async def forget(self, request: api.Forget, call: Call) -> api.Forgotten:
+        async with self._memory(call) as memory:
+            await _prepare_to_write(memory)
+            store, name = memory.store, request.name
+            plans = [x.topic for x in store.of_kind("plan", 1_000) if x.name == name.strip()]
+            topic = plans[0] if plans else entries.topic_of(nfc(one_line(name)))
+            versions = [entry for entry in store.versions(topic) if entry.kind != "tombstone"]
+            if not versions:
+                raise Problem(
+                    f"Nothing is remembered as {word(name, 100)}", "`knoot recall` lists what is."
+                )
+            delivery = await _send(memory, memory.draft("tombstone", topic))
+            return api.Forgotten(versions[0].name, len(versions), delivery)
+
+    async def recall(self, request: api.Recall, call: Call) -> api.Recalled:
+        async with self._memory(call) as memory:
+            obstacle = await _catch_up(memory)
+            about = [_inside(memory.site.checkout, call.cwd, path) for path in request.paths]
+            candidates = (
+                entry
+                for entry in memory.store.search(request.query)
+                if not about or any(_meets(x, path) for x in entry.anchors for path in about)
+            )
+            found = list(itertools.islice(memory.live(candidates), request.limit + 1))
+            matches = []
+            for index, each in enumerate(found[: request.limit]):
+                stale = await _with_committer(memory, each) if index < MAX_BLAMED else each.stale
+                history = _history(memory, each.entry) if request.with_history else None
+                matches.append(api.Match(_version(each.entry), stale, history))
+            return api.Recalled(matches, len(found) > request.limit, obstacle)
+
+    async def status(self, request: api.GetMemoryStatus, call: Call) -> api.MemoryStatus:
+        async with self._memory(call) as memory:
+            syncer, store = memory.syncer, memory.store
+            obstacle = await membership.catch_up(syncer, store.repo, PATIENCE_SECONDS)
+            return api.MemoryStatus(
+                is_sealed=syncer.account.pins.is_sealed,
+                entries=store.count(),
+                queued=store.count("is_ours"),
+                forged=store.count("is_forged", "unread"),
+                unreadable=store.count("NOT is_forged", "unread"),
+                applicants=membership.applicants(syncer, syncer.status.unapproved),
+                obstacle=obstacle,
+                error=syncer.trouble,
+            )
+
+    @asynccontextmanager
+    async def _memory(self, call: Call) -> AsyncIterator[RepoMemory]:
+        memory = RepoMemory.at(await call.site(), self.syncers)
+        account = memory.syncer.account
+        try:
+            account.store(memory.site.replica.repo)  # a round fills only those that are open
+            yield memory
+        except (OSError, sqlite3.Error) as error:
+            cause = f"Cannot use {account.folder}: {error}"
+            raise Problem(cause, "Check it, then try again.") from None
+
+
+def _patience(memory: RepoMemory) -> float:
+    return PATIENCE_SECONDS if memory.site.replica.is_online else OFFLINE_SECONDS
+
+
+async def _catch_up(memory: RepoMemory) -> api.Obstacle | None:
+    return await membership.catch_up(memory.syncer, memory.store.repo, _patience(memory))
+
+
+async def _prepare_to_write(memory: RepoMemory) -> None:
+    await memory.syncer.round(_patience(memory))
+    obstacle = membership.obstacle(memory.syncer, memory.store.repo)
+    if obstacle and obstacle.kind == "downgraded":
+        cause, fix = wording.obstacle(obstacle)
+        raise Problem(f"Nothing was published in the clear: {cause}", fix)
+
+
+async def _send(memory: RepoMemory, entry: Entry) -> api.Delivery:
+    if len(msgspec.json.encode(entry)) > MAX_SIGNED_BYTES:
+        raise Problem("That entry is too big with its paths", "Name a folder instead of its files.")
+    if not entry.author:
+        raise Problem(
+            "This machine has never reached the relay", "Run `knoot status`, then try again."
+        )
+    await asyncio.to_thread(memory.publish, entry)
+    obstacle = await _catch_up(memory)
+    return api.Delivery(True, obstacle) if memory.store.is_queued(entry.id) else api.Delivery()
+
+
+async def _with_committer(memory: RepoMemory, found: Found) -> api.Staleness | None:
+    if (stale := found.stale) and not stale.by:
+        history, since = History(memory.site.checkout.root), found.entry.created.timestamp()
+        with suppress(GitFailed):
+            return replace(stale, committer=await history.committer_since(stale.path, since))
+    return stale
+
+
+def _history(memory: RepoMemory, entry: Entry) -> list[api.Version]:
+    return [_version(x) for x in memory.store.versions(entry.topic)[1:] if x.kind != "tombstone"]
+
+
+def _version(x: Entry) -> api.Version:
+    paths = [anchor.path for anchor in x.anchors]
+    return api.Version(x.id, x.kind, x.name, x.text, x.author, x.handle, x.created, paths)
+
+
+def _inside(checkout: Checkout, cwd: str, spelled: str) -> str:
+    root = checkout.root
+    real = real_path(cwd, spelled)
+    if real == root:
+        raise Problem("That path is the whole repository. Leave out --path.")
+    if real is None or not real.startswith(f"{root}/"):
+        raise Problem(f"{word(spelled)} is not in this repository. Name a file or folder that is.")
+    return checkout.name_of(real)
+
+
+def _anchor(checkout: Checkout, cwd: str, spelled: str) -> Anchor:
+    path = _inside(checkout, cwd, spelled)
+    real, shown = checkout.on_disk(path), word(path)
+    if vetting.is_secret_file(path) or vetting.is_secret_file(
+        os.path.normpath(spelled).rpartition("/")[2]
+    ):
+        raise Problem(f"Refused: {shown} is a secret file by its name. Leave it out of the entry.")
+    is_folder = os.path.isdir(real)
+    if not checkout.leasable(real) or (
+        is_folder and checkout.ignores.get().is_folder_excluded(path)
+    ):
+        raise Problem(
+            f"Refused: {shown} is ignored by git, so it stays on this machine. Leave it out."
+        )
+    digest = freshness.digest_of(checkout, path, is_folder=is_folder)
+    return Anchor(path, digest, is_folder)
 
 
 def _check(kind: Kind, name: str, text: str, paths: Sequence[str]) -> None:
@@ -217,8 +225,3 @@ def _check(kind: Kind, name: str, text: str, paths: Sequence[str]) -> None:
 
 def _meets(anchor: Anchor, path: str) -> bool:
     return anchor.covers(path) or Anchor(path, is_folder=True).covers(anchor.path)
-
-
-def _plain_view(entry: Entry) -> Json:
-    fields = ("id", "kind", "name", "text", "author", "handle", "created")
-    return {x: getattr(entry, x) for x in fields} | {"paths": [x.path for x in entry.anchors]}

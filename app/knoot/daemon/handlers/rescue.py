@@ -1,71 +1,118 @@
-"""`knoot rescue`: listing saved copies of overwritten work, and putting them back."""
+"""`knoot rescue`: listing overwritten work and lost commits, and putting them back."""
 
 import os
 import sqlite3
 import stat
 import time
 from collections import defaultdict
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from knoot.api import rescue as api
 from knoot.core.state import nfc
 from knoot.core.text import count, word
+from knoot.daemon.commits.journal import RefJournal
+from knoot.daemon.commits.rescue import lost_commits
+from knoot.daemon.guard.audit import Audit
+from knoot.daemon.guard.losses import Losses
+from knoot.daemon.guard.watchlist import Watchlist
+from knoot.daemon.handlers.call import NOT_ENROLLED, Call
+from knoot.daemon.messaging import inbox
 from knoot.daemon.pacing import paced
-from knoot.daemon.parts import Parts
 from knoot.daemon.saving.copies import GONE, Copy, Fate, Origin, missed, to_restore
-from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault, digest_of_file
+from knoot.daemon.saving.saver import Saver
+from knoot.daemon.saving.vault import MAX_FILE_BYTES, digest_of_file
 from knoot.daemon.saving.versions import folder_mode
-from knoot.daemon.workspace.checkouts import as_text
+from knoot.daemon.workspace.checkouts import Checkouts, as_text
+from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Site
 from knoot.git.files import is_within
 from knoot.git.worktree import Worktree
 from knoot.machine.home import Problem, write_atomically
 
-Json = dict[str, Any]
 SAVE_SECONDS = 5
 MAX_PROBLEMS = 5
 
 
-@dataclass
-class Rescue:
-    guard: Parts
+class RescueHandlers(Struct):
+    checkouts: Checkouts
+    sessions: LocalSessions
+    saver: Saver
+    refs: RefJournal
+    watchlist: Watchlist
+    audit: Audit
+    losses: Losses
+
+    async def rescue(self, request: api.Rescue, call: Call) -> api.Rescued:
+        if (checkout := call.checkout()) is None:
+            raise Problem(*NOT_ENROLLED)
+        session = site = None
+        with suppress(Problem):
+            site = await call.site()
+            session = site.replica.session((await call.identify(site)).session)
+        caller = session.handle if session else f"{call.user} (a person)"
+        cwd, name = os.path.realpath(call.cwd), request.name
+        work = _SavedWork(self.checkouts, self.saver, self.watchlist, checkout.root, cwd, caller)
+        try:
+            await self._catch_up(checkout.root)
+            known = await work.copies_of(name)
+            if request.restore:
+                copies = await work.restore(known, name, request.copy)
+            else:
+                copies = await work.listing(known, name)
+        except (OSError, sqlite3.Error) as error:
+            cause = f"The rescue failed: {error}"
+            raise Problem(cause, "Put that right, then run it again.") from None
+
+        commits = []
+        # A name that means a file does not also mean a branch.
+        if not request.copy and (not copies or name in (None, ".")):
+            for path, repository in self.refs.repositories_in(checkout).items():
+                commits += await lost_commits(repository, path, name, restore=request.restore)
+        was_restored = request.copy is None and any(copy.restored for copy in known)
+        if request.restore and not (copies or commits or was_restored):
+            what = f"numbered {request.copy}" if request.copy else f"of {word(name or '.')}"
+            raise Problem(f"There is no saved copy {what} here", "`knoot rescue` lists them.")
+        if site:
+            self._spare_second_rescue(site, {x.path for x in copies if x.restored is True}, caller)
+        return api.Rescued(copies, commits)
+
+    async def _catch_up(self, root: str) -> None:
+        saver = self.saver
+        gone = [tree for tree in saver.trees if not os.path.exists(tree)]
+        await self.audit.sweep()
+        here = [root] * self.checkouts.is_in_use(root)
+        await saver.save([*here, *saver.beside(here), *gone], SAVE_SECONDS)
+        await self.losses.tell()
+        await self.losses.verify()
+        saver.retire_trees()
+
+    def _spare_second_rescue(self, site: Site, restored: set[str], caller: str) -> None:
+        """For the sessions whose letter, still unread, will tell them to run one."""
+        for key, local in self.sessions.loaded.items():
+            letters = (x.letter for x in inbox.waiting(site, key))
+            for letter in (x for x in letters if x.loss and x.path in restored):
+                note = f"Since then {caller} has restored {word(letter.path)}: do not do it again."
+                local.note(local.reader_of(letter), note)
+
+
+class _SavedWork(Struct):
+    """The saved copies, as one caller in one folder sees them."""
+
+    checkouts: Checkouts
+    saver: Saver
+    watchlist: Watchlist
     root: str
     cwd: str
     caller: str
-    has_copies: bool = False  # of what was asked for, even if none is missed
 
-    async def run(self, spelled: str | None, *, restore: bool, copy_id: int | None) -> list[Json]:
-        """Empty if no copy matches. Raises Problem."""
-        try:
-            await self._catch_up()
-            copies = await self._copies_of(spelled)
-            self.has_copies = copy_id is None and any(x.restored for x in copies)
-            if restore:
-                return await self._restore_all(self._choose(copies, spelled, copy_id))
-            return [self._view(copy) async for copy in paced(self._listed(copies, spelled))]
-        except (OSError, sqlite3.Error) as error:
-            raise Problem(
-                f"The rescue failed: {error}. Put that right, then run it again."
-            ) from None
-
-    @property
-    def _vault(self) -> Vault:
-        return self.guard.saver.vault
-
-    async def _catch_up(self) -> None:
-        saver = self.guard.saver
-        gone = [root for root in saver.trees if not os.path.exists(root)]
-        await self.guard.audit.sweep()
-        here = [self.root] * self.guard.checkouts.is_in_use(self.root)
-        await saver.save([*here, *saver.beside(here), *gone], SAVE_SECONDS)
-        await self.guard.losses.tell()
-        await self.guard.losses.verify()
-        saver.retire_trees()
-
-    async def _copies_of(self, spelled: str | None) -> list[Copy]:
+    async def copies_of(self, spelled: str | None) -> list[Copy]:
         """Newest first. With this tree's come those of trees that nobody would ask in."""
-        past, is_in_use = await self._vault.past(), self.guard.checkouts.is_in_use
+        past, is_in_use = await self.saver.vault.past(), self.checkouts.is_in_use
         linked = map(os.path.realpath, Worktree(self.root).linked_roots())
         unvisited = {root for root in linked if not is_in_use(root)}
         roots = {
@@ -94,13 +141,14 @@ class Rescue:
     def _worktrees(self) -> set[str]:
         """Of this repository. A bare name never means a file of some other clone that has gone."""
         common_dir = Worktree(self.root).common_dir
-        return {x.root for x in self.guard.checkouts.known.values() if x.common_dir == common_dir}
+        return {x.root for x in self.checkouts.known.values() if x.common_dir == common_dir}
 
-    def _listed(self, copies: list[Copy], spelled: str | None) -> list[Copy]:
+    async def listing(self, copies: list[Copy], spelled: str | None) -> list[api.SavedCopy]:
         """Earlier versions of a file are shown only to one who asks for that file."""
         shown = set(Fate) - {Fate.COMMITTED} if _is_one_file(copies, spelled) else GONE
         copies = [copy for copy in copies if copy.fate in shown]
-        return list({(x.real_path, x.digest): x for x in reversed(copies)}.values())[::-1]
+        distinct = list({(x.real_path, x.digest): x for x in reversed(copies)}.values())[::-1]
+        return [self._view(copy) async for copy in paced(distinct)]
 
     def _choose(self, copies: list[Copy], spelled: str | None, copy_id: int | None) -> list[Copy]:
         if copy_id is not None:
@@ -110,7 +158,7 @@ class Rescue:
             by_file[copy.real_path].append(copy)
         chosen, reworked = [], set()
         for real_path, past in by_file.items():
-            current = self.guard.saver.current(real_path)
+            current = self.saver.current(real_path)
             # One that was committed is the last resort, since its commit may have been dropped.
             uncommitted = [copy for copy in past if copy.fate is not Fate.COMMITTED]
             if known := uncommitted or [copy for copy in past if copy.authors]:
@@ -120,13 +168,15 @@ class Rescue:
                     reworked.add(real_path)
         return chosen if _is_one_file(copies, spelled) else missed(chosen, reworked)
 
-    async def _restore_all(self, copies: list[Copy]) -> list[Json]:
+    async def restore(
+        self, known: list[Copy], spelled: str | None, copy_id: int | None
+    ) -> list[api.SavedCopy]:
         """One file that cannot be put back does not stop the others."""
-        views, problems = [], []
-        with self._vault.batch():
+        copies, views, problems = self._choose(known, spelled, copy_id), [], []
+        with self.saver.vault.batch():
             async for copy in paced(copies):
                 try:
-                    views.append(self._view(copy) | self._restore(copy))
+                    views.append(self._restore(copy))
                 except Problem as problem:
                     problems.append(problem)
         if problems and len(copies) > 1:
@@ -137,14 +187,15 @@ class Rescue:
             raise problems[0]
         return views
 
-    def _restore(self, copy: Copy) -> Json:
-        file, shown = Path(copy.real_path), word(self._path(copy))
+    def _restore(self, copy: Copy) -> api.SavedCopy:
+        view = self._view(copy)
+        file, shown = Path(copy.real_path), word(view.path)
         if digest_of_file(copy.real_path) == copy.digest:
-            return {"restored": False, "replaced": None}
+            return replace(view, restored=False, replaced=None)
         is_blocked = any(x.is_symlink() or x.is_file() for x in file.parents)
         if is_blocked or (file.is_dir() and not file.is_symlink()):
             raise Problem(f"A folder or a link is in the way of {shown}. Move it, then try again.")
-        if (content := self._vault.content_of(copy)) is None:
+        if (content := self.saver.vault.content_of(copy)) is None:
             raise Problem(f"Copy {copy.id} of {shown} is damaged. `knoot rescue` lists any others.")
         replaced = self._save_before_replacing(copy, shown) if os.path.lexists(file) else None
         for folder in reversed([x for x in file.parents if not x.exists()]):
@@ -156,13 +207,13 @@ class Rescue:
             mode = copy.mode_below(folder_mode(copy.root, copy.real_path))
             write_atomically(file, content, mode)
             file.chmod(mode)  # whatever the daemon's umask
-        self._vault.update(copy, restored=time.time())
-        self.guard.saver.keep(copy.real_path, even_if_ignored=True)
-        self.guard.watchlist.restored(copy.real_path)
-        return {"restored": True, "replaced": replaced}
+        self.saver.vault.update(copy, restored=time.time())
+        self.saver.keep(copy.real_path, even_if_ignored=True)
+        self.watchlist.restored(copy.real_path)
+        return replace(view, restored=True, replaced=replaced)
 
     def _save_before_replacing(self, copy: Copy, shown: str) -> int:
-        saved = self.guard.saver.copy_of(copy.real_path, even_if_ignored=True)
+        saved = self.saver.copy_of(copy.real_path, even_if_ignored=True)
         if saved is None or not saved.digest:
             is_big = os.lstat(copy.real_path).st_size > MAX_FILE_BYTES
             why = f"is over {MAX_FILE_BYTES >> 20} MB now, too big to save"
@@ -172,7 +223,7 @@ class Rescue:
             )
         # What git has is not missed, and would only crowd the list.
         fate = Fate.EDITED if saved.fate else None
-        self._vault.update(saved, origin=Origin.REPLACED, owner=self.caller, fate=fate)
+        self.saver.vault.update(saved, origin=Origin.REPLACED, owner=self.caller, fate=fate)
         return saved.id
 
     def _path(self, copy: Copy) -> str:
@@ -182,20 +233,19 @@ class Rescue:
     def _is_removed(self, root: str) -> bool:
         return not is_within(root, self.root) and _is_gone(root)
 
-    def _view(self, copy: Copy) -> Json:
-        return {
-            "kind": "file",
-            "id": copy.id,
-            "path": self._path(copy),
-            "removed_tree": as_text(copy.root) if self._is_removed(copy.root) else None,
-            "ts": datetime.fromtimestamp(copy.lost or copy.saved, UTC),
-            "size": copy.size,
-            "sha256": copy.digest,
-            "owner": copy.owner,
-            "origin": copy.origin,
-            "fate": copy.fate,
-            "staged": copy.is_staged,
-        }
+    def _view(self, copy: Copy) -> api.SavedCopy:
+        return api.SavedCopy(
+            id=copy.id,
+            path=self._path(copy),
+            removed_tree=as_text(copy.root) if self._is_removed(copy.root) else None,
+            ts=datetime.fromtimestamp(copy.lost or copy.saved, UTC),
+            size=copy.size,
+            sha256=copy.digest,
+            owner=copy.owner,
+            origin=copy.origin,
+            fate=copy.fate,
+            staged=copy.is_staged,
+        )
 
 
 def _is_gone(root: str) -> bool:

@@ -1,78 +1,74 @@
-"""What `knoot join`, `knoot approve` and the commands that print a code ask of the daemon."""
+"""Vouching for machines and browsers, and fixing which keys are a member's."""
 
 import asyncio
 import re
-from collections.abc import Iterable
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
 
-import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
+from knoot.api import trust as api
 from knoot.bots import config
-from knoot.core import memory_api as api
 from knoot.core.address import RelayAddress
-from knoot.core.text import word
-from knoot.core.vouches import Kind, fingerprint
-from knoot.daemon.handlers.callers import Origin
+from knoot.core.memory_api import Overview
+from knoot.core.vouches import Key, Kind, fingerprint
+from knoot.daemon.handlers.call import Call
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncer, Syncers
-from knoot.daemon.server import Request
 from knoot.machine import keys
 from knoot.machine.home import Problem
 from knoot.trust.circle import Pin, pin_of
 
-Json = dict[str, Any]
-
 MIN_FINGERPRINT_DIGITS = 16
 
 
-class Options(msgspec.Struct):
-    action: Literal["code", "standing", "pin", "unvouched", "approve"]
-    origin: Origin = msgspec.field(default_factory=Origin)
-    relay: str = ""
-    team: str = ""
-    vouch_as: Kind = "member"
-    key_id: str = ""
-    address: str = ""
-    is_new: bool = False  # they can prompt or wake nothing here yet
-    fingerprint: str = ""
+class TrustHandlers(Struct):
+    syncers: Syncers
+
+    async def membership(self, request: api.GetMembership, call: Call) -> api.Membership:
+        syncer, overview = await self._synced(request.team, call)
+        return await syncer.between_rounds(lambda: _membership(syncer, overview))
+
+    async def issue_voucher(self, request: api.IssueVoucher, call: Call) -> api.Voucher:
+        syncer, overview = await self._synced(request.team, call)
+
+        def issue() -> api.Voucher:
+            rolls = syncer.account.rolls() if request.kind != "browser" else ()
+            voucher = syncer.account.vouching.issue(request.kind, request.key_id, rolls)
+            return api.Voucher(str(voucher), _membership(syncer, overview))
+
+        return await syncer.between_rounds(issue)
+
+    async def unvouched(self, request: api.ListUnvouched, call: Call) -> api.Candidates:
+        syncer, overview = await self._synced(request.team, call)
+        return api.Candidates(await syncer.between_rounds(lambda: _unvouched(syncer, overview)))
+
+    async def vouch(self, request: api.Vouch, call: Call) -> api.Candidate:
+        syncer, overview = await self._synced(request.team, call)
+        found = await syncer.between_rounds(lambda: _candidates(syncer, overview))
+        key = with_fingerprint(found, request.fingerprint, "`knoot approve` lists those that wait.")
+        await vouch_for(syncer, key, found[key].kind)
+        return found[key]
+
+    async def pin(self, request: api.PinMember, call: Call) -> api.Pinned:
+        pinned = api.Pinned()
+
+        async def pin_in(syncer: Syncer) -> None:
+            listed = (await syncer.current_overview()).keys
+            await syncer.between_rounds(lambda: _pin(syncer, listed, request, pinned))
+
+        outcomes = await asyncio.gather(*map(pin_in, self.syncers.tend()), return_exceptions=True)
+        pinned.errors = [str(error) for error in outcomes if error]
+        return pinned
+
+    async def _synced(self, team: api.Team, call: Call) -> tuple[Syncer, Overview]:
+        syncer = syncer_of(self.syncers, team, call)
+        syncer.account.is_signing = True
+        return syncer, await syncer.current_overview()
 
 
-async def answer(syncers: Syncers, request: Request) -> object:
-    options = msgspec.json.decode(request.body, type=Options)
-    if "KNOOT_BOT" in request.variables:
-        raise Problem("A bot vouches for nobody. Its owner does that, in a terminal.")
-    if options.action == "pin":
-        return await _pin(syncers.tend(), options)
-    relay = RelayAddress.parse(options.relay)
-    syncer = syncers.of(keys.choose(relay, options.team, keys.load(), request.variables))
-    account = syncer.account
-    account.is_signing = True
-    overview = await syncer.current_overview()
-    match options.action:
-        case "code":
-            kind = options.vouch_as
-
-            def issue() -> Json:
-                rolls = account.rolls() if kind != "browser" else ()
-                voucher = account.vouching.issue(kind, options.key_id, rolls)
-                return _standing(syncer, overview) | {"voucher": str(voucher)}
-
-            return await syncer.between_rounds(issue)
-        case "standing":
-            return await syncer.between_rounds(lambda: _standing(syncer, overview))
-        case "unvouched":
-            found = await syncer.between_rounds(lambda: _unvouched(syncer, overview))
-            return list(found.values())
-    check_is_person(request, options.origin)
-    found = await syncer.between_rounds(lambda: _candidates(syncer, overview))
-    key = with_fingerprint(found, options.fingerprint, "`knoot approve` lists those that wait.")
-    await vouch_for(syncer, key, found[key]["kind"])
-    return found[key]
-
-
-def check_is_person(request: Request, origin: Origin) -> None:
-    if origin.client_sessions or request.variables.keys() & {"KNOOT_BOT", "KNOOT_SESSION"}:
-        raise Problem("Only a person approves, and not from inside an agent. Use a terminal.")
+def syncer_of(syncers: Syncers, team: api.Team, call: Call) -> Syncer:
+    relay = RelayAddress.parse(team.relay)
+    return syncers.of(keys.choose(relay, team.name, keys.load(), call.variables))
 
 
 def with_fingerprint(candidates: Iterable[str], typed: str, hint: str) -> str:
@@ -97,32 +93,34 @@ def kind_of(syncer: Syncer, device: str) -> Kind:
     return "own" if account.pins.names.get(device) == account.address else "member"
 
 
-def _standing(syncer: Syncer, overview: api.Overview) -> Json:
+def _membership(syncer: Syncer, overview: Overview) -> api.Membership:
     account = syncer.account
     groups = [account.group(room.id) for room in overview.rooms]
-    return {
-        "code": account.vouching.outcome,
-        "fingerprint": fingerprint(account.device),
-        "is_sealed": overview.provider == "mls",
-        "is_member": any(group.state.membership for group in groups),
-        "is_founder": any(group.state.founded for group in groups),
-    }
+    return api.Membership(
+        code=account.vouching.outcome,
+        fingerprint=fingerprint(account.device),
+        is_sealed=overview.provider == "mls",
+        is_member=any(group.state.membership for group in groups),
+        is_founder=any(group.state.founded for group in groups),
+    )
 
 
-def _candidates(syncer: Syncer, overview: api.Overview) -> dict[str, Json]:
-    def view(key: str, kind: Kind, email: str, label: str) -> Json:
-        return {"fingerprint": fingerprint(key), "kind": kind, "email": email, "label": label}
-
+def _candidates(syncer: Syncer, overview: Overview) -> dict[str, api.Candidate]:
+    """By their keys."""
     names, browsers = syncer.account.pins.names, syncer.account.vouching.listing.browsers
-    own = (key for key, email in browsers.items() if email == overview.email)
-    return {key: view(key, "browser", overview.email, "browser") for key in own} | {
-        device: view(device, kind_of(syncer, device), names.get(device, key.email), key.label)
-        for key in overview.keys
-        for device in key.devices * key.is_live
+    found = {
+        key: api.Candidate(fingerprint(key), "browser", email, "browser")
+        for key, email in browsers.items()
+        if email == overview.email
     }
+    for key in overview.keys:
+        for device in key.devices if key.is_live else ():
+            kind, email = kind_of(syncer, device), names.get(device, key.email)
+            found[device] = api.Candidate(fingerprint(device), kind, email, key.label)
+    return found
 
 
-def _unvouched(syncer: Syncer, overview: api.Overview) -> dict[str, Json]:
+def _unvouched(syncer: Syncer, overview: Overview) -> list[api.Candidate]:
     """The person's own, and others' that sealed memory or this machine's bots are waiting on."""
     account = syncer.account
     own = account.vouching.circle.person([account.device])
@@ -130,40 +128,24 @@ def _unvouched(syncer: Syncer, overview: api.Overview) -> dict[str, Json]:
     waiting = waiting.union(*(group.strangers for group in account.groups.values()))
     if overview.provider != "mls" and config.load():
         waiting |= account.pins.names.keys() - account.vouching.acquaintances
-    return {
-        key: view
-        for key, view in _candidates(syncer, overview).items()
-        if key in waiting or (view["kind"] != "member" and key not in own)
-    }
+    return [
+        candidate
+        for key, candidate in _candidates(syncer, overview).items()
+        if key in waiting or (candidate.kind != "member" and key not in own)
+    ]
 
 
-async def _pin(syncers: list[Syncer], options: Options) -> Json:
-    """On all of this machine's teams. The answer says which of a member's keys count."""
-    counted: list[str] = []
-    others: list[str] = []
-
-    async def pin(syncer: Syncer) -> None:
-        listed, vouching = (await syncer.current_overview()).keys, syncer.account.vouching
-        address = options.address
-
-        def record() -> None:
-            browsers = (key for key, x in vouching.listing.browsers.items() if x == address)
-            now = replace(pin_of(address, listed), browsers=frozenset(browsers))
-            kept = now if options.is_new else vouching.circle.pins.get(address, Pin())
-            if typed := options.fingerprint:
-                key = with_fingerprint(
-                    now.devices | now.browsers, typed, "Check it with its owner."
-                )
-                kept = kept.with_key(key, is_browser=key in now.browsers)
-            vouching.pin(address, kept)
-            theirs = vouching.circle.member(address)
-            counted.extend(map(fingerprint, sorted(theirs)))
-            counted.extend(
-                f"{word(x.label)} (unused)" for x in listed if x.is_live and x.id in kept.unused
-            )
-            others.extend(map(fingerprint, sorted((now.devices | now.browsers) - theirs)))
-
-        await syncer.between_rounds(record)
-
-    outcomes = await asyncio.gather(*map(pin, syncers), return_exceptions=True)
-    return {"counted": counted, "others": others, "troubles": [str(x) for x in outcomes if x]}
+def _pin(syncer: Syncer, listed: Sequence[Key], request: api.PinMember, result: api.Pinned) -> None:
+    vouching, address = syncer.account.vouching, request.address
+    browsers = (key for key, owner in vouching.listing.browsers.items() if owner == address)
+    now = replace(pin_of(address, listed), browsers=frozenset(browsers))
+    kept = now if request.is_new else vouching.circle.pins.get(address, Pin())
+    present = now.devices | now.browsers
+    if request.fingerprint:
+        key = with_fingerprint(present, request.fingerprint, "Check it with its owner.")
+        kept = kept.with_key(key, is_browser=key in now.browsers)
+    vouching.pin(address, kept)
+    theirs = vouching.circle.member(address)
+    result.counted.extend(map(fingerprint, sorted(theirs)))
+    result.unused.extend(x.label for x in listed if x.is_live and x.id in kept.unused)
+    result.others.extend(map(fingerprint, sorted(present - theirs)))

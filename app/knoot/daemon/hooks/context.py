@@ -20,6 +20,7 @@ from knoot.daemon.messaging import inbox, turns
 from knoot.daemon.workspace.sessions import Briefed, LocalSessions, Slot
 from knoot.machine import private_relay
 from knoot.machine.home import Problem
+from knoot.wording import teamwork
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class Context:
             hook.on_receipt.append(offer.settle)
         text = _lines(self._notes(hook), brief)
         if _takes_mail(hook) and (letters := await _letters(hook)):
-            room = inbox.MAX_ANSWER_BYTES - size_in_answer(text + hook.answer.refusal)
+            room = teamwork.MAX_ANSWER_BYTES - size_in_answer(text + hook.answer.refusal)
             text = _lines(await _deliver(hook, letters, room - self.notices.size(hook)), text)
         hook.answer.context = text
 
@@ -50,7 +51,7 @@ class Context:
         """For a session that is about to stop: urgent mail, or an answer that it owes."""
         letters = await _letters(hook)
         if any(delivery.is_urgent for delivery in letters):
-            return await _deliver(hook, letters, inbox.MAX_ANSWER_BYTES)
+            return await _deliver(hook, letters, teamwork.MAX_ANSWER_BYTES)
         return turns.reminder(hook.scope)
 
     async def _offer(self, hook: Hook) -> push.Offer | None:
@@ -157,7 +158,7 @@ async def _deliver(hook: Hook, letters: list[inbox.Delivery], room: int) -> str:
     text, sent = inbox.fit(letters, room)
     hook.on_receipt.append(inbox.Receipt(sent, hook.scope.session).settle)
     for background in (await inbox.backgrounds(sent)).values():
-        text = _lines(text, background.text(room - size_in_answer(text)))
+        text = _lines(text, teamwork.background(background, room - size_in_answer(text)))
     return text
 
 

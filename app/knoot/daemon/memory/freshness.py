@@ -5,8 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from msgspec import Struct
-
+from knoot.api.memory import Staleness
 from knoot.core import changes, conflicts
 from knoot.core.entries import Anchor, Entry
 from knoot.core.state import Party, fold, nfc, put_newest
@@ -23,13 +22,6 @@ SETTLED_NS = 50 * 10**6
 GONE = "00"  # in place of a digest
 
 _digests: dict[str, tuple[Stamp, str]] = {}
-
-
-class Staleness(Struct, frozen=True):
-    path: str
-    by: Party | None  # None if the log does not say
-    is_here: bool  # else the change is on another checkout
-    is_gone: bool = False
 
 
 def digest_of(checkout: Checkout, path: str, *, is_folder: bool) -> str:

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 from msgspec import Struct
 
+from knoot.api.memory import Staleness
 from knoot.core.entries import Entry, Kind, next_clock
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory import freshness
-from knoot.daemon.memory.freshness import Staleness
 from knoot.daemon.memory.syncer import Syncer, Syncers
 from knoot.daemon.workspace.sites import Site
 from knoot.memory.store import EntryStore

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 
-from msgspec import Struct
+import msgspec
 
+from knoot.api.chat import Background, WhiteboardLine
 from knoot.core.state import Letter
 from knoot.core.teamwork import threads
-from knoot.core.teamwork.views import Json
-from knoot.daemon.messaging import wording
 from knoot.daemon.sync.replica import Replica
 from knoot.machine import relay_api
 from knoot.machine.home import Problem
@@ -17,33 +17,23 @@ PATIENCE_SECONDS = 0.8
 MAX_AT_ONCE = 3
 
 
-class Background(Struct, frozen=True):
-    thread: str  # empty unless it is new to the reader
-    found: Json
-    board: list[Json]
-
-    def text(self, room: int) -> str:
-        return wording.catching_up(self.found, self.board, self.thread, room)
-
-
 async def fetch(
     replica: Replica, people: Sequence[str], text: str, new_thread: str, message: int = 0
 ) -> Background:
     """The reader is the first of `people`. Without the relay there is only the whiteboard."""
     body = {"text": text[:10_000], "message": message, "people": people, "recap": new_thread}
-    found: Json = {"recap": [], "related": []}
+
+    def ask_relay() -> Background:
+        found = relay_api.call(replica.link.access, "/api/catch-up", body, repo=replica.repo)
+        return msgspec.convert(found, Background)
+
+    found = Background()
     if replica.is_online:
-        try:
-            asking = asyncio.to_thread(
-                lambda: relay_api.call(
-                    replica.link.access, "/api/catch-up", body, repo=replica.repo
-                )
-            )
-            found = await asyncio.wait_for(asking, PATIENCE_SECONDS)
-        except (Problem, OSError):  # which a timeout is too
-            pass
-    board = [x for x in threads.whiteboard(replica.state, new_thread) if x["handle"] != people[0]]
-    return Background(new_thread, found, board)
+        with suppress(Problem, OSError, msgspec.ValidationError):  # a timeout is an OSError
+            found = await asyncio.wait_for(asyncio.to_thread(ask_relay), PATIENCE_SECONDS)
+    lines = msgspec.convert(threads.whiteboard(replica.state, new_thread), list[WhiteboardLine])
+    whiteboard = [line for line in lines if line.handle != people[0]]
+    return Background(new_thread, found.recap, found.related, whiteboard)
 
 
 async def for_letters(letters: Sequence[tuple[Replica, str, Letter]]) -> dict[str, Background]:

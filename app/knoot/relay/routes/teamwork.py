@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from knoot.core.teamwork import recall, views
 from knoot.core.teamwork.events import Posted
+from knoot.core.teamwork.view_text import task_json
 from knoot.relay.dependencies import Relay, TeamStream
 from knoot.relay.repo_views import read_thread
 from knoot.relay.store import Selection
@@ -52,7 +53,8 @@ async def show_thread(
 @router.get("/tasks")
 async def list_tasks(stream: TeamStream, relay: Relay) -> list[dict[str, Any]]:
     return await relay.look(
-        stream, lambda state: [views.task(state, x) for x in state.teamwork.tasks.values()]
+        stream,
+        lambda state: [task_json(views.task(state, x)) for x in state.teamwork.tasks.values()],
     )
 
 

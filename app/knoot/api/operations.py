@@ -1,0 +1,129 @@
+"""Every operation of the daemon: its request, its result, and who may call it."""
+
+from collections.abc import Mapping
+from enum import Flag, auto
+from typing import Any, Generic
+
+from msgspec import Struct
+
+from knoot.api import bots, chat, mail, memory, people, rescue, sessions, status, tasks, trust
+from knoot.api.base import Done, R, Request
+from knoot.core.teamwork.view_types import AskView
+
+
+class Caller(Flag):
+    PERSON = auto()
+    SESSION = auto()  # a command or an MCP tool that someone's agent runs
+    BOT = auto()  # the same, of a bot in a turn for its owner
+    GUEST = auto()  # of a bot in a turn for a guest, who may conclude that turn's task alone
+    IDLE_BOT = auto()  # of a bot between turns
+    HOST = auto()  # `knoot bot run`
+
+
+PERSON, HOST = Caller.PERSON, Caller.HOST
+NO_BOTS = Caller.PERSON | Caller.SESSION
+NO_GUESTS = NO_BOTS | Caller.BOT
+GUESTS_TOO = NO_GUESTS | Caller.GUEST
+ANYONE = GUESTS_TOO | Caller.IDLE_BOT
+
+NOT_IN_A_TURN = "This bot is not in a turn, so it can do nothing."
+NOT_FOR_GUESTS = "This turn is a guest's, so it cannot do that. Say so in your reply."
+NOT_FOR_YOU = "That is for `knoot bot run` alone, which in turn can ask for nothing else."
+ONLY_THE_OWNER = (
+    "Only a bot's owner approves, and not from inside an agent. Use a terminal of your own."
+)
+
+# What a caller who is refused is told, where there is more to say than the above.
+_NO_INBOX = {
+    Caller.BOT | Caller.GUEST: (
+        "A bot has no inbox. End your turn, and you will be woken for what comes."
+    )
+}
+_ONE_TASK = {Caller.BOT: "A bot is given one task at a time. End your turn to get the next."}
+_NO_VOUCHING = {Caller.BOT: "A bot vouches for nobody. Its owner does that, in a terminal."}
+_A_PERSON = {NO_GUESTS: "Only a person approves, and not from inside an agent. Use a terminal."}
+_THE_OWNER = {ANYONE: ONLY_THE_OWNER}
+_USUAL = {Caller.IDLE_BOT: NOT_IN_A_TURN, Caller.GUEST: NOT_FOR_GUESTS}
+
+
+class Operation(Struct, Generic[R], frozen=True):
+    request: type[Request[R]]
+    result: type[R]
+    callers: Caller
+    refusals: Mapping[Caller, str] = {}
+    posts: bool = False  # teammates read its text, so a bot's secrets are masked in it
+    waits: bool = False  # it ends when its client goes; others finish what they began
+    while_paused: bool = False
+
+    def refusal(self, caller: Caller) -> str:
+        """Empty if it is allowed."""
+        if caller in self.callers:
+            return ""
+        reasons = (*self.refusals.items(), *_USUAL.items())
+        return next((text for callers, text in reasons if caller in callers), NOT_FOR_YOU)
+
+
+_TABLE: list[Operation[Any]] = [
+    Operation(status.GetStatus, status.Status, ANYONE),
+    Operation(status.Pause, Done, ANYONE, while_paused=True),
+    # Sessions and their files
+    Operation(sessions.Who, sessions.Overview, ANYONE),
+    Operation(sessions.Watch, sessions.Overview, NO_GUESTS, waits=True),
+    Operation(sessions.Release, sessions.Released, NO_GUESTS),
+    Operation(sessions.EndOwnSession, Done, NO_GUESTS),
+    Operation(people.Edit, people.Presence, NO_GUESTS),
+    Operation(people.Present, people.Presence, NO_GUESTS),
+    Operation(people.Leave, people.Presence, NO_GUESTS),
+    Operation(rescue.Rescue, rescue.Rescued, NO_GUESTS),
+    # Mail and chat
+    Operation(mail.SendMail, mail.Sent, NO_GUESTS, posts=True),
+    Operation(mail.ReadInbox, mail.Inbox, NO_BOTS, _NO_INBOX),
+    Operation(mail.WaitForMail, mail.Inbox, NO_BOTS, _NO_INBOX, waits=True),
+    Operation(chat.Say, chat.Posted, GUESTS_TOO, posts=True),
+    Operation(chat.Ask, chat.Posted, GUESTS_TOO, posts=True),
+    Operation(chat.Reply, chat.Posted, GUESTS_TOO, posts=True),
+    Operation(chat.CancelAsk, AskView, GUESTS_TOO),
+    Operation(chat.CollectReplies, AskView, ANYONE, waits=True),
+    Operation(chat.Introduce, chat.Introduction, NO_GUESTS, posts=True),
+    Operation(chat.StopTurn, Done, NO_GUESTS),
+    # Tasks
+    Operation(tasks.GetBoard, tasks.Board, ANYONE),
+    Operation(tasks.AddTasks, tasks.Added, GUESTS_TOO, posts=True),
+    Operation(tasks.ClaimTask, tasks.TaskChanged, NO_BOTS, _ONE_TASK),
+    Operation(tasks.Bid, tasks.TaskChanged, NO_GUESTS),
+    Operation(tasks.Assign, tasks.TaskChanged, NO_GUESTS),
+    Operation(tasks.Conclude, tasks.TaskChanged, GUESTS_TOO, posts=True),
+    Operation(tasks.SetPolicy, tasks.PolicyChanged, NO_GUESTS),
+    # Memory
+    Operation(memory.Recall, memory.Recalled, GUESTS_TOO),
+    Operation(memory.Publish, memory.Published, NO_GUESTS),
+    Operation(memory.Forget, memory.Forgotten, NO_GUESTS),
+    Operation(memory.GetMemoryStatus, memory.MemoryStatus, NO_GUESTS),
+    # Trust
+    Operation(trust.GetMembership, trust.Membership, NO_BOTS, _NO_VOUCHING),
+    Operation(trust.IssueVoucher, trust.Voucher, NO_BOTS, _NO_VOUCHING),
+    Operation(trust.ListUnvouched, trust.Candidates, NO_BOTS, _NO_VOUCHING),
+    Operation(trust.PinMember, trust.Pinned, NO_BOTS, _NO_VOUCHING),
+    Operation(trust.Vouch, trust.Candidate, PERSON, _NO_VOUCHING | _A_PERSON),
+    Operation(trust.ListDevices, trust.Devices, NO_GUESTS),
+    Operation(trust.ApproveDevice, trust.Admitted, PERSON, _A_PERSON),
+    Operation(trust.GetApproval, trust.RoomApproval, NO_GUESTS),
+    Operation(trust.SetApproval, trust.RoomApproval, PERSON, _A_PERSON),
+    # Hosted bots
+    Operation(bots.ListApprovals, bots.Approvals, PERSON, _THE_OWNER),
+    Operation(bots.AnswerApproval, Done, PERSON, _THE_OWNER),
+    Operation(bots.Poll, bots.HostStatus, HOST, waits=True),
+    Operation(bots.StayConnected, Done, HOST, waits=True),
+    Operation(bots.ReportProcess, Done, HOST),
+    Operation(bots.GetBriefing, bots.Briefing, HOST),
+    Operation(bots.CheckHook, bots.HookStatus, HOST),
+    Operation(bots.GetHookVerdict, bots.HookVerdict, HOST),
+    Operation(bots.TakeDeferred, bots.Deferred, HOST),
+    Operation(bots.AllowDeferred, Done, HOST),
+    Operation(bots.ReportStep, Done, HOST),
+    Operation(bots.OpenApproval, Done, HOST),
+    Operation(bots.CloseApproval, Done, HOST),
+    Operation(bots.StopAsOwner, Done, HOST),
+    Operation(bots.FinishTurn, Done, HOST),
+]
+OPERATIONS = {operation.request.__name__: operation for operation in _TABLE}

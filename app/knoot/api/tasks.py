@@ -1,0 +1,89 @@
+"""The task board, and the policies."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from knoot.api.base import Act, Request
+from knoot.api.chat import Background
+from knoot.core.teamwork import events as e
+from knoot.core.teamwork.view_types import TaskView
+from knoot.core.teamwork_state import Policy
+
+Outcome = Literal["done", "fail", "cancel", "retry"]
+Change = (
+    e.TaskBid
+    | e.TaskAssigned
+    | e.TaskClaimed
+    | e.TaskDone
+    | e.TaskFailed
+    | e.TaskCancelled
+    | e.TaskRetried
+)
+
+
+class Board(Struct):
+    policy: Policy
+    tasks: list[TaskView]
+    online: bool
+
+
+class GetBoard(Request[Board]):
+    pass
+
+
+class NewTask(Struct):
+    title: str
+    id: str = ""
+    after: list[str] = []
+    skills: list[str] = []
+    assignee: str = ""
+    status: Literal["waiting", "done", "cancelled"] = "waiting"
+
+
+class Added(Struct):
+    tasks: list[TaskView]
+
+
+class AddTasks(Act[Added]):
+    """All or nothing."""
+
+    tasks: list[NewTask]
+    thread: str = ""
+    skips_known: bool = False  # one whose id and title are on the board already
+
+
+class TaskChanged(Struct):
+    task: TaskView
+    change: Change
+    background: Background | None = None  # for whoever has claimed it
+
+
+class ClaimTask(Act[TaskChanged]):
+    task: str = ""  # by default, the first that the caller may
+
+
+class Bid(Act[TaskChanged]):
+    task: str
+    score: float | None = None  # by default, the automatic one
+
+
+class Assign(Act[TaskChanged]):
+    task: str
+    to: str
+
+
+class Conclude(Act[TaskChanged]):
+    task: str
+    outcome: Outcome
+    note: str = ""
+
+
+class PolicyChanged(Struct):
+    policy: Policy
+    absent: str  # a session that it names, and that is not here
+
+
+class SetPolicy(Act[PolicyChanged]):
+    setting: str
+    value: str

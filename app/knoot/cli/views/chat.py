@@ -1,0 +1,71 @@
+"""Posts, and threads as the relay's API gives them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from knoot.api.chat import Posted
+from knoot.cli.output import local_time
+from knoot.core.teamwork.view_text import Json, caveat
+from knoot.core.text import count, one_line, quote, word
+
+QUEUED = "The relay is unreachable: the message goes out when it is back."
+
+
+def notes(post: Posted) -> list[str]:
+    return [QUEUED] if post.message is None else [*map(caveat, post.caveats)]
+
+
+def posted(post: Posted, *first_notes: str) -> str:
+    where = [] if post.message is None else [f"Posted in thread {post.thread}."]
+    return " ".join([*where, *first_notes, *notes(post)])
+
+
+def posted_json(post: Posted, *first_notes: str) -> Json:
+    fields: Json = {"queued": True}
+    if post.message is not None:
+        fields = {"message": post.message, "queued": False, "ask": post.ask, "to": post.to}
+    return {"thread": post.thread, **fields, "notes": [*first_notes, *notes(post)]}
+
+
+def thread_list(threads: Sequence[Json]) -> list[str]:
+    return [
+        f"{x['thread']}  {_time(x['last'])}  {word(x['started_by'])}  {quote(x['title'])}  "
+        f"{count(x['count'], 'message')}" + f", under {x['parent']}" * bool(x["parent"])
+        for x in threads
+    ]
+
+
+def thread_lines(view: Json) -> list[str]:
+    lines = [f"Thread {view['thread']}" + f", under {view['parent']}" * bool(view["parent"])]
+    if view["has_older"]:
+        lines.append(f"For earlier messages, add --before {view['messages'][0]['seq']}.")
+    for message in view["messages"]:
+        head = f"{message['seq']:>5}  {_time(message['ts'])}"
+        if message["kind"] == "notice":
+            lines.append(f"{head}  ({one_line(message['text'])})")
+            continue
+        to = ", ".join(map(word, message["to"]))
+        verb = {"question": f" asks {to}", "reply": " replies"}.get(
+            message["kind"], f" to {to}" * bool(to)
+        )
+        lines.append(f"{head}  {word(message['from'])}{verb}: {quote(message['text'])}")
+        if message["seen_by"]:
+            lines[-1] += f"  (seen by {', '.join(map(word, message['seen_by']))})"
+    if view["whiteboard"]:
+        lines.append("Whiteboard:")
+        for x in view["whiteboard"]:
+            doing = f" {quote(x['doing'])}" if x["doing"] else ""
+            step = f" ({one_line(x['step'])})" if x["step"] else ""
+            lines.append(f"  {word(x['handle'])}: {x['status']}{doing}{step}")
+    for ask in view["asks"]:
+        missing = ", ".join(map(word, ask["missing"]))
+        lines.append(f"Ask {ask['ask']} of {word(ask['from'])} waits for {missing}.")
+    return [
+        *lines,
+        *["Subthreads:"] * bool(view["subthreads"]),
+        *(f"  {x}" for x in thread_list(view["subthreads"])),
+    ]
+
+
+def _time(moment: str) -> str:
+    return local_time(datetime.fromisoformat(moment))

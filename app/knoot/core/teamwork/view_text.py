@@ -1,0 +1,77 @@
+"""The words in the views of asks and tasks, and their JSON for `--json` and the relay's API."""
+
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from knoot.core.narrate import for_whom
+from knoot.core.teamwork.view_types import AskView, Caveat, ReplyView, TaskView
+from knoot.core.text import listing, word
+
+Json = dict[str, Any]
+
+ASLEEP = "idle and cannot be woken, so it will hear at its next prompt"
+
+
+def caveat(of: Caveat) -> str:
+    names = listing(of.names, 5)
+    return {
+        "chain_stopped": (
+            f"The chain stopped after {of.hops} agent-to-agent turns without a person: "
+            f"{names} will not be told until one speaks."
+        ),
+        "unknown": f"Nobody here is called {listing([*map(word, of.names)], 5)}.",
+        "away": f"{names} has no session, so this waits in their inbox.",
+        "asleep": f"{names} is {ASLEEP}.",
+        "no_listener": "Nobody listens to chat, so name who should answer: @HANDLE.",
+        "listeners_asleep": f"Each session that listens is {ASLEEP}.",
+    }[of.kind]
+
+
+def why_no_reply(reply: ReplyView) -> str:
+    if reply.status == "cancelled":
+        return "the ask was cancelled"
+    if reply.status not in ("waiting", "missing"):
+        return reply.reason
+    if reply.person:
+        return "it is a person, or has no session now"
+    return f"it is {ASLEEP}" if reply.is_asleep else ""
+
+
+def task_detail(task: TaskView) -> str:
+    progress = task.progress
+    if progress.worker:
+        return f"by {progress.worker}"
+    if task.status == "parked":
+        return f"for a person, after {task.failures} failed attempts"
+    if progress.call:
+        detail = "to try again " * bool(task.failures) + for_whom(progress.call)
+        if progress.absent_assignee:
+            detail += f", as {word(progress.absent_assignee)} is absent"
+        return detail + f", who is {ASLEEP}" * progress.is_asleep
+    unmet = [
+        f"{task_id} ({status})" if status in ("cancelled", "parked") else task_id
+        for task_id, status in progress.unmet.items()
+    ]
+    return f"for {listing(unmet, 5) or 'its turn'}"
+
+
+def ask_json(ask: AskView) -> Json:
+    replies = [
+        _json(reply, ("reason", "is_asleep"), why=why_no_reply(reply) or None)
+        for reply in ask.replies
+    ]
+    return _json(ask, ("replies",), replies=replies)
+
+
+def task_json(task: TaskView) -> Json:
+    return _json(task, ("progress",), detail=task_detail(task))
+
+
+def _json(view: msgspec.Struct, replaced: tuple[str, ...], **fields: object) -> Json:
+    """`fields` stand where the `replaced` ones were."""
+    document: Json = {}
+    for name, value in msgspec.to_builtins(view, builtin_types=[datetime]).items():
+        document |= fields if name in replaced else {name: value}
+    return document

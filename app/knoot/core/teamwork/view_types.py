@@ -1,0 +1,66 @@
+"""Asks and tasks as their readers see them. `views` makes these, and `view_text` words them."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from knoot.core.teamwork_state import Call
+
+
+class ReplyView(Struct):
+    id: str
+    to: str
+    author: str
+    person: bool
+    question: str
+    status: Literal["answered", "waiting", "missing", "cancelled", "left", "failed"]
+    reason: str  # that the log gives, if it has left or failed
+    is_asleep: bool  # it is idle, and this ask cannot wake it
+    text: str | None
+
+
+class AskView(Struct, rename={"sender": "from"}):
+    ask: str
+    thread: str
+    sender: str
+    deadline: datetime
+    outcome: Literal["open", "complete", "timeout", "cancelled"]
+    replies: list[ReplyView]
+    missing: list[str]
+
+
+class Progress(Struct):
+    """Who has a task, or what it waits for."""
+
+    worker: str  # who holds it, or ended it
+    call: Call | None
+    absent_assignee: str  # for want of whom it is open to others
+    is_asleep: bool  # whoever it is offered to is idle, and it cannot wake them
+    unmet: dict[str, str]  # the status of each task that it waits for
+
+
+class TaskView(Struct):
+    id: str
+    title: str
+    status: Literal["waiting", "ready", "held", "done", "cancelled", "parked", "failed"]
+    ready: bool
+    progress: Progress
+    after: list[str]
+    skills: list[str]
+    assignee: str | None
+    holder: str | None
+    expires: datetime | None
+    failures: int
+    bids: dict[str, float]
+    note: str | None
+    thread: str | None
+    added_by: str
+
+
+class Caveat(Struct):
+    """Why a message may not be answered soon."""
+
+    kind: Literal["chain_stopped", "unknown", "away", "asleep", "no_listener", "listeners_asleep"]
+    names: list[str] = []
+    hops: int = 0  # after which a chain is stopped

@@ -1,0 +1,180 @@
+"""Letters, as hooks and `knoot inbox` give them. A peer's words are quoted and attributed."""
+
+import shlex
+
+from knoot.api.mail import Mail
+from knoot.core.narrate import because, what_befell, who
+from knoot.core.state import Letter, Loss, Place
+from knoot.core.text import clean, duration, quote, word
+from knoot.wording import teamwork
+from knoot.wording.parties import named, task
+
+
+def text(mail: Mail) -> str:
+    letter = mail.letter
+    if letter.loss:
+        words = _loss(letter, letter.loss, mail.place)
+    elif letter.kind in ("task_lost", "task_offer", "task_news", "task_ready"):
+        words = _about_task(mail)
+    else:
+        words = _about_chat(mail) or _about_files(mail)
+    if mail.background:
+        return f"{words}\n{teamwork.background(mail.background)}".rstrip()
+    return words
+
+
+def _about_chat(mail: Mail) -> str:
+    """Empty for a letter of another kind."""
+    letter, ask = mail.letter, mail.ask
+    other, about = letter.other, letter.about
+    kind = "a teammate's agent" if other.session else "a person"
+    said = f"{other.handle} ({kind}) in thread {letter.thread}: {quote(letter.text)}"
+    answer = f'Answer with: knoot reply --ask {about} "..." (or the reply tool).'
+    match letter.kind:
+        case "message":
+            age = (mail.now - letter.at).total_seconds()
+            when = f", {duration(age)} ago" if age >= 90 else ""
+            sender = "a person" if other.person else kind
+            return f"Message from {other.handle} ({sender}{when}): {quote(letter.text)}"
+        case "question":
+            waits = "They have stopped waiting."
+            if ask and ask.outcome == "open":
+                left = duration((ask.deadline - mail.now).total_seconds())
+                waits = f"They are waiting, for {left} more."
+            return f"Question from {said}\n{waits} {answer}"
+        case "ticket":
+            return f"Message from {said}\nIt is yours to answer. {answer}"
+        case "mention":
+            return f"Message from {said}"
+        case "answer":
+            return f"Answer to your message, from {said}"
+        case "reply":
+            return f"Late reply to your ask {about}, from {said}"
+        case "answers" | "cancelled":
+            gone = f"Your ask {about} is over: see `knoot thread {letter.thread}`."
+            return teamwork.replies(ask, teamwork.REPLIES_BYTES) if ask else gone
+        case "withdrawn":
+            return (
+                f"{about}, from {other.handle}, is no longer yours to answer. Stop working on it."
+            )
+    return ""
+
+
+def _about_task(mail: Mail) -> str:
+    letter, task = mail.letter, mail.task
+    name = f"Task {letter.about}" + (f" {quote(task.title, 200)}" if task else "")
+    if letter.kind == "task_lost":
+        return f"{name} is no longer yours: {letter.text}. Stop working on it."
+    if letter.kind == "task_news" or not task or not task.progress.call:
+        note = f": {quote(task.note)}" if task and task.note else ""
+        retry = f" A person can run `knoot task retry {letter.about}`." * (letter.text == "parked")
+        return f"{name} is {letter.text or 'taken'} ({letter.other.handle}){note}.{retry}"
+    claim = f"knoot task claim {task.id}"
+    next_step = {
+        "open": f"is ready. To take it: {claim}",
+        "offer": f"is ready, and is meant for you. To take it: {claim}",
+        "bids": f"is open for bids: knoot task bid {task.id} SCORE (0 to 1)",
+        "lead": f"is ready for you to assign: knoot task assign {task.id} HANDLE",
+    }
+    return f"{name}, added by {task.added_by}, {next_step[task.progress.call.mode]}"
+
+
+def _about_files(mail: Mail) -> str:
+    letter = mail.letter
+    other, path, peer = letter.other, word(letter.path), named(letter.other, mail.place)
+    match letter.kind, letter.text:
+        case "freed", reason:
+            return _freed(mail, reason)
+        case "taken", _:
+            return (
+                f"{other.handle} took {path} from you by force. Ask them before you edit it again."
+            )
+        case "deadlock", _:
+            return (
+                f"You and {who(other)} are waiting on each other (a deadlock): you need {path}, "
+                "and they need a file of yours. One of you has to let go: `knoot release PATH`, "
+                "or end your turn."
+            )
+        case "double_claim", side:
+            holder = "You hold" if side == "kept" else "They hold"
+            return (
+                f"Double claim: you and {peer}, both claimed {path} while knoot could not "
+                f'keep you apart. {holder} it now. Compare edits: knoot msg {other.handle} "..."'
+            )
+        case _, "unleased":
+            return f"{path} is also being changed by {peer}. It is not leased: expect conflicts."
+        case _, "unconfirmed":
+            return (
+                f"{path} was held by {peer}, when the relay was last reachable. It may still be, "
+                "so your edits may conflict."
+            )
+    return (
+        f"{path} has also been changed by {peer}. Nothing is blocked, but the two versions will "
+        "meet at merge: keep your change to it small."
+    )
+
+
+def _freed(mail: Mail, reason: str) -> str:
+    holder, path = mail.letter.other, word(mail.letter.path)
+    text = f"{path} was released" if mail.holder else f"{path} is free: it was released"
+    if holder.session:
+        text += f" by {who(holder)} ({because(reason)}){task(holder, 'who was')}"
+    if mail.holder:
+        successor = who(mail.holder)
+        return f"{text}. Since then {successor} has claimed it. You will be told when they let go."
+    if not holder.session:
+        return f"{text}. Read the file again, then make your edit."
+    is_here = holder.place.tree == mail.place.tree
+    if reason == "unwritten":
+        there = "this checkout" if is_here else "another checkout"
+        return f"{text} in {there}. The file is unchanged, and you can edit it now."
+    if is_here:
+        return f"{text}. Their change is in this checkout, so read the file again, then edit it."
+    return (
+        f"{text}. Their change is still on another checkout (branch "
+        f"{word(holder.place.branch, 80)}), unless you have pulled it since. You can edit the file "
+        "now, but pull their work first if it has been pushed."
+    )
+
+
+def _loss(letter: Letter, loss: Loss, here: Place) -> str:
+    path, holder = word(letter.path), letter.other
+    if is_suspect := letter.kind == "overwrote":
+        whose = "is held by" if loss.held else "has uncommitted work of"
+        opening = f"{path} {whose} {who(holder)}{' (a person)' * holder.person}, and"
+        closing = f'If it was your doing, put it right and say so: knoot msg {holder.handle} "..."'
+    else:
+        opening = f"{path}, {'which you hold' if loss.held else 'with your uncommitted work'},"
+        closing = "Read the file before you go on."
+    sentences = [
+        f"{opening} {what_befell(loss)}.",
+        "knoot does not see editors or background jobs, so it cannot be sure what did it.",
+    ]
+    if holder.place.tree != loss.place.tree:
+        whose = "their" if is_suspect else "your"
+        sentences.append(f"That was not in {whose} checkout, so the two versions will conflict.")
+    return " ".join([*sentences, _remedy(letter.path, loss, here), closing])
+
+
+def another_loss(letter: Letter) -> str:
+    """For one that came about just as the one before it."""
+    is_saved = letter.loss and letter.loss.copy == "saved"
+    remedy = f": `knoot rescue {path_argument(letter.path)} --restore`" if is_saved else "."
+    return f"The same goes for {who(letter.other)}'s {word(letter.path)}{remedy}"
+
+
+def _remedy(path: str, loss: Loss, here: Place) -> str:
+    if loss.copy == "saved":
+        there = "" if loss.place.tree == here.tree else ", run in that checkout,"
+        return (
+            f"The version before is saved: `knoot rescue {path_argument(path)} --restore`{there} "
+            "puts it back, and saves what it replaces."
+        )
+    if loss.copy == "none":
+        return "There was no such file before."
+    why = "It was too big to save" if loss.copy == "too_big" else "No copy of it could be saved"
+    return f"{why}, so `knoot rescue` cannot put it back."
+
+
+def path_argument(path: str) -> str:
+    return shlex.quote(clean(f"./{path}" if path.startswith("-") else path).replace("\n", " "))

@@ -1,0 +1,73 @@
+"""Why an entry may be stale, and what keeps memory from being in step."""
+
+from collections.abc import Sequence
+
+from knoot.api.memory import Applicant, Obstacle, Staleness
+from knoot.core.narrate import who
+from knoot.core.text import listing, word
+
+
+def why_stale(stale: Staleness) -> str:
+    path = word(stale.path, 50)
+    if stale.by:
+        where = "" if stale.is_here else " on another checkout"
+        return f"{path} was {'deleted' if stale.is_gone else 'changed'} by {who(stale.by)}{where}"
+    if stale.committer:
+        return f"{path} was last committed by {word(stale.committer, 40)}"
+    return f"{path} is {'not there' if stale.is_gone else 'not as it was then'}"
+
+
+def obstacle(of: Obstacle) -> tuple[str, str]:
+    """The cause, and the fix."""
+    room = word(of.room) if of.room else "its room"
+    approving = f"a member runs `knoot room approve {of.own_fingerprint}`"
+    resetting = f"an owner can run `knoot room reset {room}`"
+    return {
+        "offline": ("the relay is not answering", ""),
+        "downgraded": (
+            "this relay used to seal memory and now says that it does not, so nothing is sent",
+            "Ask its operator to set KNOOT_KEY_PROVIDER=mls again.",
+        ),
+        "full": (
+            "your team is at its quota of memory",
+            "Forget some entries, or ask the operator.",
+        ),
+        "moved": (
+            f"the repository has moved to {room}, which admits devices that were never approved",
+            "Compare them with `knoot room devices`, then run `knoot room approve FINGERPRINT`. "
+            "If it admits any at all, run `knoot room approval default`.",
+        ),
+        "strangers": (
+            f"waiting to enter {room}, which has devices that it does not know: "
+            + listing(of.strangers, 3),
+            "Ask their owners for their fingerprints. If they match, run `knoot room approve "
+            "FINGERPRINT` here. If not, tell your team: the relay may have made that group up.",
+        ),
+        "deserted": (
+            f"waiting to be admitted to {room}, but none of its machines is left to do it",
+            f"An owner can start it afresh with `knoot room reset {room}`.",
+        ),
+        "unvouched": (
+            f"waiting for approval to be admitted to {room}",
+            f"It reads sealed memory once {approving}. If all of the room's machines are lost, "
+            f"{resetting}.",
+        ),
+        "waiting": (
+            f"waiting to be admitted to {room}",
+            f"Any member's running daemon does that. If none does, {approving}. If all of its "
+            f"machines are lost, {resetting}.",
+        ),
+    }[of.kind]
+
+
+def applicants(asking: Sequence[Applicant]) -> tuple[str, str]:
+    """The cause, and the fix."""
+    named, first = dict.fromkeys(word(x.email, 60) for x in asking), asking[0]
+    return (
+        f"a machine of {listing([*named], 3)} awaits approval for sealed memory",
+        "If its owner tells you that same fingerprint, run "
+        f"`knoot room approve {first.fingerprint} {word(first.room)}`. "
+        "`knoot room devices` lists them all."
+        + " That one is in your name, so it could then prompt your bots too."
+        * first.is_own,
+    )
