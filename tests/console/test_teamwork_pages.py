@@ -57,6 +57,7 @@ def test_a_person_adds_assigns_and_cancels_tasks(tab, ash):
 
     add(Title="Build <i>it</i>", Id="api")
     expect(page.locator("#task-api")).to_contain_text("Build <i>it</i>")
+    expect(page.locator("#notices")).to_contain_text("You added task api")
     add(Title="Show it", Id="ui", After="nope")
     expect(page.locator("#notices")).to_contain_text('ui is after "nope"')
     add(After="api")

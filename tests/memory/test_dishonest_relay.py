@@ -14,8 +14,8 @@ from knoot.memory import mls, sealing
 from knoot.memory.relay_client import to_bytes, to_text
 from knoot.memory.transfer import Blocker
 from knoot.trust import signing
-from knoot.trust.circle import vouch
 from knoot.trust.codes import Voucher
+from knoot.trust.graph import vouch
 from tests.support.databases import sql
 from tests.support.memory import SEALING, Device, group_of, restart, settle
 

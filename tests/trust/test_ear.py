@@ -12,7 +12,7 @@ from knoot.core.teamwork_state import Actor, Ask, Cause, Question
 from knoot.daemon.bots import screening
 from knoot.daemon.trust import verifier
 from knoot.trust import signing
-from knoot.trust.circle import Circle, Pin
+from knoot.trust.graph import Pin, TrustGraph
 from knoot.trust.turns import Turns
 from tests.support.teamwork import Room
 
@@ -32,7 +32,7 @@ def listener(tmp_path):
         f"{name}@example.com": Pin(frozenset([signing.public_key(seed)]))
         for name, seed in (("cy", CY), ("mallory", MALLORY))
     }
-    vouching = SimpleNamespace(circle=Circle(pins=pins), acquaintances=set())
+    vouching = SimpleNamespace(graph=TrustGraph(pins=pins), acquaintances=set())
     account = SimpleNamespace(
         vouching=vouching, device=signing.public_key(OWNER), turns=Turns(tmp_path / "turns")
     )

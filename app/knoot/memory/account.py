@@ -56,7 +56,7 @@ class Account:
     ) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder, self.client, self._machine = folder, client, machine
-        self.turn = threading.RLock()  # for all but reading a store and adding to it
+        self.lock = threading.RLock()  # for all but reading a store and adding to it
         self.pins = Pins()
         with suppress(FileNotFoundError):
             self.pins = _read_pins((folder / "pins.json").read_bytes())
@@ -108,14 +108,14 @@ class Account:
         known = (known or self.vouching.introduced).union(roll.trusted if roll else ())
         # Or it would have a group of its own to doubt the team's by.
         may_found = bool(known) or not self._is_awaited
-        return AdmissionPolicy(self.device, self.vouching.circle, known, roll, may_found)
+        return AdmissionPolicy(self.device, self.vouching.graph, known, roll, may_found)
 
     def rolls(self) -> list[Roll]:
         """For a join code."""
         rolls = {roll.room: roll for roll in self.vouching.rolls}
         for group in map(self.group, sorted(self.pins.rooms)):
             if (charter := group.charter).keys:
-                trusted = self.vouching.circle.roots_of(charter.trusted)
+                trusted = self.vouching.graph.roots_of(charter.trusted)
                 rolls[group.room] = Roll(
                     group.room, group.state.generation, trusted, charter.is_open
                 )

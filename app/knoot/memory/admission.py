@@ -7,14 +7,14 @@ from msgspec import Struct
 from knoot.core import memory_api as api
 from knoot.core.vouches import Roll
 from knoot.memory.charter import Charter
-from knoot.trust.circle import Circle
+from knoot.trust.graph import TrustGraph
 
 
 class AdmissionPolicy(Struct, frozen=True):
     """Decides by a room's charter, and by what this machine knows apart from that."""
 
     device: str
-    circle: Circle
+    graph: TrustGraph
     # Those that it trusts from its join code and its other rooms. With none, it has to take the
     # relay's word for its first group.
     known: set[str]
@@ -26,15 +26,15 @@ class AdmissionPolicy(Struct, frozen=True):
             return True
         if charter.is_strict_with(other.device, other.key_id):
             return False
-        return other.device in self.circle.teammates(
+        return other.device in self.graph.teammates(
             {self.device, *charter.trusted}, charter.removed
         )
 
     def note_endings(self, charter: Charter) -> None:
         """So that members who come later know of them too, whatever the relay then says."""
-        known = self.circle.acquaintances({self.device, *charter.trusted})
-        endings = dict.fromkeys(known & self.circle.ended - {self.device}, "")
-        endings |= {code.key: code.key_id for code in self.circle.void_codes(known)}
+        known = self.graph.acquaintances({self.device, *charter.trusted})
+        endings = dict.fromkeys(known & self.graph.ended - {self.device}, "")
+        endings |= {code.key: code.key_id for code in self.graph.void_codes(known)}
         for device in endings.keys() - {x.device for x in charter.removals.values()}:
             charter.remove(device, endings[device])
 
@@ -47,5 +47,5 @@ class AdmissionPolicy(Struct, frozen=True):
         if ours.is_open or not roots or (not ours.keys and self.roll and self.roll.is_open):
             return set()
         inside = {*members, *(theirs.approved - theirs.removed)} - {self.device}
-        unknown = (inside | theirs.trusted) - self.circle.acquaintances({self.device, *roots})
+        unknown = (inside | theirs.trusted) - self.graph.acquaintances({self.device, *roots})
         return unknown | (inside - ours.approved if ours.needs_approval else set())

@@ -218,7 +218,7 @@ class Group:
                     sender, theirs = _charter_of(space, commit)
                     member.leaves, member.store = space.leaves(), space.store()
                 policy = self.admission()
-                if not sender or sender in self.charter.removed | policy.circle.ended:
+                if not sender or sender in self.charter.removed | policy.graph.ended:
                     raise MlsError("it is not from a member")
             except MlsError as error:
                 log.warning("cannot use a welcome: %s", error)

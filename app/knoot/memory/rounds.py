@@ -29,7 +29,7 @@ class SyncStatus:
 
 def sync(account: Account) -> SyncStatus:
     """Raises Problem if the relay cannot be used."""
-    with account.turn:
+    with account.lock:
         for _ in range(MAX_STEPS):
             overview = account.look()
             if any(account.group(room.id).advance(room) for room in overview.rooms):

@@ -66,7 +66,7 @@ async def replies(verifier: Verifier, ask: Ask, asked: Mapping[str, str]) -> Ask
         text = question.reply if is_reply else question.outcome
         named = asked.get(question.id, "").strip().lower().removeprefix("@")
         address = named if "@" in named else question.to.author
-        names, pinned = account.pins.names, account.vouching.circle.member(address)
+        names, pinned = account.pins.names, account.vouching.graph.member(address)
         theirs = {*verifier.people, *pinned, *(x for x in vouched if names.get(x) == address)}
         if keys_behind(proofs, text, verifier.replica.repo) != {""} and proofs[0].signer in theirs:
             return question

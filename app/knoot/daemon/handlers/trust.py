@@ -16,7 +16,7 @@ from knoot.daemon.handlers.call import Call
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncer, Syncers
 from knoot.machine import keys
 from knoot.machine.home import Problem
-from knoot.trust.circle import Pin, pin_of
+from knoot.trust.graph import Pin, pin_of
 
 MIN_FINGERPRINT_DIGITS = 16
 
@@ -123,7 +123,7 @@ def _candidates(syncer: Syncer, overview: Overview) -> dict[str, api.Candidate]:
 def _unvouched(syncer: Syncer, overview: Overview) -> list[api.Candidate]:
     """The person's own, and others' that sealed memory or this machine's bots are waiting on."""
     account = syncer.account
-    own = account.vouching.circle.person([account.device])
+    own = account.vouching.graph.person([account.device])
     waiting = {x.device.device for x in syncer.status.unapproved if x.needs_only_a_vouch}
     waiting = waiting.union(*(group.strangers for group in account.groups.values()))
     if overview.provider != "mls" and config.load():
@@ -139,13 +139,13 @@ def _pin(syncer: Syncer, listed: Sequence[Key], request: api.PinMember, result: 
     vouching, address = syncer.account.vouching, request.address
     browsers = (key for key, owner in vouching.listing.browsers.items() if owner == address)
     now = replace(pin_of(address, listed), browsers=frozenset(browsers))
-    kept = now if request.is_new else vouching.circle.pins.get(address, Pin())
+    kept = now if request.is_new else vouching.graph.pins.get(address, Pin())
     present = now.devices | now.browsers
     if request.fingerprint:
         key = with_fingerprint(present, request.fingerprint, "Check it with its owner.")
         kept = kept.with_key(key, is_browser=key in now.browsers)
     vouching.pin(address, kept)
-    theirs = vouching.circle.member(address)
+    theirs = vouching.graph.member(address)
     result.counted.extend(map(fingerprint, sorted(theirs)))
     result.unused.extend(x.label for x in listed if x.is_live and x.id in kept.unused)
     result.others.extend(map(fingerprint, sorted(present - theirs)))

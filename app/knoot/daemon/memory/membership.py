@@ -57,7 +57,7 @@ def is_vouched(syncer: Syncer, group: "Group | None") -> bool:
     """As far as this machine can tell from outside the group."""
     account = syncer.account
     has_been_in = bool(group and account.device in group.charter.approved)
-    is_named = any(vouch.key == account.device for vouch in account.vouching.circle.vouches)
+    is_named = any(vouch.key == account.device for vouch in account.vouching.graph.vouches)
     return (has_been_in or is_named) and not (group and group.state.was_removed)
 
 

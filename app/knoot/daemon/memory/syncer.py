@@ -100,7 +100,7 @@ class Syncer:
 
     async def between_rounds(self, action: Callable[[], T]) -> T:
         def run() -> T:
-            with self.account.turn:
+            with self.account.lock:
                 return action()
 
         return await asyncio.to_thread(run)
@@ -179,7 +179,7 @@ class Syncers:
         account = Account(
             folder, machine_id(), RelayClient(access), seal_mark(access.relay), voucher
         )
-        account.turn = _turns[folder.name]  # an earlier syncer's last round may not be over
+        account.lock = _turns[folder.name]  # an earlier syncer's last round may not be over
         for old, syncer in list(self._syncers.items()):
             if syncer.account.folder == account.folder:
                 self._syncers.pop(old).stop()

@@ -51,9 +51,9 @@ class Verifier(Struct, frozen=True, dict=True):
     def people(self) -> dict[str, str]:
         """By key: a guest's address, or nothing for the owner."""
         account = self.syncer.account
-        circle = account.vouching.circle
-        guests = {key: address for address in self.guests for key in circle.member(address)}
-        return guests | dict.fromkeys(circle.person([account.device]), "")
+        graph = account.vouching.graph
+        guests = {key: address for address in self.guests for key in graph.member(address)}
+        return guests | dict.fromkeys(graph.person([account.device]), "")
 
     def hears(self, proofs: Sequence[Proof], text: str) -> bool:
         return keys_behind(proofs, text, self.replica.repo) <= self.people.keys()

@@ -1,6 +1,6 @@
 """The vouches that this machine has seen, and whom they lead to. No I/O.
 
-A relay can keep a vouch back, or say that a key has ended. Either only makes the circle smaller.
+A relay can keep a vouch back, or say that a key has ended. Either only makes it trust fewer.
 """
 
 from collections import defaultdict
@@ -40,7 +40,7 @@ def vouch(
     return replace(made, signature=signing.sign(made.statement, seed))
 
 
-class Circle(Struct, frozen=True, dict=True):
+class TrustGraph(Struct, frozen=True, dict=True):
     vouches: tuple[Vouch, ...] = ()  # in the order that they were first seen
     ended: frozenset[str] = frozenset()  # machines whose device key has ended
     void: frozenset[Vouch] = frozenset()  # codes whose device key ended before they were used
@@ -48,7 +48,7 @@ class Circle(Struct, frozen=True, dict=True):
 
     # Learning
 
-    def learning(self, listed: Sequence[Vouch], keys: Sequence[Key]) -> "Circle":
+    def learning(self, listed: Sequence[Vouch], keys: Sequence[Key]) -> "TrustGraph":
         """What a machine said before its key ended still stands. What it says later does not."""
         seen = dict.fromkeys([*self.vouches, *(x for x in listed if x.by not in self.ended)])
         signers, over = {x.by for x in seen}, {key.id: key for key in keys if not key.is_live}
@@ -57,7 +57,7 @@ class Circle(Struct, frozen=True, dict=True):
         idle = {x for x in unused if x.kind == "browser"}
         void = self.void | {x for x in unused - idle if x.key_id in over}
         newcomers = {key.email for key in keys if key.is_live} - self.pins.keys()
-        after = Circle(
+        after = TrustGraph(
             tuple(x for x in seen if x not in void and x not in idle),
             self.ended.union(*(key.devices for key in over.values())),
             void,
@@ -66,11 +66,11 @@ class Circle(Struct, frozen=True, dict=True):
         )
         return self if after == self else after  # which keeps what has been verified
 
-    def adding(self, made: Vouch) -> "Circle":
+    def adding(self, made: Vouch) -> "TrustGraph":
         vouches = tuple(dict.fromkeys([*self.vouches, made]))
         return structs.replace(self, vouches=vouches, ended=self.ended - {made.key})
 
-    def pinning(self, address: str, pin: Pin) -> "Circle":
+    def pinning(self, address: str, pin: Pin) -> "TrustGraph":
         """One who has no key yet is pinned when they get their first."""
         pins = self.pins | {address: pin}
         return structs.replace(self, pins={x: pin for x, pin in pins.items() if pin != Pin()})
