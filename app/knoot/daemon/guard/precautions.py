@@ -2,10 +2,10 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from knoot.daemon.clock import uptime
 from knoot.daemon.guard import authors, wording
 from knoot.daemon.guard.losses import Losses
 from knoot.daemon.pacing import paced
@@ -133,12 +133,12 @@ class Precautions:
             else set()
         )
         room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
-        deadline = uptime() + scope.coverage.patience(DOOMED_SECONDS)
+        deadline = time.monotonic() + scope.coverage.patience(DOOMED_SECONDS)
         for top in await self._doomed(scope, effects, is_late=is_late):
             async for real_path in paced(files_below(top)):
                 if not (found := own_stamp(real_path)):
                     continue
-                if room <= 0 or uptime() > deadline:
+                if room <= 0 or time.monotonic() > deadline:
                     left_out.add(top)
                     break
                 room, is_big = (

@@ -1,8 +1,7 @@
 """How much of its job knoot has done for one call, and how long it has left."""
 
+import time
 from dataclasses import dataclass, field
-
-from knoot.daemon.clock import uptime
 
 # The hook waits for two seconds, and an answer that it does not get is no use.
 CHECK_SECONDS = 1.6
@@ -16,8 +15,8 @@ class Coverage:
     problem: str = ""  # why coordination is off
     doubts: list[str] = field(default_factory=list)  # why the call was not wholly checked
     is_saved: bool | None = None  # whether all its work has a copy; None if none is due
-    began: float = field(default_factory=uptime)
+    began: float = field(default_factory=time.monotonic)
 
     def patience(self, most: float) -> float:
         """How many seconds a step of the check may take."""
-        return max(LEAST_SECONDS, min(most, self.began + CHECK_SECONDS - uptime()))
+        return max(LEAST_SECONDS, min(most, self.began + CHECK_SECONDS - time.monotonic()))
