@@ -34,10 +34,10 @@ def children(pid: int) -> list[str]:
 
 
 @contextmanager
-def hosting(rig: Rig, number: int, bell: Path) -> Iterator[tuple[int, float]]:
+def hosting(rig: Rig, number: int, fifo: Path) -> Iterator[tuple[int, float]]:
     """Yields the host's process, and the megabytes of it and the daemon together."""
     # An agent that says that it has started, and then waits to be stopped.
-    agent = shlex.join(["sh", "-c", f"echo > {shlex.quote(str(bell))}; exec cat >/dev/null"])
+    agent = shlex.join(["sh", "-c", f"echo > {shlex.quote(str(fifo))}; exec cat >/dev/null"])
     names = (f"bot{index}" for index in range(number))
     config.save({x: config.Bot(name=x, workspace=str(rig.repo), command=agent) for x in names})
     command = [str(SCRIPTS / "knoot"), "bot", "run", "--daemon"]
@@ -52,14 +52,14 @@ def hosting(rig: Rig, number: int, bell: Path) -> Iterator[tuple[int, float]]:
             host.terminate()
 
 
-def time_wake(name: str, bell: int) -> float:
+def time_wake(name: str, fifo: int) -> float:
     """From handing the message to the daemon until the agent's process is running."""
     began = time.perf_counter()
     Client().call(Say(f"@{name} hello"))
-    if not select.select([bell], [], [], 10)[0]:
+    if not select.select([fifo], [], [], 10)[0]:
         sys.exit(f"{name} did not wake")
     seconds = time.perf_counter() - began
-    os.read(bell, 1)
+    os.read(fifo, 1)
     return seconds
 
 
@@ -74,14 +74,14 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(rig.environment)
         os.chdir(rig.repo)
-        os.mkfifo(path := rig.folder / "bell")
-        bell, wakes = os.open(path, os.O_RDWR), []
+        os.mkfifo(path := rig.folder / "fifo")
+        fifo, wakes = os.open(path, os.O_RDWR), []
         with hosting(rig, 1, path) as (_, one):
             pass
         with hosting(rig, BOTS, path) as (host, many):
             started = len(children(host))
             for index in range(options.samples):
-                wakes.append(time_wake(f"bot{index}", bell) * 1000)
+                wakes.append(time_wake(f"bot{index}", fifo) * 1000)
                 Client().call(StopTurn(f"bot{index}"))
                 while children(host):
                     time.sleep(0.05)

@@ -21,6 +21,7 @@ from knoot.daemon import server
 from knoot.daemon.handlers.dispatch import Dispatcher, Route
 from knoot.daemon.handlers.rescue import RescueHandlers
 from knoot.daemon.handlers.routes import routes
+from knoot.machine.home import Problem
 
 # Written out, and not derived from the table, so that a loosened right fails here.
 IDLE_BOT = {"GetStatus", "Pause", "Who", "GetBoard", "CollectReplies"}
@@ -77,12 +78,12 @@ def sample(shape):
     return plain.get(type(shape), False if isinstance(shape, inspect.BoolType) else 1)
 
 
-def dispatch(name, variables, origin, guests):
+async def do_nothing(request, call):
+    return Done()
+
+
+def dispatch(name, variables, origin, guests, handler=do_nothing):
     """The answer to an operation, and whether it would end with its client."""
-
-    async def handler(request, call):
-        return Done()
-
     job = None if guests is None else SimpleNamespace(guests=guests, about="x")
     hosts = SimpleNamespace(current=lambda bot: SimpleNamespace(job=job) if bot else None)
     operation, connection = OPERATIONS[name], Mock()
@@ -149,3 +150,14 @@ def test_a_paused_daemon_only_pauses(home):
     failures = {name: as_allowed(name)[0].failure for name in OPERATIONS}
     assert failures.pop("Pause") is None
     assert {failure.fix for failure in failures.values()} == {"Run `knoot on`."}
+
+
+def test_mail_that_a_failing_handler_took_is_given_back():
+    receipts = []
+
+    async def fail(request, call):
+        call.on_receipt.append(receipts.append)
+        raise Problem("The disk is full", "Free some of it.")
+
+    answer, _ = dispatch("Leave", {}, Origin(), None, fail)
+    assert (answer.failure.fix, receipts) == ("Free some of it.", [False])

@@ -98,9 +98,10 @@ class Connection(asyncio.Protocol):
 
     def cancel_on_hang_up(self) -> None:
         """For a handler that only waits. Others finish what they began."""
-        self._ends_with_client = True
         if self._transport.is_closing():
             self._task.cancel()
+        else:
+            self._ends_with_client = True
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)

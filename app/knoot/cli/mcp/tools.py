@@ -1,6 +1,6 @@
 """The tools: each is its arguments, its description for a model, and what it does."""
 
-import os
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -9,7 +9,7 @@ from knoot.agents.grants import MAX_CALL_SECONDS
 from knoot.api import chat, memory, sessions
 from knoot.api import tasks as board
 from knoot.api.base import Request
-from knoot.api.client import Client
+from knoot.api.client import Client, Forbidden
 from knoot.api.mail import ReadInbox
 from knoot.cli import teamwork
 from knoot.cli.here import Here
@@ -49,10 +49,9 @@ class Who(Arguments):
         threads = Here.find().rows("/api/threads")[:5] if overview.online else []
         lines = [*sessions_view.lines(overview), *["Threads:"] * bool(threads)]
         lines += chat_view.thread_list(threads)
-        if "KNOOT_BOT" in os.environ:  # which has no inbox
-            return "\n".join([*lines, QUOTED])
-        with client.reading(ReadInbox()) as unread:
-            return "\n".join([*lines, *map(mail.text, unread.mail), QUOTED])
+        with suppress(Forbidden), client.reading(ReadInbox()) as unread:  # a bot has no inbox
+            lines += map(mail.text, unread.mail)
+        return "\n".join([*lines, QUOTED])
 
 
 class Message(Arguments):

@@ -41,7 +41,7 @@ class Hosts:
         self._hosts: dict[str, _Host] = {}
         self._connected: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._started = uptime()
         self._is_closing = False
 
@@ -52,7 +52,7 @@ class Hosts:
         host = self._hosts[poll.host]
         host.heard = uptime()
         try:
-            problems = await asyncio.shield(self._enrol(poll, variables))
+            problems = await asyncio.shield(self._register_all(poll, variables))
             return await self._next_status(poll, host, problems)
         except asyncio.CancelledError:
             # It hung up before it had sent `StayConnected`, so nothing else would tell us.
@@ -123,13 +123,13 @@ class Hosts:
     def close(self) -> None:
         self._is_closing = True
 
-    async def _enrol(self, poll: Poll, variables: Mapping[str, str]) -> dict[str, str]:
+    async def _register_all(self, poll: Poll, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns why each that cannot run cannot."""
         problems: dict[str, str] = {}
         sites: dict[str, Site] = {}
         settings = self._settings.get()
         bots = [settings[name] for name in poll.bots if name in settings]
-        async with self._turn:
+        async with self._lock:
             for bot in bots:
                 try:
                     if bot.workspace not in sites:
@@ -185,13 +185,13 @@ class Hosts:
                 await any_change(replicas, wait, host.news)
 
     async def _advance(self, hosted_bots: list[HostedBot]) -> None:
-        async with self._turn:
+        async with self._lock:
             for hosted in hosted_bots:
                 if self.current(hosted.bot.name) is hosted:
                     await hosted.advance()
 
     async def _drop(self, host_id: str) -> None:
-        async with self._turn:
+        async with self._lock:
             self._hosts.pop(host_id, None)
             for name in [name for name, x in self.hosted_bots.items() if x.host == host_id]:
                 self.hosted_bots[name].end_orphan()

@@ -57,7 +57,7 @@ class Dispatcher:
         sessions: LocalSessions,
         hosts: Hosts,
     ) -> None:
-        self.handlers = {route.request: route.handler for route in routes}
+        self._handlers = {route.request: route.handler for route in routes}
         self._hooks = {"hook": hooks.answer_hook, "wake": hooks.answer_waker}
         self._sites, self._sessions, self._hosts = sites, sessions, hosts
         self._home = home_folder()
@@ -105,7 +105,12 @@ class Dispatcher:
             frame.connection.cancel_on_hang_up()
 
         call = Call(frame, envelope.origin, bot, self._sites, self._sessions)
-        result = msgspec.json.encode(await self.handlers[operation.request](request, call))
+        try:
+            result = msgspec.json.encode(await self._handlers[operation.request](request, call))
+        except BaseException:
+            for settle in call.on_receipt:  # or the mail that it took would stay hidden
+                settle(False)
+            raise
         return Response(msgspec.json.encode(Answer(msgspec.Raw(result))), call.on_receipt)
 
 

@@ -79,7 +79,7 @@ class Verifier(Struct, frozen=True, dict=True):
         return proof.thread in ("", thread, known.parent if known else "")
 
     def why_not_message(self, proofs: Sequence[Proof], text: str, thread: str, me: Session) -> str:
-        if why := self._why_not(proofs, text) if len(proofs) == 1 else UNSIGNED:
+        if why := self._why_not(proofs, text, UNSIGNED) if len(proofs) == 1 else UNSIGNED:
             return why
         proof = proofs[0]
         if not self.belongs_in(proof, thread) or not self._is_for(proof, text, me):
@@ -90,8 +90,8 @@ class Verifier(Struct, frozen=True, dict=True):
 
     def why_not_task(self, task: Task, me: Session | None = None) -> str:
         proofs = task.cause.proofs
-        if why := self._why_not(proofs, task.title):
-            return UNSIGNED_TASK if why == UNSIGNED else why
+        if why := self._why_not(proofs, task.title, UNSIGNED_TASK):
+            return why
         ids = (task.id, "") if task.id.isdecimal() else (task.id,)  # the relay numbers them
         if proofs[0].deed != "task" or any(proof.about not in ids for proof in proofs):
             return UNSIGNED_TASK
@@ -101,12 +101,12 @@ class Verifier(Struct, frozen=True, dict=True):
     def note_turn(self, me: Session, proof: Proof, *, is_last: bool = False) -> None:
         self.syncer.account.turns.add(me.key, proof, MAX_TASK_TURNS if is_last else 1)
 
-    def _why_not(self, proofs: Sequence[Proof], text: str) -> str:
+    def _why_not(self, proofs: Sequence[Proof], text: str, if_unsigned: str) -> str:
         keys = keys_behind(proofs, text, self.replica.repo)
         if not (strangers := sorted(keys - self.people.keys())):
             return ""
         if not strangers[0]:
-            return UNSIGNED if keys == {""} else LED_BY_UNSIGNED
+            return if_unsigned if keys == {""} else LED_BY_UNSIGNED
         return (
             f"it comes from the key {fingerprint(strangers[0])}, which nobody whom it obeys "
             "has vouched for. On the bot's machine, `knoot approve` adds one of the owner's, "

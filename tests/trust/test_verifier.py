@@ -43,10 +43,10 @@ def listener(tmp_path):
 
 
 def test_a_message_with_two_proofs_cannot_be_counted_by_one_and_run_by_the_other(listener):
-    hearing, me = listener
+    checker, me = listener
     first, second = (signed(OWNER, "say", "go", id=unique) for unique in "ab")
-    assert hearing.why_not_message([first], "go", "", me) == ""
-    assert hearing.why_not_message([first, second], "go", "", me) == verifier.UNSIGNED
+    assert checker.why_not_message([first], "go", "", me) == ""
+    assert checker.why_not_message([first, second], "go", "", me) == verifier.UNSIGNED
 
 
 @pytest.mark.parametrize(("name", "seed", "shown"), [("cy", CY, "Yes"), ("mallory", MALLORY, "")])
