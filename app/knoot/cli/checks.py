@@ -26,7 +26,6 @@ from knoot.shim.service import Service
 from knoot.wording import memory as wording
 
 RELAY_SECONDS = 3
-_REJECTIONS: dict[int, Health] = {401: "key refused", 404: "key refused", OVER_QUOTA: "over quota"}
 
 
 def run_all() -> Iterator[Check]:
@@ -46,21 +45,22 @@ def run_all() -> Iterator[Check]:
         relay_api.share_trust(access.relay)  # first, so that the daemon's attempt gains by it
     daemon, link = _daemon(with_relay=isinstance(access, keys.Access))
     yield daemon
-    is_unsealed, is_known = False, link is not None
+    knows_relay, provider = False, ""
     if isinstance(access, Problem):
         relay = _failure("relay", access)
     elif access is None or settings is None or cold_start.is_paused():
         relay = Check("relay", "warn", "not checked")
     else:
-        if link is None:
-            link, is_unsealed = _ask_relay(access, settings)
-            is_known = link.health == "online" or daemon.level == "ok"
-        relay = _relay(access, link)
+        if link is None or link.health == "over quota":  # of which the relay can say more
+            relay, provider = _ask_relay(access, settings)
+        else:
+            relay = _relay(access, link)
+        knows_relay = relay.level != "FAIL" or daemon.level == "ok"
         is_alone = access.team == LOCAL_TEAM and private_relay.is_named(settings, keys.load())
         if relay.level == "ok" and worktree and is_alone:
             relay = _alone(relay, worktree)
     yield relay
-    yield _memory(is_unsealed=is_unsealed) if is_known else Check("memory", "warn", "not checked")
+    yield _memory(provider) if knows_relay else Check("memory", "warn", "not checked")
 
 
 def find_hook() -> str | None:
@@ -134,22 +134,27 @@ def _daemon(*, with_relay: bool) -> tuple[Check, RelayStatus | None]:
     return Check("daemon", "ok", f"running as process {status.pid}"), status.relay
 
 
-def _ask_relay(access: keys.Access, settings: project.Project) -> tuple[RelayStatus, bool]:
-    """What the daemon would report, if there were one, and whether memory is in the clear."""
+def _ask_relay(access: keys.Access, settings: project.Project) -> tuple[Check, str]:
+    """Make the round trip from here. With the check comes the relay's key provider, if it says."""
     began = time.monotonic()
     try:
         me = relay_api.call(access, "/api/whoami", timeout=RELAY_SECONDS, repo=settings.repo)
     except relay_api.Unreachable as error:
         health: Health = "connecting" if error.is_silent else "unreachable"
-        return RelayStatus(health, error.reason, error.fault), False
+        return _relay(access, RelayStatus(health, error.reason, error.fault)), ""
     except relay_api.Rejected as error:
-        health = _REJECTIONS.get(error.status, "unreachable")
-        return RelayStatus(health, str(error), "no_access" if error.status == 404 else ""), False
+        if error.status == OVER_QUOTA:
+            detail = f"over quota at {access.relay}: {error.cause}"
+            return Check("relay", "FAIL", detail, error.fix), ""
+        health = "key refused" if error.status in (401, 404) else "unreachable"
+        link = RelayStatus(health, str(error), "no_access" if error.status == 404 else "")
+        return _relay(access, link), ""
     if access.team and me["team"].casefold() != access.team.casefold():
-        return RelayStatus("key refused", "The key is not for the team in .knoot.toml."), False
+        link = RelayStatus("key refused", "The key is not for the team in .knoot.toml.")
+        return _relay(access, link), ""
     seconds = time.monotonic() - began
     link = RelayStatus("online", round_trip=seconds, team=me["team"], email=me["email"])
-    return link, me.get("provider") == "plaintext"
+    return _relay(access, link), me.get("provider", "")
 
 
 def _relay(access: keys.Access, link: RelayStatus) -> Check:
@@ -169,8 +174,6 @@ def _relay(access: keys.Access, link: RelayStatus) -> Check:
     if link.health == "key refused":
         fix = "Run `knoot join KEY` with a key that works here."
         return Check("relay", "FAIL", f"key refused by {relay}: {one_line(link.error)}", fix)
-    if link.health == "over quota":
-        return Check("relay", "FAIL", f"over quota at {relay}: {one_line(link.error)}")
     if link.health == "connecting":
         fix = "Run `knoot status` again in a few seconds. If this stays, check the relay."
         return Check("relay", "FAIL", f"connecting to {relay}, with no answer yet", fix)
@@ -187,9 +190,11 @@ def _alone(relay: Check, worktree: Worktree) -> Check:
     return Check("relay", "warn", detail, private_relay.how_to_share(keys.load()))
 
 
-def _memory(*, is_unsealed: bool) -> Check:
+def _memory(provider: str) -> Check:
     """A relay that seals is worth starting the daemon for, which alone knows where we stand."""
-    if is_unsealed and not any((home() / name).exists() for name in ("memory", "sealed")):
+    if provider == "plaintext" and not any(
+        (home() / name).exists() for name in ("memory", "sealed")
+    ):
         return Check("memory", "ok", "provider plaintext")
     try:
         status = Client().call(GetMemoryStatus())

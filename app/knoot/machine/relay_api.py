@@ -79,9 +79,9 @@ class Unreachable(Problem):
 
 
 class Rejected(Problem):
-    def __init__(self, status: int, sentence: str) -> None:
+    def __init__(self, status: int, cause: str, fix: str = "") -> None:
         self.status = status
-        super().__init__(sentence)
+        super().__init__(cause, fix)
 
 
 class _Tunnelling(urllib.request.AbstractHTTPHandler):
@@ -163,10 +163,11 @@ def call(
             return json.load(reply)
     except urllib.error.HTTPError as error:
         with error:
-            sentence = error_sentence(error.read(2**16))
-        if sentence is None:
+            refusal = error.read(2**16)
+        if (sentence := error_sentence(refusal)) is None:
             raise Unreachable(access, f"HTTP {error.code}, and not from a relay") from None
-        raise Rejected(error.code, sentence) from None
+        cause, fix = (error_sentence(refusal, part) or "" for part in ("cause", "fix"))
+        raise Rejected(error.code, cause or sentence, fix) from None
     except urllib.error.URLError as error:
         if isinstance(error.reason, PermissionError):
             raise error.reason from None  # a sandbox, and no fault of the relay's
@@ -188,8 +189,8 @@ def recognises(relay: RelayAddress, token: str) -> bool:
     return bool(answer == {"proof": recognition.proof(digest, nonce, relay.ws)})
 
 
-def error_sentence(body: bytes | bytearray) -> str | None:
+def error_sentence(body: bytes | bytearray, field: str = "error") -> str | None:
     try:
-        return clip(one_line(json.loads(body)["error"]), 500)
+        return clip(one_line(json.loads(body)[field]), 500)
     except (ValueError, KeyError, TypeError):
         return None

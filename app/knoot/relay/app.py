@@ -93,7 +93,7 @@ def _refusing_long_bodies(app: ASGIApp) -> ASGIApp:
 async def as_json(request: Request, error: Exception) -> Response:
     denial = as_denial(error)
     challenge = {"WWW-Authenticate": "Bearer"} if denial.status == 401 else None
-    return JSONResponse({"error": str(denial)}, denial.status, challenge or denial.headers)
+    return JSONResponse(denial.body, denial.status, challenge or denial.headers)
 
 
 def as_denial(error: Exception) -> Denied:

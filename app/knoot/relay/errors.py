@@ -2,12 +2,13 @@
 
 
 class Denied(Exception):
-    """Becomes an HTTP status and `{"error": sentence}`."""
+    """Becomes an HTTP status and a JSON body."""
 
     def __init__(self, status: int, sentence: str, headers: dict[str, str] | None = None) -> None:
         super().__init__(sentence)
         self.status = status
         self.headers = headers
+        self.body = {"error": sentence}
 
 
 class NotNow(Denied):

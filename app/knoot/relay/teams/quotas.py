@@ -15,18 +15,20 @@ UNLIMITED = 0
 MEGABYTE = 2**20
 
 _PAST = {
-    "repos": "repositories ({}). Delete one",
-    "members": "members ({}). Remove one",
-    "events_per_day": "events for a day ({}). Wait for midnight UTC",
-    "memory_mb": "memory ({} MB). Forget some entries",
+    "repos": ("repositories ({})", "Delete one"),
+    "members": ("members ({})", "Remove one"),
+    "events_per_day": ("events for a day ({})", "Wait for midnight UTC"),
+    "memory_mb": ("memory ({} MB)", "Forget some entries"),
 }
 
 
 class OverQuota(NotNow):
     def __init__(self, name: Name, most: int) -> None:
-        what = _PAST[name].format(most)
-        sentence = f"Your team is at its quota of {what}, or ask the relay's operator."
-        super().__init__(OVER_QUOTA, sentence)
+        what, remedy = _PAST[name]
+        cause = f"Your team is at its quota of {what.format(most)}"
+        fix = f"{remedy}, or ask the relay's operator."
+        super().__init__(OVER_QUOTA, f"{cause}. {fix}")
+        self.body |= {"cause": cause, "fix": fix}  # `knoot status` shows them apart
 
 
 def limit(db: Session, team_id: str, name: Name) -> int:
