@@ -90,6 +90,7 @@ def test_gemini_is_briefed_holds_its_files_and_hears_mail_before_it_stops(world)
 
 def test_gemini_goes_ahead_where_knoot_is_not_installed(world):
     _, repo = set_up(world, "ana", agents=["gemini"])
+    repo.session("holder").claim(AUTH)
     path = [x for x in repo.machine.env["PATH"].split(os.pathsep) if x != str(SCRIPTS)]
     run_gemini(repo.root, edit("gemini", repo), variables(repo) | {"PATH": os.pathsep.join(path)})
     assert (repo.root / AUTH).read_text() == "x\n"
