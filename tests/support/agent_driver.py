@@ -9,12 +9,14 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import urllib.request
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from tests.support.mock_model import MockModel, Request, Step
+from tests.support.mock_model import Json, MockModel, Request, Step
 
 Env = Mapping[str, str]
 
@@ -224,3 +226,29 @@ def run_opencode(repo: Path, script: Iterable[Step], env: Env) -> Run:
     with MockModel(script) as mock, _home(None) as path:
         argv = ["opencode", "run", "go"]
         return _run(argv, repo, {**opencode_env(path, mock.url), **env}, mock, 120)
+
+
+@contextmanager
+def serving_opencode(
+    repo: Path, script: Iterable[Step], env: Env
+) -> Iterator[tuple[MockModel, Callable[[str, Json], Any]]]:
+    """Run `opencode serve`, which is what its screen talks to. Yields a function that posts."""
+    require_offline()
+    with MockModel(script) as mock, _home(None) as path:
+        environment = {**opencode_env(path, mock.url), **env}
+        options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+        with subprocess.Popen(
+            ["opencode", "serve"], cwd=repo, env=environment, **options
+        ) as server:
+
+            def post(route: str, body: Json) -> Any:
+                headers = {"Content-Type": "application/json"}
+                request = urllib.request.Request(url + route, json.dumps(body).encode(), headers)
+                with urllib.request.urlopen(request, timeout=90) as reply:
+                    return json.loads(reply.read() or "null")
+
+            try:
+                url = next(line.split()[-1] for line in server.stdout if "listening on" in line)
+                yield mock, post
+            finally:
+                os.killpg(server.pid, signal.SIGKILL)
