@@ -11,7 +11,8 @@ def set_up(world, *names, agents=(), **settings):
     """A relay, and for each name a machine with a clone, by `knoot init` and `join` alone."""
     team = world.team(world.relay(**{"KNOOT_RELAY_TOKEN": "operator-secret"} | settings))
     team.origin.git("remote", "add", "origin", "git@example.com:acme/app.git")
-    team.origin.knoot("init", "--relay", team.relay.url, *(f"--agent={x}" for x in agents))
+    init = ["init", *(f"--agent={x}" for x in agents)]
+    team.origin.knoot(*init, "--relay", team.relay.url)
     team.origin.commit()
     repos = []
     for name in names:
@@ -22,7 +23,7 @@ def set_up(world, *names, agents=(), **settings):
             repo.knoot("join", code_for(repos[0], name, team))
         else:
             repo.knoot("join", team.add_member(name)["token"])
-        repo.knoot("init")
+        repo.knoot(*init)
     team.repo_id = repos[0].report("status")["checks"][1]["detail"].split()[0]
     return team, *repos
 
