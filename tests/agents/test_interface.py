@@ -78,14 +78,35 @@ def test_every_agent_can_be_refused_without_a_daemon(client):
         assert agent_table.TEXT in table.answer("refusal", event, client.name)
 
 
-def test_what_the_hooks_know_by_themselves_is_the_generic_agents_protocol():
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "other"])
+def test_what_the_hooks_know_by_themselves_is_what_those_agents_say(name):
     source = re.search(r"BUILT_IN\[] =(.*?);\n", (PACKAGE / "shim/hook.c").read_text(), re.S)[1]
     assert "".join(map(json.loads, source.strip().splitlines())) == agent_table.BUILT_IN
     built_in = agent_table.AgentTable(agent_table.BUILT_IN)
-    generic = agent_table.AgentTable(summary.table([CLIENTS["other"]]))
+    own = agent_table.AgentTable(summary.table([CLIENTS[name]]))
     for kind in ("notice", "unchecked", "refusal"):
-        for event in CLIENTS["other"].moments:
-            assert built_in.answer(kind, event, "") == generic.answer(kind, event, "")
+        for event in CLIENTS[name].moments:
+            assert built_in.answer(kind, event, name) == own.answer(kind, event, name)
+
+
+@pytest.mark.processes
+@pytest.mark.parametrize("program", HOOKS)
+def test_with_no_home_gemini_is_still_warned_and_its_bot_refused(tmp_path, program):
+    def ask(tool, **variables):
+        fields = {"hook_event_name": "BeforeTool", "session_id": "s", "tool_name": tool}
+        done = subprocess.run(
+            [*HOOKS[program], "--agent", "gemini"],
+            input=json.dumps(fields).encode(),
+            cwd=tmp_path,
+            env={"KNOOT_HOME": "/dev/null/knoot", **variables},
+            capture_output=True,
+        )
+        return json.loads(done.stdout or "{}")
+
+    (tmp_path / ".knoot.toml").touch()
+    assert "not checked" in ask("write_file")["systemMessage"]
+    assert ask("read_file") == {}
+    assert ask("read_file", KNOOT_BOT="bot")["decision"] == "deny"
 
 
 def test_a_commands_agent_is_known_before_any_daemon_has_run_and_after(tmp_path, monkeypatch):

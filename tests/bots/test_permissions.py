@@ -13,6 +13,7 @@ from tests.support.world import FILES, eventually
 AUTH, GUEST = "src/auth.js", "cy@example.com"
 
 
+@pytest.mark.processes
 def test_a_sender_who_is_not_allowed_starts_no_process_and_is_told_why(team, repo, ash, far, farm):
     farm.add("bo")
     farm.host(bots=1)
@@ -32,6 +33,7 @@ def test_a_sender_who_is_not_allowed_starts_no_process_and_is_told_why(team, rep
     assert "UNHEARD" not in farm.noted("bo", "prompt")[0]
 
 
+@pytest.mark.processes
 def test_a_sender_gets_ten_turns_a_minute(team, repo, farm):
     farm.add("bo")
     farm.host(bots=1)
@@ -48,6 +50,7 @@ def test_a_sender_gets_ten_turns_a_minute(team, repo, farm):
     ]
 
 
+@pytest.mark.processes
 def test_a_guest_is_read_only_by_the_host_and_by_the_hook(team, repo, far, farm):
     repo.knoot("init")
     farm.add("bo", "--allow", "edit", hooked=True)
@@ -79,6 +82,7 @@ def test_a_guest_is_read_only_by_the_host_and_by_the_hook(team, repo, far, farm)
     assert replies(team, thread, 4)[3] == ("bo", "denied")
 
 
+@pytest.mark.processes
 def test_a_bots_hook_refuses_when_its_rights_cannot_be_checked(repo, ash):
     ash.variables["KNOOT_BOT"] = "bo"
     assert "cannot check" in ash.claim(AUTH).refusal
@@ -88,6 +92,7 @@ def test_a_bots_hook_refuses_when_its_rights_cannot_be_checked(repo, ash):
     assert "cannot check" in ash.claim(AUTH).refusal
 
 
+@pytest.mark.processes
 def test_only_the_owner_answers_with_the_whole_request_in_view(world):
     team = world.team(world.relay())
     farm = Farm(world, repo := team.clone("ash"))

@@ -23,7 +23,9 @@ HOOK_FILES = [".claude/settings.json", ".claude/settings.local.json", ".codex/ho
 
 @pytest.fixture
 def plain(world):
-    return world.repository(world.machine("ash"))
+    repo = world.repository(world.machine("ash"))
+    repo.write(".git/info/exclude", "# as git makes it\n")
+    return repo
 
 
 def snapshot(repo):
@@ -88,6 +90,7 @@ def test_it_merges_changes_nothing_twice_and_is_undone(plain, saved):
     assert snapshot(plain) == before
 
 
+@pytest.mark.slow
 def test_comments_and_layout_outlive_init_and_its_undoing(plain):
     gemini = '{\n  "context": {"fileName": ["A.md"]}, // ours\n  "ui": {} /* later */\n}\n'
     plain.write(".gemini/settings.json", gemini)
@@ -103,6 +106,7 @@ def test_comments_and_layout_outlive_init_and_its_undoing(plain):
     assert snapshot(plain) == before
 
 
+@pytest.mark.slow
 def test_status_warns_of_a_mistyped_key(plain):
     plain.configure(repo="repo-x", relay="relay.invalid", **{"other-branch": "refuse"})
     assert re.search(r"\[warn] repo .* ignoring other-branch .*\n.* other_branch", status(plain))
@@ -121,6 +125,7 @@ OFF, ON = '{"disableAllHooks": true}', '{"disableAllHooks": false}'
         (".gemini/settings.json", '{"hooksConfig": {"enabled": false}} // for now', None),
     ],
 )
+@pytest.mark.slow
 def test_status_fails_naming_the_users_file_that_turns_hooks_off(plain, name, text, variable):
     plain.knoot(
         "init", "--relay", "relay.invalid", "--agent=claude", "--agent=codex", "--agent=gemini"

@@ -37,6 +37,7 @@ def replay(repo, file, *arguments, edit=lambda fields: fields):
 
 @pytest.mark.parametrize("named", [True, False])
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
+@pytest.mark.slow
 def test_every_payload_gets_a_valid_answer(repo, far, client, named):
     for path in WRITES.values():
         far.claim(path)

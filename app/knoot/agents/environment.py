@@ -37,6 +37,3 @@ def _names(kind: str) -> list[str]:
 
         text = summary.table(registry.CLIENTS.values())
     return agent_table.AgentTable(text).names(kind)
-
-
-SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")

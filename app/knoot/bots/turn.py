@@ -29,8 +29,6 @@ UNCHECKED = (
     "knoot's hook is not known to fire in its agent, so nothing would check what it reads. "
     "`knoot status` in its workspace says what to do"
 )
-# These read without asking the host, so only the hook holds them to the rules.
-_HELD_BY_HOOK = ("claude", "codex")
 
 call_daemon = Client(Origin(is_bot_host=True)).call_async
 
@@ -134,7 +132,7 @@ class Turn:
 
     @property
     def _needs_hook(self) -> bool:
-        return bool(self._job.guests) or self._runner.bot.agent in _HELD_BY_HOOK
+        return bool(self._job.guests) or self._runner.bot.needs_hook
 
     def _unhooked(self) -> Failed:
         return Failed(NO_HOOK if self._job.guests else UNCHECKED)

@@ -24,15 +24,18 @@ from knoot.shim.pipe import home_folder
 
 FILE_NAME = "agents.tsv"
 TEXT = "$TEXT"
-# Where no daemon has ever run there is only knoot's own protocol, of docs/other-agents.md.
+# For a home in which no daemon could write one: the commonest events and shapes.
 BUILT_IN = (
     "session-field\tsession_id\t\n"
-    "read-only\tRead Grep\t\n"
-    'notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop\t{"systemMessage":"$TEXT"}\n'
+    "read-only\tRead Grep Glob WebFetch WebSearch TodoWrite read_file read_many_files\t\n"
+    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop "
+    'BeforeAgent BeforeTool AfterTool AfterAgent\t{"systemMessage":"$TEXT"}\n'
     'unchecked\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
     '"additionalContext":"$TEXT"},"systemMessage":"$TEXT"}\n'
+    'unchecked\tBeforeTool\t{"systemMessage":"$TEXT"}\n'
     'refusal\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
     '"permissionDecision":"deny","permissionDecisionReason":"$TEXT"}}\n'
+    'refusal\tBeforeTool\t{"decision":"deny","reason":"$TEXT"}\n'
 )
 
 

@@ -36,12 +36,15 @@ static const char *const FORWARDED[] = {"KNOOT_", "USER=", "LOGNAME=", "PATH=", 
 static const char TEXT[] = "$TEXT";
 static const char BUILT_IN[] =
     "session-field\tsession_id\t\n"
-    "read-only\tRead Grep\t\n"
-    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop\t{\"systemMessage\":\"$TEXT\"}\n"
+    "read-only\tRead Grep Glob WebFetch WebSearch TodoWrite read_file read_many_files\t\n"
+    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop "
+    "BeforeAgent BeforeTool AfterTool AfterAgent\t{\"systemMessage\":\"$TEXT\"}\n"
     "unchecked\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
     "\"additionalContext\":\"$TEXT\"},\"systemMessage\":\"$TEXT\"}\n"
+    "unchecked\tBeforeTool\t{\"systemMessage\":\"$TEXT\"}\n"
     "refusal\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
-    "\"permissionDecision\":\"deny\",\"permissionDecisionReason\":\"$TEXT\"}}\n";
+    "\"permissionDecision\":\"deny\",\"permissionDecisionReason\":\"$TEXT\"}}\n"
+    "refusal\tBeforeTool\t{\"decision\":\"deny\",\"reason\":\"$TEXT\"}\n";
 static const char NO_ANSWER[] = "The daemon does not answer; `knoot status` says why.";
 static const char TOO_BIG[] = "The hook was sent 32 MB or more, which is too much to read.";
 static const char UNCHECKED[] =

@@ -5,10 +5,11 @@ import shlex
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from knoot.agents.registry import BOT_ADAPTERS
 from knoot.api import bots as api
 from knoot.api.chat import StopTurn
 from knoot.api.client import Client
@@ -19,6 +20,10 @@ from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
+if TYPE_CHECKING:
+    Preset = str
+else:
+    Preset = Literal[*BOT_ADAPTERS]
 
 
 def _rules(summary: str) -> object:
@@ -33,9 +38,7 @@ def _seconds(summary: str, most: int = 86_400) -> object:
 
 def add(
     name: Name,
-    agent: Annotated[
-        Literal["claude", "codex", "gemini"] | None, typer.Option(help="A preset.")
-    ] = None,
+    agent: Annotated[Preset | None, typer.Option(help="A preset.")] = None,
     command: Annotated[str | None, typer.Option(metavar="CMD", help="Any other ACP agent.")] = None,
     workspace: Annotated[
         str | None, typer.Option(metavar="DIR", help="Default: this repository.")
@@ -60,7 +63,7 @@ def add(
 ) -> None:
     """Set a bot up on this machine, or change the given settings of one.
 
-    Example: knoot bot add docs --agent claude --description "Keeps docs true" --allow "edit:docs/*"
+    Example: knoot bot add docs --agent NAME --description "Keeps docs true" --allow "edit:docs/*"
     """
     from knoot.bots import config
     from knoot.cli import here

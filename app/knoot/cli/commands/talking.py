@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from knoot.agents import environment
 from knoot.api.client import Client
 from knoot.api.mail import Inbox, ReadInbox, SendMail, WaitForMail
 from knoot.api.sessions import Release
@@ -78,9 +79,9 @@ def release(
     """
     if force and not paths:
         raise typer.BadParameter("Name the files to take.", param_hint="--force")
-    # Codex's rules see only how a command starts, so anywhere else the flag would go unasked.
-    if force and "CODEX_SESSION_ID" in os.environ and sys.argv[2] != "--force":
-        raise Problem("Nothing was taken. Run `knoot release --force PATH`, so that Codex asks.")
+    # Some agents' rules see only how a command starts, so anywhere else the flag would go unasked.
+    if force and (agent := environment.granting_by_prefix(os.environ)) and sys.argv[2] != "--force":
+        raise Problem(f"Nothing was taken. Run `knoot release --force PATH`, so that {agent} asks.")
     released = Client().call(Release(paths or [], force)).files
     if as_json:
         print_json(released)

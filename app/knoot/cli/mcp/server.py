@@ -17,7 +17,7 @@ from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
 from knoot import __version__
-from knoot.agents import environment
+from knoot.agents import environment, registry
 from knoot.api.base import Origin
 from knoot.api.chat import CancelAsk
 from knoot.api.client import Client
@@ -38,8 +38,6 @@ MAX_TEAMMATES = 20
 ROSTER_SECONDS = 5
 # Some clients give up on a call that reports nothing for long.
 PROGRESS_SECONDS = 15
-# By the names that they give themselves. `knoot init` lets these call our tools without asking.
-_NEVER_ASKING = ("claude-code", "codex")
 
 
 class _Teammate(NamedTuple):
@@ -159,7 +157,7 @@ def _collect(client: Client, ask_id: str) -> str:
 def _asks_nobody(context: Context) -> bool:
     given = context.session.client_params
     client = given.client_info.name if given else ""
-    return "KNOOT_BOT" in os.environ or client.startswith(_NEVER_ASKING)
+    return "KNOOT_BOT" in os.environ or registry.calls_tools_unasked(client)
 
 
 def _offered() -> dict[str, Any]:

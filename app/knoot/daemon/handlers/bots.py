@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from knoot.agents.registry import is_proven_by_any_hook
 from knoot.api import bots as api
 from knoot.api.base import Done
 from knoot.api.operations import ONLY_THE_OWNER
@@ -151,8 +152,5 @@ async def _step(hosted: HostedBot, kind: str, path: str = "") -> None:
 
 
 def _is_hook_known(hosted: HostedBot) -> bool:
-    if hosted.is_hooked:
-        return True
-    from knoot.agents import registry as install
-
-    return install.is_proven_by_any_hook(hosted.client, Path(hosted.site.checkout.root))
+    root = Path(hosted.site.checkout.root)
+    return hosted.is_hooked or is_proven_by_any_hook(hosted.client, root)
