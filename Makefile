@@ -47,6 +47,7 @@ chaos: .venv/installed-dev
 fuzz: .venv/installed
 	$(BIN)/python -m tests.shell.fuzz $(ARGS)
 	$(BIN)/python -m tests.core.fuzz_frames $(ARGS)
+	$(BIN)/python -m tests.core.fuzz_redact $(ARGS)
 	$(BIN)/python -m tests.agents.fuzz_patch $(ARGS)
 
 havoc: .venv/installed-dev

@@ -305,7 +305,7 @@ def test_the_operators_links_name_the_relay(world):
     for done in printed():
         assert relay.http in done.stdout
         assert "this machine only" in done.stdout + done.stderr
-    relay.kill()
+    relay.shut_down()
     relay.variables["KNOOT_PUBLIC_URL"] = "knoot.example"
     relay.start()
     for done in printed():

@@ -87,7 +87,7 @@ def test_what_is_no_address_is_refused_with_the_cause(team):
 @databases.on_both
 def test_all_that_an_earlier_relay_stored_keeps_working(world):
     stored = ["a..b@my_host", "dot@example.com.", "jose\u0301@xn--bcher-kva.example"]
-    (relay := world.relay()).kill()
+    (relay := world.relay()).stop()
     relay.database = world.postgres.new_database() if world.postgres else world.folder / "old.db"
     with opening.reaching(str(relay.database)) as database:
         opening.create(database)

@@ -14,6 +14,7 @@ from tests.support.world import eventually
 AUTH = "src/auth.js"
 
 
+@pytest.mark.processes
 def test_from_signing_up_to_a_revoked_key(world, browser):
     relay = world.relay(KNOOT_RELAY_TOKEN="t")
     ana = Tab(browser, relay, permissions=["clipboard-read", "clipboard-write"])
@@ -71,7 +72,7 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     assert "typed while the page changed" in ash.step().context
     assert ana.problems == []
 
-    relay.kill()
+    relay.shut_down()
     expect(page.locator("#offline")).to_be_visible()
     ash.edit("src/other.js")
     relay.start()

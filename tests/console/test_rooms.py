@@ -41,7 +41,7 @@ def test_a_deleted_repository_comes_back_only_in_its_room(team, vault):
 
 def test_an_outsider_can_neither_bring_it_back_nor_move_it(team, repo, vault):
     outsider = team.add_member("cy", "admin")["token"]
-    repo.machine.kill()
+    repo.machine.stop()
     delete(team)
     assert remember(team, outsider) == 404
     assert team.api("PUT", f"repos/{team.repo_id}/room", {"room": "general"}, outsider)[0] == 404
@@ -49,7 +49,7 @@ def test_an_outsider_can_neither_bring_it_back_nor_move_it(team, repo, vault):
 
 
 def test_with_its_room_gone_it_is_closed_until_an_admin_gives_it_another(team, repo, ash, vault):
-    repo.machine.kill()
+    repo.machine.stop()
     delete(team)
     assert team.api("DELETE", "rooms/vault")[0] == 200
     team.api("POST", "rooms", {"name": "vault"})
@@ -59,14 +59,14 @@ def test_with_its_room_gone_it_is_closed_until_an_admin_gives_it_another(team, r
     team.api("PUT", "members/ash@example.com/role", {"role": "admin"})
     repo.knoot("room", "move", "vault")
     assert (remember(team), rooms_of_repos(team)) == (200, ["vault"])
-    repo.machine.kill()
+    repo.machine.stop()
     delete(team)
     assert team.api("DELETE", f"team?confirm={team.name}")[0] == 200
 
 
 def test_the_audit_list_keeps_a_deleted_repository_from_outsiders(team, repo, vault):
     outsider = team.add_member("cy", "admin")["token"]
-    repo.machine.kill()
+    repo.machine.stop()
     delete(team)
 
     def actions_naming_it(key):

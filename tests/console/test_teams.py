@@ -64,7 +64,7 @@ def test_losing_access_closes_what_is_open_and_frees_leases(team, ash, far, cut_
             == ("knoot join" not in status)
             == (cut_off is leave_room)
         )
-        ash.repo.machine.kill()
+        ash.repo.machine.stop()
 
 
 def test_removal_ends_a_password_session_and_rejoining_restores_nothing(team, owner):

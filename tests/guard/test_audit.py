@@ -126,6 +126,7 @@ def test_a_big_tree_is_surveyed_behind_the_hook(team, repo, ash):
     assert repo.held()["ash"] == []
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("sign", ["next call", "end of turn", "nothing", "a new daemon"])
 def test_it_works_when_the_end_of_the_command_is_never_reported(team, repo, ash, sign):
     ash.edit(AUTH, "work\n")
@@ -249,7 +250,7 @@ def test_it_works_while_the_relay_is_away(world):
     repo = team.clone("ash")
     ash, bo = repo.session("ash"), repo.session("bo")
     ash.edit(AUTH, "work\n")
-    team.relay.kill()
+    team.relay.shut_down()
     assert bo.ask("git stash").refusal
     assert RESCUE in bo.run(clobber())
     repo.knoot("rescue", AUTH, "--restore")

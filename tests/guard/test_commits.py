@@ -483,6 +483,7 @@ def test_a_sessions_own_commits_and_stashes_are_kept_too(repo, ash):
     assert repo.git("rev-parse", "main", f"rescued/{made[:12]}").split() == [main, made]
 
 
+@pytest.mark.processes
 def test_a_loss_is_told_though_no_end_is_reported_and_the_daemon_dies(repo, ash, bo):
     made = commit(ash)
     command = script(repo, f"git reset -q --hard HEAD~1 && {PRUNE}")
@@ -515,7 +516,7 @@ def test_lost_commits_go_after_a_week(repo, ash, bo):
     bo.run(script(repo, "git reset -q --hard HEAD~1"))
     assert list(repo.root.glob(".git/objects/pack/*.keep"))
     assert [row["commit"] for row in lost(repo)] == [made]
-    repo.machine.kill()
+    repo.machine.stop()
     (path,) = repo.machine.home.glob("commits/*/book.json")
     book = json.loads(path.read_text())
     book["losses"][made]["at"] -= 8 * 86_400
@@ -528,6 +529,7 @@ def test_lost_commits_go_after_a_week(repo, ash, bo):
     )
 
 
+@pytest.mark.processes
 def test_odd_names_and_many_refs_are_followed(repo, ash, bo):
     head = repo.git("rev-parse", "HEAD")
     repo.git(

@@ -139,6 +139,7 @@ def test_a_formatter_claims_only_what_it_changed(team, repo, ash, far):
     assert "held by ash" in far.ask("ruff format app/untidy.py").refusal
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     "padding",
     [
@@ -160,6 +161,7 @@ def test_a_command_that_is_too_much_to_read_is_allowed_and_audited(repo, ash, bo
     assert "held by ash" in bo.ask(f"rm {AUTH}").refusal  # the next one is read again
 
 
+@pytest.mark.processes
 def test_the_worker_is_replaced_if_it_dies_and_ends_with_the_daemon(repo, ash, bo):
     def workers():
         # Without -ww it cuts lines at COLUMNS, which readline sets behind pytest's back.

@@ -65,6 +65,7 @@ def test_a_held_file_that_is_committed_is_safe_from_all_but_another_version(repo
     assert AUTH in bo.ask(f"git rm {AUTH}").refusal
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("leaves", [False, True])
 def test_work_whose_lease_has_ended_is_refused_once_and_then_saved(repo, ash, bo, leaves):
     ash.edit(AUTH, "work\n")
@@ -159,6 +160,7 @@ def test_leases_in_other_checkouts_never_block_git(repo, ash, far):
     assert "knoot msg di" in ash.ask(f"git worktree remove --force {beside.root}").refusal
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("command", ["git stash pop", "git stash apply 0", "git stash clear"])
 def test_anothers_stash_is_refused_once_from_any_worktree(repo, ash, command):
     ash.edit(AUTH)

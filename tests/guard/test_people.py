@@ -5,6 +5,8 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+import pytest
+
 from tests.support.world import eventually
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
@@ -12,6 +14,7 @@ AUTH, OTHER = "src/auth.js", "src/other.js"
 
 @contextmanager
 def running(repo, *arguments, **variables):
+    repo.machine.start_daemon()
     output = repo.machine.folder / "output"
     with open(output, "w") as file:
         process = subprocess.Popen(
@@ -37,6 +40,7 @@ def present(repo):
         yield process, output
 
 
+@pytest.mark.processes
 def test_edit_holds_the_file_for_as_long_as_the_editor_is_open(team, repo, ash):
     repo.configure(lease_seconds=2)
     editor = "sh -c 'echo saved > \"$0\"; read line'"
@@ -78,6 +82,7 @@ def test_edit_keeps_a_name_a_name_and_explains_a_missing_editor(team, repo):
     assert repo.held() == {}
 
 
+@pytest.mark.processes
 def test_present_holds_what_the_person_saves_and_nothing_else(team, repo, ash):
     repo.git("switch", "-qc", "side")
     repo.write("docs/a.md", "side\n")

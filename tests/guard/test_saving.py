@@ -75,6 +75,7 @@ def test_what_was_committed_is_nobodys_to_lose(repo, bo):
     assert OTHER in bo.ask("git reset --hard").refusal
 
 
+@pytest.mark.processes
 def test_a_sessions_own_work_is_never_refused_and_is_saved_all_the_same(repo, ash):
     ash.edit(AUTH, "edited\n")
     ash.run(script(f"mkdir notes && echo made > {NEW} && echo scripted > {OTHER}"))
@@ -202,6 +203,7 @@ def test_a_jujutsu_workspace_says_that_it_is_not_covered(world, repo):
     assert "Jujutsu workspace" in workspace.session("bo").claim(AUTH).for_person
 
 
+@pytest.mark.processes
 def test_with_a_slow_git_work_is_saved_first_and_that_is_said(world, repo, bo):
     slow = world.place("bin") / "git"
     slow.write_text(f'#!/bin/sh\nsleep 1\nexec {shutil.which("git")} "$@"\n')
@@ -265,6 +267,7 @@ def test_a_very_deep_path_holds_up_nobody(repo, ash, bo):
     assert bo.claim(AUTH).refusal
 
 
+@pytest.mark.processes
 def test_thousands_of_files_are_restored_beside_hooks_and_a_repeat_changes_nothing(repo, ash, bo):
     ash.edit(AUTH)
     for number in range(3_000):
@@ -293,6 +296,7 @@ def test_the_agent_hears_of_a_file_that_cannot_be_saved_before_it_destroys_it(re
     assert not bo.ask("rm big.bin").refusal
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("is_watched", [True, False])
 def test_every_way_of_changing_a_tree_between_calls_is_seen(world, repo, bo, is_watched):
     if not is_watched:  # as on macOS, or a network's file system
@@ -327,6 +331,7 @@ def test_every_way_of_changing_a_tree_between_calls_is_seen(world, repo, bo, is_
     assert (os.readlink(repo.root / "link"), len(text(repo, "later.txt"))) == ("nowhere", 2**21)
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a watcher")
 def test_a_change_is_seen_although_the_watcher_has_dropped_it(repo, bo):
     bo.run("python3 -c pass")
@@ -412,6 +417,7 @@ def test_work_is_saved_between_calls_while_a_job_may_be_running(repo, bo):
     eventually(lambda: b"by hand\n" in stored(repo))
 
 
+@pytest.mark.processes
 def test_past_the_limit_the_agent_is_told_and_what_it_names_is_still_saved(world, repo, bo):
     (site := world.place("site")).joinpath("sitecustomize.py").write_text(
         "from knoot.daemon.saving import versions; versions.MAX_FILES = 2"
@@ -525,6 +531,7 @@ def test_a_clone_among_build_output_is_guarded_if_the_command_names_it(repo, bo)
     assert "remove the clone build/tool" in bo.ask("rm -rf build/tool").refusal
 
 
+@pytest.mark.processes
 def test_a_sessions_own_clone_is_not_refused_after_a_restart_or_to_its_successor(repo, bo):
     bo.start()
     bo.run("git init -q tool && git -C tool commit -q --allow-empty -m work")

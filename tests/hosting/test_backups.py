@@ -33,6 +33,7 @@ def standing(relay, name):
     return report["ok"], check["level"], check["detail"]
 
 
+@pytest.mark.processes
 @on_both
 def test_a_snapshot_under_load_restores_whole(world, relay, team, ash, far):
     far.edit("docs/a.md")
@@ -116,10 +117,11 @@ def test_a_damaged_backup_is_refused(relay, team):
     assert not [*relay.machine.folder.glob("*.re*")]
 
 
+@pytest.mark.processes
 def test_a_lost_database_is_not_replaced_by_an_empty_one(world, relay, team):
     made = back_up(relay)
     late = team.add_member("late")
-    relay.kill()
+    relay.shut_down()
     disk = world.place("old disk")
     for file in relay.database.parent.glob("relay.db*"):
         file.rename(disk / file.name)
@@ -131,6 +133,7 @@ def test_a_lost_database_is_not_replaced_by_an_empty_one(world, relay, team):
     assert team.api("GET", "whoami", key=late["token"])[0] == 200
 
 
+@pytest.mark.processes
 def test_a_missing_or_overdue_backup_is_said_loudly(relay):
     def complaints():
         return [x["message"] for x in relay.records() if x["level"] != "info"]
@@ -159,7 +162,7 @@ def test_a_missing_or_overdue_backup_is_said_loudly(relay):
 
 
 def test_an_upgrade_takes_a_snapshot_first(world):
-    world.callback((relay := Relay(world.machine(), {})).kill)
+    world.callback((relay := Relay(world.machine(), {})).shut_down)
     with opening.reaching(str(relay.database)) as database:
         schema.migrate(database, "0003")
     sql(relay, "INSERT INTO own_address VALUES ('https://relay.example.com')")

@@ -23,6 +23,8 @@ from tests.support.programs import program
 from tests.support.web import new_address
 from tests.support.world import SCRIPTS, eventually, free_port
 
+pytestmark = pytest.mark.processes
+
 DOCKERFILE = (PROJECT / "Dockerfile").read_text().replace("\\\n", " ")
 IMAGE = dict(re.findall(r"^([A-Z]+) (.*)", DOCKERFILE.rpartition("\nFROM ")[2], re.MULTILINE))
 

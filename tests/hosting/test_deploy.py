@@ -13,6 +13,8 @@ from tests.support.programs import program
 from tests.support.web import new_address
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 DEPLOY = PROJECT / "deploy"
 RELAY, CADDY = "knoot-relay.service", "caddy.service"
 

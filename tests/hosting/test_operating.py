@@ -27,6 +27,7 @@ def metrics(relay):
     return {(x.name, *x.labels.values()): x.value for x in samples}
 
 
+@pytest.mark.processes
 def test_metrics_and_logs_say_what_happened_and_no_secret(world):
     team = world.team(relay := world.relay(KNOOT_RELAY_TOKEN=TOKEN))
     client, person = Client(world, team), Person(relay).enter_with(team.key)
@@ -64,6 +65,7 @@ def test_a_secret_that_reaches_a_log_record_is_hidden(as_json):
     assert "ValueError" in line.splitlines()[0 if as_json else 1]
 
 
+@pytest.mark.processes
 def test_with_no_token_metrics_are_closed_and_a_wide_address_gets_a_link_to_loopback(world):
     relay = world.relay()
     assert relay.call("/metrics", headers={"Authorization": "Bearer "})[0] == 401
@@ -75,6 +77,7 @@ def test_with_no_token_metrics_are_closed_and_a_wide_address_gets_a_link_to_loop
     assert "http://127.0.0.1:7420/app/enter/" in printed["message"]
 
 
+@pytest.mark.processes
 @on_both
 def test_it_stops_cleanly_with_streams_open(world):
     world.launcher = subprocess  # a forked relay skips the interpreter's own exit
@@ -110,7 +113,7 @@ def test_retention_drops_old_events_and_nothing_live(world):
     client = Client(world, team)
     before, state = team.events(), client.welcome["snapshot"]
     for session in (ash, cy):
-        session.repo.machine.kill()
+        session.repo.machine.stop()
     relay.stop()
     sql(relay, "UPDATE events SET at = at - 31 * 86400 WHERE seq < ?", len(before) - 1)
     relay.variables["KNOOT_RETENTION_DAYS"] = "30"

@@ -16,6 +16,8 @@ from tests.support.programs import program
 from tests.support.web import new_address
 from tests.support.world import Repo, World, eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 OFFICE, ELSEWHERE = "127.0.0.2", "127.0.0.3"
 

@@ -14,6 +14,8 @@ from tests.support.programs import program
 from tests.support.storage import SECRET, Storage, litestream_of, lose_the_host, report
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 
 

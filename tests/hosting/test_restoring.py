@@ -75,7 +75,7 @@ def signs_in(team, name, password=PASSWORD):
 
 
 def lose(relay):
-    relay.kill()
+    relay.shut_down()
     for file in relay.database.parent.glob("relay.db*"):
         file.unlink()
 
@@ -179,7 +179,7 @@ def test_forgotten_memory_stays_erased_with_no_machine_to_say_so(relay, team, re
     backup = back_up(relay)
     repo.knoot("forget", "gone")
     eventually(lambda: b"Initech" not in stored())
-    repo.machine.kill()
+    repo.machine.stop()
     restore(relay, backup)
     assert b"8443" in stored()
     assert b"Initech" not in relay.database.read_bytes() + stored()

@@ -27,11 +27,12 @@ def started(world, machine, port=None, **variables):
     relay = Relay(machine, variables, world.launcher)
     if port:
         relay.port, relay.http = port, f"http://127.0.0.1:{port}"
-    world.callback(relay.kill)
+    world.callback(relay.shut_down)
     relay.start()
     return relay
 
 
+@pytest.mark.processes
 def test_the_starter_needs_no_step_and_another_user_gets_nothing(world):
     repo = enrolled(world, relay := world.relay())
     repo.session("ash").edit(AUTH)
@@ -51,7 +52,7 @@ def test_the_starter_needs_no_step_and_another_user_gets_nothing(world):
         person.get(relay.links("enter")[0])
     assert (console.team, late.team) == ("local", None)
 
-    relay.kill(), relay.start()
+    relay.shut_down(), relay.start()
     late.get(relay.links("enter")[1])
     assert console.team == late.team == "local"
     assert AUTH in repo.knoot("log").stdout
@@ -62,7 +63,7 @@ def test_with_a_token_set_nothing_is_stored_or_logged_and_earlier_sessions_end(w
     relay = world.relay()
     (console := Person(relay)).get(relay.links("enter")[0])
     earlier = relay.machine.stored_keys()[0]["token"]
-    relay.kill()
+    relay.shut_down()
     shutil.rmtree(relay.machine.home)
     relay.variables["KNOOT_RELAY_TOKEN"] = "now-set"
     relay.start()
@@ -89,7 +90,7 @@ def test_a_key_that_was_joined_on_purpose_is_kept_and_preferred(world):
     made = machine.knoot("member", "add", "bo@example.com", *local, "--json").stdout
     machine.knoot("join", json.loads(made)["token"], "--relay", relay.url)
     joined = machine.stored_keys()
-    relay.kill(), relay.start()
+    relay.shut_down(), relay.start()
     assert machine.stored_keys() == joined
     assert "keeps the key that it joined" in relay.log.read_text()
 
@@ -111,7 +112,7 @@ def test_what_was_sealed_with_no_key_is_opened_with_the_starters(world):
     repo = enrolled(world, relay := world.relay(KNOOT_KEY_PROVIDER="mls"))
     remember(repo, "tokens", "They last an hour")
     eventually(lambda: databases.sql(relay, "SELECT 1 FROM entries WHERE room != ''"))
-    relay.kill(), relay.machine.kill()
+    relay.shut_down(), relay.machine.stop()
     home = relay.machine.home  # is now laid out as 0.1.0 had it, less its copy of the entries
     [folder] = (home / "memory").iterdir()
     [seed] = folder.glob("device-*")
@@ -128,7 +129,7 @@ def test_what_was_sealed_with_no_key_is_opened_with_the_starters(world):
 def test_leases_that_were_taken_with_no_key_do_not_hold_their_taker_up(world):
     repo = enrolled(world, relay := world.relay())
     repo.session("ash").edit(AUTH)
-    relay.kill(), relay.machine.kill()
+    relay.shut_down(), relay.machine.stop()
     shutil.rmtree(relay.machine.home / "repos")
     databases.sql(relay, "DELETE FROM checkpoints")
     databases.sql(relay, "UPDATE events SET body = replace(body, 'operator.', 'keyless.')")
@@ -162,7 +163,7 @@ class TestARelayThatTakesOneTeam:
         assert ana.team == "acme"
         assert Person(relay).post(link, password=PASSWORD, **ACME).status_code == 403
         assert relay.call("/api/register", ACME, "operator-secret")[0] == 403
-        relay.kill(), relay.start()
+        relay.shut_down(), relay.start()
         assert relay.links("signup") == [link]
 
     def test_its_link_lapses_and_the_operator_can_still_sign_up(self, relay):
@@ -183,6 +184,7 @@ class TestARelayThatTakesOneTeam:
         assert [(x["relay"], x["team"]) for x in machine.stored_keys()] == [(relay.url, "acme")]
 
 
+@pytest.mark.processes
 def test_having_started_a_relay_is_not_having_joined_one(world, team):
     (relay := world.relay()).kill()
     repo = world.repository(relay.machine)

@@ -86,6 +86,7 @@ def test_a_newer_connection_of_one_run_replaces_the_older(world, team):
         older.receive()
 
 
+@pytest.mark.processes
 def test_a_restart_loads_the_checkpoint_and_what_came_after(world):
     team = world.team(world.relay())
     client = Client(world, team)

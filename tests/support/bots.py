@@ -25,6 +25,7 @@ class Farm:
         return self.repo.knoot("bot", "add", name, "--command", shlex.join(command), *options)
 
     def host(self, *arguments, bots, **variables):
+        self.repo.machine.start_daemon()  # or the host would start it, as a process
         with open(self.output, "w") as output:
             process = subprocess.Popen(
                 ["knoot", "bot", "run", *arguments],

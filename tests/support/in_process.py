@@ -15,7 +15,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
-from contextlib import chdir, closing, contextmanager, nullcontext, suppress
+from contextlib import chdir, closing, nullcontext, suppress
 from functools import cache
 from importlib import import_module
 
@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 60
 # same answers as an idle one.
 SLOW_MOTION = 20
 _PYTHON = [sys.executable, "-P", "-m"]
-_LOOPS = {}  # of the daemons, by their homes
+_DAEMONS = {}  # by their homes
 
 
 def Popen(command, *, env, cwd=None, stdin=None, stdout=None, stderr=None, pass_fds=(), **_):  # noqa: N802
@@ -121,17 +121,21 @@ def _worker():
         import_module("knoot.shell.worker").main()
 
 
+def connect():
+    try:
+        return pipe.connect(PATIENCE_SECONDS)
+    except (FileNotFoundError, ConnectionRefusedError):
+        assert not cold_start.is_paused(), "use `processes`"
+        return cold_start.start_daemon(time.monotonic() + PATIENCE_SECONDS)
+
+
 def _hook():
     """Only the pipe. What the hook does by itself, when no daemon answers, needs its process."""
     assert "KNOOT_OFF" not in os.environ, "use `processes`"
-    try:
-        connection = pipe.connect(PATIENCE_SECONDS)
-    except (FileNotFoundError, ConnectionRefusedError):
-        assert not cold_start.is_paused(), "use `processes`"
-        connection = cold_start.start_daemon(time.monotonic() + PATIENCE_SECONDS)
+    connection = connect()
     connection.settimeout(PATIENCE_SECONDS)
-    assert pipe.home_folder() in _LOOPS, "A real program has started the daemon: use `processes`."
-    with closing(connection), _LOOPS[pipe.home_folder()].in_slow_motion():
+    assert pipe.home_folder() in _DAEMONS, "A real program has started the daemon: use `processes`."
+    with closing(connection), _DAEMONS[pipe.home_folder()].clock.slowed(SLOW_MOTION):
         payload, variables = sys.stdin.buffer.read(), agent_table.forwarded()
         if answer := pipe.exchange(connection, "hook", sys.argv[1:], payload, variables):
             sys.stdout.buffer.write(answer)
@@ -141,12 +145,12 @@ def _hook():
 def _daemon():
     logging.basicConfig()
     logging.getLogger("knoot").setLevel(logging.INFO)
-    with asyncio.Runner(loop_factory=_Loop) as runner:
-        _LOOPS[pipe.home_folder()] = runner.get_loop()
-        runner.run(_serve(runner.get_loop()))
+    _DAEMONS[pipe.home_folder()] = threads.current()
+    asyncio.run(_serve())
 
 
-async def _serve(loop):
+async def _serve():
+    loop = asyncio.get_running_loop()
     daemon, stop = import_module("knoot.daemon.app").Daemon(), asyncio.Event()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stop.set))
     await daemon.start(os.path.join(pipe.home_folder(), pipe.SOCKET_NAME))
@@ -157,30 +161,3 @@ async def _serve(loop):
         for task in rest:
             task.cancel()
         await asyncio.wait(rest, timeout=0.01)
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        self._lock, self._hooks = threading.RLock(), 0
-        self._reading = self._read_at = time.monotonic()
-        super().__init__()
-
-    def time(self):
-        with self._lock:
-            now = time.monotonic()
-            self._reading += (now - self._read_at) / (SLOW_MOTION if self._hooks else 1)
-            self._read_at = now
-            return self._reading
-
-    @contextmanager
-    def in_slow_motion(self):
-        self._count_hook(1)
-        try:
-            yield
-        finally:
-            self._count_hook(-1)
-
-    def _count_hook(self, change):
-        with self._lock:
-            self.time()
-            self._hooks += change

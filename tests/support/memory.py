@@ -55,7 +55,7 @@ def back_up(relay):
 
 
 def restart(relay, restore=None, **variables):
-    relay.kill()
+    relay.shut_down()
     if restore:
         for suffix in ("-wal", "-shm"):
             relay.database.with_name(relay.database.name + suffix).unlink(missing_ok=True)

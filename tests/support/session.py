@@ -63,12 +63,18 @@ class Session:
         return json.dumps(common | fields)
 
     def hook(self, event, **fields):
+        self.warm_up()
         command = ["knoot-hook", "--agent", self.client]
         done = self.repo.machine.run(
             *command, stdin=self.payload(event, **fields), **self.variables
         )
         assert done.stderr == ""
         return Heard.parse(done.stdout, event, self.client)
+
+    def warm_up(self):
+        machine = self.repo.machine
+        if not (machine.starts_cold or machine.pid() or "KNOOT_OFF" in self.variables):
+            machine.start_daemon(**self.variables)
 
     def start(self, source="startup"):
         return self.hook("SessionStart", source=source)

@@ -41,6 +41,7 @@ class StandIn(Session):
         self._world.callback(self.process.kill)
 
     def hook(self, event, **fields):
+        self.warm_up()
         hook = ["knoot-hook", "--agent", self.client]
         command = [part.replace("{}", shlex.join(hook)) for part in self._wrapper]
         command += hook if command == [*self._wrapper] else []

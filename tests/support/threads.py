@@ -1,6 +1,6 @@
 """Threads that stand in for processes.
 
-Each has its own environment, folder, arguments, streams, log handlers and signal handlers, and
+Each has its own environment, folder, arguments, streams, clock, log and signal handlers, and
 passes them on to the threads and the real processes that it starts. To any other thread, the
 patched functions are as they always were.
 """
@@ -17,18 +17,45 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import MutableMapping, Sequence
-from contextlib import suppress
+from collections.abc import MutableMapping
+from contextlib import contextmanager, suppress
 from functools import cache
+from types import ModuleType
 from weakref import WeakSet
 
 _PIDS = itertools.count(2**30)  # no system gives out ids this high
+_monotonic = time.monotonic
 RUNNING = {}
 STARTED = set()  # the names of real programs, whoever started them
 
 
 def current():
     return getattr(threading.current_thread(), "stands_in_for", None)
+
+
+class Clock:
+    """A stand-in's `time.monotonic`."""
+
+    def __init__(self):
+        self._lock, self._slowdowns = threading.RLock(), []
+        self._reading = self._read_at = _monotonic()
+
+    def read(self):
+        with self._lock:
+            now = _monotonic()
+            self._reading += (now - self._read_at) / max(self._slowdowns, default=1)
+            self._read_at = now
+            return self._reading
+
+    @contextmanager
+    def slowed(self, times):
+        self.read()
+        self._slowdowns.append(times)
+        try:
+            yield
+        finally:
+            self.read()
+            self._slowdowns.remove(times)
 
 
 class Process:
@@ -39,7 +66,7 @@ class Process:
         route_streams()
         self.args, self.env, self.cwd = [str(x) for x in args], dict(env), os.path.realpath(cwd)
         self.stdin, self.stdout, self.stderr = streams
-        self.pid, self.returncode = next(_PIDS), None
+        self.pid, self.returncode, self.clock = next(_PIDS), None, Clock()
         self.handlers, self.log_handlers, self.sockets = {}, [], WeakSet()
         self._files = [*streams, *files]
         self._thread = threading.Thread(target=self._run, args=[program], daemon=True)
@@ -140,21 +167,14 @@ class _Environment(MutableMapping):
         return self._own().copy()
 
 
-class _Arguments(Sequence):
-    def __init__(self, usual):
-        self._usual = usual
+class _Sys(ModuleType):
+    @property
+    def argv(self):
+        return getattr(current(), "args", vars(self)["argv"])
 
-    def __getitem__(self, index):
-        return getattr(current(), "args", self._usual)[index]
-
-    def __len__(self):
-        return len(self[:])
-
-    def copy(self):
-        return self[:]
-
-    def __reduce__(self):  # multiprocessing sends it to each child
-        return list, (self[:],)
+    @argv.setter
+    def argv(self, arguments):
+        vars(self)["argv"] = arguments
 
 
 class _Log(logging.Handler):
@@ -217,7 +237,7 @@ def install():
 
     threading.Thread.start, subprocess.Popen.__init__ = start_thread, start_process
     os.kill = send_signal
-    os.environ, sys.argv = _Environment(os.environ), _Arguments(sys.argv)
+    os.environ, sys.__class__ = _Environment(os.environ), _Sys
     logging.getLogger().addHandler(_Log())
     _in_stand_ins(logging, "basicConfig", _set_up_logging)
     _in_stand_ins(signal, "signal", _set_handler)
@@ -226,6 +246,7 @@ def install():
     _in_stand_ins(os, "_exit", Process.end)
     _in_stand_ins(os, "write", _write)
     _in_stand_ins(os, "chdir", _change_folder)
+    _in_stand_ins(time, "monotonic", lambda process: process.clock.read())
     _in_stand_ins(time, "process_time", lambda _: time.thread_time())
     for module, names in [
         (gc, ["freeze", "set_threshold"]),

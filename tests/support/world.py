@@ -17,19 +17,20 @@ from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
-from tests.support import in_process, threads
+from knoot.shim import pipe
+from tests.support import forking, in_process, threads
 from tests.support.session import Session
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 FILES = {"src/auth.js": "auth\n", "src/other.js": "other\n", "docs/a.md": "a\n"}
-GIT_CONFIG = """
+GIT_CONFIG = f"""
 [user]
 name = Test
 email = test@example.com
 [maintenance]
 auto = false
 [init]
-templateDir =
+templateDir = "{Path(__file__).with_name("git_template")}"
 """
 # Every test calls from one address. An empty value gives a test the default.
 ROOMY = {"KNOOT_REGISTER_PER_HOUR": "100000", "KNOOT_CLIENT_RATE": "100000"}
@@ -83,6 +84,7 @@ class World(ExitStack):
     def machine(self, name="machine"):
         launcher = in_process if self.launcher is in_process else subprocess
         machine = Machine(self.place(name), name, self.path, launcher)
+        machine.starts_cold = self.launcher is not forking
         self.callback(machine.shut_down)
         return machine
 
@@ -113,6 +115,8 @@ class Machine:
     def __init__(self, folder, user, path, launcher=subprocess):
         self.folder, self.launcher = folder, launcher
         self.home = folder / "knoot"
+        # Whether a hook has to start the daemon itself, which on a busy machine may take too long.
+        self.starts_cold = True
         self.env = {
             "PATH": os.pathsep.join(map(str, path)),
             "HOME": str(folder),
@@ -140,6 +144,19 @@ class Machine:
     def knoot(self, *arguments, **options):
         return self.run("knoot", *arguments, **options)
 
+    def start_daemon(self, **variables):
+        """As a hook does, but wait for as long as it takes."""
+        if self.launcher is in_process:
+            in_process.call(in_process.connect, self.env | variables, self.folder).close()
+        elif not self.pid():
+            self.knoot("hook", "--start", **variables)
+        eventually(lambda: not self.pid() or self._is_listening(), seconds=60)
+
+    def _is_listening(self):
+        with suppress(OSError):
+            in_process.call(lambda: pipe.connect(1), self.env, self.folder).close()
+            return True
+
     def stored_keys(self):
         return json.loads((self.home / "keys.json").read_text())["keys"]
 
@@ -153,10 +170,14 @@ class Machine:
             os.kill(pid, number)
             eventually(lambda: not is_running(pid))
 
+    def stop(self, service="daemon"):
+        """For a test that only needs it gone. A process is killed, and a thread is asked."""
+        is_thread = self.pid(service) in threads.RUNNING
+        self.kill(service, signal.SIGTERM if is_thread else signal.SIGKILL)
+
     def shut_down(self):
-        for service in "daemon", "relay":
-            is_thread = self.pid(service) in threads.RUNNING
-            self.kill(service, signal.SIGTERM if is_thread else signal.SIGKILL)
+        self.stop("daemon")
+        self.stop("relay")
         with suppress(OSError):
             log = (self.home / "daemon.log").read_text()
             assert "Traceback" not in log, log

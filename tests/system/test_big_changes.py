@@ -6,6 +6,8 @@ from knoot.core.commands import MAX_PATHS
 from knoot.core.wire import MAX_FRAME_BYTES
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 DEEP = "/".join(["d" * 200] * 18)
 

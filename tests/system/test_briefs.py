@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.memory import stored_bytes
 from tests.support.session import SILENCE
 from tests.support.world import eventually
@@ -18,6 +20,7 @@ def test_the_opening_brief(ash, far):
     ]
 
 
+@pytest.mark.processes
 def test_a_prompt_brings_news_and_otherwise_nothing(ash, bo):
     bo.start()
     assert bo.prompt() == SILENCE

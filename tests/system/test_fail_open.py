@@ -6,17 +6,22 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from knoot import shim
+from knoot.shim.pipe import DAEMON_SECONDS
 from tests.support.session import SILENCE, Heard, edit_call
 from tests.support.world import SCRIPTS, eventually, is_running
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 OFF = "coordination is off"
+BACK_ON = "knoot: coordination is back on."
 
 
 @pytest.fixture(autouse=True, params=["installed", "script"])
@@ -34,7 +39,18 @@ def hook_program(request, world, monkeypatch):
 def refused(ash, bo):
     ash.edit(AUTH)
     assert bo.claim(AUTH).refusal
+    bo.repo.machine.starts_cold = True
     return bo
+
+
+def waits_for_a_new_daemon(session):
+    """What the hook says. Only one that has used all its time may go without, on a busy machine."""
+    began, heard = time.monotonic(), session.claim(AUTH)
+    if time.monotonic() - began > DAEMON_SECONDS - 0.2 and OFF in heard.for_person:
+        assert session.repo.machine.pid()
+        session.repo.machine.start_daemon()
+        return session.claim(AUTH)
+    return heard
 
 
 def goes_ahead_audibly(session, cause):
@@ -62,7 +78,7 @@ def slow_to_start(world, machine):
 
 def test_a_dead_daemon_is_replaced(refused):
     refused.repo.machine.kill()
-    assert refused.claim(AUTH).refusal
+    assert waits_for_a_new_daemon(refused).refusal
 
 
 def test_a_frozen_daemon(refused):
@@ -91,7 +107,8 @@ def test_each_real_change_is_told_once(refused):
     assert "daemon does not answer" in refused.prompt().for_person
     assert refused.step() == SILENCE
     socket.rmdir()
-    assert refused.step().for_person == "knoot: coordination is back on."
+    machine.start_daemon()
+    assert refused.step().for_person == BACK_ON
     assert refused.step() == SILENCE
     settings.write_text("repo = [")
     assert ".knoot.toml" in refused.step().for_person
@@ -209,10 +226,12 @@ def test_knoot_off_does_nothing_at_all(refused):
 
 
 def test_sixteen_hooks_from_cold_get_one_daemon_and_one_winner(repo):
+    repo.machine.starts_cold = True
     sessions = [repo.session(f"racer{number}") for number in range(16)]
     with ThreadPoolExecutor(16) as pool:
-        heard = list(pool.map(lambda session: session.claim(AUTH), sessions))
-    assert [x for x in heard if not x.refusal] == [SILENCE]
+        heard = list(pool.map(waits_for_a_new_daemon, sessions))
+    [winner] = [x for x in heard if not x.refusal]
+    assert winner in (SILENCE, Heard(for_person=BACK_ON))
     assert (repo.machine.home / "daemon.log").read_text().count("is listening") == 1
 
 

@@ -45,6 +45,7 @@ def stranger(world):
     return server
 
 
+@pytest.mark.processes
 def test_from_registering_to_a_refusal_with_commands_alone(world, relay, plain):
     owner = world.repository(world.machine("ana"))
     owner.knoot("register", "Blue Team", "ana@example.com", "--relay", relay.url)
@@ -134,7 +135,7 @@ def test_a_repository_that_names_no_team_is_not_given_to_the_only_key(world, tea
 
 def test_one_that_names_no_team_stays_with_the_team_it_was_used_with(world, team, repo, ash, bo):
     ash.edit(AUTH)
-    repo.machine.kill()
+    repo.machine.stop()
     repo.write(".knoot.toml", f'repo = "{team.repo_id}"\nrelay = "{team.relay.url}"\n')
     assert bo.claim(AUTH).refusal
     repo.knoot("join", (other := world.team(team.relay)).key, "--relay", team.relay.url)

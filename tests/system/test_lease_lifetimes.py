@@ -52,6 +52,7 @@ def until(gate):
     return f"for n in $(seq 120); do test -e {gate} || sleep 0.4; done"
 
 
+@pytest.mark.processes
 def test_the_leases_of_dead_clients_are_freed_and_no_others(world, team, repo, bo):
     def holding(name, wrapper):
         session = StandIn(world, repo, name, wrapper=wrapper)
@@ -80,6 +81,7 @@ def test_the_leases_of_dead_clients_are_freed_and_no_others(world, team, repo, b
     )  # its work is still its own
 
 
+@pytest.mark.processes
 def test_what_a_killed_client_wrote_in_an_open_call_is_recorded(world, team, repo, bo):
     ash = StandIn(world, repo, "ash")
     ash.start()
@@ -91,6 +93,7 @@ def test_what_a_killed_client_wrote_in_an_open_call_is_recorded(world, team, rep
     assert [x["path"] for x in team.events("file_written")] == [AUTH]
 
 
+@pytest.mark.processes
 def test_a_new_daemon_follows_the_clients_and_work_of_the_last(world, team, repo, bo, gate):
     dead, busy = StandIn(world, repo, "dead"), StandIn(world, repo, "busy")
     dead.edit(AUTH), busy.edit(OTHER)
@@ -109,6 +112,7 @@ def test_a_new_daemon_follows_the_clients_and_work_of_the_last(world, team, repo
     eventually(lambda: (OTHER, "finished") in released(team))
 
 
+@pytest.mark.processes
 def test_a_resumed_session_is_followed_in_its_new_process(world, team, repo, bo):
     ash, witness = StandIn(world, repo, "ash"), StandIn(world, repo, "witness")
     ash.edit(AUTH)
@@ -146,6 +150,7 @@ def test_a_call_that_is_never_reported_holds_nothing_past_its_deadline(team, bri
     assert released(team) == [(OTHER, "lapsed"), (AUTH, "lapsed")]
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("client", ["claude", "codex"])
 def test_a_job_keeps_its_leases_past_the_turn_until_it_ends(world, team, brief, gate, client):
     ash, bo = StandIn(world, brief, "ash", client), brief.session("bo")
@@ -162,6 +167,7 @@ def test_a_job_keeps_its_leases_past_the_turn_until_it_ends(world, team, brief, 
     assert f"{AUTH} is free" in bo.step().context
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("is_declared", [True, False], ids=["declared", "left open"])
 def test_a_clients_own_child_is_followed_past_the_turn(world, team, repo, bo, gate, is_declared):
     ash = StandIn(world, repo, "ash", "claude" if is_declared else "codex")
@@ -191,6 +197,7 @@ def test_a_task_that_only_its_client_knows_of_is_kept_on_its_word(team, brief, k
     assert released(team) == [(AUTH, "finished")]
 
 
+@pytest.mark.processes
 def test_a_job_that_ends_in_a_later_turn_releases_nothing(world, team, repo, bo, gate):
     ash = StandIn(world, repo, "ash")
     ash.run(f"({until(gate)}; echo work > {AUTH}) >/dev/null 2>&1 &")

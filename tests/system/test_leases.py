@@ -25,6 +25,7 @@ def test_a_refusal_says_what_who_why_how_long_and_what_next(ash, rival):
     assert rival.claim("src/other.js") == ash.claim(AUTH) == SILENCE
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("program", [["knoot-hook"], ["knoot", "hook"]])
 def test_the_smallest_payload_works(repo, program):
     def ask(session):
@@ -87,6 +88,7 @@ def test_a_turn_that_wrote_nothing_says_so(ash, bo):
     assert "The file is unchanged" in bo.step().context
 
 
+@pytest.mark.processes
 def test_a_failed_first_write_is_freed_by_a_later_daemon_too(repo, ash):
     ash.edit("src/other.js")
     ash.claim(AUTH)
@@ -222,6 +224,7 @@ class TestSubagents:
         assert ash.claim(AUTH, agent_id="two") == SILENCE
         assert bo.claim(AUTH).refusal
 
+    @pytest.mark.processes
     def test_they_are_still_known_after_the_daemon_is_killed(self, ash):
         for agent in ("one", "two"):
             ash.hook("SubagentStart", agent_id=agent)

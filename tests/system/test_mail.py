@@ -51,6 +51,7 @@ def test_a_label_gets_none_of_another_members_mail(team, ash, far):
     assert impostor.step() == SILENCE
 
 
+@pytest.mark.processes
 def test_a_person_sends_and_is_answered(repo, ash):
     ash.start()
     repo.knoot("msg", "ash", "how is it going?", KNOOT_USER="pat")
@@ -188,6 +189,7 @@ def test_which_session_a_command_acts_for(repo, ash, bo):
     assert sender() == "pat"
 
 
+@pytest.mark.processes
 def test_watch_prints_plain_lines_as_things_happen(repo, ash, bo):
     ash.edit(AUTH)
     options = {"cwd": repo.root, "env": repo.machine.env, "stdout": subprocess.PIPE, "text": True}

@@ -55,6 +55,7 @@ def test_which_proxy_is_used(set_variables, variables, relay, proxy):
     assert (chosen and chosen.url) == proxy
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
     ("scheme", "variable", "value"),
     [

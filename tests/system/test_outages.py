@@ -65,6 +65,7 @@ def test_local_leases_lapse_offline(team, cable):
     assert "lapsed" in bo.knoot("wait", "--timeout", "20").stdout
 
 
+@pytest.mark.processes
 def test_what_still_holds_is_replayed_even_through_a_killed_daemon(team, cable, repo, ash, bo, far):
     far.start()
     ash.start()
@@ -142,6 +143,7 @@ def test_a_lost_answer_does_nothing_twice(team, cable, repo, ash, far):
     assert len(team.events("message")) == 1
 
 
+@pytest.mark.processes
 def test_with_a_frozen_relay_writes_go_ahead_and_the_double_claim_is_told_later(own_team):
     repo = own_team.clone("ash")
     ash, bo, far = repo.session("ash"), repo.session("bo"), own_team.clone("cy").session("cy")
@@ -155,6 +157,7 @@ def test_with_a_frozen_relay_writes_go_ahead_and_the_double_claim_is_told_later(
     assert "Double claim" in eventually(lambda: ash.step().context)
 
 
+@pytest.mark.processes
 def test_leases_mail_and_numbers_survive_kill_9_of_relay_and_daemons(own_team):
     ash, far = own_team.clone("ash").session("ash"), own_team.clone("cy").session("cy")
     ash.prompt("Add token refresh")
@@ -180,6 +183,7 @@ def test_leases_mail_and_numbers_survive_kill_9_of_relay_and_daemons(own_team):
     assert [event["seq"] for event in after] == list(range(1, len(after) + 1))
 
 
+@pytest.mark.processes
 def test_daemons_restore_their_leases_to_a_relay_that_lost_its_data(world):
     relay = world.relay(KNOOT_RELAY_TOKEN="t")  # the one key that outlives its database
     repos = [world.repository(world.machine(name)) for name in ("ash", "cy")]
@@ -196,6 +200,7 @@ def test_daemons_restore_their_leases_to_a_relay_that_lost_its_data(world):
     assert far.claim(AUTH).refusal
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("damage", [lambda x: x[:-9], lambda x: x[9:], lambda x: b"\xff" * 99])
 def test_damaged_state_files_are_rebuilt(repo, ash, bo, damage):
     ash.edit(AUTH)

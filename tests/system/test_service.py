@@ -15,6 +15,8 @@ from tests.support.bots import Farm
 from tests.support.programs import program
 from tests.support.world import eventually, is_running
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 ON_MACOS = (
     "from knoot.machine.services import control; from knoot.cli.app import run\n"

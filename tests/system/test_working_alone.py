@@ -37,6 +37,7 @@ def join(team, machine):
     machine.knoot("join", key, "--relay", f"{team.relay.http}/app/signin?next=/app#top")
 
 
+@pytest.mark.processes
 def test_everyone_is_told_that_they_are_alone(world, first):
     assert ALONE in first.said and "[ok  ] relay" in first.said
     assert relay_line(first)["level"] == "warn"
@@ -98,6 +99,7 @@ def test_a_member_can_still_choose_to_work_alone(world, team, first):
     assert settings(theirs) == settings(first)
 
 
+@pytest.mark.processes
 def test_a_loopback_relay_that_was_joined_on_purpose_stays_valid(world, team):
     repo = world.repository(machine := world.machine("ana"))
     join(team, machine)
