@@ -8,7 +8,6 @@ import pytest
 from knoot.api import bots, chat, mail, memory, sessions, status, tasks
 from knoot.api.base import Done, Origin, Request
 from knoot.api.client import Client, Forbidden, connect
-from knoot.core.teamwork import events
 from knoot.core.teamwork.view_types import Caveat
 from knoot.core.teamwork_state import Cause
 from knoot.machine.home import Problem
@@ -86,8 +85,23 @@ def test_a_task_is_claimed_only_once_those_before_it_are_done(repo, ash):
     with pytest.raises(Problem, match="api"):
         by(ash, tasks.ClaimTask("client"))
     assert by(ash, tasks.ClaimTask()).task.id == "api"
-    assert isinstance(by(ash, tasks.Conclude("api", "done")).change, events.TaskDone)
+    assert by(ash, tasks.Conclude("api", "done")).change == tasks.Change("finished", "ash")
     assert by(ash, tasks.ClaimTask("client")).task.holder == "ash"
+
+
+def test_a_command_says_of_a_task_what_the_log_says(repo, ash):
+    ash.start()
+    as_ash = {"KNOOT_SESSION": ash.id}
+    repo.knoot("task", "add", "Do it")
+    said = [repo.report("task", "assign", "1", "ash")]
+    for command in ["claim 1", "fail 1 --note why"] * 3:
+        said.append(repo.report("task", *command.split(), **as_ash))
+    said += [repo.report("task", action, "1") for action in ("cancel", "retry")]
+    repo.knoot("policy", "allocation", "bid")
+    repo.knoot("task", "add", "And this")
+    said.append(repo.report("task", "bid", "2", **as_ash))
+    log = repo.knoot("log").stdout
+    assert [x["summary"] for x in said if f"  {x['summary']}\n" not in log] == []
 
 
 def test_a_score_that_is_no_number_is_not_an_automatic_bid(repo):

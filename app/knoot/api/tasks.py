@@ -6,20 +6,11 @@ from msgspec import Struct
 
 from knoot.api.base import Act, Request
 from knoot.api.chat import Background
-from knoot.core.teamwork import events as e
 from knoot.core.teamwork.view_types import TaskView
 from knoot.core.teamwork_state import Policy
 
+Action = Literal["bid", "assigned", "claimed", "finished", "failed", "cancelled", "retried"]
 Outcome = Literal["done", "fail", "cancel", "retry"]
-Change = (
-    e.TaskBid
-    | e.TaskAssigned
-    | e.TaskClaimed
-    | e.TaskDone
-    | e.TaskFailed
-    | e.TaskCancelled
-    | e.TaskRetried
-)
 
 
 class Board(Struct):
@@ -51,6 +42,18 @@ class AddTasks(Act[Added]):
     tasks: list[NewTask]
     thread: str = ""
     skips_known: bool = False  # one whose id and title are on the board already
+
+
+class Change(Struct):
+    """What the log's event says. Its own class would load all the others into each command."""
+
+    action: Action
+    by: str
+    note: str = ""
+    score: float = 0
+    automatic: bool = False
+    assignee: str = ""
+    parked: bool = False
 
 
 class TaskChanged(Struct):

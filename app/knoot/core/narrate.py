@@ -1,8 +1,7 @@
 """The phrases that events' sentences share with each other, and with what agents are told."""
 
 from knoot.core.state import Loss, Party
-from knoot.core.teamwork_state import Call
-from knoot.core.text import listing, quote, word
+from knoot.core.text import listing, quote
 
 RELEASE_REASONS = {
     "finished": "the turn finished",
@@ -46,8 +45,3 @@ def while_running(names: list[str]) -> str:
     if names:
         return f"while a command of {names[0]} was running"
     return "while no session had a command running"
-
-
-def for_whom(call: Call) -> str:
-    others = {"open": "for anyone", "bids": "for bids", "lead": "for the lead to assign"}
-    return f"for {word(call.to.handle)}" if call.to else others[call.mode]

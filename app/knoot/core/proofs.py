@@ -1,6 +1,5 @@
 """The signature that goes with whatever can make an agent run. The log only carries it."""
 
-import hashlib
 import re
 from typing import Annotated, Literal
 
@@ -44,6 +43,8 @@ Proofs = Annotated[tuple[Proof, ...], Meta(max_length=10_000)]
 
 
 def digest(text: str) -> str:
+    import hashlib  # slow to load, and commands need only the struct
+
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 

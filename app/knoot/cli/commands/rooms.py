@@ -8,7 +8,6 @@ import typer
 from knoot.api import trust as api
 from knoot.api.client import Client
 from knoot.api.sessions import Who
-from knoot.cli import here
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import say, show_list
 from knoot.cli.team_access import Team
@@ -72,6 +71,8 @@ def move(
 
     Example: knoot room move payments
     """
+    from knoot.cli import here
+
     if not repo:
         repo = here.Here.find().project.repo
         # The relay learns of a repository when a daemon connects. It refuses the daemon of one
@@ -169,6 +170,8 @@ def reset(
 
 def _room(name: str, relay: str | None, team: str) -> api.Room:
     """For the daemon, which knows a room's keys and whom it trusts, as the relay does not."""
+    from knoot.cli import here
+
     access, project = Team.find(relay, team).access, here.find_project()
     return api.Room(
         api.Team(access.relay.ws, access.team), clean(name), project.repo if project else ""

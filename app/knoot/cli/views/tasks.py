@@ -28,12 +28,24 @@ def outcome(done: TaskChanged) -> str:
     task = done.task
     if done.background is None:
         now = f" Now {task.status}: {one_line(task_detail(task))}."
-        return f"{clean(done.change.narrate())}." + now * (task.status not in ("done", "cancelled"))
+        return f"{clean(_summary(done))}." + now * (task.status not in ("done", "cancelled"))
     ending = f"When you finish: knoot task done {task.id}, or knoot task fail {task.id} --note WHY."
     parts = [f"Claimed task {task.id}: {quote(task.title)}", background(done.background), ending]
     return "\n".join(filter(None, parts))
 
 
 def outcome_json(done: TaskChanged) -> Json:
-    document = task_json(done.task) | {"summary": done.change.narrate()}
+    document = task_json(done.task) | {"summary": _summary(done)}
     return document | ({"background": background(done.background)} if done.background else {})
+
+
+def _summary(done: TaskChanged) -> str:
+    change, task = done.change, f"task {done.task.id}"
+    special = {
+        "bid": f"bid {change.score:g} for {task}" + " (automatic)" * change.automatic,
+        "assigned": f"assigned {task} to {word(change.assignee or 'nobody')}",
+        "retried": f"put {task} back on the board",
+    }
+    text = f"{change.by} {special.get(change.action, f'{change.action} {task}')}"
+    text += f": {quote(change.note)}" * bool(change.note)
+    return text + "; it is parked for a person" * change.parked

@@ -4,8 +4,9 @@ from datetime import datetime
 from typing import Literal
 
 from knoot.core.events import Notice, SessionEvent
-from knoot.core.narrate import because, for_whom
+from knoot.core.narrate import because
 from knoot.core.proofs import Proofs
+from knoot.core.teamwork.view_text import for_whom
 from knoot.core.teamwork_state import NOBODY, Actor, Call, Cause, Policy, Tag, Task
 from knoot.core.text import listing, quote, word
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from knoot.core.narrate import for_whom
 from knoot.core.teamwork.view_types import AskView, Caveat, ReplyView, TaskView
+from knoot.core.teamwork_state import Call
 from knoot.core.text import listing, word
 
 Json = dict[str, Any]
@@ -37,6 +37,11 @@ def why_no_reply(reply: ReplyView) -> str:
     if reply.person:
         return "it is a person, or has no session now"
     return f"it is {ASLEEP}" if reply.is_asleep else ""
+
+
+def for_whom(call: Call) -> str:
+    others = {"open": "for anyone", "bids": "for bids", "lead": "for the lead to assign"}
+    return f"for {word(call.to.handle)}" if call.to else others[call.mode]
 
 
 def task_detail(task: TaskView) -> str:

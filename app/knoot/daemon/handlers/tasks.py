@@ -1,7 +1,5 @@
 """The task board, and the policies."""
 
-from typing import cast
-
 from msgspec.structs import asdict
 
 from knoot.api import tasks as api
@@ -13,6 +11,17 @@ from knoot.daemon.handlers.participant import Participant, first
 from knoot.daemon.messaging import catching_up
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.machine.home import Problem
+
+_ACTIONS: dict[type[e.TaskEvent], api.Action] = {
+    e.TaskBid: "bid",
+    e.TaskAssigned: "assigned",
+    e.TaskClaimed: "claimed",
+    e.TaskDone: "finished",
+    e.TaskFailed: "failed",
+    e.TaskCancelled: "cancelled",
+    e.TaskRetried: "retried",
+}
+_DETAILS = ("note", "score", "automatic", "assignee", "parked")
 
 
 async def board(request: api.GetBoard, me: Participant) -> api.Board:
@@ -79,5 +88,6 @@ async def set_policy(request: api.SetPolicy, me: Participant) -> api.PolicyChang
 
 async def _change(command: c.Act, me: Participant) -> api.TaskChanged:
     event = first(e.TaskEvent, await me.act(command))
-    task = views.task(me.state, me.state.teamwork.tasks[event.task])
-    return api.TaskChanged(task, cast(api.Change, event))
+    details = {x: getattr(event, x) for x in _DETAILS if hasattr(event, x)}
+    change = api.Change(_ACTIONS[type(event)], event.by.handle, **details)
+    return api.TaskChanged(views.task(me.state, me.state.teamwork.tasks[event.task]), change)
