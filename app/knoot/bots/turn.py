@@ -248,7 +248,8 @@ class Turn:
             answer = await exchange_async(
                 "hook", json.dumps(payload | edit).encode(), variables_for(bot)
             )
-            if b'"permissionDecision":"deny"' in answer:
+            decision = json.loads(answer or "{}").get("hookSpecificOutput", {})
+            if decision.get("permissionDecision") == "deny":
                 return True
         return False
 
