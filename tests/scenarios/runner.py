@@ -108,13 +108,7 @@ class Stage:
         last, self._last = self._last, repo
         if last and last.machine is not repo.machine:
             for each in (last, repo):
-                eventually(lambda each=each: self._is_current(each))
-
-    def _is_current(self, repo):
-        done = repo.knoot("who", "--json", status=None)
-        if done.returncode or not (seen := json.loads(done.stdout))["online"]:
-            return done.returncode or self.cable.is_cut
-        return seen["seq"] == len(self.team.events())
+                each.knoot("policy", status=None)  # it waits for a round trip to the relay
 
     def _shown(self, text):
         is_json = text.startswith(("{\n", "[\n"))
