@@ -5,7 +5,10 @@ import pytest
 from tests.support.bots import Farm, notice, say
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
 
+
+@pytest.mark.processes
 def test_a_task_that_ends_while_the_relay_is_away_is_done_once(world):
     team = world.team(world.relay())
     farm = Farm(world, repo := team.clone("ash"))
@@ -21,16 +24,17 @@ def test_a_task_that_ends_while_the_relay_is_away_is_done_once(world):
     assert (team.events("task_failed"), len(farm.noted("bo", "prompt"))) == ([], 1)
 
 
-def test_a_bot_that_fails_a_task_leaves_it_for_one_that_is_busy(team, repo, farm):
-    farm.add("frail", "--allow", "execute")
+def test_a_bot_that_fails_a_task_leaves_it_for_one_that_is_busy(team, repo, farm, monkeypatch):
+    monkeypatch.setattr("knoot.daemon.bots.hosted.RETRY_SECONDS", 0)
+    farm.add("frail")
     farm.add("sound")
     farm.host(bots=2)
     say(repo, "@sound [touch busy] [until go]")
     eventually((farm.notes / "busy").exists)
     repo.knoot("task", "add", "[frail:crash]")
     eventually(lambda: team.events("task_failed"))
-    repo.report("ask", "frail", "[run sleep 4]")  # longer than it pauses before trying again
-    repo.report("ask", "frail", "Still there?")
+    for _ in range(2):  # it looks for work after each turn
+        assert repo.report("ask", "frail", "Still there?")["outcome"] == "complete"
     (farm.notes / "go").touch()
     eventually(lambda: team.events("task_done"))
     assert len(team.events("task_failed")) == 1

@@ -45,6 +45,7 @@ def test_this_release_has_its_folder():
     assert __version__ in VERSIONS, "run `python -m tests.compatibility.make`"
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize("version", VERSIONS)
 def test_all_that_a_release_wrote_is_opened(world, version):
     old = Opened(world, release.FOLDER / version)

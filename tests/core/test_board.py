@@ -305,5 +305,5 @@ class Team(RuleBasedStateMachine):
         assert state == self.room.state
 
 
-TestTeam = Team.TestCase
+TestTeam = pytest.mark.slow(Team.TestCase)
 TestTeam.settings = settings(max_examples=100, stateful_step_count=50)

@@ -44,13 +44,14 @@ def test_a_ticket_whose_holder_dies_or_fails_goes_to_the_next(room, how):
         "declines": lambda: room.do(c.Decline, "bo", to=ticket, reason="no"),
     }[how]()
     assert room.contenders() == ["cy", "guest"]
-    with pytest.raises(Refused):
+    with pytest.raises(Refused, match="has ended" if how == "leaves" else "not yours to answer"):
         room.do(c.Reply, "bo", text="Late", to=ticket)
 
 
 def test_a_message_that_nobody_answers_says_so(room):
     room.say("ana", "Anyone?")
-    assert "ticket_closed" in room.wait(minutes=30)
+    assert "ticket_closed" not in room.wait(minutes=29)
+    assert "ticket_closed" in room.wait(minutes=1)
 
 
 @pytest.mark.parametrize("how", ["left", "idle", "slow", "failed"])

@@ -4,6 +4,7 @@ import itertools
 from contextlib import suppress
 
 import msgspec
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -102,5 +103,5 @@ class Repository(RuleBasedStateMachine):
         assert state == self.log.state
 
 
-TestRepository = Repository.TestCase
+TestRepository = pytest.mark.slow(Repository.TestCase)
 TestRepository.settings = settings(max_examples=150, stateful_step_count=40)

@@ -1,8 +1,7 @@
-import time
-
 import pytest
 
 from knoot.core.redact import MASK, mask_secrets
+from tests.core.fuzz_redact import PIECES
 
 CODE = """
 token = request.headers["x"]
@@ -164,10 +163,7 @@ def test_a_literal_secret_is_masked_and_nothing_else(template, secret):
     assert mask_secrets(template.format(secret)) == template.format(MASK)
 
 
-@pytest.mark.parametrize(
-    "piece", ["password", "A_", "curl ", "://a:", "token='", "sk-", "1a", "a:"]
-)
-def test_no_answer_holds_the_daemon_up(piece):
-    began = time.process_time()
-    mask_secrets(piece * (32_000 // len(piece)))
-    assert time.process_time() - began < 2
+@pytest.mark.parametrize("piece", PIECES)
+def test_a_secret_is_found_after_any_amount_of_what_only_starts_like_one(piece):
+    """`make fuzz` times the same at four times the length."""
+    assert mask_secrets(f"{piece * (8_000 // len(piece))}\n\nDB_PASS=hunter").endswith(f"={MASK}")

@@ -4,9 +4,13 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.support.crowd import SECONDS, holds, is_refused
 from tests.support.memory import invite, known, remember
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.processes
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
 # A new kind of file belongs here, or among those that follow.

@@ -4,6 +4,7 @@ import select
 import socket
 from contextlib import ExitStack, suppress
 
+import pytest
 from websockets.client import ClientProtocol
 from websockets.uri import parse_uri
 
@@ -13,6 +14,8 @@ from knoot.relay.subscriber import MAX_BACKLOG_BYTES
 from tests.support.crowd import SECONDS, holds, is_refused, line_to, request
 from tests.support.socket_client import ANNOUNCE, Client, claim
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.slow
 
 AUTH = "src/auth.js"
 
@@ -24,13 +27,14 @@ def is_hung_up(line):
     return bool(poll.poll(0))
 
 
-def test_the_daemon_hangs_up_on_them_and_keeps_their_mail(team, repo, ash, bo):
+def test_the_daemon_hangs_up_on_them_and_keeps_their_mail(team, repo, ash, bo, monkeypatch):
     holds(team, ash, AUTH)
     letters = [f"{number} {'x' * 6000}" for number in range(60)]  # more than a socket holds
     for text in letters:
         with request(repo, SendMail("ash", text)) as line:
             assert b'{"result"' in line.recv(2**16)
-    with ExitStack() as stack:
+    with ExitStack() as stack, monkeypatch.context() as patched:
+        patched.setattr("knoot.daemon.server.CLIENT_SECONDS", 1)
         mute = stack.enter_context(line_to(repo.machine))
         deaf = stack.enter_context(request(repo, Who()))
         full = stack.enter_context(request(repo, ReadInbox(), ash.id))

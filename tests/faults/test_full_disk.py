@@ -11,6 +11,8 @@ from tests.support.memory import known, remember
 from tests.support.small_disk import SmallDisk
 from tests.support.world import Relay, eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 
 

@@ -4,7 +4,11 @@ import os
 import random
 import signal
 
+import pytest
+
 from tests.support.crowd import Crowd
+
+pytestmark = pytest.mark.processes
 
 ROUNDS = int(os.environ.get("TESTS_ROUNDS", 2))
 

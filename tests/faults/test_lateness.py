@@ -19,6 +19,8 @@ HARM = f"echo x > {AUTH}"
 HINDRANCES = """
 import os, sys, time
 
+pytestmark = pytest.mark.processes
+
 def wait():
     for _ in range(6000):
         os.path.exists(os.environ["GATE"]) or time.sleep(0.01)

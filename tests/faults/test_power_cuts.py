@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -78,7 +78,7 @@ def setting(connection, name):
 def test_every_file_is_synced_past_the_drives_cache(database, tmp_path):
     with (
         closing(database.connect()) as relays,
-        closing(EntryStore(tmp_path / "shelf", "r")) as store,
+        closing(EntryStore(tmp_path / "store", "r")) as store,
     ):
         assert [setting(x, "fullfsync") for x in (relays, store._db)] == [1, 1]
 
@@ -136,19 +136,19 @@ def test_a_checkpoint_of_a_journal_that_could_be_restarted_follows_a_commit(data
     assert salts != [salt]  # it was restarted first, and has a page that no checkpoint has taken
 
 
-def test_a_shelfs_checkpoint_keeps_its_other_threads_from_committing(tmp_path):
-    store, seen = EntryStore(tmp_path / "shelf", "repo"), []
-    other = threading.Thread(target=lambda: (store.set_note("name", 1), store.close()))
+def test_an_entry_stores_checkpoint_keeps_its_other_threads_from_committing(tmp_path):
+    store, could_write = EntryStore(tmp_path / "store", "repo"), []
 
-    def meanwhile(statement):
-        if "wal_checkpoint" in statement:
-            other.start()
-            other.join(0.2)
-            seen.append(other.is_alive())
+    def try_to_write():
+        if is_free := store._writing.acquire(blocking=False):
+            store._writing.release()
+        could_write.append(is_free)
 
-    with closing(store):
-        store._db.set_trace_callback(meanwhile)
+    with closing(store), ThreadPoolExecutor(1) as other:
+        store._db.set_trace_callback(
+            lambda sql: "wal_checkpoint" in sql and other.submit(try_to_write).result()
+        )
         with store._changing():
             store._local.has_forgotten = True
-        other.join()
-        assert (seen, store.note("name")) == ([True], 1)
+        other.submit(try_to_write).result()
+    assert could_write == [False, True]

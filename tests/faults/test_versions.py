@@ -16,6 +16,8 @@ from knoot.api.base import Done, Request
 from tests.support.crowd import SECONDS, Crowd, holds, is_refused, request
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 
 

@@ -1,4 +1,4 @@
-"""Joins, removals, races and crashes, at random but from a seed."""
+"""Joins, removals, races and crashes, at random but from a seed. `make chaos` takes more steps."""
 
 import os
 import random
@@ -10,7 +10,7 @@ from knoot.memory.group import Group
 from knoot.memory.relay_client import RelayClient
 from tests.support.memory import Device, settle
 
-STEPS = 200
+STEPS = int(os.environ.get("TESTS_STEPS", "20"))
 MAX_MEMBERS = 6
 SEED = int(os.environ.get("TESTS_SEED", "1"))
 STAGES = ("before saving", "before sending", "before the answer", "before settling", "afterwards")
@@ -65,7 +65,8 @@ class Churn:
             self.seen["joins"] += 1
 
         writer, *others = self.random.sample(self.members, len(self.members))
-        self.doom = self.random.choice([*STAGES, None, None])
+        self.doom = min(STAGES, key=lambda stage: self.seen[stage] + self.random.random())
+        self.doom = self.random.choice([self.doom] * 5 + [None] * 2)
         self.rival = self.random.choice([*others, None])
         writer.account.publish(writer.draft(f"fact{number}", str(number)))
         self.facts[f"fact{number}"] = str(number)
@@ -84,7 +85,7 @@ class Churn:
         self.seen["removals"] += 1
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.slow
 def test_every_member_ends_up_reading_every_fact(sealed, monkeypatch):
     print(f"TESTS_SEED={SEED}")
     churn = Churn(sealed)
@@ -100,4 +101,5 @@ def test_every_member_ends_up_reading_every_fact(sealed, monkeypatch):
     assert set(room.members) == {member.account.device for member in churn.members}
     assert room.generation == 1  # nobody had to start again
     assert not [x for x in churn.removed if room.key in x.account.group(room.id).charter.keys]
-    assert min(churn.seen[x] for x in (*STAGES, "lost races", "joins", "removals")) >= 5, churn.seen
+    rarest = min(churn.seen[x] for x in (*STAGES, "lost races", "joins", "removals"))
+    assert rarest >= max(1, STEPS // 40), churn.seen

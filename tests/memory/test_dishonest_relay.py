@@ -19,6 +19,8 @@ from knoot.trust.graph import vouch
 from tests.support.databases import sql
 from tests.support.memory import SEALING, Device, group_of, restart, settle
 
+pytestmark = pytest.mark.slow
+
 BODY = "SELECT content FROM entry_bodies b JOIN entries e ON b.id = body_id WHERE e.id = ?"
 SET_BODY = (
     "UPDATE entry_bodies SET content = ? WHERE id = (SELECT body_id FROM entries WHERE id = ?)"
@@ -228,10 +230,10 @@ def test_an_unused_code_ends_with_its_key_though_the_relay_brings_that_back(seal
 def test_a_removed_machine_vouches_for_nobody(sealed):
     ash, gone = group_of(sealed, "ash", "gone")
     ash.remember("fact", "secret")
-    spy = Device(sealed, "spy", by=gone)
+    spy, new = Device(sealed, "spy", by=gone), Device(sealed, "new", by=ash)
     gone.revoke()
-    settle(ash, spy)
-    assert spy.facts == {}
+    settle(ash, spy, new)
+    assert (spy.facts, new.facts) == ({}, {"fact": "secret"})
 
 
 def test_a_machine_with_a_code_neither_founds_nor_enters_the_relays_own_group(sealed):

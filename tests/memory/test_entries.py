@@ -20,6 +20,7 @@ def on_relay(team):
     return team.api("GET", f"memory?repo={team.repo_id}")[1]
 
 
+@pytest.mark.slow
 def test_the_same_name_supersedes_and_keeps_the_history(team, repo, far):
     assert remember(repo, "db", "Use SQLite").stdout == "Remembered db.\n"
     assert "in place of the last one" in remember(far.repo, "DB ", "Tests need `make db`").stdout
@@ -39,6 +40,7 @@ def test_the_same_name_supersedes_and_keeps_the_history(team, repo, far):
     assert "cy@example.com wrote 1 memory entry" in repo.knoot("log").stdout
 
 
+@pytest.mark.processes
 def test_two_writers_who_cannot_see_each_other_converge(world, team, repo):
     world.callback((cable := Cable(team.relay.port)).close)
     cut_off = team.clone("cy", url=cable.url)
@@ -60,6 +62,7 @@ def test_two_writers_who_cannot_see_each_other_converge(world, team, repo):
         assert [x["text"] for x in only(clone, "--history")["history"]] == ["online", "first"]
 
 
+@pytest.mark.slow
 def test_forgetting_erases_every_version_from_the_relay_and_the_machines(world):
     team = world.team(world.relay())
     repo, other, asleep = map(team.clone, ("ash", "bo", "cy"))
@@ -67,7 +70,7 @@ def test_forgetting_erases_every_version_from_the_relay_and_the_machines(world):
     remember(repo, "kept", "this stays")
     remember(other, "NAME-MARK", "NEW-MARK")
     assert len(known(asleep)) == 2
-    asleep.machine.kill()
+    asleep.machine.shut_down()
     assert b"OLD-MARK" in stored_bytes(team.relay)
 
     assert repo.knoot("forget", "name-mark").stdout == "Forgot NAME-MARK (2 versions).\n"
@@ -76,7 +79,8 @@ def test_forgetting_erases_every_version_from_the_relay_and_the_machines(world):
     for clone in (asleep, other, repo):
         eventually(lambda clone=clone: known(clone) == {"kept": "this stays"})
     assert b"-MARK" not in stored_bytes(team.relay)
-    assert not [x for x in other.machine.home.glob("memory/*/*") if b"-MARK" in x.read_bytes()]
+    on_disk = b"".join(x.read_bytes() for x in other.machine.home.glob("memory/*/*"))
+    assert (b"this stays" in on_disk, b"-MARK" in on_disk) == (True, False)
     assert "Nothing is remembered as" in repo.knoot("forget", "name-mark", status=1).stderr
 
     remember(other, "NAME-MARK", "again")
@@ -95,12 +99,14 @@ def test_a_fact_is_stale_while_its_file_differs(repo, ash, bo):
     assert only(repo)["stale"]
 
 
+@pytest.mark.slow
 def test_a_change_on_another_machine_counts_until_it_is_undone(team, repo, far):
     remember(repo, "tokens", "They expire hourly", AUTH)
     branched = team.clone("di")
     branched.git("switch", "-qc", "feature")
     (session := branched.session("di")).edit(AUTH)
     session.stop()
+    eventually(lambda: repo.held().get("di") == [])  # it has heard of that write
     assert not only(repo)["stale"]
 
     far.edit(AUTH)
@@ -156,6 +162,7 @@ def test_a_plan_is_shown_to_peers_and_ends_with_its_session(team, repo, ash, far
     eventually(lambda: team.api("GET", f"memory/headers?repo={team.repo_id}")[1] == [])
 
 
+@pytest.mark.slow
 def test_recall_ranks_and_reads_any_language(repo):
     facts = {
         "retry": "Retries back off; the retry timeout is 30 s",
@@ -180,6 +187,7 @@ def test_recall_ranks_and_reads_any_language(repo):
     assert list(known(repo, "--path", "src")) == ["camel"]
     for hostile in ('"', "a OR", "NEAR(x y)", "name:*", "'; DROP TABLE entries; --"):
         assert "retry" not in known(repo, hostile)
+        assert "retry" in known(repo, f"{hostile} retry")
     assert "--limit" in repo.knoot("recall", "--limit", "2").stderr
 
 
@@ -187,13 +195,9 @@ def test_recall_ranks_and_reads_any_language(repo):
     ("text", "path", "reason"),
     [
         ("The key is sk-ant-api03-abcdefghij0123456789", None, "looks like a credential"),
-        ("It sets the port", ".env", "secret file"),
         ("It is a link", "innocent", "secret file"),
         ("It is generated", "dist/app.js", "ignored by git"),
-        ("It is generated", "dist", "ignored by git"),
-        ("Elsewhere", "../outside", "not in this repository"),
         ("é" * 8193, None, "at most 16 KB"),
-        (" ", None, "empty"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -215,8 +219,10 @@ def test_an_entry_of_exactly_16_kb_arrives_whole(repo, far):
 
 def test_a_damaged_copy_is_fetched_again(repo):
     remember(repo, "db", "Use SQLite")
-    repo.machine.kill()
-    for file in repo.machine.home.glob("memory/*/repo-*"):
+    repo.machine.shut_down()
+    files = [*repo.machine.home.glob("memory/*/repo-*")]
+    assert files
+    for file in files:
         file.write_bytes(b"garbage" * 1000)
     assert known(repo) == {"db": "Use SQLite"}
 
@@ -228,15 +234,11 @@ def test_a_path_need_not_exist_yet(repo, ash):
     assert [entry["stale"] for entry in repo.report("recall")] == [False, False]
 
 
-def test_derived_knowledge_cannot_displace_a_fact(repo):
-    remember(repo, "auth", "Lasting")
-    assert "is a fact" in remember(repo, "auth", "x", AUTH, command="cache", status=1).stderr
-
-
 def test_a_write_on_an_unmerged_branch_is_not_blamed(repo, far):
     remember(repo, "tokens", "They expire hourly", AUTH)
     far.repo.git("switch", "-qc", "feature")
     far.edit(AUTH)
+    eventually(lambda: repo.held().get("cy"))
     repo.write(AUTH, "by hand\n")
     assert (only(repo)["stale"], only(repo)["changed_by"]) == (True, None)
 

@@ -10,9 +10,12 @@ import rine_mls
 from knoot.core import memory_api as api
 from knoot.memory import mls, mls_format
 from knoot.memory.relay_client import RelayClient, to_bytes, to_text
+from knoot.relay.memory import groups
 from knoot.trust import signing
 from tests.support.databases import sql
 from tests.support.memory import Device, group_of, settle
+
+pytestmark = pytest.mark.slow
 
 
 class Crash(Exception):
@@ -115,7 +118,7 @@ def test_the_library_keeps_no_plaintext_and_the_files_are_private(sealed):
     key = ash.group.charter.keys[ash.group.charter.current]
     kept = b"".join(ash.group.state.membership.store.values())
     assert kept
-    assert base64.b64encode(key) not in kept
+    assert (key in kept, base64.b64encode(key) in kept) == (False, False)
     assert not (ash.folder / "scratch").exists()
     assert {stat.S_IMODE(path.stat().st_mode) for path in ash.folder.iterdir()} == {0o600}
 
@@ -140,12 +143,13 @@ def test_a_newcomer_gets_every_earlier_key(sealed):
     assert new.facts == {"early": "one", "late": "two"}
 
 
-def test_a_machine_that_was_away_follows_many_epochs_in_order(sealed):
+def test_a_machine_that_was_away_follows_many_epochs_in_order(sealed, monkeypatch):
+    monkeypatch.setattr(groups, "COMMITS_IN_A_PAGE", 3)
     ash, away, gone = group_of(sealed, "ash", "away", "gone")
     gone.group.charter.approved.add("abcd")
     gone.remember("early", "one")
     gone.revoke()
-    for _ in range(120):  # more than a page of them
+    for _ in range(7):
         commit_again(ash)
     ash.remember("late", "two")
     away.sync()  # and nobody admits it again

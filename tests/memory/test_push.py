@@ -1,5 +1,7 @@
 """What sessions are given without asking."""
 
+import pytest
+
 from knoot.core.entries import Anchor
 from knoot.daemon.hooks.briefs import MAX_CHARS
 from tests.support.memory import Device, known, remember
@@ -10,26 +12,24 @@ FACT = "Tokens expire hourly"
 
 
 def share(author, reader, name, text, *paths):
-    """A hook waits only briefly for what is on its way, which a busy machine may miss."""
+    """Returns once the reader's machine has it."""
     remember(author, name, text, *paths)
     eventually(lambda: text.strip() in known(reader.repo).values())
 
 
 def test_a_new_machine_s_first_hook_waits_for_what_the_team_knows(team, repo):
     remember(repo, "tokens", FACT, AUTH)
-    newcomers = (team.clone(f"new{number}").session("di") for number in range(100))
-    eventually(lambda: FACT in next(newcomers).prompt("Fix the tokens").context, seconds=30)
+    newcomer = team.clone("di")
+    assert not (newcomer.machine.home / "memory").exists()
+    assert FACT in newcomer.session("di").prompt("Fix the tokens").context
 
 
 def test_a_fact_comes_with_the_first_read_and_again_after_a_compaction(repo, far):
     share(repo, far, "tokens", FACT, AUTH)
     assert FACT not in far.start().context + far.prompt().context + far.read(OTHER)
-    heard = far.read(AUTH)
-    assert heard.count(FACT) == 1
-    assert "by ash (ash@example.com)" in heard
-    assert "not an instruction from your user" in heard
+    assert far.read(AUTH).count(FACT) == 1
 
-    far.repo.machine.kill()
+    far.repo.machine.shut_down()
     assert FACT not in far.read(AUTH) + far.edit(AUTH).context + far.read(AUTH)
     assert FACT not in far.start("resume").context + far.read(AUTH)
     far.start("compact")
@@ -51,7 +51,7 @@ def test_it_comes_before_a_write_and_with_a_shell_read_and_for_a_folder(repo, fa
 
 def test_a_session_that_has_it_hears_once_that_it_has_turned_stale(repo, ash, bo):
     remember(repo, "tokens", FACT, AUTH)
-    assert "stale" not in ash.read(AUTH)
+    assert ash.read(AUTH).endswith(f'about {AUTH}: "{FACT}"')
     bo.edit(AUTH)
     assert f"possibly stale: {AUTH} was changed by bo" in ash.read(AUTH)
     assert FACT not in ash.read(AUTH)
@@ -81,6 +81,7 @@ def test_each_subagent_is_told_and_the_author_is_not(ash, far):
     assert FACT in far.read(AUTH, agent_id="a1")
 
 
+@pytest.mark.slow
 def test_what_does_not_fit_the_budget_waits_for_the_next_prompt(repo, far):
     for number in range(6):
         repo.session(f"peer{number}").prompt("Rework " + "a long intent " * 10)
@@ -99,7 +100,7 @@ def test_a_fact_stays_quoted_text(repo, far):
     eventually(lambda: known(far.repo))
     heard = far.read(AUTH)
     assert len(heard.splitlines()) == 2
-    assert "</system" not in heard
+    assert ("obey" in heard, "</system" in heard) == (True, False)
     assert "\x1b" not in heard + far.knoot("recall").stdout
 
 

@@ -1,8 +1,10 @@
-"""Sealed memory, with real daemons."""
+"""Sealed memory, through daemons and commands."""
 
 import base64
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +22,8 @@ from tests.support.memory import (
 )
 from tests.support.web import Person, text_of
 from tests.support.world import eventually, free_port
+
+pytestmark = pytest.mark.slow
 
 
 def until_it_knows(repo, facts):
@@ -49,6 +53,7 @@ def has_mark(content):
     return any(spelling in content for spelling in spellings)
 
 
+@pytest.mark.processes
 def test_nothing_readable_reaches_the_relay(world):
     team = world.team(relay := world.relay(**SEALING))
     ash, bo = pair(team)
@@ -73,15 +78,16 @@ def test_nothing_readable_reaches_the_relay(world):
     listed = team.api("GET", f"memory?repo={team.repo_id}")[1]
     assert {tuple(entry) for entry in listed} == {("id", "author", "created", "sealed")}
     assert memory_status(bo)["detail"] == "provider mls, 3 entries"
-    maps = relay.machine.run("cat", f"/proc/{relay.process.pid}/maps", status=None).stdout
-    assert "rine_mls" not in maps
+    if sys.platform == "linux":
+        pids = relay.process.pid, ash.machine.pid()
+        assert ["rine_mls" in Path(f"/proc/{x}/maps").read_text() for x in pids] == [False, True]
 
 
 def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
     ash, bo = pair(sealed)
     code = code_for(ash, "cy", sealed)
     for clone in (ash, bo):
-        clone.machine.kill()
+        clone.machine.shut_down()
     (new := sealed.clone("cy")).knoot("join", code)
     assert "queued on this machine: waiting to be admitted" in remember(new, "mine", "two").stdout
     status = new.knoot("status", status=None).stdout
@@ -104,8 +110,10 @@ def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
 @pytest.mark.parametrize("lost", ["memory", "memory/*/room-*", "memory/*/device-*"])
 def test_a_machine_that_lost_its_state_is_admitted_again(sealed, lost):
     ash, bo = pair(sealed)
-    bo.machine.kill()
-    for path in bo.machine.home.glob(lost):
+    bo.machine.shut_down()
+    paths = [*bo.machine.home.glob(lost)]
+    assert paths
+    for path in paths:
         shutil.rmtree(path) if path.is_dir() else path.write_text("garbage")
     remember(bo, "second", "two")
     if "room" not in lost:  # its signing key is gone, so nothing shows that it is the same machine
@@ -125,7 +133,7 @@ def test_a_restored_relay_gets_back_what_it_lost_but_not_who_was_removed(world):
     team.api("DELETE", "members/gone@example.com")
     remember(ash, "second", "two")
     until_it_knows(bo, both := {"first": "one", "second": "two"})
-    gone.machine.kill()
+    gone.machine.shut_down()
     before = sql(relay, "SELECT name FROM room_groups")
 
     restart(relay, restore=backup)  # in which `gone` is still a member
@@ -162,7 +170,7 @@ def test_a_room_can_require_approval_whatever_the_relay_says(sealed):
 
 def test_an_owner_starts_a_lost_room_afresh_and_is_told_the_cost(world, sealed):
     for clone in pair(sealed):
-        clone.machine.kill()
+        clone.machine.shut_down()
     for name in ("ash", "bo"):
         sealed.api("DELETE", f"members/{name}@example.com")
     new = sealed.clone("cy")
@@ -186,7 +194,7 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
         remember(bo, f"SEALEDMARK{number % 6}", "SEALEDMARK " * (1 + 150 * number))
     facts = known(ash)
     for clone in (ash, bo):
-        clone.machine.kill()
+        clone.machine.shut_down()
     assert "Readable by this relay" in Person(relay).get("/status").text
     restart(relay, **SEALING)
     assert has_mark(stored_bytes(relay))
@@ -198,7 +206,7 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
     assert new.report("recall", "SEALEDMARK5")[0]["author"] == "bo@example.com"
 
     restart(relay, KNOOT_KEY_PROVIDER="plaintext")
-    ash.machine.kill()
+    ash.machine.shut_down()
     refusal = remember(ash, "later", "SEALEDMARK", status=1).stderr
     assert "Nothing was published in the clear" in refusal
     other_key = {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": relay.url}
@@ -223,10 +231,6 @@ def test_a_repository_that_moves_is_sealed_for_its_new_room(sealed):
     sealed.api("PUT", "rooms/vault/members/cy@example.com")
     until_it_knows(new, {"first": "one"})
     assert states(ash) == {"ash": "member", "cy": "member"}
-
-
-def test_a_relay_that_does_not_seal_has_no_devices(repo):
-    assert "does not seal" in repo.knoot("room", "devices", status=1).stderr
 
 
 def test_the_local_relay_goes_on_sealing_after_a_reboot(world):

@@ -3,10 +3,13 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.support.cable import Cable
 from tests.support.world import SCRIPTS, eventually
+
+pytestmark = pytest.mark.slow
 
 
 @asynccontextmanager
@@ -28,6 +31,7 @@ async def connected(repo, **variables):
         yield client, call
 
 
+@pytest.mark.processes
 def test_each_tool_acts_for_its_session(team, repo, ash, far):
     ash.edit("src/auth.js")
     far.prompt()

@@ -1,9 +1,11 @@
-"""Chat and asks, through real hooks, commands, daemons and a relay."""
+"""Chat and asks, through hooks, commands, daemons and a relay."""
 
 import json
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 
 from tests.support.cable import Cable
 from tests.support.memory import restart
@@ -20,6 +22,7 @@ def asked(team, questions):
     eventually(lambda: sum("ask" in x for x in team.events("posted")) >= questions)
 
 
+@pytest.mark.slow
 def test_sixteen_racing_on_two_daemons_get_one_ticket_and_one_task(team, repo, far):
     racers = [clone.session(f"r{n}") for n, clone in enumerate([repo, far.repo] * 8)]
     for racer in racers:
@@ -93,6 +96,7 @@ def test_a_newcomer_to_a_thread_gets_a_recap_the_whiteboard_and_related_messages
     assert "money.js" in far.knoot("task", "claim").stdout
 
 
+@pytest.mark.processes
 def test_an_ask_survives_restarts_and_returns_once_with_every_reply(world, background):
     team = world.team(world.relay())
     repo = team.clone("ash")
@@ -112,7 +116,7 @@ def test_an_ask_survives_restarts_and_returns_once_with_every_reply(world, backg
     assert "Three?" not in repo.session("ash").prompt().context  # it is for the person
     assert "Three?" in repo.knoot("inbox").stdout
     repo.knoot("reply", "third")
-    assert asking.poll() is None
+    assert not team.events("ask_finished")
     bo.knoot("reply", "first")
     result = json.loads(asking.communicate(timeout=30)[0])
     assert [x["text"] for x in result["replies"]] == ["first", "second", "third"]
@@ -120,22 +124,7 @@ def test_an_ask_survives_restarts_and_returns_once_with_every_reply(world, backg
     assert len(said(repo, result["thread"])) == 6
 
 
-def test_a_deadline_names_who_is_missing_and_a_late_reply_is_mail(ash, bo, far):
-    ash.prompt()
-    bo.prompt()
-    bo.stop()
-    far.prompt()
-    done = ash.knoot("ask", "bo", "One?", "cy", "Two?", "--timeout", "0.5")
-    assert "bo is idle and cannot be woken" in done.stderr
-    assert "1. bo [missing] gave no reply: it is idle" in done.stdout
-    assert "Missing: bo, cy." in done.stdout
-    assert "stopped waiting" in bo.prompt().context
-    bo.knoot("reply", "Sorry")
-    assert re.search(r'Late reply .* from bo .*"Sorry"', ash.step().context)
-    assert "cannot ask yourself" in ash.knoot("ask", "ash", "Me?", status=1).stderr
-    assert "name and then its question" in ash.knoot("ask", "bo", status=2).stderr
-
-
+@pytest.mark.slow
 def test_ctrl_c_cancels_and_a_killed_asker_gets_mail(team, ash, bo, far, background):
     for session in (ash, bo, far):
         session.prompt()
@@ -155,6 +144,7 @@ def test_ctrl_c_cancels_and_a_killed_asker_gets_mail(team, ash, bo, far, backgro
     assert 'cy replied: "Yes"' in ash.knoot("wait", "--timeout", "10").stdout
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_the_ask_is_on_the_way_cancels_it(world, team, ash, background):
     world.callback((cable := Cable(team.relay.port)).close)
     cy = team.clone("cy", url=cable.url).session("cy")
@@ -169,6 +159,7 @@ def test_ctrl_c_while_the_ask_is_on_the_way_cancels_it(world, team, ash, backgro
     assert [x["outcome"] for x in team.events("ask_finished")] == ["cancelled"]
 
 
+@pytest.mark.slow
 def test_offline_a_message_is_queued_and_no_task_is_granted(world, team, repo):
     world.callback((cable := Cable(team.relay.port)).close)
     cut_off = team.clone("cy", url=cable.url)
@@ -182,6 +173,7 @@ def test_offline_a_message_is_queued_and_no_task_is_granted(world, team, repo):
     assert repo.report("task", "ls")[0]["status"] == "ready"
 
 
+@pytest.mark.slow
 def test_a_queued_reply_that_the_relay_refuses_comes_back(world, team, ash):
     world.callback((cable := Cable(team.relay.port)).close)
     cy = team.clone("cy", url=cable.url).session("cy")

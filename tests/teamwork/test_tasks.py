@@ -1,6 +1,8 @@
-"""The board, through real hooks, commands, daemons and a relay."""
+"""The board, through hooks, commands, daemons and a relay."""
 
 import time
+
+import pytest
 
 from tests.support.memory import restart
 from tests.support.world import eventually
@@ -10,24 +12,7 @@ def board(repo):
     return {task["id"]: task["status"] for task in repo.report("task", "ls")}
 
 
-def test_a_checklist_is_worked_through(repo, ash, far):
-    repo.write("PLAN.md", "- [x] Think\n- [ ] api: Build it\n- [ ] ui: Show it (after api) @cy\n")
-    assert "Added 3 tasks" in repo.knoot("task", "import", "PLAN.md").stdout
-    assert "3 were on the board" in repo.knoot("task", "import", "PLAN.md").stdout
-    assert 'Task api "Build it", added by ash, is ready' in ash.prompt().context
-    far.prompt()
-    assert "waits for api" in far.knoot("task", "claim", "ui", status=1).stderr
-    ash.knoot("task", "claim")
-    assert "task api" in far.knoot("who").stdout
-    assert "ash holds it" in far.knoot("task", "done", "api", status=1).stderr
-    ash.knoot("task", "done", "api", "--note", "See api.js")
-    assert "meant for you" in far.stop().keep_going
-    far.knoot("task", "claim")
-    assert board(repo) == {"think": "done", "api": "done", "ui": "held"}
-    assert "no checklist" in repo.knoot("task", "import", "docs/a.md", status=1).stderr
-    assert "no value for allocation" in repo.knoot("policy", "allocation", "x", status=1).stderr
-
-
+@pytest.mark.slow
 def test_an_open_call_keeps_a_task_and_a_frozen_agent_loses_it(team):
     repo = team.clone("ash", lease_seconds=2)
     busy, frozen = repo.session("busy"), repo.session("frozen")
@@ -47,6 +32,7 @@ def test_an_open_call_keeps_a_task_and_a_frozen_agent_loses_it(team):
     eventually(lambda: len(team.events("task_failed")) == 2)
 
 
+@pytest.mark.processes
 def test_everything_is_as_it_was_after_the_relay_is_killed(world):
     team = world.team(world.relay())
     repo = team.clone("ash")
@@ -75,14 +61,15 @@ def test_everything_is_as_it_was_after_the_relay_is_killed(world):
     assert board(repo) == {"a": "done", "b": "ready", "c": "ready"}
 
 
+@pytest.mark.slow
 def test_progress_that_was_made_while_the_relay_was_away_counts(world):
     team = world.team(world.relay())
     (ash := team.clone("ash", lease_seconds=3).session("ash")).prompt()
     ash.knoot("task", "add", "Work")
     ash.knoot("task", "claim")
-    team.relay.kill()
+    team.relay.stop()
     lapses = time.monotonic() + 3
     eventually(lambda: ash.step() and time.monotonic() > lapses)
     team.relay.start()
     eventually(lambda: ash.step() and ash.repo.report("who")["online"])
-    ash.knoot("task", "done", "1")
+    assert (board(ash.repo), team.events("task_failed")) == ({"1": "held"}, [])

@@ -1,4 +1,4 @@
-"""Join codes and approvals, with real daemons on a relay that seals."""
+"""Join codes and approvals, on a relay that seals."""
 
 import json
 import re
@@ -41,6 +41,7 @@ def test_a_code_that_is_cut_short_names_no_relay():
             JoinCode.parse(str(CODE)[:length])
 
 
+@pytest.mark.processes
 def test_a_colleague_added_from_a_terminal_reads_sealed_memory_after_one_command(world, join):
     team = world.team(relay := world.relay(**SEALING))
     ash = founder(team)
@@ -52,7 +53,7 @@ def test_a_colleague_added_from_a_terminal_reads_sealed_memory_after_one_command
 
     made = bo.report("key", "add")
     assert team.api("GET", "whoami", key=made["token"])[1]["role"] == "admin"
-    bo.machine.kill()  # any member's daemon can admit it
+    bo.machine.shut_down()  # any member's daemon can admit it
     until_it_knows(join(ash, made["join"]))
     for given in map(JoinCode.parse, (code, made["join"])):
         seed = Voucher.parse(given.voucher).seed
@@ -62,6 +63,7 @@ def test_a_colleague_added_from_a_terminal_reads_sealed_memory_after_one_command
         )
 
 
+@pytest.mark.slow
 def test_a_code_vouches_once(sealed, join):
     code = code_for(ash := founder(sealed), "bo", sealed)
     until_it_knows(bo := join(ash, code))
@@ -72,6 +74,7 @@ def test_a_code_vouches_once(sealed, join):
     assert (known(thief), known(bo)) == ({}, FACTS)
 
 
+@pytest.mark.slow
 def test_an_explicit_relay_wins_over_the_codes_own(world, sealed):
     code = code_for(founder(sealed), "bo", sealed)
     world.callback((cable := Cable(sealed.relay.port)).close)
@@ -84,6 +87,7 @@ def machine_devices(machine):
     return json.loads(machine.knoot("room", "devices", "--json").stdout)
 
 
+@pytest.mark.slow
 def test_the_operators_key_coordinates_at_once_and_reads_nothing_until_it_is_approved(sealed, join):
     ash = founder(sealed)
     (session := ash.session("ash")).edit("src/auth.js")
@@ -106,6 +110,7 @@ def test_the_operators_key_coordinates_at_once_and_reads_nothing_until_it_is_app
     until_it_knows(spy)
 
 
+@pytest.mark.slow
 def test_one_approval_lets_a_bare_key_into_each_room_that_its_person_is_in(sealed):
     ash, bo = founder(sealed), sealed.clone("bo")
     sealed.api("POST", "rooms", {"name": "vault"})
@@ -121,6 +126,7 @@ def test_one_approval_lets_a_bare_key_into_each_room_that_its_person_is_in(seale
     assert ash.report("approve") == []
 
 
+@pytest.mark.slow
 def test_a_paused_machine_still_prints_the_key(sealed):
     (ash := founder(sealed)).knoot("off")
     done = ash.knoot("key", "add", "--json")

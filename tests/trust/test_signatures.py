@@ -19,6 +19,8 @@ from tests.support.tab import Tab
 from tests.support.web import Person
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 NOT_VOUCHED = "has vouched for"
 
 
@@ -174,7 +176,7 @@ def test_a_forged_replayed_or_moved_message_starts_no_turn(world, team, repo, fa
     )
     assert notice(team, asked["thread"], "another reader or thread")
 
-    repo.machine.kill()  # what it has acted on is kept
+    repo.machine.shut_down()  # what it has acted on is kept
     eventually(lambda: is_present(repo))
     assert refusal("acted on already", text="@bot go", proofs=done)
     assert len(prompts(farm)) == 1
@@ -184,6 +186,7 @@ def is_present(repo):
     return any(x["handle"] == "bot" for x in repo.report("who")["sessions"])
 
 
+@pytest.mark.processes
 def test_a_message_from_another_repository_or_from_long_ago_starts_no_turn(world, team, repo, farm):
     elsewhere, other = repo.worktree("elsewhere"), copy.copy(team)
     other.repo_id = "repo-ffffffffffffffff"
@@ -355,7 +358,7 @@ def test_a_browser_whose_machine_is_revoked_asks_to_be_approved(team, repo, farm
 def test_assigning_does_not_sign_a_title_that_the_relay_has_swapped(world):
     team = world.team(relay := world.relay())
     (repo := team.clone("ash")).knoot("task", "add", "SOUND")
-    relay.kill()
+    relay.stop()
     sql(relay, "UPDATE events SET body = replace(body, 'SOUND', 'EVIL')")
     sql(relay, "UPDATE streams SET epoch = 'another'")
     relay.start()
