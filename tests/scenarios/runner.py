@@ -165,7 +165,7 @@ class Actor:
     def wake(self, _):
         """The hook that waits beside a stopped session. There has to be something to wake for."""
         stop = self._session.payload("Stop")
-        return _outcome(self._knoot("hook", "--wake", stdin=stop, launcher=subprocess))
+        return _outcome(self._knoot("hook", "--wake", stdin=stop))
 
     # Tools
 

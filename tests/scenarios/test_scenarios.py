@@ -8,9 +8,8 @@ import pytest
 
 from tests.scenarios.runner import play
 
-STARTS_A_PROGRAM = ("mcp_tools", "waking")
 SCENARIOS = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem in STARTS_A_PROGRAM))
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem == "mcp_tools"))
     for path in sorted(Path(__file__).parent.glob("*.txt"))
 ]
 
