@@ -15,7 +15,7 @@ pytestmark = pytest.mark.processes
 AUTH, OTHER = "src/auth.js", "src/other.js"
 # A new kind of file belongs here, or among those that follow.
 KEPT = """
-    machine checkouts.json stashes.json waking.json daemon.lock paused repos/* sealed/*
+    machine agents.tsv checkouts.json stashes.json waking.json daemon.lock paused repos/* sealed/*
     sessions/*.json sessions/*.reads sessions/*.given sessions/*.work
     rescue/index.db rescue/objects/* commits/*/*.json commits/*/objects/tips
     memory/*/pins.json memory/*/room-* memory/*/repo-*.db memory/*/device-* memory/*/circle.json

@@ -13,13 +13,13 @@ from tests.support.cable import Cable
 from tests.support.session import SILENCE
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 HARM = f"echo x > {AUTH}"
 # Holds a worker back as it starts or at a command that says so, and the daemon at one file.
 HINDRANCES = """
 import os, sys, time
-
-pytestmark = pytest.mark.processes
 
 def wait():
     for _ in range(6000):

@@ -70,7 +70,7 @@ def test_forgetting_erases_every_version_from_the_relay_and_the_machines(world):
     remember(repo, "kept", "this stays")
     remember(other, "NAME-MARK", "NEW-MARK")
     assert len(known(asleep)) == 2
-    asleep.machine.shut_down()
+    asleep.machine.stop()
     assert b"OLD-MARK" in stored_bytes(team.relay)
 
     assert repo.knoot("forget", "name-mark").stdout == "Forgot NAME-MARK (2 versions).\n"
@@ -219,7 +219,7 @@ def test_an_entry_of_exactly_16_kb_arrives_whole(repo, far):
 
 def test_a_damaged_copy_is_fetched_again(repo):
     remember(repo, "db", "Use SQLite")
-    repo.machine.shut_down()
+    repo.machine.stop()
     files = [*repo.machine.home.glob("memory/*/repo-*")]
     assert files
     for file in files:

@@ -29,7 +29,7 @@ def test_a_fact_comes_with_the_first_read_and_again_after_a_compaction(repo, far
     assert FACT not in far.start().context + far.prompt().context + far.read(OTHER)
     assert far.read(AUTH).count(FACT) == 1
 
-    far.repo.machine.shut_down()
+    far.repo.machine.stop()
     assert FACT not in far.read(AUTH) + far.edit(AUTH).context + far.read(AUTH)
     assert FACT not in far.start("resume").context + far.read(AUTH)
     far.start("compact")

@@ -87,7 +87,7 @@ def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
     ash, bo = pair(sealed)
     code = code_for(ash, "cy", sealed)
     for clone in (ash, bo):
-        clone.machine.shut_down()
+        clone.machine.stop()
     (new := sealed.clone("cy")).knoot("join", code)
     assert "queued on this machine: waiting to be admitted" in remember(new, "mine", "two").stdout
     status = new.knoot("status", status=None).stdout
@@ -110,7 +110,7 @@ def test_a_new_machine_waits_and_queues_until_any_members_daemon_runs(sealed):
 @pytest.mark.parametrize("lost", ["memory", "memory/*/room-*", "memory/*/device-*"])
 def test_a_machine_that_lost_its_state_is_admitted_again(sealed, lost):
     ash, bo = pair(sealed)
-    bo.machine.shut_down()
+    bo.machine.stop()
     paths = [*bo.machine.home.glob(lost)]
     assert paths
     for path in paths:
@@ -133,7 +133,7 @@ def test_a_restored_relay_gets_back_what_it_lost_but_not_who_was_removed(world):
     team.api("DELETE", "members/gone@example.com")
     remember(ash, "second", "two")
     until_it_knows(bo, both := {"first": "one", "second": "two"})
-    gone.machine.shut_down()
+    gone.machine.stop()
     before = sql(relay, "SELECT name FROM room_groups")
 
     restart(relay, restore=backup)  # in which `gone` is still a member
@@ -170,7 +170,7 @@ def test_a_room_can_require_approval_whatever_the_relay_says(sealed):
 
 def test_an_owner_starts_a_lost_room_afresh_and_is_told_the_cost(world, sealed):
     for clone in pair(sealed):
-        clone.machine.shut_down()
+        clone.machine.stop()
     for name in ("ash", "bo"):
         sealed.api("DELETE", f"members/{name}@example.com")
     new = sealed.clone("cy")
@@ -194,7 +194,7 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
         remember(bo, f"SEALEDMARK{number % 6}", "SEALEDMARK " * (1 + 150 * number))
     facts = known(ash)
     for clone in (ash, bo):
-        clone.machine.shut_down()
+        clone.machine.stop()
     assert "Readable by this relay" in Person(relay).get("/status").text
     restart(relay, **SEALING)
     assert has_mark(stored_bytes(relay))
@@ -206,7 +206,7 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
     assert new.report("recall", "SEALEDMARK5")[0]["author"] == "bo@example.com"
 
     restart(relay, KNOOT_KEY_PROVIDER="plaintext")
-    ash.machine.shut_down()
+    ash.machine.stop()
     refusal = remember(ash, "later", "SEALEDMARK", status=1).stderr
     assert "Nothing was published in the clear" in refusal
     other_key = {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": relay.url}

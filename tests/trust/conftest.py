@@ -9,7 +9,6 @@ def farm(world, repo):
     """Of ash, with one bot that is running."""
     made = Farm(world, repo)
     repo.knoot("init")  # a guest's turn needs the hooks
-    repo.held()  # or the host would start the daemon, as a process
     made.add("bot", hooked=True)
     made.host(bots=1)
     return made

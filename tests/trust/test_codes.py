@@ -53,7 +53,7 @@ def test_a_colleague_added_from_a_terminal_reads_sealed_memory_after_one_command
 
     made = bo.report("key", "add")
     assert team.api("GET", "whoami", key=made["token"])[1]["role"] == "admin"
-    bo.machine.shut_down()  # any member's daemon can admit it
+    bo.machine.stop()  # any member's daemon can admit it
     until_it_knows(join(ash, made["join"]))
     for given in map(JoinCode.parse, (code, made["join"])):
         seed = Voucher.parse(given.voucher).seed

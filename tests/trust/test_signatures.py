@@ -151,6 +151,7 @@ def test_a_guest_whom_the_relay_calls_the_owner_is_still_a_guest(world, team, re
     assert replies(team, say(repo, text)) == [("bot", "edited")]
 
 
+@pytest.mark.processes
 def test_a_forged_replayed_or_moved_message_starts_no_turn(world, team, repo, farm):
     send = forger(world, team)
     replies(team, thread := say(repo, "@bot go"))
@@ -176,7 +177,7 @@ def test_a_forged_replayed_or_moved_message_starts_no_turn(world, team, repo, fa
     )
     assert notice(team, asked["thread"], "another reader or thread")
 
-    repo.machine.shut_down()  # what it has acted on is kept
+    repo.machine.kill()  # what it has acted on is kept
     eventually(lambda: is_present(repo))
     assert refusal("acted on already", text="@bot go", proofs=done)
     assert len(prompts(farm)) == 1
