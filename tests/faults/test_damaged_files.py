@@ -62,6 +62,7 @@ def test_a_daemon_rebuilds_what_it_kept(world, sealing_relay):
     assert [pattern for pattern in KEPT.split() if not files(home, pattern)] == []
     everything = {path for path in home.rglob("*") if path.is_file()}
     assert everything <= files(home, f"{KEPT} {UNREAD} {SPARED}")
+    repo.machine.starts_cold = True
     for damage in (bad_text, cut_short):
         repo.machine.kill()
         for path in files(home, "**/*.db"):

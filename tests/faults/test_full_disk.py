@@ -25,6 +25,7 @@ def move_home(world, machine, disk):
     machine.home = shutil.copytree(machine.home, disk.from_outside / "knoot")
     machine.env["KNOOT_HOME"] = str(disk.path / "knoot")
     disk.attach(machine)
+    machine.starts_cold = True  # its socket is out of the test's sight
     world.callback(machine.shut_down)  # while the disk is still there
 
 

@@ -16,6 +16,8 @@ ROUNDS = int(os.environ.get("TESTS_ROUNDS", 2))
 def test_rounds_of_kill_9_and_then_a_frozen_relay(world):
     team = world.team(relay := world.relay())
     repos = [team.clone("ash"), team.clone("cy")]
+    for repo in repos:
+        repo.machine.starts_cold = True
     chance = random.Random(os.environ.get("TESTS_SEED", "0"))
     with Crowd(team, repos, pause=0.1 if ROUNDS > 2 else 0.4).working() as crowd:
         for number in range(1, ROUNDS + 1):
