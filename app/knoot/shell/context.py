@@ -5,7 +5,6 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Self
 
@@ -18,8 +17,6 @@ from knoot.shell.text import HOLE, is_known
 from knoot.shell.tree import Statement
 
 MAX_DEPTH = 100
-# Of the processor. It leaves time to answer with what is known, before the worker's limit.
-MAX_SECONDS = 0.12
 
 
 class Status(IntEnum):
@@ -64,8 +61,7 @@ class Jump(Exception):
         self.status = status
 
 
-@dataclass
-class Stream:
+class Stream(Struct):
     text: str
 
     def take(self) -> str:
@@ -79,8 +75,7 @@ class GitSetting(Struct, frozen=True):
     value: str | None  # None if it is being unset
 
 
-@dataclass
-class Findings:
+class Findings(Struct):
     """Shared by a shell and all of its subshells."""
 
     effects: Effects
@@ -88,12 +83,12 @@ class Findings:
     steps: int = 0
     is_changing: bool = False  # it writes something, or would if a search had found more
     lacked_value: bool = False  # a write went unlisted for want of a name or a test's answer
-    new_repositories: list[str] = field(default_factory=list)  # which it makes on its way
+    new_repositories: list[str] = []  # which it makes on its way
     has_unstaged: bool = False  # an earlier git command took changes out of the index
-    origins: dict[str, list[str]] = field(default_factory=dict)  # what was moved to each file
+    origins: dict[str, list[str]] = {}  # what was moved to each file
     has_fetched: bool = False  # so a remote branch may not be where it is now
-    git_settings: list[GitSetting] = field(default_factory=list)  # made by `git config` on its way
-    git_listings: dict[object, list[GitSetting] | None] = field(default_factory=dict)  # a cache
+    git_settings: list[GitSetting] = []  # made by `git config` on its way
+    git_listings: dict[object, list[GitSetting] | None] = {}  # a cache
 
     @property
     def is_late(self) -> bool:
@@ -172,7 +167,7 @@ class Shell(ABC):
         if path is None:
             return None if word else Kind.MISSING
         kind = self.disk.kind(path)
-        return None if kind is Kind.MISSING and self.disk.is_murky else kind
+        return None if kind is Kind.MISSING and self.disk.is_stale else kind
 
     def text(self, word: str) -> str:
         if word in ("-", "/dev/stdin"):
@@ -265,7 +260,7 @@ class Shell(ABC):
 
     def unreadable(self) -> Outcome:
         """Something runs that may change any file."""
-        self.findings.effects.is_partial = self.disk.is_murky = True
+        self.findings.effects.is_partial = self.disk.is_stale = True
         self.findings.effects.folders[self.cwd if is_known(self.cwd) else self.first_cwd] = None
         return PRESUMED
 

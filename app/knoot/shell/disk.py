@@ -38,7 +38,7 @@ class Disk:
         self.was_skimmed = False  # there was something that a thorough look would have told
         self.was_cut_short = False  # a listing lacked files that are not watched
         self.unlisted: dict[str, None] = {}  # the folders whose listing did
-        self.is_murky = False  # something that we could not read has run
+        self.is_stale = False  # something that we could not read has run
         self._made: dict[str, Entry] = {}
         self._names_left = MAX_NAMES
         self._bytes_left = MAX_TOTAL_BYTES

@@ -1,7 +1,6 @@
 """The result of reading a command. Every path in it is absolute, with links followed."""
 
 import pickle
-from dataclasses import dataclass, field
 from enum import Flag, StrEnum, auto
 
 from msgspec import Struct
@@ -62,23 +61,21 @@ class GitAction(Struct, frozen=True):
         return self.name == "stash"
 
 
-@dataclass
-class Effects:
-    writes: dict[str, How] = field(default_factory=dict)
-    overflow: list[str] = field(default_factory=list)  # more of them, too many to claim
-    unlisted: list[str] = field(default_factory=list)  # folders too big to look for more in
-    moved: set[str] = field(default_factory=set)  # removed, but they live on under another name
-    removed_folders: set[str] = field(default_factory=set)  # or moved
-    moved_folders: dict[str, str] = field(default_factory=dict)  # with where to
+class Effects(Struct):
+    writes: dict[str, How] = {}
+    overflow: list[str] = []  # more of them, too many to claim
+    unlisted: list[str] = []  # folders too big to look for more in
+    moved: set[str] = set()  # removed, but they live on under another name
+    removed_folders: set[str] = set()  # or moved
+    moved_folders: dict[str, str] = {}  # with where to
     # Of the files as they were before it, with whether enough was shown to call them read again.
-    reads: dict[str, bool] = field(default_factory=dict)
-    # Watched files in a folder that a formatter is run on.
-    reformats: dict[str, None] = field(default_factory=dict)
-    git: list[GitAction] = field(default_factory=list)
-    refs: list[RefAction] = field(default_factory=list)  # in order
+    reads: dict[str, bool] = {}
+    reformats: dict[str, None] = {}  # watched files in a folder that a formatter is run on
+    git: list[GitAction] = []
+    refs: list[RefAction] = []  # in order
     is_partial: bool = False  # it may change files that are not listed
     # Where it may do so as its own writing, which what git brings in is not.
-    folders: dict[str, None] = field(default_factory=dict)
+    folders: dict[str, None] = {}
     brings_commits: bool = False  # a pull, merge, rebase or checkout
     outlives_call: bool = False  # it leaves a job in the background
     touches_git: bool = False  # it may change the index, refs or worktrees

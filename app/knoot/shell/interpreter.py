@@ -14,22 +14,14 @@ from msgspec.structs import replace
 
 from knoot.shell import RUNNING_PROGRAM, bsd, conditions, powershell, syntax, words
 from knoot.shell import tree as t
-from knoot.shell.context import (
-    DONE,
-    FAILED,
-    MAX_SECONDS,
-    UNCLEAR,
-    Jump,
-    Outcome,
-    Shell,
-    Status,
-    Stream,
-)
+from knoot.shell.context import DONE, FAILED, UNCLEAR, Jump, Outcome, Shell, Status, Stream
 from knoot.shell.disk import Disk, Kind
 from knoot.shell.effects import Effects, How, Question
 from knoot.shell.programs import builtins, program_called
 from knoot.shell.text import HOLE, is_known, matches
 
+# Of the processor. It leaves time to answer with what is known, before the worker's limit.
+MAX_SECONDS = 0.12
 MAX_STEPS = 4_500
 MAX_LOOP_STEPS = 4_000  # which leaves some for what comes after the loop
 MAX_ROUNDS = 20  # of a `while` that is not reading lines
@@ -64,12 +56,8 @@ def analyse(question: Question) -> Effects:
     for path in effects.overflow:
         del effects.writes[path]
     is_incomplete = shell.disk.was_cut_short and shell.findings.is_changing
-    if (
-        effects.overflow
-        or is_incomplete
-        or question.dialect == RUNNING_PROGRAM
-        or shell.findings.is_late
-    ):
+    has_hit_limit = effects.overflow or is_incomplete or shell.findings.is_late
+    if has_hit_limit or question.dialect == RUNNING_PROGRAM:
         shell.unreadable()
     if is_incomplete or shell.findings.lacked_value:
         effects.unlisted = [*shell.disk.unlisted]
@@ -311,11 +299,9 @@ class Interpreter(Shell):
 
     def _if(self, statement: t.If) -> Outcome:
         condition = self._tested(statement.condition)
-        taken = [
-            self._follow_if(condition.status, statement.then, on_success=True),
-            self._follow_if(condition.status, statement.otherwise, on_success=False),
-        ]
-        first, *others = filter(None, taken)
+        then = self._follow_if(condition.status, statement.then, on_success=True)
+        otherwise = self._follow_if(condition.status, statement.otherwise, on_success=False)
+        first, *others = filter(None, [then, otherwise])
         return _then(condition, UNCLEAR if others else first)
 
     def _follow_if(self, status: Status, body: t.Statement, *, on_success: bool) -> Outcome | None:

@@ -43,6 +43,9 @@ class Options:
     def has(self, names: str) -> bool:
         return bool(self.values(names))
 
+    def has_only(self, names: str) -> bool:
+        return {name for name, _ in self.given} <= set(names.split())
+
     def value(self, names: str) -> str | None:
         return next(reversed(self.values(names)), None)
 

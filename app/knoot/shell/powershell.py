@@ -7,7 +7,6 @@ block, subexpression or escape, and the whole is unreadable in any case.
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -69,14 +68,13 @@ class _Token(Struct, frozen=True):
 _CONTINUATIONS = [_Token(text, "operator") for text in ("&&", "||", "|", ",")]
 
 
-@dataclass
-class _Arguments:
-    named: dict[str, list[_Token]] = field(default_factory=dict)
-    positional: deque[list[_Token]] = field(default_factory=deque)
+class _Arguments(Struct):
+    named: dict[str, list[_Token]] = {}
+    positional: list[list[_Token]] = []
 
     def take(self, *names: str) -> list[_Token]:
         given = next((self.named[name] for name in names if name in self.named), None)
-        return given or (self.positional.popleft() if self.positional else [])
+        return given or (self.positional.pop(0) if self.positional else [])
 
 
 def parse(script: str) -> t.Block:
@@ -107,9 +105,8 @@ def _chain(tokens: list[_Token]) -> t.Statement:
         for at in reversed(range(len(tokens))):
             if tokens[at].kind == "operator" and (operator := tokens[at].text) in operators:
                 left, right = _chain(tokens[:at]), _chain(tokens[at + 1 :])
-                return (
-                    t.Pipeline((left, right)) if operator == "|" else t.Chain(left, operator, right)
-                )
+                is_pipe = operator == "|"
+                return t.Pipeline((left, right)) if is_pipe else t.Chain(left, operator, right)
     return _redirected(tokens)
 
 

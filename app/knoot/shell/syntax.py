@@ -110,13 +110,10 @@ def _statement(node: Node) -> t.Statement:
         case "if_statement":
             return _conditional(node.children)
         case "for_statement":
-            has_list = any(child.type == "in" for child in node.children)
             values = _words(node.children_by_field_name("value"))
-            return t.For(
-                _text(_field(node, "variable")),
-                values if has_list else ((t.Variable("@", quoted=True),),),
-                _statement(_field(node, "body")),
-            )
+            if not any(child.type == "in" for child in node.children):
+                values = ((t.Variable("@", quoted=True),),)
+            return t.For(_text(_field(node, "variable")), values, _statement(_field(node, "body")))
         case "c_style_for_statement":
             return t.For("", ((t.Opaque(),),), _statement(_field(node, "body")))  # at least once
         case "while_statement":

@@ -45,6 +45,10 @@ Word = tuple[Part, ...]
 # Statements
 
 
+class Statement(Struct, frozen=True):
+    pass
+
+
 class Assignment(Struct, frozen=True):
     name: str
     values: tuple[Word, ...]
@@ -52,15 +56,13 @@ class Assignment(Struct, frozen=True):
     appends: bool = False
 
 
-class Command(Struct, frozen=True):
+class Command(Statement, frozen=True):
     words: tuple[Word, ...] = ()
     assignments: tuple[Assignment, ...] = ()
 
 
-class Test(Struct, frozen=True):
-    """`[[ ... ]]` or `(( ... ))`"""
-
-    words: tuple[Word, ...]
+class Test(Statement, frozen=True):
+    words: tuple[Word, ...]  # of `[[ ... ]]` or `(( ... ))`
 
 
 class Redirect(Struct, frozen=True):
@@ -69,83 +71,64 @@ class Redirect(Struct, frozen=True):
     target: Word  # or, of a heredoc, the content
 
 
-class Redirected(Struct, frozen=True):
+class Redirected(Statement, frozen=True):
     body: Statement
     redirects: tuple[Redirect, ...]
 
 
-class Pipeline(Struct, frozen=True):
+class Pipeline(Statement, frozen=True):
     stages: tuple[Statement, ...]
 
 
-class Chain(Struct, frozen=True):
+class Chain(Statement, frozen=True):
     left: Statement
     operator: str  # && or ||
     right: Statement
 
 
-class Not(Struct, frozen=True):
+class Not(Statement, frozen=True):
     body: Statement
 
 
-class Block(Struct, frozen=True):
+class Block(Statement, frozen=True):
     statements: tuple[Statement, ...]
 
 
-class Subshell(Struct, frozen=True):
+class Subshell(Statement, frozen=True):
     body: Statement
 
 
-class Background(Struct, frozen=True):
+class Background(Statement, frozen=True):
     body: Statement
 
 
-class If(Struct, frozen=True):
+class If(Statement, frozen=True):
     condition: Statement
     then: Statement
     otherwise: Statement
 
 
-class For(Struct, frozen=True):
+class For(Statement, frozen=True):
     name: str
     values: tuple[Word, ...]
     body: Statement
 
 
-class While(Struct, frozen=True):
+class While(Statement, frozen=True):
     condition: Statement
     body: Statement
     until: bool
 
 
-class Case(Struct, frozen=True):
+class Case(Statement, frozen=True):
     subject: Word
     items: tuple[tuple[tuple[Word, ...], Statement], ...]  # patterns, and what they lead to
 
 
-class Function(Struct, frozen=True):
+class Function(Statement, frozen=True):
     name: str
     body: Statement
 
 
-class Unreadable(Struct, frozen=True):
+class Unreadable(Statement, frozen=True):
     pass
-
-
-Statement = (
-    Command
-    | Test
-    | Redirected
-    | Pipeline
-    | Chain
-    | Not
-    | Block
-    | Subshell
-    | Background
-    | If
-    | For
-    | While
-    | Case
-    | Function
-    | Unreadable
-)

@@ -70,11 +70,8 @@ def _spell(shell: Shell, word: t.Word, *, splits: bool) -> str:
                 spelled.append(HOLE)
             case t.Variable(quoted=True) | t.Output(quoted=True):
                 values = _values(shell, part)
-                if (
-                    shell.is_zsh
-                    and isinstance(part, t.Variable)
-                    and "@" not in (part.name, part.index)
-                ):
+                is_joined = isinstance(part, t.Variable) and "@" not in (part.name, part.index)
+                if shell.is_zsh and is_joined:
                     values = [" ".join(values)]
                 spelled.append(_BREAK.join(_KEEP + escape(x) for x in values))
             case _ if shell.is_zsh:  # to which a value is no pattern, and only output is split
@@ -122,18 +119,18 @@ def _look_up(shell: Shell, variable: t.Variable) -> list[str] | None:
     held = [shell.cwd] if name == "PWD" else shell.variables.get(name)
     if held is None or index in ("@", "*"):
         return [" ".join(held)] if held and index == "*" else held
-    if not index.isdecimal() or not is_known(*held[: int(index[:9])]):
-        return [HOLE]
-    return held[int(index[:9]) :][:1] or [""]
+    return _element(held, index)
 
 
 def _elements(array: list[str], index: str) -> list[str]:
     """Zsh counts from 1, and gives them all unless one is asked for."""
-    if index in ("", "@", "*"):
-        return array
+    return array if index in ("", "@", "*") else _element(array, index, first=1)
+
+
+def _element(array: list[str], index: str, first: int = 0) -> list[str]:
     if not index.isdecimal() or not is_known(*array[: int(index[:9])]):
         return [HOLE]
-    return ["", *array][int(index[:9]) :][:1] or [""]
+    return ([""] * first + array)[int(index[:9]) :][:1] or [""]
 
 
 def _rewrite(text: str, operator: str, wanted: str = "", replacement: str = "") -> str:
@@ -185,9 +182,8 @@ def _tilde(shell: Shell, spelled: str) -> str:
 
 
 def _glob(shell: Shell, spelled: str) -> list[str]:
-    is_odd = (
-        shell.is_zsh and _KEEP not in spelled and _ZSH_UNSURE.search(spelled[:MAX_PATTERN_CHARS])
-    )
+    is_unquoted = _KEEP not in spelled
+    is_odd = shell.is_zsh and is_unquoted and _ZSH_UNSURE.search(spelled[:MAX_PATTERN_CHARS])
     spelled = spelled.replace(_KEEP, "")
     if not is_odd and ("noglob" in shell.settings or not _GLOB.match(spelled)):
         return [unescape(spelled)]
@@ -205,7 +201,7 @@ def _glob(shell: Shell, spelled: str) -> list[str]:
     if found or "nullglob" in shell.settings:
         return found
     if shell.is_zsh and "nonomatch" not in shell.settings:
-        if shell.disk.is_murky:
+        if shell.disk.is_stale:
             return [HOLE]
         raise NoMatch
     return [unescape(spelled)]

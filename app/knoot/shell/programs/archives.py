@@ -112,7 +112,7 @@ def _members(shell: Shell, archive: str, list_files: Callable[[str], list[str]])
         return lines(content.removeprefix(ARCHIVE_OF)) if content.startswith(ARCHIVE_OF) else []
     with suppress(OSError, EOFError, ValueError, tarfile.TarError, zipfile.BadZipFile):
         is_small = os.path.isfile(path) and os.path.getsize(path) <= MAX_TEXT_BYTES
-        if is_small and not shell.disk.is_murky and len(members := list_files(path)) < MAX_NAMES:
+        if is_small and not shell.disk.is_stale and len(members := list_files(path)) < MAX_NAMES:
             return members
     shell.unreadable()
     return []

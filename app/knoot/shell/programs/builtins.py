@@ -113,9 +113,8 @@ def unset(shell: Shell, arguments: list[str]) -> Outcome:
 def read(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments, "-a -d -n -N -p -t -u")
     names = options.operands or [options.value("-a") or "REPLY"]
-    if not is_known(shell.stdin.text[:1]) or options.has(
-        "-a -A -n -N -u" + " -p -k -q" * shell.is_zsh
-    ):
+    not_followed = "-a -A -n -N -u" + " -p -k -q" * shell.is_zsh
+    if not is_known(shell.stdin.text[:1]) or options.has(not_followed):
         rest = shell.stdin.text.partition(_delimiter(options))[2]
         shell.variables |= {name: [HOLE] for name in names}
         shell.stdin.text = rest or HOLE

@@ -11,6 +11,9 @@ from knoot.shell.effects import How
 from knoot.shell.options import Options
 from knoot.shell.text import HOLE, is_known, matches
 
+# Each is given a source and its target.
+_Carries = Callable[[str, str], Outcome]
+_Skips = Callable[[str, str], bool]
 _COPY_OPTIONS = "-t --target-directory -S --suffix"
 _RSYNC_OPTIONS = "-e --rsh --exclude --include --filter -f --exclude-from --files-from"
 
@@ -184,11 +187,7 @@ def rsync(shell: Shell, arguments: list[str]) -> Outcome:
 
 
 def _transfer(
-    shell: Shell,
-    options: Options,
-    carry: Callable[[str, str], Outcome],
-    *,
-    needs_source: bool = True,
+    shell: Shell, options: Options, carry: _Carries, *, needs_source: bool = True
 ) -> Outcome:
     """Pair each source with its destination, as `cp`, `mv`, `ln` and `install` all do."""
     sources, folder = options.operands, options.value("-t --target-directory")
@@ -202,18 +201,13 @@ def _transfer(
         elif len(sources) > 1 and is_known(*sources):
             return FAILED
 
-    def destination(source: str) -> str:
-        if folder is None:
-            return last
+    def transfer(source: str) -> Outcome:
+        if needs_source and shell.kind(source, follow=False) is Kind.MISSING:
+            return FAILED
         name = source if options.has("--parents") else os.path.basename(source.rstrip("/"))
-        return f"{folder}/{name}"
+        return carry(source, last if folder is None else f"{folder}/{name}")
 
-    return together(
-        FAILED
-        if needs_source and shell.kind(source, follow=False) is Kind.MISSING
-        else carry(source, destination(source))
-        for source in sources
-    )
+    return together(map(transfer, sources))
 
 
 def _copy(shell: Shell, options: Options, source: str, target: str) -> Outcome:
@@ -223,12 +217,7 @@ def _copy(shell: Shell, options: Options, source: str, target: str) -> Outcome:
 
 
 def _copy_tree(
-    shell: Shell,
-    source: str,
-    target: str,
-    is_skipped: Callable[[str, str], bool],
-    *,
-    follow: bool = True,
+    shell: Shell, source: str, target: str, is_skipped: _Skips, *, follow: bool = True
 ) -> Outcome:
     if (origin := shell.path(source)) and origin == shell.path(target):
         return FAILED

@@ -36,7 +36,7 @@ def sort(shell: Shell, arguments: list[str]) -> Outcome:
         shell.unreadable()
     if target := options.value("-o --output"):
         return FAILED if source.status is Status.FAILED else shell.write(target, How.REPLACE)
-    if any(name not in ("-u", "-r", "-z") for name, _ in options.given):
+    if not options.has_only("-u -r -z"):
         return Outcome(source.status, HOLE)
     separator = "\0" if options.has("-z") else "\n"
     ordered = sorted(lines(source.output, separator), reverse=options.has("-r"))
@@ -50,7 +50,7 @@ def ls(shell: Shell, arguments: list[str]) -> Outcome:
     kinds = [shell.kind(word, follow=False) for word in words]
     status = Status.of(None if None in kinds else Kind.MISSING not in kinds)
     present = [word for word, kind in zip(words, kinds, strict=True) if kind is not Kind.MISSING]
-    if any(name not in ("-1", "-d", "-A") for name, _ in options.given):
+    if not options.has_only("-1 -d -A"):
         return Outcome(status, HOLE)
     if options.has("-d") or Kind.FOLDER not in kinds:
         return Outcome(status, unlines(sorted(present)))

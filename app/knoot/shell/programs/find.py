@@ -5,8 +5,9 @@ import re
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.shell.context import PRESUMED, Outcome, Program, Shell, Status
 from knoot.shell.disk import Kind
@@ -23,8 +24,7 @@ _SECONDS = {"-mmin": 60, "-mtime": 86_400}
 _BYTES = {"c": 1, "": 512, "k": 2**10, "M": 2**20, "G": 2**30}
 
 
-@dataclass
-class Found:
+class Found(Struct):
     name: str  # as `find` prints it
     path: str
     kind: Kind
@@ -75,13 +75,8 @@ class _Search:
         for command, names in self._batches:
             if names:
                 self._output += self._run([*command, *names], self._shell.cwd).output
-        return Outcome(
-            Status.LIKELY, HOLE + "\n" + self._output if self._is_partial else self._output
-        )
-
-    @property
-    def _is_partial(self) -> bool:
-        return self._shell.disk.was_cut_short or self._shell.disk.is_murky
+        is_partial = self._shell.disk.was_cut_short or self._shell.disk.is_stale
+        return Outcome(Status.LIKELY, f"{HOLE}\n{self._output}" if is_partial else self._output)
 
     def _visit(self, name: str, path: str, depth: int) -> None:
         found = Found(name, path, self._shell.disk.kind(path))

@@ -66,7 +66,7 @@ class Call:
         return PRESUMED
 
     def brings(self) -> Outcome:
-        self.shell.findings.effects.brings_commits = self.shell.disk.is_murky = True
+        self.shell.findings.effects.brings_commits = self.shell.disk.is_stale = True
         return self.audited()
 
     def switch(self, name: str) -> bool | None:
@@ -246,10 +246,8 @@ def _clean(call: Call) -> Outcome:
     elif options.has("-x"):
         reach, narrower = reach | FileStatus.IGNORED, "git clean -fx --"
     spared = tuple(x for pattern in options.values("-e --exclude") for x in _excluding(pattern))
-    words, is_ruthless = options.operands or ["."], force > 1 and takes_folders
-    return call.does(
-        Move.DISCARD, reach, words, narrower, spared=spared, removes_repositories=is_ruthless
-    )
+    details = {"spared": spared, "removes_repositories": force > 1 and takes_folders}
+    return call.does(Move.DISCARD, reach, options.operands or ["."], narrower, **details)
 
 
 def _excluding(pattern: str) -> list[str]:
@@ -295,9 +293,9 @@ def _add(call: Call) -> Outcome:
     has_files = options.operands or options.has("-A --all -u --update")
     if not has_files or options.has(f"-n --dry-run -N --intent-to-add {_PATCH}"):
         return PRESUMED
-    reach = FileStatus.UNSTAGED | (
-        FileStatus.NOTHING if options.has("-u --update") else FileStatus.NEW
-    )
+    reach = FileStatus.UNSTAGED
+    if not options.has("-u --update"):
+        reach |= FileStatus.NEW
     return call.does(Move.SWEEP, reach, options.operands, "git add --")
 
 
@@ -404,10 +402,8 @@ def _submodule(call: Call) -> Outcome:
         return _in_each_submodule(call.shell, Options(rest, in_front=True))
     call.brings()
     options = Options(rest, "-j --jobs --depth --reference --filter")
-    chosen, is_forced = (
-        git_trees.submodules(call.shell, options.operands),
-        options.has("-f --force"),
-    )
+    chosen = git_trees.submodules(call.shell, options.operands)
+    is_forced = options.has("-f --force")
     if verb == "update" and is_forced:
         return call.empties(chosen, FileStatus.CHANGED)
     if verb == "deinit" and (options.operands or options.has("--all")):
@@ -419,7 +415,7 @@ def _submodule(call: Call) -> Outcome:
 def _in_each_submodule(shell: Shell, options: Options) -> Outcome:
     script, *arguments = options.operands or [":"]
     top = git_trees.root_of(shell)
-    if not top or shell.disk.is_murky:  # there may be more of them by then
+    if not top or shell.disk.is_stale:  # there may be more of them by then
         shell.unlisted()
 
     def visit(folder: str) -> Outcome:

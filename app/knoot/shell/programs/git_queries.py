@@ -43,7 +43,7 @@ def only_looks(name: str, arguments: list[str]) -> bool:
         return False
     if name in ("branch", "tag"):
         is_listing = options.has("-l --list") or not options.operands
-        return is_listing and all(x in _REF_LISTING.split() for x, _ in options.given)
+        return is_listing and options.has_only(_REF_LISTING)
     if name == "symbolic-ref":
         return len(options.operands) == 1 and not options.has("-d --delete")
     if name == "stash":  # whose verb comes first, or else it is `push`
@@ -72,7 +72,7 @@ def answer(shell: Shell, name: str, arguments: list[str]) -> Outcome | None:
 
 
 def _ls_files(shell: Shell, root: str, options: Options) -> Outcome:
-    if any(name not in ("-z", "-m", "--modified") for name, _ in options.given):
+    if not options.has_only("-z -m --modified"):
         return PRESUMED
     names = _from_here(shell, root, options.operands, only_changed=options.has("-m --modified"))
     return _listing(names, options)
@@ -80,9 +80,7 @@ def _ls_files(shell: Shell, root: str, options: Options) -> Outcome:
 
 def _diff(shell: Shell, root: str, options: Options) -> Outcome:
     pathspecs = options.operands[options.operands[:1] == ["HEAD"] :]
-    is_plain = all(
-        name in ("-z", "--name-only", "--quiet", "--exit-code") for name, _ in options.given
-    )
+    is_plain = options.has_only("-z --name-only --quiet --exit-code")
     changed = _tracked(shell, root, pathspecs, only_changed=True) if is_plain else []
     if options.has("--quiet --exit-code"):
         return Outcome(Status.FAILED if changed else Status.UNKNOWN, HOLE)

@@ -78,10 +78,10 @@ def _reset(shell: Shell, arguments: list[str]) -> Actions:
         return
     if options.has("--hard --merge --keep"):
         yield ref.Reset(shell.cwd, options.operands[0], "nothing")
+    elif options.has("--soft"):
+        yield ref.Reset(shell.cwd, options.operands[0], "index")
     else:
-        yield ref.Reset(
-            shell.cwd, options.operands[0], "index" if options.has("--soft") else "files"
-        )
+        yield ref.Reset(shell.cwd, options.operands[0], "files")
 
 
 def _checkout(shell: Shell, arguments: list[str]) -> Actions:

@@ -61,15 +61,12 @@ def _search(shell: Shell, options: Options) -> Outcome:
         return UNCLEAR
     names = [*_files_below(shell, words, options)] if is_recursive else words or ["-"]
     is_inverted = options.has("-v --invert-match")
-    hits = {
-        name: [
-            line
-            for line in lines(shell.text(name))
-            if not is_known(line) or bool(wanted.search(line)) != is_inverted
-        ]
-        for name in names
-        if name == "-" or shell.kind(name) is not Kind.MISSING
-    }
+
+    def is_hit(line: str) -> bool:
+        return not is_known(line) or bool(wanted.search(line)) != is_inverted
+
+    present = (name for name in names if name == "-" or shell.kind(name) is not Kind.MISSING)
+    hits = {name: list(filter(is_hit, lines(shell.text(name)))) for name in present}
     found = _report(hits, options, is_one_file=len(names) == 1 and not is_recursive)
     return _and_more(found, options) if is_recursive and shell.disk.was_cut_short else found
 

@@ -70,9 +70,8 @@ def nested_shell(shell: Shell, arguments: list[str], *, dialect: str = "bash") -
         return shell.unreadable()
 
     def start(child: Shell) -> Outcome:
-        child.variables = {
-            k: v for k, v in child.variables.items() if k in child.exported - {"IFS"}
-        }
+        inherited = child.exported - {"IFS"}
+        child.variables = {name: x for name, x in child.variables.items() if name in inherited}
         child.dialect, child.settings, child.arrays = dialect, set(), {"@"}
         builtins.set_options(child, arguments[: len(arguments) - len(options.operands)])
         child.variables |= {"0": given[:1] or [HOLE], "@": given[1:]}
