@@ -24,10 +24,9 @@ def stamp(path: str) -> Stamp:
 def own_stamp(path: str) -> Stamp:
     """As `stamp`, but of a link and not of what it leads to."""
     try:
-        status = os.lstat(path)
+        return stamp_of(os.lstat(path))
     except (OSError, ValueError):
         return None
-    return stamp_of(status)
 
 
 def stamp_of(status: os.stat_result) -> Stamp:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -36,12 +35,11 @@ class Move(Struct, frozen=True):
     reason: str
 
 
-@dataclass
-class Edit:
+class Edit(Struct):
     """The lines that a diff changes in one file. A binary file has its blob's id as one line."""
 
-    removed: list[str] = field(default_factory=list)
-    added: list[str] = field(default_factory=list)
+    removed: list[str] = []
+    added: list[str] = []
 
 
 Patch = dict[str, Edit]  # by path
@@ -163,16 +161,9 @@ def _commits(listing: str) -> list[Commit]:
     lines, commits = listing.split("\n"), []
     for header, line in zip(lines[::2], lines[1::2], strict=False):
         parents, author, written, made, subject = [*line.split("\0"), "", "", "", ""][:5]
-        commits.append(
-            Commit(
-                header.removeprefix("commit "),
-                tuple(parents.split()),
-                _as_text(author),
-                int(written or 0),
-                int(made or 0),
-                _as_text(subject)[:MAX_SUBJECT_CHARS],
-            )
-        )
+        commit, dates = header.removeprefix("commit "), (int(written or 0), int(made or 0))
+        author, subject = _as_text(author), _as_text(subject)[:MAX_SUBJECT_CHARS]
+        commits.append(Commit(commit, tuple(parents.split()), author, *dates, subject))
     return commits
 
 

@@ -13,13 +13,10 @@ from knoot.git.submodules import submodules
 from knoot.git.worktree import BRANCH_PREFIX
 
 TRUNK_NAMES = ("main", "master", "trunk", "develop")
-TRUNK_REFS = [
-    *(f"{BRANCH_PREFIX}{name}" for name in TRUNK_NAMES),
-    *(
-        f"refs/remotes/{remote}/{name}"
-        for remote in ("origin", "upstream")
-        for name in ("HEAD", *TRUNK_NAMES)
-    ),
+TRUNK_REFS = [BRANCH_PREFIX + name for name in TRUNK_NAMES] + [
+    f"refs/remotes/{remote}/{name}"
+    for remote in ("origin", "upstream")
+    for name in ("HEAD", *TRUNK_NAMES)
 ]
 MAX_PATHS = 200  # on one command line
 STATUS = "status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules"

@@ -28,10 +28,8 @@ class Ignores:
         config = _config(worktree)
         self.caseless = _ignores_case(worktree, config)
         user_file = os.path.expanduser(default_user_ignore_filter_path(config))
-        self._everywhere = [
-            os.path.join(worktree.root, user_file),
-            f"{worktree.common_dir}/info/exclude",
-        ]
+        user_file = os.path.join(worktree.root, user_file)
+        self._everywhere = [user_file, f"{worktree.common_dir}/info/exclude"]
         self._rules: dict[str, Watched[list[Pattern]]] = {}
         self._verdicts: dict[tuple[tuple[str, ...], bool], bool] = {}
         self.index = Index(worktree)

@@ -32,10 +32,8 @@ class _Pathspec:
     def __init__(self, root: str, folder: str, text: str) -> None:
         self.magic: set[str] = set()
         if found := _MAGIC.match(text):
-            self.magic = {
-                *(found["long"] or "").split(","),
-                *(_SHORT[x] for x in found["short"] or ""),
-            }
+            self.magic.update((found["long"] or "").split(","))
+            self.magic.update(_SHORT[sign] for sign in found["short"] or "")
             text = text[found.end() :]
         whole = os.path.join(root if "top" in self.magic else folder, text)
         self._pattern = os.path.relpath(os.path.realpath(whole) if text[:1] == "/" else whole, root)

@@ -96,10 +96,8 @@ class RefReader:
         loose: dict[str, str] = {}
         folders, earlier, self._listings = list(PREFIXES), self._listings, {}
         for folder in folders:
-            seen, listing = (
-                self._stamps[self._watch(f"{self._common}/{folder}")],
-                earlier.get(folder),
-            )
+            seen = self._stamps[self._watch(f"{self._common}/{folder}")]
+            listing = earlier.get(folder)
             if listing is None or listing.stamp != seen:
                 listing = self._list(folder, seen)
             if not _is_racy(seen, began):
@@ -142,6 +140,11 @@ class RefReader:
 def short_name(ref: str) -> str:
     """As a person would type it."""
     return "HEAD" if ref.startswith(DETACHED_PREFIX) else ref.split("/", 2)[-1]
+
+
+def spellings(name: str) -> list[str]:
+    """The refs that it may stand for, in the order in which git tries them."""
+    return [prefix + name for prefix in ("", "refs/", TAG_PREFIX, BRANCH_PREFIX, REMOTE_PREFIX)]
 
 
 def remote_of(ref: str) -> str:

@@ -38,19 +38,13 @@ async def status(root: str) -> Status:
 
 async def staged(root: str) -> dict[str, Staged]:
     """It reads the index and not the tree, so it is many times faster. Raises GitFailed."""
-    listed = await Git(root).output(
-        "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames"
-    )
-    fields = listed.split(b"\0")
-    entries = (
-        (about.split(), name) for about, name in zip(fields[::2], fields[1::2], strict=False)
-    )
-    return {
-        os.fsdecode(name): Staged(
-            blob.decode(), 0 if mode in (_SUBMODULE, _ABSENT) else int(mode, 8)
-        )
-        for (_, mode, _, blob, _), name in entries
-    }
+    diff = "diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames"
+    fields, found = (await Git(root).output(*diff)).split(b"\0"), {}
+    for about, name in zip(fields[::2], fields[1::2], strict=False):
+        _, mode, _, blob, _ = about.split()
+        is_file = mode not in (_SUBMODULE, _ABSENT)
+        found[os.fsdecode(name)] = Staged(blob.decode(), int(mode, 8) if is_file else 0)
+    return found
 
 
 async def blob_content(root: str, blob: str, most: int) -> bytes | None:

@@ -100,9 +100,8 @@ class Worktree:
         return os.fsdecode(result.stdout).removesuffix("\n") if result.returncode == 0 else ""
 
     def _packed(self, ref: str) -> str:
-        before, found, _ = read_bytes(f"{self.common_dir}/packed-refs").partition(
-            os.fsencode(f" {ref}\n")
-        )
+        listing = read_bytes(f"{self.common_dir}/packed-refs")
+        before, found, _ = listing.partition(os.fsencode(f" {ref}\n"))
         return os.fsdecode(before.rpartition(b"\n")[2]) if found else ""
 
     def _ask_for_head(self) -> tuple[str, str]:
