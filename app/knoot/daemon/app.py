@@ -72,9 +72,9 @@ class Daemon:
         writes = Writes(sites, sessions, activities, watchlist, audit)
 
         # The guard's decisions.
-        analyser, precautions = Analyser(), Precautions(checkouts, saver, losses)
-        clashes = ClashFinder(checkouts, activities, saver, watchlist, stashes)
-        gate = Gate(sessions, writes, clashes, Clones(checkouts, activities, saver), refs)
+        analyser, precautions = Analyser(), Precautions(saver, losses)
+        clashes = ClashFinder(activities, saver, watchlist, stashes)
+        gate = Gate(sessions, writes, clashes, Clones(activities, saver), refs)
         edits = Edits(activities, watchlist, audit, losses, writes, precautions, gate)
         commands = Commands(
             activities, analyser, refs, stashes, watchlist, audit, writes, precautions, gate

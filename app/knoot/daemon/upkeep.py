@@ -6,7 +6,8 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from knoot.core.commands import End, session_id
 from knoot.core.state import Change, Place
@@ -41,8 +42,7 @@ MAX_CPU_SHARE = 0.002
 IDLE_SECONDS = 15 * 60
 
 
-@dataclass
-class Upkeep:
+class Upkeep(Struct):
     sites: Sites
     sessions: LocalSessions
     clients: ClientProcesses
@@ -55,8 +55,8 @@ class Upkeep:
     lifecycle: Lifecycle
     hosts: Hosts
     _started: float = field(default_factory=uptime)
-    _taken_over: set[str] = field(default_factory=set)  # replicas
-    _fingerprints: dict[str, dict[Place, list[object]]] = field(default_factory=dict)
+    _taken_over: set[str] = set()  # replicas
+    _fingerprints: dict[str, dict[Place, list[object]]] = {}
 
     async def run(self) -> None:
         forget_old_sessions()
@@ -186,9 +186,7 @@ class Upkeep:
     async def _review_what_moved(self, replica: Replica, groups: dict[Place, list[Change]]) -> None:
         checkouts = self.sites.checkouts
         before = self._fingerprints.get(replica.key, {})
-        now = {
-            place: review.fingerprint(checkouts, place, group) for place, group in groups.items()
-        }
+        now = {place: review.fingerprint(checkouts, place, groups[place]) for place in groups}
         self._fingerprints[replica.key] = now
         for place, group in groups.items():
             if now[place] != before.get(place):

@@ -1,9 +1,9 @@
 """Accounting for the commits that a step made: whose they are, and whom they concern."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from knoot.core.state import Party, fold
-from knoot.daemon.commits import authorship, reverts, suspects, wording
+from knoot.daemon.commits import authorship, reverts, wording
 from knoot.daemon.commits.authorship import NewCommit
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.notifier import Notifier
@@ -18,8 +18,7 @@ MAX_TAKEN = 10
 _CHECKING_OUT = ("am", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "revert")
 
 
-@dataclass
-class AddedCommits:
+class AddedCommits(Struct):
     ledger: Ledger
     ownership: Ownership
     notifier: Notifier
@@ -44,7 +43,7 @@ class AddedCommits:
     async def _tell_sharers(self, made: NewCommit, origin: Origin, paths: list[str]) -> None:
         """Those whose uncommitted work went into another's commit."""
         commit, ownership = made.commit, self.ownership
-        makers = suspects.of_commit(self.step.calls, made.root, commit.subject)
+        makers = self.step.makers_of(made.root, commit.subject)
         parent = made.amended or "".join(commit.parents[:1])
         left = self.step.before.heads.get(made.root)
         for (party, base), written in self._uncommitted(made, paths).items():

@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from knoot.core.state import put_newest
-from knoot.daemon.commits import suspects
 from knoot.daemon.commits.records import MAX_ORIGINS, MadeBy, Origin
 from knoot.daemon.commits.step import Step
 from knoot.git.graph import Commit, Move
@@ -60,7 +59,7 @@ def record(origins: dict[str, Origin], made: NewCommit, files: list[str], step: 
     authorship = f"{commit.author} {commit.written}"
     origin = Origin(made.making, [], made.branch, authorship, commit.subject, checksum)
     if made.making is MadeBy.COMMIT:
-        origin.makers = suspects.of_commit(step.calls, made.root, commit.subject)
+        origin.makers = step.makers_of(made.root, commit.subject)
     elif original := origins.get(made.amended) if made.amended else _original(origins, origin):
         origin.makers, origin.sharers = original.makers, original.sharers
         origin.taken = original.taken
@@ -70,7 +69,7 @@ def record(origins: dict[str, Origin], made: NewCommit, files: list[str], step: 
 
 def record_stashes(origins: dict[str, Origin], step: Step) -> None:
     for stash in set(step.after.stashes) - {*step.before.stashes, *origins}:
-        makers = suspects.of_step(step.calls, "", ref_actions.Stash)
+        makers = step.doers("", ref_actions.Stash)
         put_newest(origins, stash, Origin(MadeBy.COMMIT, makers, "", "", "", 0), limit=MAX_ORIGINS)
 
 

@@ -1,8 +1,10 @@
 """Which commits a change of refs drops, and whether their changes live on in others."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Collection, Mapping, Sequence
+from functools import partial
+
+from msgspec import Struct
 
 from knoot.daemon.commits.records import MadeBy, Origin
 from knoot.git.graph import Commit, Graph, Patch, ancestry, boundary
@@ -16,18 +18,16 @@ CLOCK_SKEW_SECONDS = 86_400
 Tips = Mapping[str, Sequence[str]]  # by ref; a merge that is only foreseen has several
 
 
-@dataclass
-class Dropped:
+class Dropped(Struct):
     commit: Commit
     is_gone: bool  # no other ref has it, or none on its remote
-    files: list[str] = field(default_factory=list)
+    files: list[str] = []
     copy: str = ""  # a commit with its changes
     copy_stays: bool = False  # on the ref that dropped it
     copy_differs: bool = False  # a rebase resolved a conflict in it
 
 
-@dataclass
-class Drop:
+class Drop(Struct):
     ref: str
     commits: list[Dropped]  # newest first
     remains: Sequence[str] = ()  # what the ref has now; nothing if it was deleted
@@ -40,9 +40,9 @@ async def find(graph: Graph, before: Mapping[str, str], after: Tips) -> list[Dro
     moved = [ref for ref in changed if ref in after and branch_of(ref)][:MAX_REFS]
     tags = [ref for ref in changed if ref.startswith(TAG_PREFIX)][:MAX_REFS]
 
-    def gone_from(remote: str) -> "asyncio.Future[list[Commit]]":
+    def gone_from(remote: str) -> Awaitable[list[Commit]]:
         tips = [tip for ref, tip in changed.items() if remote_of(ref) == remote]
-        return asyncio.ensure_future(graph.commits(tips, holders(after, remote)))
+        return graph.commits(tips, holders(after, remote))
 
     found = await asyncio.gather(
         *map(gone_from, remotes),
@@ -84,16 +84,16 @@ async def trace_copies(
     branches = {ref: tips for ref, tips in after.items() if not ref.startswith(TAG_PREFIX)}
     elsewhere = holders(branches, remote_of(drop.ref)) if any(x.is_gone for x in compared) else ()
 
+    def is_replayed(commit: Commit) -> bool:
+        return commit.id in origins and origins[commit.id].making is MadeBy.REPLAY
+
+    touching = () if has_empty else paths
+    search = partial(graph.commits, most=MAX_COMPARED, since=since, paths=touching)
     on_ref, on_others = await asyncio.gather(
-        *(
-            graph.commits(
-                tips, hidden, most=MAX_COMPARED, since=since, paths=() if has_empty else paths
-            )
-            for tips, hidden in ((drop.remains, [tip]), (elsewhere, [tip, *drop.remains]))
-        )
+        search(drop.remains, [tip]), search(elsewhere, [tip, *drop.remains])
     )
     # What takes a commit's place by an amend, or a reset and a commit, has rewritten it.
-    on_ref = [x for x in on_ref if x.id not in origins or origins[x.id].making is MadeBy.REPLAY]
+    on_ref = [x for x in on_ref if x.id not in origins or is_replayed(x)]
     candidates = [*on_ref, *on_others]
     theirs = await graph.patches([commit.id for commit in candidates], paths)
     bases, whole = boundary(commits), {}
@@ -105,13 +105,10 @@ async def trace_copies(
         dropped.files = list(patch or ())
         for candidate in candidates:
             other, is_twin = theirs.get(candidate.id, {}), _is_twin(commit, candidate)
-            is_whole = (
-                _contains(other, patch) or _contains(other, whole) or (is_twin and patch == {})
-            )
-            is_replayed = candidate.id in origins and origins[candidate.id].making is MadeBy.REPLAY
-            if is_whole or (
-                is_twin and is_replayed and not other.keys().isdisjoint(patch or other)
-            ):
+            has_changes = _contains(other, patch) or _contains(other, whole)
+            is_whole = has_changes or (is_twin and patch == {})
+            is_rebased = is_twin and is_replayed(candidate)
+            if is_whole or (is_rebased and not other.keys().isdisjoint(patch or other)):
                 dropped.copy, dropped.copy_differs = candidate.id, not is_whole
                 dropped.copy_stays = candidate in on_ref
                 break

@@ -9,14 +9,7 @@ from msgspec.structs import replace
 
 from knoot.git.graph import Graph
 from knoot.git.object_store import ObjectStore
-from knoot.git.refs import (
-    DETACHED_PREFIX,
-    REMOTE_PREFIX,
-    TAG_PREFIX,
-    Snapshot,
-    branch_of,
-    remote_of,
-)
+from knoot.git.refs import DETACHED_PREFIX, REMOTE_PREFIX, Snapshot, branch_of, remote_of, spellings
 from knoot.git.worktree import BRANCH_PREFIX
 from knoot.shell import ref_actions as ref
 
@@ -52,8 +45,7 @@ class StaleCommit(Struct, frozen=True):
     is_certain: bool  # this very command moves HEAD and leaves the files behind
 
 
-@dataclass
-class Tree:
+class Tree(Struct):
     ref: str  # that its HEAD is, or stands for
     index_from: str = ""  # the commit that these were left at, if HEAD has moved on since
     files_from: str = ""
@@ -168,9 +160,7 @@ class Forecast:
         steps = sum(int(number or 1) for number in re.split(r"[~^]", parts["back"])[1:])
         if tip is None or steps <= tip.made:
             return tip and replace(tip, made=tip.made - steps)
-        if not await self._is_as_it_was(
-            root, tip
-        ):  # we cannot count back through what is not there yet
+        if not await self._is_as_it_was(root, tip):  # we cannot count back through future commits
             self.is_unclear = True
             return None
         commit = await self._graph(root).resolve(f"{tip.base}~{steps - tip.made}")
@@ -180,10 +170,7 @@ class Forecast:
         """Empty if there is none."""
         if name in ("HEAD", "@"):
             return self.trees[root].ref
-        spellings = (
-            prefix + name for prefix in ("", "refs/", TAG_PREFIX, BRANCH_PREFIX, REMOTE_PREFIX)
-        )
-        return next(filter(self.tip, spellings), "")
+        return next(filter(self.tip, spellings(name)), "")
 
     async def ask_remote(self, root: str, name: str) -> str | None:
         """Where a remote's branch really is. None unless the remote is a folder on this machine."""
@@ -196,9 +183,8 @@ class Forecast:
 
     async def _is_as_it_was(self, root: str, tip: Tip) -> bool:
         """Below the new commits. A merge of what it has already changes nothing."""
-        return not tip.replayed and not await self._graph(root).commits(
-            tip.merged, [tip.base], most=1
-        )
+        graph = self._graph(root)
+        return not tip.replayed and not await graph.commits(tip.merged, [tip.base], most=1)
 
     def _graph(self, root: str) -> Graph:
         return self.store.graph_in(root)
@@ -231,10 +217,8 @@ class Forecast:
         self.changed[tree.ref] = tip
 
     def _rename(self, tree: Tree, action: ref.RenameBranch) -> None:
-        old, new = (
-            BRANCH_PREFIX + action.old if action.old else tree.ref,
-            BRANCH_PREFIX + action.new,
-        )
+        old = BRANCH_PREFIX + action.old if action.old else tree.ref
+        new = BRANCH_PREFIX + action.new
         if (tip := self.tip(old)) and old != new and (action.is_forced or not self.tip(new)):
             self.changed |= {old: None, new: tip}
             for other in self.trees.values():

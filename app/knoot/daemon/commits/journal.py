@@ -6,9 +6,9 @@ import time
 from collections import ChainMap
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.agents.base import HookCall, Moment
@@ -38,12 +38,11 @@ NOT_CHECKED = "Git did not say in time whose commits it would drop."
 NOT_COPIED = "Git was too slow to copy the newest commits first."
 
 
-@dataclass
-class _Hook:
+class _Hook(Struct):
     """What is carried from one part of a hook to the next."""
 
     patience: float = PATIENCE_SECONDS
-    overwrites: dict[Repository, dict[str, str]] = field(default_factory=dict)
+    overwrites: dict[Repository, dict[str, str]] = {}
 
 
 class RefJournal:
@@ -89,7 +88,7 @@ class RefJournal:
             repository.look(site)
             me = self._party(scope, site)
             check = CommitCheck(self._sites, repository.ledger, repository.ownership(site), me)
-            found += check.about_worktrees(effects, actions)
+            found += check.about_worktrees(effects)
             answer = None
             async with self._patiently(scope, NOT_CHECKED):
                 if repository.accounting:
@@ -111,7 +110,7 @@ class RefJournal:
         for repository, site in (await self._around(scope, folders)).items():
             repository.look(site)
             call = Call(
-                replace(self._party(scope, site), intent=""),
+                self._party(scope, site),
                 command.began,
                 roots,
                 steps={type(action).__name__ for action in actions},
@@ -162,8 +161,7 @@ class RefJournal:
             repository.look(site, reporter=self._party(scope, site))
         elif moment is Moment.AFTER_TOOL and all(x.kind is Kind.REFUSED for x in calls):
             # It began while no daemon was listening, or ran though it was refused.
-            began = time.time_ns()
-            call = Call(replace(self._party(scope, site), intent=""), began, [site.checkout.root])
+            call = Call(self._party(scope, site), time.time_ns(), [site.checkout.root])
             repository.look(site, unannounced=call)
         else:
             repository.look(site)

@@ -32,13 +32,11 @@ class Ledger:
         self._name = f"{FOLDER}/{hashlib.sha256(os.fsencode(common_dir)).hexdigest()[:24]}"
         self._folder = home() / self._name
         self.store = ObjectStore(self._folder / "objects", common_dir)
-        stored = _load(self._folder)
+        stored = _load(self._folder / "book.json", LedgerFile)
         self.is_new = stored is None
         self.book = stored or LedgerFile(1, common_dir)
         self.latest: Snapshot = self.book.snapshot  # the book may be some steps behind
-        self.calls: list[Call] = []
-        with suppress(OSError, ValueError):
-            self.calls = _decode(self._folder / "calls", list[Call])
+        self.calls = _load(self._folder / "calls.json", list[Call]) or []
 
     def save(self) -> None:
         self._write("book", self.book)
@@ -115,7 +113,7 @@ def forget_unused(in_use: set[str]) -> None:
     for folder in (home() / FOLDER).glob("*"):
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > KEEP_SECONDS:
-                book = _load(folder) or LedgerFile(1, "")
+                book = _load(folder / "book.json", LedgerFile) or LedgerFile(1, "")
                 if book.common_dir not in in_use:
                     _unpin(book, list(book.pins))
                     shutil.rmtree(folder)
@@ -129,13 +127,6 @@ def _unpin(book: LedgerFile, pins: list[str]) -> None:
             os.unlink(pin)
 
 
-def _load(folder: Path) -> LedgerFile | None:
-    try:
-        return _decode(folder / "book", LedgerFile)
-    except (OSError, ValueError):
-        return None
-
-
 # A ref or a path need not be UTF-8. The standard library's JSON can spell that, and msgspec's not.
 
 
@@ -146,5 +137,7 @@ def _encode(content: object) -> bytes:
         return json.dumps(msgspec.to_builtins(content)).encode()
 
 
-def _decode(path: Path, shape: type[T]) -> T:
-    return msgspec.convert(json.loads(path.with_suffix(".json").read_bytes()), shape)
+def _load(path: Path, shape: type[T]) -> T | None:
+    with suppress(OSError, ValueError):
+        return msgspec.convert(json.loads(path.read_bytes()), shape)
+    return None

@@ -3,10 +3,11 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from knoot.core.state import Party
-from knoot.daemon.commits import drops, pushed, suspects, wording
+from knoot.daemon.commits import drops, wording
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.notifier import Notifier
@@ -22,13 +23,12 @@ from knoot.shell.ref_actions import DropStash
 MAX_LISTED = 50  # of the commits that one ref drops; the newest reaches the rest
 
 
-@dataclass
-class LostCommits:
+class LostCommits(Struct):
     ledger: Ledger
     ownership: Ownership
     notifier: Notifier
     step: Step
-    _pushed: dict[str, str] = field(default_factory=dict)
+    _pushed: dict[str, str] = {}
 
     async def settle(self, new: list[Commit]) -> None:
         """Raises GitFailed."""
@@ -50,7 +50,7 @@ class LostCommits:
 
     async def _find(self, new: list[Commit]) -> list[Drop]:
         step, graph, origins = self.step, self.ledger.store.graph, self.ownership.origins
-        self._pushed, now = await pushed.find(graph, step), step.after.tips()
+        self._pushed, now = await step.pushed(graph), step.after.tips()
         # Nearly every ref that moves goes forward, which the new commits show.
         suspect = {
             name: tip
@@ -65,14 +65,14 @@ class LostCommits:
         return found + await drops.of_stashes(graph, stashes)
 
     def _doers(self, drop: Drop) -> list[Party]:
-        if self._is_from_afar(drop):
+        if self._was_fetched(drop):
             return []
         roots = (
             root
             for root, head in self.step.before.heads.items()
             if drop.remains and drop.ref in (BRANCH_PREFIX + head.branch, DETACHED_PREFIX + root)
         )
-        doers, reporter = suspects.of_step(self.step.calls, next(roots, "")), self.step.reporter
+        doers, reporter = self.step.doers(next(roots, "")), self.step.reporter
         # The likeliest may have been let through and never run. This one did run.
         if reporter and all(doer.session != reporter.session for doer in doers):
             doers.append(reporter)
@@ -83,11 +83,9 @@ class LostCommits:
         for dropped in drop.commits if self._is_news(drop) else ():
             commit = dropped.commit.id
             # With no command running it is a person's doing, and they may drop what is theirs.
-            is_own = (
-                all(ownership.is_own(commit, x) for x in doers)
-                if doers
-                else not ownership.makers(commit)
-            )
+            is_own = all(ownership.is_own(commit, doer) for doer in doers)
+            if not doers:
+                is_own = not ownership.makers(commit)
             # What a session took into its commit from others is still theirs to lose.
             sharers = ownership.sharers(commit, but_for=doers) if self._is_undone(dropped) else []
             if (sharers or not is_own) and ownership.is_missed(drop, dropped):
@@ -101,10 +99,9 @@ class LostCommits:
 
     def _is_news(self, drop: Drop) -> bool:
         if drop.ref == STASH and self.step.has(DropStash):  # the git guard tells a session
-            return not self._is_popped(drop) and not self.ownership.makers(
-                drop.commits[0].commit.id
-            )
-        if self._is_from_afar(drop) and not drop.remains:  # pruned, as after a merge
+            stash = drop.commits[0].commit.id
+            return not self._is_popped(drop) and not self.ownership.makers(stash)
+        if self._was_fetched(drop) and not drop.remains:  # pruned, as after a merge
             return BRANCH_PREFIX + branch_of(drop.ref) not in self.step.after.refs
         return True
 
@@ -115,7 +112,7 @@ class LostCommits:
         for dropped in reversed([x for x in drop.commits if x.commit.id in (*harmed, *gone)]):
             commit, owners = dropped.commit, self.ownership.owners(drop, dropped)
             is_redundant = commit.id not in harmed and (
-                self._is_from_afar(drop)
+                self._was_fetched(drop)
                 or self._is_popped(drop)
                 or (bool(dropped.copy) and not dropped.copy_differs)
                 or (drop.ref.startswith(DETACHED_PREFIX) and not owners)
@@ -145,7 +142,7 @@ class LostCommits:
         for party, commits in copied.items():
             self.notifier.tell(party, wording.rebased_note(drop, commits, doers))
 
-    def _is_from_afar(self, drop: Drop) -> bool:
+    def _was_fetched(self, drop: Drop) -> bool:
         """It happened on the remote, and a fetch has brought word of it."""
         return bool(remote_of(drop.ref)) and drop.ref not in self._pushed
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from knoot.core.commands import Refused, Send, session_id
 from knoot.core.state import Party, Session
-from knoot.daemon.commits import suspects, wording
+from knoot.daemon.commits import wording
 from knoot.daemon.commits.ownership import Harm, Ownership
 from knoot.daemon.commits.step import Step
 from knoot.daemon.sync.replica import Replica
@@ -32,9 +32,8 @@ class Notifier(Struct, frozen=True):
         elif party.place.tree in self.trees.values():
             return  # another daemon has the same folder, and sees it too
         elif sender and sender.session in self.replica.state.sessions:
-            letter = Send(
-                session=session_id(sender.session), name=sender.handle, to=party.handle, text=text
-            )
+            author = session_id(sender.session)
+            letter = Send(session=author, name=sender.handle, to=party.handle, text=text)
             with suppress(Refused):
                 self.replica.post(letter)
 
@@ -44,21 +43,16 @@ class Notifier(Struct, frozen=True):
             new = step.after.heads.get(root)
             if new and new.branch == old.branch:
                 continue
-            kinds = (ref.Switch, ref.RenameBranch) if new else (ref.RemoveWorktree,)
-            doers = suspects.of_step(step.calls, root if new else "", *kinds)
-            text = (
-                wording.switch_note(old, new, doers)
-                if new
-                else wording.removal_note(root, old, doers)
-            )
-            for session in self.replica.state.sessions.values():
+            if new:
+                doers = step.doers(root, ref.Switch, ref.RenameBranch)
+                text = wording.switch_note(old, new, doers)
+            else:
+                doers = step.doers("", ref.RemoveWorktree)
+                text = wording.removal_note(root, old, doers)
+            for session in self.replica.own_sessions():
                 is_doer = [party.session for party in doers] == [session.key]
-                if (
-                    session.place.tree == self.trees.get(root)
-                    and self._is_local(session.key)
-                    and not is_doer
-                    and (new is None or self._was_there_at_switch(session, root))
-                ):
+                is_affected = session.place.tree == self.trees.get(root) and not is_doer
+                if is_affected and (new is None or self._was_there_at_switch(session, root)):
                     self._tell_every_agent(session.party(), text)
 
     def _was_there_at_switch(self, session: Session, root: str) -> bool:
@@ -66,9 +60,8 @@ class Notifier(Struct, frozen=True):
         git_dir = Worktree(root).git_dir
         stamps = (stamp(f"{git_dir}/{name}") for name in ("HEAD", "reftable/tables.list"))
         switched = max((found[0] for found in stamps if found), default=time.time_ns())
-        return (
-            self.replica.now() - session.started
-        ).total_seconds() >= time.time() - switched / 1e9
+        age = (self.replica.now() - session.started).total_seconds()
+        return age >= time.time() - switched / 1e9
 
     def tell_of_losses(
         self, harms: Sequence[Harm], doers: Sequence[Party], ownership: Ownership

@@ -48,18 +48,15 @@ class CommitCheck:
         ledger = self.ledger
         self._forecast = Forecast(ledger.store, ledger.latest, ledger.book.old_bases)
 
-    def about_worktrees(
-        self, effects: Effects, actions: Sequence[ref.RefAction]
-    ) -> list[Objection]:
+    def about_worktrees(self, effects: Effects) -> list[Objection]:
         """These need no answer from git."""
-        forecast, removed = self._forecast, self._removed_with_folders(effects)
-        for root in removed:
-            forecast.remove_worktree(
-                root, is_moved=any(is_within(root, x.rstrip("/")) for x in effects.moved_folders)
-            )
+        forecast = self._forecast
+        for root in self._removed_with_folders(effects):
+            is_moved = any(is_within(root, x.rstrip("/")) for x in effects.moved_folders)
+            forecast.remove_worktree(root, is_moved=is_moved)
         if effects.destroys(self.ledger.book.common_dir):
             forecast.forget_repository()
-        named = {x.root: x.is_moved for x in actions if isinstance(x, ref.RemoveWorktree)}
+        named = {x.root: x.is_moved for x in effects.refs if isinstance(x, ref.RemoveWorktree)}
         return [
             Objection(
                 wording.worktree_refusal(root, parties, self.me.place, is_moved=is_moved),
@@ -79,10 +76,8 @@ class CommitCheck:
                 await pushes.follow(forecast, root, action, self.overwrites)
             else:
                 await forecast.follow(root, action)
-        found = await asyncio.gather(
-            self._about_drops(), self._about_reverts(), self._about_unseen()
-        )
-        return [objection for each in found for objection in each]
+        checks = self._about_drops(), self._about_reverts(), self._about_unseen()
+        return [objection for each in await asyncio.gather(*checks) for objection in each]
 
     def presume(self, actions: Sequence[ref.RefAction]) -> list[Objection]:
         """Git is too slow to ask, so go by the tip of the branch that the first step is on."""
@@ -151,17 +146,13 @@ class CommitCheck:
     async def _harms(self, drop: Drop, after: drops.Tips) -> list[Harm]:
         ownership, tip = self.ownership, self._forecast.tip(drop.ref)
         replayed = {x for each in self._forecast.changed.values() if each for x in each.replayed}
-        theirs = [
-            dropped
-            for dropped in drop.commits
-            if not ownership.is_own(dropped.commit.id, self.me)
-            and dropped.commit.id not in (tip.replayed if tip else replayed)
-        ]
+        kept = tip.replayed if tip else replayed
+        rewritten = [x for x in drop.commits if x.commit.id not in kept]
+        theirs = [x for x in rewritten if not ownership.is_own(x.commit.id, self.me)]
         if theirs and drop.ref != drops.STASH:
             await drops.trace_copies(self.ledger.store.graph, drop, after, ownership.origins)
-        return [
-            Harm(drop, x, ownership.owners(drop, x)) for x in theirs if ownership.is_missed(drop, x)
-        ]
+        missed = [dropped for dropped in theirs if ownership.is_missed(drop, dropped)]
+        return [Harm(drop, dropped, ownership.owners(drop, dropped)) for dropped in missed]
 
     async def _about_reverts(self) -> list[Objection]:
         for stale in self._forecast.stale_commits[:2]:

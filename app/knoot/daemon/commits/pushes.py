@@ -1,7 +1,5 @@
 """What a push would do to a remote's branches, as far as can be told without the network."""
 
-from dataclasses import dataclass, field
-
 from msgspec import Struct
 
 from knoot.daemon.commits.forecast import Forecast, Tip
@@ -12,12 +10,11 @@ from knoot.shell.ref_actions import Push
 MAX_ASKED = 3
 
 
-@dataclass
-class Overwrites:
+class Overwrites(Struct):
     """Remote branches that a forced push replaces, though they may have moved since a fetch."""
 
-    tips: dict[str, str] = field(default_factory=dict)  # where they are, if we can tell
-    unseen: list[str] = field(default_factory=list)  # the rest
+    tips: dict[str, str] = {}  # where they are, if we can tell
+    unseen: list[str] = []  # the rest
 
 
 class _Update(Struct, frozen=True):
@@ -60,11 +57,8 @@ async def follow(forecast: Forecast, root: str, push: Push, overwrites: Overwrit
 def _remote(push: Push, settings: dict[str, str], branch: str) -> str:
     keys = f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote"
     name = push.remote or next(filter(None, map(settings.get, keys)), "origin")
-    by_url = {
-        url: key[len("remote.") : -len(".url")]
-        for key, url in settings.items()
-        if key.endswith(".url")
-    }
+    urls = {key: url for key, url in settings.items() if key.endswith(".url")}
+    by_url = {url: key[len("remote.") : -len(".url")] for key, url in urls.items()}
     return name if f"remote.{name}.url" in settings else by_url.get(name, name)
 
 
@@ -89,9 +83,8 @@ def _updates(
         source, _, target = refspec.removeprefix("+").partition(":")
         named = forecast.ref_called(root, source)
         target = target or named
-        if target.startswith(BRANCH_PREFIX) or not (
-            target.startswith("refs/") or named.startswith(TAG_PREFIX) or not target
-        ):
+        is_branch = target and not target.startswith("refs/") and not named.startswith(TAG_PREFIX)
+        if is_branch or target.startswith(BRANCH_PREFIX):
             is_forced = push.is_forced or refspec.startswith("+")
             updates.append(_Update(source, target.removeprefix(BRANCH_PREFIX), is_forced))
     return updates

@@ -149,9 +149,8 @@ class Repository:
             await earlier
         ledger, ownership = self.ledger, self.ownership(site)
         try:
-            new = await ledger.store.graph.commits(
-                step.after.tips().values(), step.before.tips().values()
-            )
+            tips, earlier_tips = step.after.tips().values(), step.before.tips().values()
+            new = await ledger.store.graph.commits(tips, earlier_tips)
             await AddedCommits(ledger, ownership, notifier, step).settle(new)
             await LostCommits(ledger, ownership, notifier, step).settle(new)
         except GitFailed as error:

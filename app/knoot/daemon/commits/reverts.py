@@ -52,10 +52,6 @@ def _undone(theirs: dict[Commit, Patch], pending: Patch, *, is_certain: bool) ->
 
 def _undoes(pending: Edit, edit: Edit, *, is_certain: bool) -> bool:
     """Unless we saw the files left behind, changing one of its lines again is not undoing it."""
-    takes_out, puts_back = (
-        set(edit.added) <= {*pending.removed},
-        set(edit.removed) <= {*pending.added},
-    )
     if is_certain and (edit.added or edit.removed):
         return bool({*edit.added} & {*pending.removed} or {*edit.removed} & {*pending.added})
-    return takes_out and puts_back
+    return {*edit.added} <= {*pending.removed} and {*edit.removed} <= {*pending.added}

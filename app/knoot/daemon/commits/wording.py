@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from knoot.core.grouping import grouped
 from knoot.core.state import Party, Place
 from knoot.core.text import SHORT_ID, count, listing, quote, word
 from knoot.daemon.commits.drops import STASH, Drop, Dropped
@@ -20,10 +21,8 @@ MAX_FILES = 8
 def drop_refusal(harms: Sequence[Harm], here: Place) -> str:
     first = harms[0].drop
     lines = ["Your command was not run: it would drop or rewrite work that is not yours."]
-    for name in list(dict.fromkeys(harm.drop.ref for harm in harms))[:MAX_SHOWN]:
-        lines.append(
-            f"From {_ref(name)}: {_with_owners([x for x in harms if x.drop.ref == name], here)}."
-        )
+    for name, each in list(grouped((harm.drop.ref, harm) for harm in harms).items())[:MAX_SHOWN]:
+        lines.append(f"From {_ref(name)}: {_with_owners(each, here)}.")
     if remote_of(first.ref):
         advice = "To keep it, `git pull --rebase` and push without force, or push to a new branch."
     elif first.ref == STASH:
@@ -68,9 +67,8 @@ def worktree_refusal(root: str, parties: Sequence[Party], here: Place, *, is_mov
 
 
 def loss_note(harms: Sequence[Harm], doers: Sequence[Party], here: Place) -> str:
-    is_near = all(doer.place.tree == here.tree for doer in doers) or not remote_of(
-        harms[0].drop.ref
-    )
+    is_on_remote = remote_of(harms[0].drop.ref)
+    is_near = not is_on_remote or all(doer.place.tree == here.tree for doer in doers)
     remedy = _remedy(harms) if is_near else "Your own clone still has it: rebase and push it again."
     return f"Your work in {_commits(harms)} {_fate(harms, doers)}. {remedy}"
 
@@ -142,10 +140,9 @@ def _fate(harms: Sequence[Harm], doers: Sequence[Party]) -> str:
 
 def _remedy(harms: Sequence[Harm]) -> str:
     newest = harms[0].dropped.commit.id[:SHORT_ID]
-    text = f"`knoot rescue {newest} --restore` puts it on a branch"
-    return text + (
-        f", and `git stash apply {newest}` applies it." if harms[0].drop.ref == STASH else "."
-    )
+    way_back = f"`knoot rescue {newest} --restore` puts it on a branch"
+    is_stash = harms[0].drop.ref == STASH
+    return f"{way_back}, and `git stash apply {newest}` applies it." if is_stash else f"{way_back}."
 
 
 def _by(doers: Sequence[Party]) -> str:
@@ -154,9 +151,7 @@ def _by(doers: Sequence[Party]) -> str:
 
 
 def _with_owners(harms: Sequence[Harm], here: Place) -> str:
-    groups: dict[str, list[Harm]] = {}
-    for harm in harms:
-        groups.setdefault(_whose(harm.owners, here), []).append(harm)
+    groups = grouped((_whose(harm.owners, here), harm) for harm in harms)
     return _list([f"{_commits(each)}, {whose}" for whose, each in groups.items()])
 
 

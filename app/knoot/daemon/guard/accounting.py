@@ -1,7 +1,8 @@
 """Finding what calls did once they are over, and putting it on record."""
 
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.daemon.commits.journal import RefJournal
 from knoot.daemon.guard import stale_reads
@@ -16,8 +17,7 @@ from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.git.files import stamp
 
 
-@dataclass
-class Accounting:
+class Accounting(Struct):
     sessions: LocalSessions
     activities: Activities
     refs: RefJournal
@@ -53,7 +53,7 @@ class Accounting:
             changed = [path for path, old in command.targets.items() if stamp(path) != old]
             await self.writes.record(scope, await scope.targets_at(changed), command)
             if not command.outlives_call:
-                await self.writes.give_up(scope, partial(_is_part_of, command))
+                await self.writes.give_up(scope, partial(FirstWrite.is_part_of, command=command))
             for root in command.heads if command.kind is Kind.UNREADABLE else ():
                 if site := await scope.enter_at(root):
                     await self.stashes.catch_up(site)
@@ -62,7 +62,3 @@ class Accounting:
             await self.refs.after(scope, command)
             stale_reads.note(scope, command.reads, command.agent)
         await self.survey.after(commands)
-
-
-def _is_part_of(command: Activity, write: FirstWrite) -> bool:
-    return write.call == command.call and write.real_path in command.targets

@@ -11,7 +11,8 @@ import pickle
 import signal
 from asyncio import StreamReader, StreamWriter
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard.worker_process import WorkerProcess
@@ -33,8 +34,7 @@ LATE = "The command could not be read in time."
 BROKEN = "The reader of commands does not start; `knoot status` names the log."
 
 
-@dataclass(eq=False)
-class _Job:
+class _Job(Struct, eq=False):
     question: Question
     answer: asyncio.Future[Effects] = field(default_factory=asyncio.Future)
 
@@ -48,8 +48,7 @@ class _Job:
             self.settle(Effects.unknown(self.question.cwd, why))
 
 
-@dataclass(eq=False)
-class _Worker:
+class _Worker(Struct, eq=False):
     child: WorkerProcess
     questions: StreamWriter | None = None  # once it is ready for them
     job: _Job | None = None

@@ -3,19 +3,18 @@
 import asyncio
 import os
 import time
-from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.core.commands import MAX_RUNNING, Report, Runner
-from knoot.core.state import Party, write_key
+from knoot.core.grouping import grouped
+from knoot.core.state import write_key
 from knoot.daemon.guard import blame
 from knoot.daemon.guard.watchlist import WatchedFile, Watchlist
-from knoot.daemon.workspace import owners
-from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.activity import Activities, Kind
 from knoot.daemon.workspace.sites import Site, Sites, Target
 from knoot.git.files import own_stamp
 from knoot.git.history import History, is_from_git
@@ -27,8 +26,7 @@ VERIFY_SECONDS = 0.4
 GRACE_NS = 300 * 10**6
 
 
-@dataclass
-class _Finding:
+class _Finding(Struct):
     target: Target
     before: WatchedFile
     verdict: blame.Verdict
@@ -45,7 +43,7 @@ class Audit:
         self._turn = asyncio.Lock()
 
     async def sweep(self, only: Collection[str] | None = None, *, is_final: bool = True) -> None:
-        """Look at the watched files, or `only` at some, and report what has befallen them.
+        """Look at the watched files, or `only` at some, and report what has happened to them.
 
         A change that an open write may yet account for is left for later, unless `is_final`.
         """
@@ -55,11 +53,8 @@ class Audit:
         while is_final and any(map(self._is_in_doubt, changed)):  # noqa: ASYNC110 (by the clock)
             await asyncio.sleep(0.02)
         async with self._turn:  # so that whoever sweeps returns only once the letters are there
-            by_root = defaultdict(list)
-            for path in self._watchlist.changed(changed):
-                if finding := self._examine(path, is_final=is_final):
-                    by_root[finding.before.root].append(finding)
-            for findings in by_root.values():
+            found = (self._examine(x, is_final=is_final) for x in self._watchlist.changed(changed))
+            for findings in grouped((x.before.root, x) for x in found if x).values():
                 await self._report(findings[0].target.site, findings)
 
     def forget_settled(self) -> None:
@@ -70,7 +65,7 @@ class Audit:
             site = sites[watched.root]
             if site and not site.replica.is_online:
                 continue  # its state may be out of date, or yet to be loaded
-            if not (site and owners.of_file(site.replica.state, site.place, watched.path)):
+            if not (site and site.owners(watched.path)):
                 del files[real_path]
 
     def _is_in_doubt(self, real_path: str) -> bool:
@@ -107,8 +102,6 @@ class Audit:
         if before.reported != after.reported:
             return finding
         self._mark_lost(finding)  # the same commands are still at it, which is no news
-        if finding.is_local:
-            self._watchlist.account_for(real_path)
         return None
 
     def _is_another_daemons(self, site: Site, before: WatchedFile, verdict: blame.Verdict) -> bool:
@@ -124,18 +117,20 @@ class Audit:
     def _mark_lost(self, finding: _Finding) -> None:
         if finding.before.copy and finding.verdict.victims:
             self._watchlist.mark_lost(finding.before.copy, finding.verdict.victims)
+        if finding.is_local:
+            self._watchlist.account_for(finding.target.real_path)
 
     def _evidence(self, site: Site, real_path: str) -> blame.Evidence:
         watched, stamp = self._watchlist.files[real_path], own_stamp(real_path)
         # A file that is gone, or that came with its folder, does not say when.
         until = stamp[1] if stamp and stamp[1] >= watched.seen else time.time_ns()
-        parties: dict[Activity, Party] = {
+        parties = {
             activity: session.party(activity.agent)
             for activity in self._activities
             if activity.began <= until and (session := site.replica.session(activity.session))
         }
         # The log may already have the work down as discarded, by this very change.
-        found = owners.of_file(site.replica.state, site.place, watched.path) or [
+        found = site.owners(watched.path) or [
             replace(owner, is_holder=False)
             for owner in watched.owners[:1]
             if owner.party.place.tree == site.place.tree
@@ -147,13 +142,11 @@ class Audit:
     async def _report(self, site: Site, findings: list[_Finding]) -> None:
         with suppress(TimeoutError, GitFailed):
             async with asyncio.timeout(VERIFY_SECONDS):
-                await self._acquit(site, findings)
+                await self._rule_out_commits(site, findings)
         reports = []
         for finding in findings:
             target, running = finding.target, finding.verdict.running
             self._mark_lost(finding)
-            if finding.is_local:
-                self._watchlist.account_for(target.real_path)
             reports += [
                 Report(
                     place=site.place,
@@ -172,7 +165,7 @@ class Audit:
         if reports:  # they are answered in order
             await site.replica.ask(reports[-1])
 
-    async def _acquit(self, site: Site, findings: list[_Finding]) -> None:
+    async def _rule_out_commits(self, site: Site, findings: list[_Finding]) -> None:
         """Committed work is not lost, and what git brings in is nobody's writing."""
         history, paths = History(site.checkout.root), [x.target.path for x in findings]
         blobs, changed = await asyncio.gather(history.lately(paths), history.uncommitted(paths))

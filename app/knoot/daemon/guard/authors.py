@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from knoot.core.commands import session_id
 from knoot.core.state import Party
 from knoot.daemon.guard.blame import AFTERMATH_NS
-from knoot.daemon.saving.copies import Fate
 from knoot.daemon.workspace.activity import Activity, Kind
 from knoot.git.files import is_within
 
@@ -95,11 +94,3 @@ def _words(content: bytes, base: bytes = b"") -> Counter[bytes]:
     given = set(base[:MAX_COMPARED_BYTES].splitlines())
     lines = (x for x in content[:MAX_COMPARED_BYTES].splitlines() if x not in given)
     return Counter(word for line in lines for word in _WORD.findall(line))
-
-
-def fate(*, is_gone: bool, is_kept: bool, has_victims: bool, by_command: bool) -> Fate:
-    if is_kept:
-        return Fate.CHANGED if by_command else Fate.EDITED
-    if has_victims:
-        return Fate.LOST
-    return Fate.DISCARDED if is_gone else Fate.OVERWRITTEN if by_command else Fate.EDITED

@@ -4,7 +4,6 @@ Watched files are looked at as each call ends, so only a call that is open can h
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -17,12 +16,11 @@ from knoot.daemon.workspace.owners import Owner
 AFTERMATH_NS = 5 * 60 * 10**9
 
 
-@dataclass
-class Verdict:
+class Verdict(Struct):
     gated: Activity | None = None  # a write that we let through, and that accounts for it
-    rivals: list[Activity] = field(default_factory=list)  # which may have done it instead
-    running: list[Activity] = field(default_factory=list)  # if there is no such write
-    victims: list[Owner] = field(default_factory=list)
+    rivals: list[Activity] = []  # which may have done it instead
+    running: list[Activity] = []  # if there is no such write
+    victims: list[Owner] = []
     is_intrusion: bool = False  # nobody who had a right to the file was at work
 
 
@@ -47,11 +45,8 @@ class Evidence(Struct, frozen=True):
 
     def _by_gated_write(self, trusting: bool) -> Verdict | None:
         others = [*self._open_here(Kind.UNREADABLE), *(x for x in self._writes() if x.has_landed)]
-        left_running = [
-            activity
-            for activity in self.parties
-            if activity.ended and activity.outlives_call and self.real_path in activity.targets
-        ]
+        jobs = [activity for activity in self.parties if activity.ended and activity.outlives_call]
+        left_running = [job for job in jobs if self.real_path in job.targets]
         for write in reversed([*left_running, *self._writes()]):
             rivals = [other for other in others if other.session != write.session]
             is_latest = all(rival.began <= write.began for rival in rivals)
@@ -63,17 +58,13 @@ class Evidence(Struct, frozen=True):
     def _running(self) -> list[Activity]:
         """Each kind of call counts only if there is none of the likelier kinds."""
         holding = {owner.party.session for owner in self._holders()}
-        editors = [
-            x for x in self._open_here(Kind.EDITOR) if not x.targets or self.real_path in x.targets
-        ]
+        editors = self._open_here(Kind.EDITOR)
+        editors = [x for x in editors if not x.targets or self.real_path in x.targets]
         commands = self._open_here(Kind.UNREADABLE)
         likeliest = [*(x for x in commands if not x.is_doubtful), *self._writes()]
         likeliest += [editor for editor in editors if self.parties[editor].session in holding]
-        refused = [
-            activity
-            for activity in self._open(Kind.REFUSED)
-            if self.root in activity.heads or self.real_path in activity.targets
-        ]
+        refused = self._open(Kind.REFUSED)
+        refused = [x for x in refused if self.root in x.heads or self.real_path in x.targets]
         # We may have misread one, or it may have reached across from another tree.
         shells = [x for x in self._open(Kind.COMMAND, Kind.UNREADABLE) if self._wronged_by(x)]
         is_held_here = bool(self._holders(only_here=True))
@@ -84,14 +75,9 @@ class Evidence(Struct, frozen=True):
         """It was an editor or a background job, and a person may well edit what an agent left."""
         if self._holders():
             return self._holders(only_here=True)
-        return [
-            owner
-            for activity in self.parties
-            if activity.kind is Kind.UNREADABLE
-            and self.root in activity.heads
-            and activity.spans(self.until - AFTERMATH_NS, self.until)
-            for owner in self._wronged_by(activity)
-        ]
+        scripts = [activity for activity in self.parties if activity.is_script_in(self.root)]
+        recent = [x for x in scripts if x.spans(self.until - AFTERMATH_NS, self.until)]
+        return [owner for script in recent for owner in self._wronged_by(script)]
 
     def _wronged_by(self, activity: Activity, *, only_holders: bool = False) -> list[Owner]:
         # A person who saves a file that nobody holds is about to get the lease.

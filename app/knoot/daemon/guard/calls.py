@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from knoot.agents.base import HookCall, Moment, ToolCall
 from knoot.daemon.clock import uptime
@@ -27,8 +28,7 @@ from knoot.shell.effects import How
 TIDY_SECONDS = 10
 
 
-@dataclass
-class Guard:
+class Guard(Struct):
     checkouts: Checkouts
     activities: Activities
     saver: Saver
@@ -75,13 +75,10 @@ class Guard:
             return
         activity = self.activities.find(scope.session.id, tool.id, signature(tool))
         if activity is None and succeeded:  # it began under an earlier daemon, or under none
-            activity = self.activities.begin(
-                Activity(scope.session.id, scope.agent, Kind.REFUSED, 0)
-            )
-            activity.party, activity.saved = scope.author(), set(scope.trees)
-            activity.heads = {
-                site.checkout.root: "" for site in scope.joined.values() if tool.is_command
-            }
+            activity = Activity(scope.session.id, scope.agent, Kind.REFUSED, 0, scope.author())
+            if tool.is_command:
+                activity.heads = {site.checkout.root: "" for site in scope.joined.values()}
+            self.activities.begin(activity)
         if activity and activity.kind is Kind.REFUSED:
             if not succeeded:
                 return  # as it should be; its files stay under watch all the same

@@ -1,21 +1,20 @@
 """The work of others that one step of a command would reach."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from knoot.daemon.workspace.owners import Owner
 from knoot.daemon.workspace.sites import Site
 from knoot.shell.effects import GitAction, Move
 
 
-@dataclass
-class Clash:
+class Clash(Struct):
     site: Site
     action: GitAction
-    theirs: dict[str, Owner] = field(default_factory=dict)  # by path
-    mine: list[str] = field(default_factory=list)  # the session's own files that it reaches
-    folders: dict[str, str] = field(default_factory=dict)  # by path: the one that it would go with
+    theirs: dict[str, Owner] = {}  # by path
+    mine: list[str] = []  # the session's own files that it reaches
+    folders: dict[str, str] = {}  # by path: the one that it would go with
     stash: str = ""  # the commit, if it is their stash that is at stake
-    unsaved: list[str] = field(default_factory=list)  # those of theirs that have no copy
+    unsaved: list[str] = []  # those of theirs that have no copy
 
     @property
     def held(self) -> list[str]:

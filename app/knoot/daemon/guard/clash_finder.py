@@ -3,8 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.agents.base import ToolCall
@@ -16,7 +16,6 @@ from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.workspace import reach
 from knoot.daemon.workspace.activity import Activities
-from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sites import Site
 from knoot.shell.effects import Effects, FileStatus, GitAction, How, Move
@@ -25,9 +24,7 @@ MAX_GIT_ACTIONS = 24
 SLOW_GIT = "Git did not answer in time, so whose work this reaches could only be guessed."
 
 
-@dataclass
-class ClashFinder:
-    checkouts: Checkouts
+class ClashFinder(Struct):
     activities: Activities
     saver: Saver
     watchlist: Watchlist
@@ -67,7 +64,7 @@ class ClashFinder:
 
     def _emptying_of_nested(self, scope: Scope, action: GitAction) -> list[GitAction]:
         """A repository inside the tree goes whole, if the command reaches it."""
-        checkout = self.checkouts.around(action.folder) if action.removes_repositories else None
+        checkout = scope.checkouts.around(action.folder) if action.removes_repositories else None
         if checkout is None or checkout.root not in scope.trees:
             return []
         return [
@@ -85,10 +82,10 @@ class ClashFinder:
                 is_unawares = how is How.REMOVE and os.path.basename(real_path) not in tool.shell
                 if is_unawares or not copy.digest:
                     by_root[scope.root_of(real_path)].append(real_path)
-        sites = [(await scope.enter_at(x), paths) for x, paths in by_root.items()]
-        checks = [(self._check(scope, x), paths) for x, paths in sites if x]
-        return [clash for check, paths in checks if (clash := check.for_removal(paths))]
+        sites = [(await scope.enter_at(root), paths) for root, paths in by_root.items()]
+        clashes = (self._check(scope, site).for_removal(paths) for site, paths in sites if site)
+        return list(filter(None, clashes))
 
     def _check(self, scope: Scope, site: Site) -> GitCheck:
-        known = self.checkouts, self.activities, self.saver, self.watchlist, self.stashes
+        known = scope.checkouts, self.activities, self.saver, self.watchlist, self.stashes
         return GitCheck(site, scope.party(site), *known)

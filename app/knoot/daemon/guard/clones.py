@@ -5,32 +5,28 @@ Git is never run in such a clone, so its commits have no copy, and only a refusa
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.daemon.commits.objections import Objection
 from knoot.daemon.guard import authors, wording
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.workspace import reach
 from knoot.daemon.workspace.activity import Activities
-from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.scope import Scope
 from knoot.git.unpushed import unpushed
 from knoot.shell.effects import Effects
 
 
-@dataclass
-class Clones:
-    checkouts: Checkouts
+class Clones(Struct):
     activities: Activities
     saver: Saver
 
     def objections(self, scope: Scope, effects: Effects) -> list[Objection]:
         found = []
         for root in self._removed(scope, effects):
-            branches = [
-                x for x, moment in unpushed(root).items() if not self._is_own(scope, root, moment)
-            ]
-            if branches:
+            made = unpushed(root).items()
+            if branches := [name for name, moment in made if not self._is_own(scope, root, moment)]:
                 text = wording.clone_refusal(root, branches, scope.real_cwd)
                 found.append(Objection(text, frozenset(f"{root} {x}" for x in branches)))
         return found
@@ -38,7 +34,7 @@ class Clones:
     def _removed(self, scope: Scope, effects: Effects) -> Iterator[str]:
         cleans = effects.repository_cleans
         for tree in self.saver.within(scope.trees) if effects.removed_folders or cleans else ():
-            around = self.checkouts.at(tree.root)
+            around = scope.checkouts.at(tree.root)
             named = [x for x in effects.removed_folders if x.startswith(f"{tree.root}/")]
             for root in dict.fromkeys((*tree.layout.nested, *tree.layout.left_out(), *named)):
                 is_cleaned = around and any(reach.cleans_away(x, root, around) for x in cleans)
@@ -50,14 +46,9 @@ class Clones:
         activities, me, home = self.activities, scope.author(), scope.home
         session = home.replica.session(scope.session.id) if home else None
         if home and session and moment < activities.known_since:
-            return (
-                home.replica.now() - session.started
-            ).total_seconds() > time.time() - moment / 10**9
-        dot_git = f"{root}/.git"
-        running = authors.suspects(
-            activities.since(moment), root, dot_git, moment, moment, is_gone=False
-        )
-        makers = [x.party for x in running] or [
-            authors.job(activities.jobs, root, dot_git, moment, is_new=True)
-        ]
-        return any(maker.handle == me.handle for maker in makers)
+            age = (home.replica.now() - session.started).total_seconds()
+            return age > time.time() - moment / 10**9
+        calls, dot_git = activities.since(moment), f"{root}/.git"
+        if running := authors.suspects(calls, root, dot_git, moment, moment, is_gone=False):
+            return any(call.party.handle == me.handle for call in running)
+        return authors.job(activities.jobs, root, dot_git, moment, is_new=True).handle == me.handle

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.agents.base import HookCall, ToolCall
 from knoot.daemon.commits.journal import RefJournal
@@ -16,18 +17,17 @@ from knoot.daemon.guard.tool_calls import activity_of
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.guard.writes import Writes
 from knoot.daemon.workspace import reach
-from knoot.daemon.workspace.activity import Activities, Activity, Kind, after_tick
+from knoot.daemon.workspace.activity import Activities, Activity, after_tick
 from knoot.daemon.workspace.checkouts import real_path
 from knoot.daemon.workspace.scope import Scope
-from knoot.daemon.workspace.sites import Site, Target
+from knoot.daemon.workspace.sites import Site
 from knoot.git.files import stamp
 from knoot.shell.effects import Effects, How, Move, Question
 
 MAX_FOLDERS = 20
 
 
-@dataclass
-class Commands:
+class Commands(Struct):
     activities: Activities
     analyser: Analyser
     refs: RefJournal
@@ -60,7 +60,9 @@ class Commands:
             refusal = await self.gate.refusal(scope, tool, effects, targets)
         self.watchlist.secure(self.watchlist.files_of_others(scope).values())  # in case we misread
 
-        command = await self._describe(scope, tool, effects, targets, is_refused=bool(refusal))
+        command = activity_of(scope, tool, effects, targets, is_refused=bool(refusal))
+        await self._locate(scope, command, effects, [target.site for target in targets])
+        self._describe(scope, command, tool, effects)
         command.saved = saved
         if effects.is_partial:  # its changes will be told from earlier ones by their dates
             mentioned = filter(None, (real_path(folder, word) for word in tool.mentions))
@@ -72,18 +74,8 @@ class Commands:
             stale_reads.note(scope, effects.reads)
         return refusal
 
-    async def _describe(
-        self,
-        scope: Scope,
-        tool: ToolCall,
-        effects: Effects,
-        targets: list[Target],
-        *,
-        is_refused: bool,
-    ) -> Activity:
-        kind = Kind.UNREADABLE if effects.is_partial else Kind.COMMAND
-        command = activity_of(scope, tool, kind, effects, targets, is_refused)
-        await self._locate(scope, command, effects, [target.site for target in targets])
+    def _describe(self, scope: Scope, command: Activity, tool: ToolCall, effects: Effects) -> None:
+        """Note what a command reads, and what git may do in it."""
         replaced = {path: True for path, how in effects.writes.items() if how is How.REPLACE}
         command.reads = effects.reads | replaced
         command.brings_commits = effects.brings_commits
@@ -94,10 +86,9 @@ class Commands:
             for action in effects.git[:MAX_FOLDERS]
             if action.move is Move.DISCARD and action.reach
         ]
-        if not is_refused:
+        if not command.was_refused:
             command.reverts = self.watchlist.own_files(scope, command.discards)
             command.outlives_call = effects.outlives_call or tool.in_background
-        return command
 
     async def _locate(
         self, scope: Scope, command: Activity, effects: Effects, sites: list[Site]

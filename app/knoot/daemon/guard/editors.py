@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.api.people import Save
 from knoot.core.commands import End
@@ -11,7 +12,6 @@ from knoot.core.text import duration, word
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.guard.writes import Writes
-from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.activity import Activities, Activity, Kind, file_time
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sites import Site, Target
@@ -22,8 +22,7 @@ from knoot.machine.home import Problem
 from knoot.wording.parties import named
 
 
-@dataclass
-class Editors:
+class Editors(Struct):
     activities: Activities
     watchlist: Watchlist
     audit: Audit
@@ -92,23 +91,15 @@ class Editors:
         site, real_path = target.site, target.real_path
         dated = own_stamp(real_path) or own_stamp(os.path.dirname(real_path))
         moment = dated[1] if dated else file_time()
-        running = [
-            activity
-            for activity in self.activities
-            if activity.kind not in (Kind.REFUSED, Kind.EDITOR) and activity.spans(moment, moment)
-        ]
-        is_known = self.watchlist.is_accounted_for(real_path) and not self.watchlist.suspects(
-            real_path
-        )
+        running = self.activities.running_at(moment, Kind.EDIT, Kind.COMMAND, Kind.UNREADABLE)
+        watchlist = self.watchlist
+        is_known = watchlist.is_accounted_for(real_path) and not watchlist.suspects(real_path)
         if is_known or any(real_path in x.targets and not x.ended for x in running):
             return None
-        found = owners.of_file(site.replica.state, site.place, target.path)
-        holder = next((owner.party for owner in found if owner.is_holder), None)
+        holder = next((owner.party for owner in site.owners(target.path) if owner.is_holder), None)
         if holder and holder.session != scope.party(site).session:
             return Save(target.path, "taken", holder)
-        is_unclear = any(
-            x.kind is Kind.UNREADABLE and site.checkout.root in x.heads for x in running
-        )
+        is_unclear = any(activity.is_script_in(site.checkout.root) for activity in running)
         return Save(target.path, "unclear" if is_unclear and not holder else "held")
 
 

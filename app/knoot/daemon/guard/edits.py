@@ -1,6 +1,6 @@
 """An edit tool's call, from its check to the record of what it wrote."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from knoot.agents.base import ToolCall
 from knoot.core import conflicts
@@ -13,8 +13,7 @@ from knoot.daemon.guard.tool_calls import activity_of, whole_files
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.guard.writes import Writes
 from knoot.daemon.pacing import Pace
-from knoot.daemon.workspace import owners
-from knoot.daemon.workspace.activity import Activities, Activity, Kind
+from knoot.daemon.workspace.activity import Activities, Activity
 from knoot.daemon.workspace.checkouts import is_too_deep, real_path
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sites import Target
@@ -24,8 +23,7 @@ from knoot.shell.effects import Effects, How
 TOO_DEEP = f"A path more than {MAX_DEPTH} folders deep is neither leased nor saved."
 
 
-@dataclass
-class Edits:
+class Edits(Struct):
     activities: Activities
     watchlist: Watchlist
     audit: Audit
@@ -51,7 +49,7 @@ class Edits:
             self.watchlist.secure(x for x in targets if _has_other_owner(scope, x))
         else:
             await self.precautions.before_edit(scope, effects, targets, saving)
-        self.activities.begin(activity_of(scope, tool, Kind.EDIT, effects, targets, bool(refusal)))
+        self.activities.begin(activity_of(scope, tool, effects, targets, is_refused=bool(refusal)))
         return refusal
 
     async def after(self, scope: Scope, tool: ToolCall, edit: Activity) -> None:
@@ -64,12 +62,10 @@ class Edits:
         self.precautions.after_edit(scope, edit, targets)
         await self.writes.record(scope, targets)
         await self.losses.tell()
-        stale_reads.note(
-            scope, whole_files(scope, (path for path, whole in tool.writes.items() if whole))
-        )
+        replaced = (path for path, is_whole in tool.writes.items() if is_whole)
+        stale_reads.note(scope, whole_files(scope, replaced))
 
 
 def _has_other_owner(scope: Scope, target: Target) -> bool:
-    site = target.site
-    found = owners.of_file(site.replica.state, site.place, target.path)
-    return any(conflicts.rivals(owner.party, scope.party(site)) for owner in found)
+    me = scope.party(target.site)
+    return any(conflicts.rivals(owner.party, me) for owner in target.site.owners(target.path))

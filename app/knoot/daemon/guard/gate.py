@@ -2,8 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.agents.base import ToolCall
 from knoot.core import conflicts, leases
@@ -32,8 +32,7 @@ RefusedOnce = dict[str, tuple[float, set[tuple[str, str, str]]]]
 REFUSED_ONCE = Slot(RefusedOnce)
 
 
-@dataclass
-class Gate:
+class Gate(Struct):
     sessions: LocalSessions
     writes: Writes
     clashes: ClashFinder
@@ -45,9 +44,7 @@ class Gate:
     ) -> str:
         """The refusal that matters most, found without waiting for saving or for the refs."""
         if not effects.git and any(_is_held(scope, target) for target in targets):
-            return _denied(
-                scope, tool, await self.writes.claim(scope, tool.id, targets), len(targets)
-            )
+            return await self._claim(scope, tool, targets)
         for action in effects.git[:1]:  # a later one depends on what those before it do
             if clash := await self.clashes.with_held_files(scope, action):
                 return await _for_git(scope, [clash], [], "")
@@ -71,7 +68,7 @@ class Gate:
             (key and await _for_git(scope, clashes, objections, key))
             or (effects.reformats and await _for_formatter(scope, effects))
             or _for_stale_read(scope, effects, targets)
-            or _denied(scope, tool, await self.writes.claim(scope, tool.id, targets), len(targets))
+            or await self._claim(scope, tool, targets)
         )
         if not text:
             REFUSED_ONCE.of(scope.session).pop(key, None)
@@ -84,6 +81,20 @@ class Gate:
             if targets:
                 stale_reads.tell(scope, is_writing=True)
         return text
+
+    async def _claim(self, scope: Scope, tool: ToolCall, targets: list[Target]) -> str:
+        """Returns the refusal, if someone holds one of them."""
+        if not (denials := await self.writes.claim(scope, tool.id, targets)):
+            return ""
+        for site, denial in denials:
+            target = Target(site, denial.path, site.checkout.on_disk(denial.path))
+            if read := stale_reads.find(scope, target):
+                read.met = denial.holder.session
+        if tool.shell:
+            return wording.lease_refusal(denials, "No part of your command was run.")
+        if len(targets) > 1:
+            return wording.lease_refusal(denials, "No part of your patch was applied.")
+        return wording.lease_refusal(denials, "Your edit was not made.")
 
 
 async def _for_git(
@@ -118,18 +129,12 @@ async def _for_formatter(scope: Scope, effects: Effects) -> str:
         held = [
             target.path
             for target in targets
-            for owner in owners.of_file(state, site.place, target.path)
-            if owner.is_holder
-            and owner.party.place.tree == site.place.tree
-            and owners.is_rival(state, owner, me)
+            for owner in site.owners_in_tree(target.path)
+            if owner.is_holder and owners.is_rival(state, owner, me)
         ]
         denials += [(site, denial) for denial in await _ask_for(scope, site, held)]
-    if not denials:
-        return ""
-    timed = [(denial, site.replica.now()) for site, denial in denials]
-    return wording.lease_refusal(
-        timed, "Your command was not run: give the formatter your own files by name."
-    )
+    outcome = "Your command was not run: give the formatter your own files by name."
+    return wording.lease_refusal(denials, outcome) if denials else ""
 
 
 async def _ask_for(scope: Scope, site: Site, held: list[str]) -> list[ClaimDenied]:
@@ -140,13 +145,9 @@ async def _ask_for(scope: Scope, site: Site, held: list[str]) -> list[ClaimDenie
 
 
 def _for_stale_read(scope: Scope, effects: Effects, targets: list[Target]) -> str:
-    replaced = [
-        target
-        for target in targets
-        if effects.writes[target.real_path] is How.REPLACE
-        and not effects.reads.get(target.real_path)
-    ]
-    stale = [read for x in replaced if (read := stale_reads.find(scope, x)) and read.bars_overwrite]
+    replaced = [x for x in targets if effects.writes[x.real_path] is How.REPLACE]
+    unseen = [x for x in replaced if not effects.reads.get(x.real_path)]
+    stale = [read for x in unseen if (read := stale_reads.find(scope, x)) and read.bars_overwrite]
     if not stale or any(_is_held(scope, target) for target in targets):
         return ""  # the lease is the better reason, and this one is given only once
     for read in stale:
@@ -159,18 +160,3 @@ def _is_held(scope: Scope, target: Target) -> bool:
     claim = target.site.claim(scope.session.id, scope.agent, [target.path])
     stakes = leases.stakes_of(claim, replica.key_of(scope.session.id))
     return replica.is_online and any(conflicts.blockers(replica.state, stake) for stake in stakes)
-
-
-def _denied(
-    scope: Scope, tool: ToolCall, denials: Iterable[tuple[Site, ClaimDenied]], files: int
-) -> str:
-    timed = []
-    for site, denial in denials:
-        timed.append((denial, site.replica.now()))
-        target = Target(site, denial.path, site.checkout.on_disk(denial.path))
-        if read := stale_reads.find(scope, target):
-            read.met = denial.holder.session
-    outcome = "No part of your patch was applied." if files > 1 else "Your edit was not made."
-    if tool.shell:
-        outcome = "No part of your command was run."
-    return wording.lease_refusal(timed, outcome) if timed else ""

@@ -51,22 +51,14 @@ class GitCheck:
         """By path: the log's owners, and then those that only this machine knows of."""
         state, place = self.site.replica.state, self.site.place
         paths = {x for at, x in owners.files_of_others(state, self.me) if at.tree == place.tree}
-        found = {
-            path: [
-                x for x in owners.of_file(state, place, path) if x.party.place.tree == place.tree
-            ]
-            for path in paths
-        }
+        found = {path: self.site.owners_in_tree(path) for path in paths}
         for path, copy in self._copies.items():
             local = reversed(authors.others(copy.authors, [self.me]))
             found.setdefault(path, []).extend(Owner(x, False, is_local=True) for x in local)
             may_be_mine = copy.suspects and not authors.others([self.me], copy.authors)
             if may_be_mine:
-                found[path] = [
-                    x
-                    for x in found[path]
-                    if x.is_holder or authors.others([x.party], copy.suspects)
-                ]
+                certain = authors.others((x.party for x in found[path]), copy.suspects)
+                found[path] = [x for x in found[path] if x.is_holder or x.party in certain]
         unleased = globs(self.site.project.unleased)
         rivals = {
             path: [owner for owner in found[path] if owners.is_rival(state, owner, self.me)]
@@ -214,12 +206,9 @@ class GitCheck:
         return bool(folder) and reach.goes_with_folder(action, on_disk(path), on_disk(folder))
 
     def _own_files(self) -> list[str]:
-        return [
-            change.path
-            for changes in self.site.replica.state.changes.values()
-            for change in changes
-            if change.by.session == self.me.session and change.by.place.tree == self.site.place.tree
-        ]
+        tree, session = self.site.place.tree, self.me.session
+        changes = (x for on_path in self.site.replica.state.changes.values() for x in on_path)
+        return [x.path for x in changes if x.by.session == session and x.by.place.tree == tree]
 
     async def _statuses(self, paths: list[str], reached: FileStatus) -> dict[str, FileStatus]:
         changed, tracked = await asyncio.gather(
@@ -241,9 +230,9 @@ class GitCheck:
         """The outermost around a file that has no tracked file. Empty if there is none."""
         layout = self._layout_around(real_path := self.site.checkout.on_disk(path))
         found, index = "", layout.ignores.get().index
-        while (folder := layout.relative(real_path := os.path.dirname(real_path))) and (
-            not index.has_below(folder)
-        ):
+        while folder := layout.relative(real_path := os.path.dirname(real_path)):
+            if index.has_below(folder):
+                break
             found = self.site.checkout.name_of(real_path)
         return found
 

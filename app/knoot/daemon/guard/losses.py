@@ -2,11 +2,13 @@
 
 import asyncio
 import os
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from msgspec import Struct, field
+
 from knoot.core.commands import session_id
+from knoot.core.grouping import grouped
 from knoot.core.state import Party, nfc
 from knoot.daemon.guard import wording
 from knoot.daemon.guard.authors import PERSON, builds_on, others
@@ -28,19 +30,14 @@ VERIFY_SECONDS = 0.4
 MAX_COMPARED = 50
 
 
-class Losses:
-    def __init__(
-        self,
-        sites: Sites,
-        sessions: LocalSessions,
-        saver: Saver,
-        provenance: Provenance,
-        watchlist: Watchlist,
-        person: PersonNotes,
-    ) -> None:
-        self._sites, self._sessions, self._saver = sites, sessions, saver
-        self._provenance, self._watchlist, self._person = provenance, watchlist, person
-        self._turn = asyncio.Lock()
+class Losses(Struct):
+    _sites: Sites
+    _sessions: LocalSessions
+    _saver: Saver
+    _provenance: Provenance
+    _watchlist: Watchlist
+    _person: PersonNotes
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def tell(self) -> None:
         """The audit has to have looked first."""
@@ -70,10 +67,8 @@ class Losses:
 
     async def _verify(self, losses: list[Loss]) -> None:
         """Work is not lost if it was moved or committed."""
-        groups = defaultdict(list)
-        for loss in (x for x in losses if x.copy.origin is not Origin.REPLACED):
-            groups[loss.copy.root, loss.head].append(loss)
-        for (root, head), some in groups.items():
+        work = (loss for loss in losses if loss.copy.origin is not Origin.REPLACED)
+        for (root, head), some in grouped(((x.copy.root, x.head), x) for x in work).items():
             gone = [loss.copy for loss in some if loss.copy.fate in GONE]
             tree, oldest = self._saver.trees.get(root), min(x.copy.lost or 0 for x in some)
             new = {x.digest for x in (tree.versions if tree else ()) if x.saved > oldest - 1} - {""}
@@ -82,12 +77,12 @@ class Losses:
             if tree and tree.may_run_git and os.path.exists(f"{root}/.git"):
                 with suppress(TimeoutError, GitFailed):
                     async with asyncio.timeout(VERIFY_SECONDS):
-                        await self._acquit_committed(History(root), gone, head)
+                        await self._mark_committed(History(root), gone, head)
                         doubtful = [x for x in some if x.victims and x.copy.fate not in GONE]
                         for loss in doubtful[:MAX_COMPARED]:
                             await self._look_closer(loss)
 
-    async def _acquit_committed(self, history: History, copies: list[Copy], head: str) -> None:
+    async def _mark_committed(self, history: History, copies: list[Copy], head: str) -> None:
         if not copies:
             return
         blobs = await history.lately([copy.path for copy in copies], even_dropped=False)
@@ -102,11 +97,8 @@ class Losses:
 
     async def _look_closer(self, loss: Loss) -> None:
         copy, now = loss.copy, self._saver.current(loss.copy.real_path)
-        if (
-            copy.fate in (Fate.CHANGED, Fate.EDITED)
-            and now
-            and not await self._lives_on(copy, loss.head)
-        ):
+        seems_kept = copy.fate in (Fate.CHANGED, Fate.EDITED)
+        if seems_kept and now and not await self._lives_on(copy, loss.head):
             with tolerating("update the saved copies"):
                 self._saver.vault.update(copy, fate=Fate.LOST, owner=loss.victims[0].handle)
                 self._saver.vault.update(now, authors=tuple(others(now.authors, loss.victims)))
@@ -116,9 +108,8 @@ class Losses:
         name = f"{head or 'HEAD'}:{copy.path}"
         base = await Git(copy.root).output("cat-file", "blob", name, or_empty=True)
         with suppress(OSError, TooBig):
-            return builds_on(
-                self._saver.vault.content_of(copy) or b"", read_file(copy.real_path)[0], base
-            )
+            saved = self._saver.vault.content_of(copy) or b""
+            return builds_on(saved, read_file(copy.real_path)[0], base)
         return False
 
     def _is_output(self, loss: Loss) -> bool:
@@ -164,7 +155,4 @@ class Losses:
 
 
 def _by_cause(losses: Iterable[Loss]) -> Iterable[list[Loss]]:
-    groups = defaultdict(list)
-    for loss in losses:
-        groups[tuple(loss.suspects)].append(loss)
-    return groups.values()
+    return grouped((tuple(loss.suspects), loss) for loss in losses).values()

@@ -4,17 +4,18 @@ import asyncio
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.daemon.guard import authors, wording
 from knoot.daemon.guard.losses import Losses
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.layout import MAX_IGNORED_BYTES, files_below
 from knoot.daemon.saving.saver import Saver, Shortfall
+from knoot.daemon.saving.tree import Round
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.workspace import reach
 from knoot.daemon.workspace.activity import Activity
-from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import Slot
 from knoot.daemon.workspace.sites import Target
@@ -25,29 +26,23 @@ EDIT_SECONDS = 0.3
 COMMAND_SECONDS = 1.3
 BESIDE_SECONDS = 0.6
 AFTER_SECONDS = 0.6
-DOOMED_SECONDS = 0.6
-MAX_DOOMED = 1_000
-MAX_DOOMED_BYTES = MAX_FILE_BYTES  # of those that are too big to be kept all the time
+AT_RISK_SECONDS = 0.6
+MAX_AT_RISK = 1_000
+MAX_AT_RISK_BYTES = MAX_FILE_BYTES  # of those that are too big to be kept all the time
 
 _TOLD = Slot(set[tuple[str, str]])  # the files that it knows to have no copy, and why
 
 
-@dataclass
-class Precautions:
-    checkouts: Checkouts
+class Precautions(Struct):
     saver: Saver
     losses: Losses
 
-    def start_early(self, scope: Scope) -> list[asyncio.Future[None]]:
+    def start_early(self, scope: Scope) -> list[Round]:
         """While a call is checked. A refusal need not wait for a tree's first, dearer saving."""
         return self.saver.start(filter(self.saver.is_warm, scope.trees))
 
     async def before_edit(
-        self,
-        scope: Scope,
-        effects: Effects,
-        targets: list[Target],
-        behind: list[asyncio.Future[None]],
+        self, scope: Scope, effects: Effects, targets: list[Target], behind: list[Round]
     ) -> None:
         """An edit can harm only its own files, so it does not wait long for others' copies."""
         saver = self.saver
@@ -85,14 +80,13 @@ class Precautions:
             saver.save(beside, scope.coverage.patience(BESIDE_SECONDS)),
         )
         for real_path, how in effects.writes.items():
-            is_due = how is not How.REMOVE and (
-                shortfall.is_late or self._is_ignored(scope, real_path)
-            )
+            is_written = how is not How.REMOVE
+            is_due = is_written and (shortfall.is_late or _is_ignored(scope, real_path))
             if (is_due or real_path in shortfall.crowded_out) and scope.root_of(real_path):
                 shortfall.crowded_out.discard(real_path)
                 copy = saver.keep(real_path, even_if_ignored=True)
                 shortfall.files |= {real_path: copy.keeping} if copy and not copy.digest else {}
-        shortfall.ignored = await self._keep_doomed(scope, effects, is_late=shortfall.is_late)
+        shortfall.ignored = await self._keep_at_risk(scope, effects, is_late=shortfall.is_late)
         if not effects.is_partial:
             shortfall.files = {x: why for x, why in shortfall.files.items() if x in effects.writes}
             shortfall.crowded_out, shortfall.is_late = set(), False
@@ -107,7 +101,7 @@ class Precautions:
         for command in commands:
             written = [path for path, how in command.touches.items() if how is not How.REMOVE]
             for real_path in (*written, *self._bulk_written(scope, command)):
-                if self._is_ignored(scope, real_path):
+                if _is_ignored(scope, real_path):
                     self.saver.keep(real_path, even_if_ignored=True)
         self.saver.start_in_full(roots)
         if any(authors.others(copy.authors, parties) for copy in self.saver.outdated(roots)):
@@ -124,27 +118,22 @@ class Precautions:
                 if layout and layout.is_bulk(real_path):
                     yield real_path
 
-    async def _keep_doomed(self, scope: Scope, effects: Effects, *, is_late: bool) -> set[str]:
+    async def _keep_at_risk(self, scope: Scope, effects: Effects, *, is_late: bool) -> set[str]:
         """Save the ignored files that a command is seen to destroy. Returns what is left out."""
         saver, unlisted = self.saver, tuple(f"{x}/" for x in effects.unlisted)
-        left_out = (
-            {x for x in self._left_out(scope) if f"{x}/".startswith(unlisted)}
-            if unlisted
-            else set()
-        )
-        room, bytes_left = MAX_DOOMED, MAX_DOOMED_BYTES
-        deadline = time.monotonic() + scope.coverage.patience(DOOMED_SECONDS)
-        for top in await self._doomed(scope, effects, is_late=is_late):
+        without_copy = self._left_out(scope) if unlisted else []
+        left_out = {path for path in without_copy if f"{path}/".startswith(unlisted)}
+        room, bytes_left = MAX_AT_RISK, MAX_AT_RISK_BYTES
+        deadline = time.monotonic() + scope.coverage.patience(AT_RISK_SECONDS)
+        for top in await self._at_risk(scope, effects, is_late=is_late):
             async for real_path in paced(files_below(top)):
                 if not (found := own_stamp(real_path)):
                     continue
                 if room <= 0 or time.monotonic() > deadline:
                     left_out.add(top)
                     break
-                room, is_big = (
-                    room - 1,
-                    found[2] > MAX_IGNORED_BYTES and not saver.current(real_path),
-                )
+                room -= 1
+                is_big = found[2] > MAX_IGNORED_BYTES and not saver.current(real_path)
                 if is_big and found[2] > bytes_left:
                     left_out.add(real_path)
                 else:
@@ -152,27 +141,25 @@ class Precautions:
                     saver.keep(real_path, even_if_ignored=True)
         return left_out
 
-    async def _doomed(self, scope: Scope, effects: Effects, *, is_late: bool) -> list[str]:
+    async def _at_risk(self, scope: Scope, effects: Effects, *, is_late: bool) -> list[str]:
         """Files and folders. What is generated counts only if it does not go with its folder."""
         folders = tuple(f"{x}/" for x in effects.removed_folders)
         cleanings = [action for action in effects.git if FileStatus.IGNORED in action.reach]
         removed = [x for x, how in effects.writes.items() if how is How.REMOVE]
         alone = {path for path in removed if not path.startswith(folders)}
-        alone.update(
-            filter(os.path.isfile, (x for action in cleanings for x in reach.named(action)))
-        )
+        alone.update(x for action in cleanings for x in reach.named(action) if os.path.isfile(x))
         overflow = [path for path in effects.overflow if not path.startswith(folders)]
 
         def is_due(path: str) -> bool:
             if path in effects.moved or not (root := scope.root_of(path)):
                 return False
             is_wanted = path in alone or not self.saver.tree(root).layout.is_generated(path)
-            return is_wanted and (is_late or self._is_ignored(scope, path))
+            return is_wanted and (is_late or _is_ignored(scope, path))
 
         files = dict.fromkeys([*removed, *alone, *overflow])
-        doomed = [path async for path in paced(files) if is_due(path)]
+        at_risk = [path async for path in paced(files) if is_due(path)]
         wanted = [reach.pathspecs(action) for action in cleanings]
-        return doomed + [
+        return at_risk + [
             path
             for path in (self._left_out(scope) if folders or wanted else ())
             if effects.destroys(path) or any(x.reach(path) for x in wanted)
@@ -181,21 +168,20 @@ class Precautions:
     def _left_out(self, scope: Scope) -> list[str]:
         return [x for tree in self.saver.within(scope.trees) for x in tree.layout.left_out()]
 
-    def _is_ignored(self, scope: Scope, real_path: str) -> bool:
-        root = scope.root_of(real_path)
-        checkout = self.checkouts.at(root) if root else None
-        return checkout is not None and checkout.leasable(real_path) is None
+
+def _is_ignored(scope: Scope, real_path: str) -> bool:
+    root = scope.root_of(real_path)
+    checkout = scope.checkouts.at(root) if root else None
+    return checkout is not None and checkout.leasable(real_path) is None
 
 
 def _report(scope: Scope, shortfall: Shortfall, *, always: bool) -> None:
     """Unless `always`, each file is named once in a session."""
-    scope.coverage.is_saved = not shortfall
+    scope.coverage.is_saved, doubts = not shortfall, scope.coverage.doubts
     if shortfall.is_late:
-        scope.coverage.doubts.append("Saving this working tree's uncommitted files took too long.")
+        doubts.append("Saving this working tree's uncommitted files took too long.")
     if shortfall.has_failed:
-        scope.coverage.doubts.append(
-            "The index of saved copies cannot be written; is the disk full?"
-        )
+        doubts.append("The index of saved copies cannot be written; is the disk full?")
     told, reasons = _TOLD.of(scope.session), shortfall.reasons()
     if news := reasons if always else dict(reasons.items() - told):
         told.update(news.items())

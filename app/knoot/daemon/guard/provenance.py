@@ -6,8 +6,9 @@ a relay that is restored from a backup.
 
 import os
 import time
-from dataclasses import dataclass
 from functools import lru_cache, reduce
+
+from msgspec import Struct
 
 from knoot.core.state import Party
 from knoot.daemon.clock import uptime
@@ -27,8 +28,7 @@ CLOCK_LAG_NS = 20 * 10**6
 TOUCH_UP_SECONDS = 5
 
 
-@dataclass
-class Loss:
+class Loss(Struct):
     copy: Copy
     victims: list[Party]
     suspects: list[Activity]
@@ -55,9 +55,8 @@ class Provenance:
             is_loss = before is not None and self._settle(before, change, suspects, is_kept=is_kept)
             if after:
                 found = self._authors(after, change, suspects, is_kept=is_kept)
-                origin = (
-                    Origin.INTRUDER if is_loss and _is_by_script(change, suspects) else Origin.WORK
-                )
+                is_intrusion = is_loss and _is_by_script(change, suspects)
+                origin = Origin.INTRUDER if is_intrusion else Origin.WORK
                 owner = found[-1].handle if found else ""
                 self._vault.update(after, authors=found, owner=owner, origin=origin)
         for edit in (call for call in suspects if call.kind is Kind.EDIT):
@@ -71,15 +70,9 @@ class Provenance:
             since, until = max(since, stamp[1]), max(since, stamp[1])
         elif not since:
             since = until
-        is_gone = change.after is None
-        found = authors.suspects(
-            self._activities.since(since),
-            change.root,
-            change.real_path,
-            since,
-            until,
-            is_gone=is_gone,
-        )
+        calls, is_gone = self._activities.since(since), change.after is None
+        root, real_path = change.root, change.real_path
+        found = authors.suspects(calls, root, real_path, since, until, is_gone=is_gone)
         if found or os.path.exists(change.root):
             return found
         return [x for x in self._activities if change.root in x.saved and x.spans(since, until)]
@@ -112,17 +105,17 @@ class Provenance:
         if is_gone and not doers:  # a person may well rewrite what an agent left
             victims = authors.others(before.authors, _parties(suspects))
         by_command = any(call.is_command for call in suspects)
-        fate = authors.fate(
-            is_gone=is_gone, is_kept=is_kept, has_victims=bool(victims), by_command=by_command
-        )
+        if is_kept:
+            fate = Fate.CHANGED if by_command else Fate.EDITED
+        elif victims:
+            fate = Fate.LOST
+        else:
+            fate = Fate.DISCARDED if is_gone else Fate.OVERWRITTEN if by_command else Fate.EDITED
         owner = victims[0].handle if fate is Fate.LOST else before.owner
         self._vault.update(before, fate=fate, owner=owner)
         # A file that keeps most of its lines may yet have lost the few that were not committed.
-        if (
-            victims
-            and (is_gone or not _is_edited_in_place(change, suspects))
-            and not (is_kept and before.is_staged)
-        ):
+        is_replaced = is_gone or not _is_edited_in_place(change, suspects)
+        if victims and is_replaced and not (is_kept and before.is_staged):
             self.untold.append(Loss(before, victims, suspects, change.head))
         elif fate is Fate.DISCARDED:
             self.unverified.append(Loss(before, [], suspects, change.head))
@@ -152,9 +145,8 @@ class Provenance:
         else:
             likeliest = ((returning or writers)[0],)
             doubted = before.suspects if before and returning and carries_on else ()
-            after.suspects = (
-                doubted if len(scripts) > 1 else tuple(authors.others(doubted, likeliest))
-            )
+            remaining = tuple(authors.others(doubted, likeliest))
+            after.suspects = doubted if len(scripts) > 1 else remaining
         return reduce(authors.joined, reversed(likeliest), earlier)
 
     def _of_moved(self, after: Copy, suspects: list[Activity]) -> tuple[Party, ...]:
@@ -190,13 +182,10 @@ class Provenance:
         return [x for x in found if not (change.since and site.replica.context().owns(x.session))]
 
     def _find_site(self, root: str, _second: int) -> Site | None:
-        checkouts = self._sites.checkouts
-        checkout = checkouts.around(root)
-        return (
-            self._sites.at(checkout.root)
-            if checkout and checkouts.is_in_use(checkout.root)
-            else None
-        )
+        checkout = self._sites.checkouts.around(root)
+        if checkout and self._sites.checkouts.is_in_use(checkout.root):
+            return self._sites.at(checkout.root)
+        return None
 
 
 def _parties(suspects: list[Activity]) -> list[Party]:

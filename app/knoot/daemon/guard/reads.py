@@ -38,9 +38,8 @@ class Read(msgspec.Struct, omit_defaults=True):
         if self.since is None or self.was_refused:
             return False
         has_heard = self.was_told or self.met == self.since.by.session
-        return self.is_here or (
-            conflicts.same_line(self.since.by.place, self.place) and not has_heard
-        )
+        is_on_line = conflicts.same_line(self.since.by.place, self.place)
+        return self.is_here or (is_on_line and not has_heard)
 
 
 class Reads(msgspec.Struct):
@@ -75,9 +74,12 @@ class Reads(msgspec.Struct):
                 if _is_outdated_by(read, write, session):
                     self._outdate(read, write)
 
+    def __iter__(self) -> Iterator[Read]:
+        return itertools.chain.from_iterable(self.files.values())
+
     def check_tree(self, by: Party, since: int, now: datetime) -> None:
         """A peer has been running git in a tree. What that changed is logged as nobody's write."""
-        for read in (read for reads in self.files.values() for read in reads):
+        for read in self:
             if read.place.tree == by.place.tree and not read.is_here:
                 current = stamp(read.real_path)
                 if current != read.stamp and (current is None or current[1] >= since):
@@ -92,9 +94,7 @@ class Reads(msgspec.Struct):
         """Each stale read comes once as soon as it can, and once more with the next write."""
         if not self.has_news:
             return []
-        stale = [
-            x for reads in self.files.values() for x in reads if x.since and not x.was_reminded
-        ]
+        stale = [read for read in self if read.since and not read.was_reminded]
         due = [x for x in stale if x.agent == agent and (is_writing or not x.was_told)]
         for read in due:
             read.was_told, read.was_reminded, self.is_unsaved = True, is_writing, True

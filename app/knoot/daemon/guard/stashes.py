@@ -51,13 +51,8 @@ class Stashes:
             common = site.checkout.worktree.common_dir
             return any(checkout.worktree.common_dir == common for checkout in checkouts)
 
-        running = [
-            activity
-            for activity in self._activities
-            if activity.kind is Kind.UNREADABLE
-            and activity.spans(moment, moment)
-            and is_in_repository(activity)
-        ]
+        scripts = self._activities.running_at(moment, Kind.UNREADABLE)
+        running = list(filter(is_in_repository, scripts))
         stashing = sorted((x for x in running if x.stashes), key=lambda x: x.began)[-1:]
         ids = {activity.session for activity in stashing or running}
         session = site.replica.session(ids.pop()) if len(ids) == 1 else None

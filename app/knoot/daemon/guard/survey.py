@@ -11,6 +11,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from knoot.core import conflicts, leases
 from knoot.core.commands import MAX_RUNNING, Refused
 from knoot.daemon.guard.audit import Audit
@@ -34,20 +36,15 @@ FIRST_LOOK_NS = 10**9
 _MERGING = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
-class Survey:
-    def __init__(
-        self,
-        sites: Sites,
-        sessions: LocalSessions,
-        activities: Activities,
-        watchlist: Watchlist,
-        audit: Audit,
-    ) -> None:
-        self._sites, self._sessions, self._activities = sites, sessions, activities
-        self._watchlist, self._audit = watchlist, audit
-        self._wanted: set[str] = set()
-        self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._gone: dict[str, set[str]] = {}  # by root: deletions that are no news
+class Survey(Struct):
+    _sites: Sites
+    _sessions: LocalSessions
+    _activities: Activities
+    _watchlist: Watchlist
+    _audit: Audit
+    _wanted: set[str] = set()
+    _tasks: dict[str, asyncio.Task[None]] = {}
+    _gone: dict[str, set[str]] = {}  # by root: deletions that are no news
 
     async def after(self, activities: Iterable[Activity]) -> None:
         """Survey where they may have written. Waits for that only in small trees."""
@@ -129,12 +126,8 @@ class Survey:
         current, folder = own_stamp(real_path), real_path
         while (dated := own_stamp(folder)) is None:  # a removal dates the folder that it was in
             folder = os.path.dirname(folder)
-        running = [
-            activity
-            for activity in commands
-            if activity.spans(dated[1] if current else 0, dated[1])
-            and site.replica.session(activity.session)
-        ]
+        since, until = dated[1] if current else 0, dated[1]
+        running = [x for x in commands if x.spans(since, until) and site.replica.session(x.session)]
         if not running or self._watchlist.is_accounted_for(real_path):
             return ()
         for activity in self._activities:

@@ -13,13 +13,9 @@ from knoot.shell.effects import Effects
 
 
 def activity_of(
-    scope: Scope,
-    tool: ToolCall,
-    kind: Kind,
-    effects: Effects,
-    targets: list[Target],
-    is_refused: bool,
+    scope: Scope, tool: ToolCall, effects: Effects, targets: list[Target], *, is_refused: bool
 ) -> Activity:
+    kind = Kind.UNREADABLE if effects.is_partial else Kind.COMMAND if tool.is_command else Kind.EDIT
     stamps = {target.real_path: stamp(target.real_path) for target in targets}
     return Activity(
         scope.session.id,

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from knoot.core.commands import Keeping
 from knoot.core.state import put_newest
@@ -22,8 +23,7 @@ SAVE_SECONDS = 0.3
 MAX_ACCOUNTED = 20_000
 
 
-@dataclass
-class WatchedFile:
+class WatchedFile(Struct):
     root: str
     path: str
     stamp: Stamp
@@ -32,7 +32,7 @@ class WatchedFile:
     # Of the owner's last version, which after an intrusion is not this one.
     work_keeping: Keeping = "none"
     site: Site | None = None
-    owners: list[Owner] = field(default_factory=list)
+    owners: list[Owner] = []
     reported: set[Activity] | None = None  # who was running, if this version came as a loss
 
 
@@ -65,7 +65,7 @@ class Watchlist:
                     theirs = self._sites.of_tree(place.tree, joined)
                     sites[place.tree] = [home, theirs] if theirs else [home]
                 for site in sites[place.tree]:
-                    if owners.of_file(state, site.place, path):
+                    if site.owners(path):
                         on_disk = site.checkout.on_disk(path)
                         found[on_disk] = Target(site, path, on_disk)
         return found
@@ -116,8 +116,7 @@ class Watchlist:
         site, real_path = target.site, target.real_path
         before = self.files.get(real_path)
         watched = self.files[real_path] = WatchedFile(site.checkout.root, target.path, None, 0)
-        watched.site = site
-        watched.owners = owners.of_file(site.replica.state, site.place, target.path)
+        watched.site, watched.owners = site, site.owners(target.path)
         self._see(watched, real_path)
         if before and is_intrusion:
             watched.work_keeping = before.work_keeping

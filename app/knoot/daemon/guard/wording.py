@@ -3,9 +3,9 @@
 import os
 import shlex
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
 
 from knoot.core.events import ClaimDenied
+from knoot.core.grouping import grouped
 from knoot.core.narrate import who
 from knoot.core.state import Party
 from knoot.core.text import clean, count, duration, listing, word
@@ -15,6 +15,7 @@ from knoot.daemon.saving import versions
 from knoot.daemon.saving.copies import Copy
 from knoot.daemon.saving.vault import MAX_FILE_BYTES
 from knoot.daemon.workspace.checkouts import as_text
+from knoot.daemon.workspace.sites import Site
 from knoot.git.files import is_within, stamp
 from knoot.shell.effects import Move
 from knoot.wording.mail import path_argument
@@ -44,21 +45,16 @@ _HARMS = {
 }
 
 
-def lease_refusal(denials: Sequence[tuple[ClaimDenied, datetime]], outcome: str) -> str:
-    """Each denial comes with the time at its relay."""
-    by_holder: dict[Party, list[tuple[ClaimDenied, datetime]]] = {}
-    for denial in denials:
-        by_holder.setdefault(denial[0].holder, []).append(denial)
+def lease_refusal(denials: Sequence[tuple[Site, ClaimDenied]], outcome: str) -> str:
+    by_holder = grouped((denial.holder, (site, denial)) for site, denial in denials)
     lines = [_held(group) for group in list(by_holder.values())[:MAX_HOLDERS_SHOWN]]
     if len(by_holder) > MAX_HOLDERS_SHOWN:
         lines.append(f"Files of {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more holder')} too.")
 
-    first = denials[0][0]
-    ask = (
-        "or leave this file to that subagent"
-        if first.holder.session == first.session
-        else f'or ask them: knoot msg {first.holder.handle} "..."'
-    )
+    _, first = denials[0]
+    ask = f'or ask them: knoot msg {first.holder.handle} "..."'
+    if first.holder.session == first.session:
+        ask = "or leave this file to that subagent"
     lines.append(
         f"{outcome} Do not change the file another way, such as with a script. "
         f"You will be told when it is free. Until then work on other files, {ask}. "
@@ -67,10 +63,10 @@ def lease_refusal(denials: Sequence[tuple[ClaimDenied, datetime]], outcome: str)
     return "knoot: " + "\n".join(lines)
 
 
-def _held(denials: Sequence[tuple[ClaimDenied, datetime]]) -> str:
-    first, now = denials[0]
-    paths = listing([word(denial.path) for denial, _ in denials], most=3)
-    left = max(denial.expires for denial, _ in denials) - now
+def _held(denials: Sequence[tuple[Site, ClaimDenied]]) -> str:
+    site, first = denials[0]
+    paths = listing([word(denial.path) for _, denial in denials], most=3)
+    left = max(denial.expires for _, denial in denials) - site.replica.now()
     return (
         f"{paths} {'is' if len(denials) == 1 else 'are'} held by "
         f"{named(first.holder, first.place)}. "
@@ -121,12 +117,8 @@ def stash_note(clash: Clash, by: str) -> str:
 
 
 def sweep_note(clash: Clash, cwd: str) -> str:
-    return " ".join(
-        [
-            f"`git {clash.action.name}` takes in another's work. {_whose(clash)}",
-            _narrower(clash, cwd),
-        ]
-    )
+    opening = f"`git {clash.action.name}` takes in another's work."
+    return f"{opening} {_whose(clash)} {_narrower(clash, cwd)}"
 
 
 def _stakes(clash: Clash) -> str:
@@ -137,9 +129,8 @@ def _stakes(clash: Clash) -> str:
             f"stash {clash.stash[:10]} is not yours, since all worktrees share one list of them. "
             f"It was made by {named(maker, clash.site.place)}, and holds {_files(clash.theirs)}."
         )
-    whose = (
-        "another session's" if any(x.party.session for x in clash.theirs.values()) else "a person's"
-    )
+    is_agents = any(owner.party.session for owner in clash.theirs.values())
+    whose = "another session's" if is_agents else "a person's"
     harm = _HARMS.get(action.name, "discard") if action.reach else "replace"
     harm = {Move.SWEEP: "sweep in", Move.UNSTASH: "overwrite"}.get(action.move, harm)
     return f"it would {harm} {whose} work in this working tree. {_whose(clash)}"
@@ -209,7 +200,7 @@ def work_lost(copies: Sequence[Copy], root: str, doers: Sequence[Party], *, to_p
     names = " and ".join(map(who, doers))
     during = f"a call of {names} was running" if doers else "no session had a call running"
     whose = "Uncommitted work that no agent wrote" if to_person else "Your uncommitted work"
-    return f"{whose} was {_befallen(copies, root)} while {during}. {_way_back(copies, root)}"
+    return f"{whose} was {_fate(copies, root)} while {during}. {_way_back(copies, root)}"
 
 
 def work_destroyed(copies: Sequence[Copy], root: str, victim: Party, doer: Party) -> str:
@@ -217,7 +208,7 @@ def work_destroyed(copies: Sequence[Copy], root: str, victim: Party, doer: Party
     is_peer = victim.session and victim.handle != doer.handle
     say_so = f'say so: knoot msg {victim.handle} "..."' if is_peer else "tell your user."
     return (
-        f"Uncommitted work of {who(victim)} was {_befallen(copies, root)} during your call. "
+        f"Uncommitted work of {who(victim)} was {_fate(copies, root)} during your call. "
         f"{_way_back(copies, root)} If you did that by mistake, put it right and {say_so}"
     )
 
@@ -227,7 +218,7 @@ def work_committed(copies: Sequence[Copy], root: str, doer: Party) -> str:
     return f"Changes that no agent wrote were committed during a call of {who(doer)}, in {files}."
 
 
-def _befallen(copies: Sequence[Copy], root: str) -> str:
+def _fate(copies: Sequence[Copy], root: str) -> str:
     is_removed = not any(os.path.lexists(copy.real_path) for copy in copies)
     paths = dict.fromkeys(_from(root, copy.real_path) for copy in copies)
     return f"{'removed' if is_removed else 'discarded'} in {_files(paths)}"
@@ -238,10 +229,8 @@ def _way_back(copies: Sequence[Copy], root: str) -> str:
     unsaved = [_from(root, copy.real_path) for copy in copies if not copy.digest]
     sentences = [f"No copy of {_files(unsaved)} could be saved."] * bool(unsaved)
     if len(saved) > MAX_SHOWN:
-        folder = os.path.commonpath([*saved]) or "."
-        sentences += [
-            f"`knoot rescue {path_argument(folder)} --restore` puts the saved files back."
-        ]
+        folder = path_argument(os.path.commonpath([*saved]) or ".")
+        sentences += [f"`knoot rescue {folder} --restore` puts the saved files back."]
     elif saved:
         commands = ", ".join(_restoring(path, saved[path]) for path in sorted(saved))
         sentences += [f"It is saved. To put it back: {commands}."]
@@ -261,9 +250,8 @@ def _from(folder: str, real_path: str) -> str:
 def stale_note(reads: Sequence[Read]) -> str:
     lines = [_stale(read) for read in reads[:MAX_SHOWN]]
     if rest := [read.path for read in reads[MAX_SHOWN:]]:
-        lines.append(
-            f"Peers have changed {count(len(rest), 'more file')} that you read: {_files(rest)}."
-        )
+        more = count(len(rest), "more file")
+        lines.append(f"Peers have changed {more} that you read: {_files(rest)}.")
     return "\n".join(lines)
 
 
@@ -283,7 +271,6 @@ def _stale(read: Read) -> str:
     if read.is_here:
         return text + ("" if read.since.removed else " Read it again before you rely on it.")
     if stamp(read.real_path) != read.stamp:
-        return (
-            f"{text} Your copy has changed too: read it again, to see if their change is here yet."
-        )
+        advice = "read it again, to see if their change is here yet"
+        return f"{text} Your copy has changed too: {advice}."
     return f"{text} That change is not here yet: it comes when they push and you pull or merge."

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec import Struct
@@ -18,7 +17,7 @@ from knoot.core.state import Change, fold, write_key
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.sync.link import TOO_OLD
-from knoot.daemon.workspace import owners, review
+from knoot.daemon.workspace import review
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions, Slot
@@ -41,6 +40,9 @@ class FirstWrite(Struct, frozen=True):
     real_path: str
     before: Stamp
 
+    def is_part_of(self, command: Activity) -> bool:
+        return self.call == command.call and self.real_path in command.targets
+
 
 class PendingWrites(Struct):
     firsts: dict[tuple[str, str], FirstWrite] = {}  # by agent and real path
@@ -61,8 +63,7 @@ class PendingWrites(Struct):
 PENDING = Slot(PendingWrites)
 
 
-@dataclass
-class Writes:
+class Writes(Struct):
     sites: Sites
     sessions: LocalSessions
     activities: Activities
@@ -182,8 +183,7 @@ class Writes:
 
     async def _log_write(self, call: Activity, target: Target, *, only_lapsed: bool) -> None:
         site, real_path = target.site, target.real_path
-        found = owners.of_file(site.replica.state, site.place, target.path)
-        holders = {owner.party.session for owner in found if owner.is_holder}
+        holders = {owner.party.session for owner in site.owners(target.path) if owner.is_holder}
         is_ours = holders <= {site.replica.key_of(call.session)}
         if (holders and only_lapsed) or not is_ours or not site.replica.session(call.session):
             return

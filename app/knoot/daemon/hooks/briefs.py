@@ -88,9 +88,8 @@ class _Nearness:
 
     def of(self, path: str) -> int:
         shared = sum(parent in self._ancestors for parent in _parents(path))
-        return (
-            shared + 10 * (posixpath.dirname(path) in self._folders) + 100 * (path in self._files)
-        )
+        is_in_folder = posixpath.dirname(path) in self._folders
+        return shared + 10 * is_in_folder + 100 * (path in self._files)
 
     def nearest_first(self, paths: Iterable[str]) -> list[str]:
         return sorted(paths, key=self.of, reverse=True)
@@ -105,13 +104,8 @@ def _peer(state: State, session: Session, writes: Sequence[Write]) -> Peer:
     leases = state.leases_of(session)
     held = list(dict.fromkeys(lease.path for lease in leases))
     written = [write.path for write in writes if write.by.session == session.key]
-    return Peer(
-        session,
-        held,
-        written,
-        roster.tag_of(state, session.key).description,
-        max((lease.id for lease in leases), default=0),
-    )
+    newest_lease = max((lease.id for lease in leases), default=0)
+    return Peer(session, held, written, roster.tag_of(state, session.key).description, newest_lease)
 
 
 def _seen(session: Session) -> PeerSeen:

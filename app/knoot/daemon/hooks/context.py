@@ -3,8 +3,9 @@
 import logging
 import os
 import sqlite3
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.agents.base import Moment
 from knoot.core.state import nfc
@@ -28,8 +29,7 @@ MAX_NOTES_CHARS = 3_000
 _SAYING = Slot(set[tuple[str, str]])  # notes that await a receipt
 
 
-@dataclass
-class Context:
+class Context(Struct):
     sessions: LocalSessions
     syncers: Syncers
     notices: Notices
@@ -117,15 +117,8 @@ class Context:
             budget=budget,
         )
         if text:
-            hook.on_receipt.append(partial(_settle_brief, briefed, replica.key, before))
+            hook.unless_printed(partial(briefed.update, {replica.key: before}))
         return text
-
-
-def _settle_brief(
-    briefed: dict[str, Briefed], key: str, before: Briefed, was_printed: bool
-) -> None:
-    if not was_printed:
-        briefed[key] = before
 
 
 def _takes_mail(hook: Hook) -> bool:
@@ -146,12 +139,8 @@ async def _letters(hook: Hook) -> list[inbox.Delivery]:
     if not hook.call.agent and hook.call.moment is not Moment.SESSION_START:
         for site in scope.joined.values():
             await turns.compete(site, session.id, busy_for=turns.busy_for(session))
-    return [
-        delivery
-        for site in scope.joined.values()
-        for delivery in inbox.waiting(site, session.id)
-        if session.reader_of(delivery.letter) == scope.agent
-    ]
+    waiting = (x for site in scope.joined.values() for x in inbox.waiting(site, session.id))
+    return [delivery for delivery in waiting if session.reader_of(delivery.letter) == scope.agent]
 
 
 async def _deliver(hook: Hook, letters: list[inbox.Delivery], room: int) -> str:

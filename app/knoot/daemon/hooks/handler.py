@@ -1,14 +1,15 @@
 """A hook from its event to its answer: the steps, in order."""
 
 import logging
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.agents.base import Answer, Moment
 from knoot.core.commands import Refused
 from knoot.daemon.guard.calls import Guard
 from knoot.daemon.guard.gate import REFUSED_ONCE, RefusedOnce
-from knoot.daemon.hooks import intents, repeats, wording
+from knoot.daemon.hooks import repeats, wording
 from knoot.daemon.hooks.context import Context
 from knoot.daemon.hooks.hook import Hook
 from knoot.daemon.hooks.lifecycle import Lifecycle
@@ -24,8 +25,7 @@ _ENDINGS = (Moment.STOP, Moment.INTERRUPTED, Moment.TURN_FAILED)
 _SUBAGENT_ENDINGS = (Moment.SUBAGENT_STOP, Moment.INTERRUPTED, Moment.TURN_FAILED)
 
 
-@dataclass
-class HookHandler:
+class HookHandler(Struct):
     guard: Guard
     renewer: LeaseRenewer
     lifecycle: Lifecycle
@@ -42,7 +42,7 @@ class HookHandler:
             await (self.lifecycle.wind_up(scope) if hook.bot else self.lifecycle.end(scope))
             return Response(b"")
         if call.moment is Moment.PROMPT and not (call.agent or call.is_machine_made):
-            intents.note(scope, call.prompt)
+            self.lifecycle.note_intent(scope, call.prompt)
         if scope.joined:
             self.guard.get_ready()
         await scope.announce()

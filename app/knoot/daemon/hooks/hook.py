@@ -1,8 +1,9 @@
 """One hook on its way through the daemon, with the answer that it has so far."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Protocol
+
+from msgspec import Struct, field
 
 from knoot.agents.base import Answer, HookCall, Moment
 from knoot.core.entries import Entry
@@ -18,17 +19,19 @@ class Screen(Protocol):
     def may_remember(self, memory: RepoMemory, entry: Entry) -> bool: ...
 
 
-@dataclass(slots=True)
-class Hook:
+class Hook(Struct):
     call: HookCall
     scope: Scope
     bot: Screen | None = None  # whose host starts and ends its turns, and whom no person watches
     answer: Answer = field(default_factory=Answer)
     # Nothing counts as said until the client has printed it. Each is called with whether it did.
-    on_receipt: list[Callable[[bool], None]] = field(default_factory=list)
+    on_receipt: list[Callable[[bool], None]] = []
     is_late: bool = False  # an answer has gone out before the work was done
     was_refusal_heard: bool = False  # in that answer
 
     @property
     def starts_turn(self) -> bool:
         return self.call.moment in (Moment.SESSION_START, Moment.PROMPT)
+
+    def unless_printed(self, undo: Callable[[], None]) -> None:
+        self.on_receipt.append(lambda was_printed: None if was_printed else undo())

@@ -3,8 +3,9 @@
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from knoot.agents import intent
 from knoot.agents.base import HookCall, Moment
@@ -28,8 +29,7 @@ from knoot.daemon.workspace.sites import Sites
 MAX_COMMAND_CHARS = 20_000
 
 
-@dataclass
-class Lifecycle:
+class Lifecycle(Struct):
     sites: Sites
     sessions: LocalSessions
     clients: ClientProcesses
@@ -61,6 +61,19 @@ class Lifecycle:
             case Moment.BEFORE_TOOL if not call.agent:
                 session.record.turn_is_over = False
         _note_tools(scope, call)
+
+    def note_intent(self, scope: Scope, prompt: str) -> None:
+        """For a session's own prompt, once it is known which repository that is about."""
+        if scope.variables.get("KNOOT_INTENT", "").lower() in ("off", "0"):
+            return
+        record, checkout = scope.session.record, scope.home.checkout if scope.home else None
+        if checkout:
+            prompt = prompt.replace(f"{checkout.root}/", "")  # a dropped file has its whole path
+
+        def is_tracked(path: str) -> bool:
+            return checkout is not None and checkout.ignores.get().index.knows(path)
+
+        record.intent = intent.intent_of(prompt, is_tracked) or record.intent
 
     async def prepare_to_stop(self, scope: Scope, call: HookCall) -> None:
         """Account for the turn's calls, since what they did may be a reason to go on."""

@@ -1,8 +1,9 @@
 """What a hook tells the person: a call that went unchecked, and coordination going off or on."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from knoot.agents.base import Moment
 from knoot.core.text import size_in_answer
@@ -18,8 +19,7 @@ from knoot.machine import private_relay
 from knoot.shim.alarm import Told
 
 
-@dataclass
-class Notices:
+class Notices(Struct):
     home: str
     sites: Sites
     syncers: Syncers
@@ -64,7 +64,7 @@ class Notices:
                 said.insert(0, f"knoot: {wording.off(cause) if cause else wording.BACK_ON}")
             hook.on_receipt.append(partial(_settle_cause, told, cause))
         if news := self.person.take(scope.trees):
-            hook.on_receipt.append(partial(self._settle_news, scope.trees[0], news))
+            hook.unless_printed(partial(self.person.put_back, scope.trees[0], news))
         answer.for_person = "\n".join(filter(None, [*said, answer.for_person, *news]))
 
     def _warning(self, hook: Hook) -> str:
@@ -85,10 +85,6 @@ class Notices:
             return True
         checkout = self.sites.checkouts.around(scope.real_cwd)
         return checkout is not None and checkout.tree in self.sites.checkouts.known
-
-    def _settle_news(self, root: str, news: list[str], was_printed: bool) -> None:
-        if not was_printed:
-            self.person.put_back(root, news)
 
 
 def _why_off(scope: Scope) -> str:

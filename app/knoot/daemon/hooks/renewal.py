@@ -4,23 +4,25 @@ import asyncio
 import logging
 import re
 import time
-from collections import defaultdict
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from knoot.agents.base import HookCall, ToolCall
-from knoot.core.commands import Claim, Refused, Release
+from knoot.core.commands import Refused, Release
 from knoot.core.events import ReleaseReason
-from knoot.core.state import Lease, Place, put_newest
+from knoot.core.grouping import grouped
+from knoot.core.state import Lease, put_newest
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard.writes import PENDING, Writes
 from knoot.daemon.hooks.work import WORK, Call, Job, Work
 from knoot.daemon.messaging.turns import APPROVAL_SECONDS, SLACK_SECONDS
+from knoot.daemon.sync.mirror import claim_for
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace import processes
 from knoot.daemon.workspace.activity import Activities, Activity
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import MAX_TRACKED, LocalSession, LocalSessions
-from knoot.daemon.workspace.sites import Sites, batch_size
+from knoot.daemon.workspace.sites import Sites, in_frames
 from knoot.shim.cold_start import is_paused
 
 log = logging.getLogger(__name__)
@@ -35,13 +37,12 @@ SLOWEST_LOOK_SECONDS = 2
 RENEWAL_SECONDS = 30
 
 
-@dataclass
-class LeaseRenewer:
+class LeaseRenewer(Struct):
     sites: Sites
     sessions: LocalSessions
     activities: Activities
     writes: Writes
-    _tasks: dict[str, asyncio.Task[None]] = field(default_factory=dict)
+    _tasks: dict[str, asyncio.Task[None]] = {}
 
     # What hooks report
 
@@ -72,18 +73,18 @@ class LeaseRenewer:
             return
         if not any(activity.outlives_call for activity in self._activities(session, call)):
             return
-        is_found = await self._adopt(
-            session, call, is_detached=True, is_declared=tool.in_background
-        )
-        if tool.in_background and not is_found and not call.only_waits:
+        is_declared = tool.in_background
+        is_found = await self._adopt(session, call, is_detached=True, is_declared=is_declared)
+        if is_declared and not is_found and not call.only_waits:
             work.vouched_until = time.time() + TRUST_SECONDS
             PENDING.of(session).set_aside(call.agent, call.id)
 
     async def stop(self, session: LocalSession, call: HookCall) -> None:
         """The turn is ending. A command whose end was never reported may still be running."""
         work = WORK.of(session)
-        for open_call in work.take_calls("", *_finished_subagents(session)):
-            await self._adopt(session, open_call)
+        finished = [agent for agent, runs in session.record.subagents.items() if not runs]
+        for open_call in work.take_calls("", *finished):
+            await self._adopt(session, open_call, is_detached=False, is_declared=False)
         _drop_finished(work)
         if call.background_commands == 0:
             work.jobs = [job for job in work.jobs if not job.is_declared]
@@ -134,7 +135,7 @@ class LeaseRenewer:
     async def _look(self, session: LocalSession) -> None:
         work = WORK.of(session)
         for call in work.take_overdue(time.time()):
-            await self._adopt(session, call)
+            await self._adopt(session, call, is_detached=False, is_declared=False)
         _drop_finished(work)
         if is_paused():
             return
@@ -161,12 +162,7 @@ class LeaseRenewer:
             await self.release(scope, reason)
 
     async def _adopt(
-        self,
-        session: LocalSession,
-        call: Call,
-        *,
-        is_detached: bool = False,
-        is_declared: bool = False,
+        self, session: LocalSession, call: Call, *, is_detached: bool, is_declared: bool
     ) -> bool:
         """Follow the processes that a call has left running. Returns whether there are any."""
         if not call.is_shell:
@@ -199,10 +195,6 @@ def _key(scope: Scope, tool: ToolCall) -> str:
     return f"{scope.agent} {tool.id or hash(tool.shell or tool.name)}"
 
 
-def _finished_subagents(session: LocalSession) -> list[str]:
-    return [agent for agent, is_running in session.record.subagents.items() if not is_running]
-
-
 def _drop_finished(work: Work) -> None:
     for job in work.jobs:
         job.processes = [x for x in job.processes if x.is_in_sight and x.is_alive()]
@@ -217,22 +209,14 @@ def _is_busy(session: LocalSession) -> bool:
 def _renew(replica: Replica, session_id: str) -> None:
     """By claiming them again, which holds even for a file that someone is waiting for."""
     me = replica.session(session_id)
-    due: dict[tuple[str, Place, bool], list[Lease]] = defaultdict(list)
-    for lease in replica.state.leases_of(me) if me else ():
+
+    def is_due(lease: Lease) -> bool:
         left = (lease.expires - replica.now()).total_seconds()
-        if 0 < left < min(RENEWAL_SECONDS, lease.seconds * 2 / 3):
-            due[lease.agent, lease.place, lease.strict].append(lease)
-    for (agent, place, strict), leases in due.items():
-        size = batch_size(lease.path for lease in leases)
-        for start in range(0, len(leases), size):
-            batch = leases[start : start + size]
-            claim = Claim(
-                session=session_id,
-                agent=agent,
-                place=place,
-                paths=[lease.path for lease in batch],
-                seconds=batch[0].seconds,
-                strict=strict,
-                soft=[lease.path for lease in batch if lease.soft],
-            )
-            replica.post(claim)
+        return 0 < left < min(RENEWAL_SECONDS, lease.seconds * 2 / 3)
+
+    due = filter(is_due, replica.state.leases_of(me) if me else ())
+    alike = grouped(((lease.agent, lease.place, lease.strict), lease) for lease in due)
+    for batch in (batch for leases in alike.values() for batch in in_frames(leases)):
+        claim = claim_for(session_id, batch, "ask")
+        claim.seconds = batch[0].seconds
+        replica.post(claim)

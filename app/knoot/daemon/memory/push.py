@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from knoot.agents.base import HookCall, Moment
 from knoot.core.entries import Entry
@@ -30,16 +31,15 @@ GIVEN = SavedSlot(dict[str, bool], "given")
 _PATH = re.compile(r"\w[\w.-]*(?:/[\w.-]*\w)+")
 
 
-@dataclass
-class Offer:
+class Offer(Struct):
     """What a hook could say, most wanted first."""
 
     scope: Scope
     syncers: Syncers
     may_have: Callable[[RepoMemory, Entry], bool] | None  # None if it may have all
-    found: list[tuple[Site, Found]] = field(default_factory=list)
+    found: list[tuple[Site, Found]] = []
     more: int = 0
-    taken: list[str] = field(default_factory=list)
+    taken: list[str] = []
 
     def __bool__(self) -> bool:
         return bool(self.found)

@@ -5,13 +5,14 @@ from msgspec import Struct
 from knoot.api.chat import Background
 from knoot.api.mail import Mail
 from knoot.core import conflicts, mail
-from knoot.core.commands import Claim, MarkRead
+from knoot.core.commands import MarkRead
 from knoot.core.state import Letter, Stake
 from knoot.core.teamwork.view_types import AskView
 from knoot.core.teamwork_state import Cause
 from knoot.core.text import count, size_in_answer
 from knoot.daemon.messaging import catching_up, letters
 from knoot.daemon.messaging.wording import QUOTING
+from knoot.daemon.sync.mirror import claim_for
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.daemon.workspace.sessions import LocalSession
 from knoot.daemon.workspace.sites import Site
@@ -43,16 +44,7 @@ class Delivery(Struct, frozen=True):
         """Someone else got the file before this waiter heard that it was free."""
         replica, letter = self.site.replica, self.letter
         if letter.kind == "freed" and conflicts.blockers(replica.state, self._stake):
-            replica.post(
-                Claim(
-                    session=self.reader.session,
-                    agent=letter.agent,
-                    place=self.site.place,
-                    paths=[letter.path],
-                    mode="await",
-                    strict=self._stake.strict,
-                )
-            )
+            replica.post(claim_for(self.reader.session, [self._stake], "await"))
 
     @property
     def _stake(self) -> Stake:
@@ -86,19 +78,15 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
     """The text of as many letters as fit, most urgent first, and which those are."""
     lines: list[str] = []
     ordered = by_urgency(deliveries)
-    for before, delivery in zip([None, *ordered], ordered, strict=False):
+    for before, delivery in zip([None, *(x.letter for x in ordered)], ordered, strict=False):
         letter = delivery.letter
-        is_like_last = before and (before.letter.loss, before.letter.kind) == (
-            letter.loss,
-            letter.kind,
-        )
-        text = (
-            wording.another_loss(letter)
-            if letter.loss and is_like_last
-            else wording.text(delivery.mail)
-        )
-        if is_like_last and before and letter.loss and before.letter.path == letter.path:
+        is_like_last = before and (before.loss, before.kind) == (letter.loss, letter.kind)
+        if not (before and letter.loss and is_like_last):
+            text = wording.text(delivery.mail)
+        elif before.path == letter.path:
             text = "That has happened to it once more."
+        else:
+            text = wording.another_loss(letter)
         room -= size_in_answer(text)
         if room < 0:
             break
@@ -110,17 +98,14 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
         lines.append(f'{TRUST_NOTE} Reply with: knoot msg HANDLE "..."')
     elif any(delivery.letter.kind in QUOTING for delivery in sent):
         lines.append(TRUST_NOTE)
-    if len(sent) < len(ordered):
-        lines.append(
-            f"{count(len(ordered) - len(sent), 'more letter')} to follow, or run `knoot inbox`."
-        )
+    if rest := len(ordered) - len(sent):
+        lines.append(f"{count(rest, 'more letter')} to follow, or run `knoot inbox`.")
     return "knoot: " + "\n".join(lines), sent
 
 
 async def backgrounds(deliveries: list[Delivery]) -> dict[str, Background]:
-    return await catching_up.for_letters(
-        [(x.site.replica, x.mailbox, x.letter) for x in deliveries]
-    )
+    mailed = [(x.site.replica, x.mailbox, x.letter) for x in deliveries]
+    return await catching_up.for_letters(mailed)
 
 
 class Receipt:
@@ -136,9 +121,8 @@ class Receipt:
         for delivery in self._deliveries:
             site = delivery.site
             site.replica.delivering.discard(_tag(delivery))
-            reads.setdefault(site.replica.key, (site, delivery.reader))[1].ids.append(
-                delivery.letter.id
-            )
+            _, read = reads.setdefault(site.replica.key, (site, delivery.reader))
+            read.ids.append(delivery.letter.id)
         if was_printed:
             for site, read in reads.values():
                 site.replica.post(read)

@@ -77,9 +77,8 @@ async def report(scope: Scope, call: HookCall) -> None:
         elif call.moment is Moment.SESSION_START and call.source in ("startup", "resume", "clear"):
             await replica.tell(Turn(session=record.id, state="finished"))
         elif call.moment is Moment.PROMPT or (me.is_idle and call.moment in _AT_WORK):
-            await replica.tell(
-                Turn(session=record.id, state="started", by_person=is_by_person(call))
-            )
+            by_person = is_by_person(call)
+            await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
         if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
             await replica.tell(Progress(session=record.id, busy_for=busy_for(scope.session)))
 

@@ -71,17 +71,12 @@ class Wakers:
 
     def tend(self, replica: Replica) -> None:
         """Say of a session that nothing is there to wake that it cannot be woken."""
-        self._woken = {
-            key: at for key, at in self._woken.items() if uptime() - at < RECHECK_SECONDS
-        }
+        recent = ((key, at) for key, at in self._woken.items() if uptime() - at < RECHECK_SECONDS)
+        self._woken = dict(recent)
         for session in replica.own_sessions():
             key = session_id(session.key)
-            if (
-                session.wakers
-                and session.client != BOT
-                and key not in self._parked
-                and key not in self._woken
-            ):
+            is_attended = key in self._parked or key in self._woken
+            if session.wakers and session.client != BOT and not is_attended:
                 replica.post(Turn(session=key, state="finished"))
 
     def close(self) -> None:
@@ -120,9 +115,8 @@ class Wakers:
         session, replica = scope.session, site.replica
         if session.record.wakes >= MAX_WAKES or (me := replica.session(session.id)) is None:
             return ""
-        verifier = Verifier(
-            self._syncers.of(replica.link.access), replica, self._settings.get().allowed
-        )
+        syncer = self._syncers.of(replica.link.access)
+        verifier = Verifier(syncer, replica, self._settings.get().allowed)
         calls = _Calls(verifier, me, self._allowed(site))
         waiting: list[Ticket | Letter] = [*replica.state.teamwork.tickets.values()]
         waiting += replica.unread(me.key)

@@ -1,5 +1,7 @@
 """Keeping a copy of whatever git could not give back.
 
 Nothing here asks whose work a file is, so saving goes on when owners or the relay are unknown.
-`watcher` says what changed, `tree` decides what needs a copy, and `vault` stores it.
+`saver` is the way in, with a `tree` for each working tree. That decides what needs a copy, by what
+the `watcher` says has changed, the tree's `layout`, and git's `staging`. `versions` has the present
+`copies` of a tree's files, and the `vault` stores them all.
 """

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
+
+from msgspec import Struct
 
 from knoot.core.commands import Keeping
 from knoot.core.state import Party
@@ -41,8 +42,7 @@ GONE = (Fate.LOST, Fate.DISCARDED)
 _DESTROYED = (*GONE, Fate.OVERWRITTEN)
 
 
-@dataclass(eq=False, slots=True)
-class Copy:
+class Copy(Struct, eq=False):
     root: str
     real_path: str
     stamp: Stamp  # of the file, when it was last seen with this content
@@ -77,9 +77,8 @@ def by_worth(past: Iterable[Copy]) -> list[Copy]:
     depths: Counter[tuple[str, int]] = Counter()
 
     def worth(copy: Copy) -> tuple[int, int]:
-        rank = (
-            2 if copy.origin is Origin.INTRUDER or copy.fate not in GONE else GONE.index(copy.fate)
-        )
+        is_gone_work = copy.fate in GONE and copy.origin is not Origin.INTRUDER
+        rank = GONE.index(copy.fate) if is_gone_work else 2
         depth = depths[copy.real_path, rank] = depths[copy.real_path, rank] + 1
         return rank if depth <= MAX_LOSSES_OF_A_FILE else 2, depth
 
@@ -93,11 +92,8 @@ def to_restore(past: Sequence[Copy], writer: str, caller: str) -> Copy:
     counts, so a repeat picks the same copy.
     """
     last = max(past, key=lambda copy: copy.restored or 0)
-    since = [
-        copy
-        for copy in past
-        if copy.origin is not Origin.REPLACED and (copy.lost or 0) > (last.restored or 0)
-    ]
+    candidates = [copy for copy in past if copy.origin is not Origin.REPLACED]
+    since = [copy for copy in candidates if (copy.lost or 0) > (last.restored or 0)]
     work = [copy for copy in since if copy.origin is Origin.WORK]
     # The index loses its version together with the tree, whose version is the later one.
     in_tree = _recent([copy for copy in work if not copy.is_staged])
@@ -116,11 +112,8 @@ def missed(chosen: Iterable[Copy], reworked: Container[str]) -> list[Copy]:
     What their own authors destroyed counts only if that was the last mishap, and they have not
     `reworked` the file since.
     """
-    destroyed = [
-        x
-        for x in chosen
-        if x.fate in _DESTROYED and (x.origin is not Origin.REPLACED or x.restored)
-    ]
+    candidates = [copy for copy in chosen if copy.origin is not Origin.REPLACED or copy.restored]
+    destroyed = [copy for copy in candidates if copy.fate in _DESTROYED]
     destroyed = _recent(sorted(destroyed, key=lambda copy: -(copy.lost or 0)))
     times = [copy.lost or 0 for copy in destroyed]
     began = next((x for x, y in pairwise([*times, 0]) if x - y > MISHAP_SECONDS), 0)

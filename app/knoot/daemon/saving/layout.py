@@ -20,9 +20,8 @@ _GENERATED_NAMES = """
     bower_components build coverage dist htmlcov node_modules obj target vendor venv
 """
 GENERATED_NAMES = frozenset(_GENERATED_NAMES.split())
-GENERATED_ENDINGS = (
-    *(".a", ".class", ".d", ".dll", ".dylib", ".o", ".obj", ".pyc", ".so", ".swp", ".tsbuildinfo"),
-)
+_GENERATED_ENDINGS = ".a .class .d .dll .dylib .o .obj .pyc .so .swp .tsbuildinfo"
+GENERATED_ENDINGS = tuple(_GENERATED_ENDINGS.split())
 
 
 def is_generated(name: str, *, is_folder: bool) -> bool:
@@ -91,11 +90,8 @@ class Layout:
         return is_worktree or self.relative(nested) in submodules(self.worktree.root)
 
     def note_nested(self, folders: Iterable[str]) -> None:
-        found = {
-            *self.nested,
-            *folders,
-            *(f"{self.worktree.root}/{x}" for x in submodules(self.worktree.root)),
-        }
+        inner = (f"{self.worktree.root}/{path}" for path in submodules(self.worktree.root))
+        found = {*self.nested, *folders, *inner}
         self.nested = {folder: self._is_related(folder) for folder in found if is_root(folder)}
 
     def folders(self, top: str) -> Iterator[str]:

@@ -4,13 +4,15 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from knoot.core.commands import Keeping
 from knoot.daemon.clock import uptime
 from knoot.daemon.saving.copies import Copy, Fate
 from knoot.daemon.saving.layout import Layout
-from knoot.daemon.saving.tree import SavedTree
+from knoot.daemon.saving.tree import Round, SavedTree
 from knoot.daemon.saving.vault import Vault, tolerating
 from knoot.daemon.saving.versions import Change, Versions
 from knoot.daemon.saving.watcher import Watcher
@@ -24,20 +26,17 @@ IDLE_SECONDS = 3_600
 PRUNE_SECONDS = 3_600
 
 
-@dataclass
-class Shortfall:
+class Shortfall(Struct):
     """What has no copy, though git could not give it back."""
 
-    files: dict[str, Keeping] = field(default_factory=dict)  # by real path
-    crowded_out: set[str] = field(default_factory=set)
+    files: dict[str, Keeping] = {}  # by real path
+    crowded_out: set[str] = set()
     is_late: bool = False  # so there may be others
     has_failed: bool = False  # so any of them may be missing from the index
-    ignored: set[str] = field(default_factory=set)  # too big, and a command is seen to reach them
+    ignored: set[str] = set()  # too big, and a command is seen to reach them
 
     def __bool__(self) -> bool:
-        return bool(
-            self.files or self.crowded_out or self.ignored or self.is_late or self.has_failed
-        )
+        return any(astuple(self))
 
     def reasons(self) -> dict[str, str]:
         crowded_out = dict.fromkeys(self.crowded_out, "crowded_out")
@@ -53,7 +52,7 @@ class Saver:
         self._pruned = uptime() - PRUNE_SECONDS
         self._setbacks = 0
 
-    def start(self, roots: Iterable[str]) -> list[asyncio.Future[None]]:
+    def start(self, roots: Iterable[str]) -> list[Round]:
         """Begin to save the files that have been touched, in the trees that are watched."""
         trees = [tree for tree in self.within(roots) if tree.can_watch]
         return [tree.catch_up() for tree in self._behind(trees, even_by_head=False)]
@@ -195,7 +194,6 @@ async def _catch_up(tree: SavedTree) -> None:
     if not with_git.done():
         without_git = asyncio.create_task(tree.catch_up_without_git())
         try:
-            either: list[asyncio.Future[None]] = [with_git, without_git]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([with_git, without_git], return_when=asyncio.FIRST_COMPLETED)
         finally:
             without_git.cancel()

@@ -26,6 +26,7 @@ from knoot.git.process import GitFailed
 from knoot.git.worktree import Worktree
 
 T = TypeVar("T")
+Round = asyncio.Future[None]  # one pass over what has changed
 log = logging.getLogger(__name__)
 
 # Past this many touched files, one `git status` is cheaper than looking each up in the index.
@@ -55,7 +56,7 @@ class SavedTree:
         self._index: object = None
         self._watched_as: object = None  # what `_setting` was then
         self._task: asyncio.Task[None] | None = None
-        self._next_round: asyncio.Future[None] | None = None
+        self._next_round: Round | None = None
 
     @property
     def worktree(self) -> Worktree:
@@ -73,7 +74,7 @@ class SavedTree:
         touched = self._touched
         if self._task or touched.files or touched.new_folders or not touched.is_complete:
             return True
-        if self._strays() or self._index != self._index_stamp():
+        if self._unreported() or self._index != self._index_stamp():
             return True
         if even_by_head and self._scanned != self._basis():
             return True
@@ -83,7 +84,7 @@ class SavedTree:
     def is_named(self, real_path: str) -> bool:
         return real_path in self._named
 
-    def catch_up(self) -> asyncio.Future[None]:
+    def catch_up(self) -> Round:
         """Done once a whole round that began after this call is. It is shared: do not cancel it."""
         self._next_round = self._next_round or asyncio.get_running_loop().create_future()
         self._task = self._task or asyncio.create_task(self._keep_up())
@@ -92,7 +93,7 @@ class SavedTree:
     async def catch_up_without_git(self) -> None:
         """For when git is slow. Only what is staged and differs from the tree is missed."""
         touched = self._touched
-        files = {*self._taken, *touched.files, *self._strays()}
+        files = {*self._taken, *touched.files, *self._unreported()}
         tops = [*touched.new_folders] if touched.is_complete and self._scanned else [self.root]
         await self._look_at({*files, *(x.real_path for x in self.outdated())})
         if not os.path.exists(f"{self.root}/.git"):
@@ -150,7 +151,7 @@ class SavedTree:
         if self._setting() != self._watched_as:
             self.layout = Layout(Worktree(self.root), self.layout.nested)
         touched, basis, index = self._touched, self._basis(), self._index_stamp()
-        self._taken, touched.files = touched.files | self._strays(), set()
+        self._taken, touched.files = touched.files | self._unreported(), set()
         is_known = touched.is_complete and await self._follow_new_folders()
         names = {os.path.basename(real_path) for real_path in self._taken}
         if not is_known or names & {".gitignore", ".git"} or self._setting() != self._watched_as:
@@ -197,16 +198,16 @@ class SavedTree:
             self.close()
         return self.can_watch
 
-    def _strays(self) -> set[str]:
+    def _unreported(self) -> set[str]:
         """Files that need a look although the watcher has not said so."""
         files, watched = self.versions.files, self._touched.watched
-        strays = {path for path, copy in self.versions.unsaved.items() if copy.keeping == "failed"}
+        found = {path for path, copy in self.versions.unsaved.items() if copy.keeping == "failed"}
         for path in self._named:
             if os.path.dirname(path) not in watched:
                 copy = files.get(path)
                 if own_stamp(path) != (copy.stamp if copy else None):
-                    strays.add(path)
-        return strays
+                    found.add(path)
+        return found
 
     # Asking git
 

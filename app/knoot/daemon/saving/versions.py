@@ -92,9 +92,8 @@ class Versions:
         if content is not None:
             if before and before.digest == digest_of(content):
                 return
-            after = Copy(
-                self.root, real_path, None, len(content), _kind_and_mode(mode), time.time()
-            )
+            mode = _kind_and_mode(mode)
+            after = Copy(self.root, real_path, None, len(content), mode, time.time())
             after.is_staged, file = True, self.files.get(real_path)
             after.mode &= file.mode | ~0o777 if file else ~0o077  # git knows nothing of privacy
             self._store(after, content)

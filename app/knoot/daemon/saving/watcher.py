@@ -9,9 +9,10 @@ import logging
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from knoot.git.files import is_within
 
@@ -30,14 +31,13 @@ _ONLY_FOLDERS, _IS_FOLDER = 0x100_0000, 0x4000_0000
 _CHANGES = _MODIFY | _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
 
 
-@dataclass(eq=False)
-class Touched:
+class Touched(Struct, eq=False):
     """In one working tree, by real path, since they were last taken."""
 
     root: str
-    files: set[str] = field(default_factory=set)
-    new_folders: set[str] = field(default_factory=set)
-    watched: dict[str, int] = field(default_factory=dict)
+    files: set[str] = set()
+    new_folders: set[str] = set()
+    watched: dict[str, int] = {}
     is_complete: bool = False  # every folder that matters is watched, and no event was dropped
 
 

@@ -1,1 +1,4 @@
-"""A replica of each repository's log: the link to its relay, a mirror, and an outbox."""
+"""A `replica` of each repository's log, which goes on deciding while the relay is away.
+
+It has a `link` to the relay, a `mirror` of the state with an outbox, and a `journal` on disk.
+"""

@@ -197,11 +197,8 @@ class Link:
 
     def _diagnose(self, error: BaseException) -> None:
         before = self.health, self.detail
-        self.health, self.fault, self.detail = _explain(self.access.relay, error) or (
-            Health.UNREACHABLE,
-            self.fault,
-            self.detail or "connection lost",
-        )
+        unexplained = Health.UNREACHABLE, self.fault, self.detail or "connection lost"
+        self.health, self.fault, self.detail = _explain(self.access.relay, error) or unexplained
         if (self.health, self.detail) != before:
             log.info("%s: %s (%s)", self.access.relay, self.health, self.detail)
         if isinstance(error, ConnectionRefusedError):

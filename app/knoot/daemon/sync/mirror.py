@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 
@@ -245,15 +246,20 @@ def _restatement(
     if leases or waits:  # the relay may have lost the session too
         yield _announcement(session)
     for stake in [*leases, *waits]:
-        claim = Claim(
-            session=own_id,
-            agent=stake.agent,
-            place=stake.place,
-            paths=[stake.path],
-            mode="await",
-            strict=stake.strict,
-            soft=[stake.path] if stake.soft else [],
-        )
+        claim = claim_for(own_id, [stake], "await")
         if isinstance(stake, Lease):
             claim.mode, claim.seconds = "made", stake.seconds
         yield claim
+
+
+def claim_for(session: str, alike: Sequence[Stake], mode: Literal["ask", "made", "await"]) -> Claim:
+    """Asks for them again. They differ only in their files."""
+    return Claim(
+        session=session,
+        agent=alike[0].agent,
+        place=alike[0].place,
+        paths=[stake.path for stake in alike],
+        mode=mode,
+        strict=alike[0].strict,
+        soft=[stake.path for stake in alike if stake.soft],
+    )

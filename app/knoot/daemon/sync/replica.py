@@ -334,17 +334,13 @@ class Replica:
 
     def _note_verdicts(self, frame: wire.Frame, events: list[Event]) -> None:
         """After a lost answer, a command's events come with the welcome and not with its reply."""
-        for event in events:
-            if isinstance(event, Notice) and (
-                waiting := self._verdicts.get(event.id.partition(".")[0])
-            ):
-                waiting[1].append(event)
-        if (
-            isinstance(frame, wire.Reply)
-            and (waiting := self._verdicts.get(frame.id))
-            and not waiting[0].done()
-        ):
-            waiting[0].set_result(frame.error)
+        for notice in (event for event in events if isinstance(event, Notice)):
+            if waiting := self._verdicts.get(notice.id.partition(".")[0]):
+                waiting[1].append(notice)
+        if isinstance(frame, wire.Reply) and frame.id in self._verdicts:
+            verdict, _ = self._verdicts[frame.id]
+            if not verdict.done():
+                verdict.set_result(frame.error)
 
     def lost(self) -> None:
         if self._interim is None:
@@ -386,14 +382,10 @@ class Replica:
 
 async def any_change(replicas: Iterable[Replica], seconds: float, *events: asyncio.Event) -> None:
     """Wait until one of them changes or one of the events is set, or that long."""
-    waits = [asyncio.create_task(replica.changed(replica.state.seq)) for replica in replicas]
-    waits += [asyncio.create_task(_until_set(event)) for event in events]
+    changes = [replica.changed(replica.state.seq) for replica in replicas]
+    waits = [asyncio.create_task(x) for x in (*changes, *(event.wait() for event in events))]
     try:
         await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for wait in waits:
             wait.cancel()
-
-
-async def _until_set(event: asyncio.Event) -> None:
-    await event.wait()

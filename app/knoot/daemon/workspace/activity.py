@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum, auto
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from msgspec import Struct
 
@@ -68,6 +68,9 @@ class Activity(Struct, eq=False):
     def is_command(self) -> bool:
         return self.kind in (Kind.COMMAND, Kind.UNREADABLE)
 
+    def is_script_in(self, root: str) -> bool:
+        return self.kind is Kind.UNREADABLE and root in self.heads
+
     def spans(self, since: int, until: int) -> bool:
         return self.began <= until and (self.ended is None or since <= self.ended)
 
@@ -82,9 +85,7 @@ class Activities:
         self.loose: set[Activity] = set()
 
     def __iter__(self) -> Iterator[Activity]:
-        yield from self._ended
-        for activities in self._open.values():
-            yield from activities
+        return chain(self._ended, *self._open.values())
 
     @property
     def known_since(self) -> int:
@@ -125,6 +126,9 @@ class Activities:
         """Those that were still open then, or have begun since."""
         ended = takewhile(lambda x: (x.ended or 0) >= moment, reversed(self._ended))
         return [*ended, *self.open()]
+
+    def running_at(self, moment: int, *kinds: Kind) -> list[Activity]:
+        return [x for x in self if x.kind in kinds and x.spans(moment, moment)]
 
     def open_of(self, session: str) -> list[Activity]:
         return list(self._open.get(session, ()))

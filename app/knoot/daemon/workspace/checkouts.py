@@ -147,10 +147,9 @@ class Checkouts:
             return
         common_dir = checkout.worktree.common_dir
         self.known[checkout.tree] = KnownTree(checkout.root, common_dir, time.time())
+        content = json.dumps(msgspec.to_builtins(_KnownFile(1, self.known))).encode()
         try:
-            write_private(
-                CHECKOUTS_FILE, json.dumps(msgspec.to_builtins(_KnownFile(1, self.known))).encode()
-            )
+            write_private(CHECKOUTS_FILE, content)
         except OSError as error:
             log.warning("cannot write %s: %s", CHECKOUTS_FILE, error)
 
@@ -164,9 +163,8 @@ def is_jujutsu_workspace(real_folder: str) -> bool:
     """One that has knoot's settings, and no `.git` for us to go by."""
     folders = [] if is_too_deep(real_folder) else [Path(real_folder), *Path(real_folder).parents]
     top = next((folder for folder in folders if os.path.isdir(folder / ".jj")), None)
-    return bool(
-        top and os.path.exists(top / project.FILE_NAME) and not os.path.exists(top / ".git")
-    )
+    is_enrolled = top and os.path.exists(top / project.FILE_NAME)
+    return bool(is_enrolled and not os.path.exists(f"{top}/.git"))
 
 
 def is_too_deep(path: str) -> bool:

@@ -7,7 +7,8 @@ comes, it is taken to be the nearest that is still there, and waiting, once the 
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from knoot.agents.base import HookCall, Moment
 from knoot.daemon.clock import uptime
@@ -23,10 +24,9 @@ GUESS_SECONDS = (0.05, 0.3)
 SETTLED_SECONDS = 1
 
 
-@dataclass(eq=False)
-class _Trail:
+class _Trail(Struct, eq=False):
     session: LocalSession
-    ancestors: list[Process] = field(default_factory=list)  # of its latest hook, nearest first
+    ancestors: list[Process] = []  # of its latest hook, nearest first
     looks: int = 0
     is_certain: bool = False
 

@@ -2,10 +2,10 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from knoot.core.commands import Fate, Finding, Review
+from knoot.core.grouping import grouped
 from knoot.core.state import Change, Place, State, fold
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import DETACHED, Checkout, Checkouts
@@ -17,6 +17,9 @@ from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION
 
 log = logging.getLogger(__name__)
 
+_REF_FILES = ("packed-refs", "reftable/tables.list", "logs/refs/stash", *TRUNK_REFS)
+_TREE_FILES = ("HEAD", "index", *MID_OPERATION)
+
 
 def reviewable(
     state: State,
@@ -25,13 +28,13 @@ def reviewable(
     is_urgent: Callable[[str], bool] = lambda _: False,
 ) -> dict[Place, list[Change]]:
     """The changes that were made here, apart from those still being worked on that can wait."""
-    groups = defaultdict(list)
-    for change in changes:
+
+    def is_due(change: Change) -> bool:
         place = change.by.place
         is_held = any(lease.place == place for lease in state.leases.get(fold(change.path), ()))
-        if place.tree in checkouts.known and (not is_held or is_urgent(change.path)):
-            groups[place].append(change)
-    return groups
+        return place.tree in checkouts.known and (not is_held or is_urgent(change.path))
+
+    return grouped((change.by.place, change) for change in changes if is_due(change))
 
 
 async def review(replica: Replica, checkouts: Checkouts, changes: Iterable[Change]) -> None:
@@ -63,19 +66,10 @@ async def already_here(checkout: Checkout, changes: Iterable[Change]) -> list[st
 def fingerprint(checkouts: Checkouts, place: Place, changes: Sequence[Change]) -> list[object]:
     """Cheap to take, and different whenever a review might find something new."""
     known, checkout = checkouts.known[place.tree], checkouts.of_tree(place.tree)
-    refs = [
-        "packed-refs",
-        "reftable/tables.list",
-        "logs/refs/stash",
-        BRANCH_PREFIX + place.branch,
-        *TRUNK_REFS,
-    ]
-    files = [f"{known.common_dir}/{ref}" for ref in refs]
+    files = [f"{known.common_dir}/{ref}" for ref in (*_REF_FILES, BRANCH_PREFIX + place.branch)]
     files += [f"{known.root}/{change.path}" for change in changes]
     if checkout:
-        files += [
-            f"{checkout.worktree.git_dir}/{name}" for name in ("HEAD", "index", *MID_OPERATION)
-        ]
+        files += [f"{checkout.worktree.git_dir}/{name}" for name in _TREE_FILES]
     return [*map(stamp, files), *(change.at for change in changes)]
 
 
@@ -140,9 +134,9 @@ async def _gone_from_its_branch(history: History, change: Change, present: str |
         return _finding(change, "merged")
     if present and commit and await history.head_contains(commit):
         return _finding(change, "moved", branch=present)
-    return (
-        _finding(change, "moved", branch=carriers[0]) if carriers else _finding(change, "discarded")
-    )
+    if carriers:
+        return _finding(change, "moved", branch=carriers[0])
+    return _finding(change, "discarded")
 
 
 async def _committed(history: History, change: Change, tip: str) -> Finding:

@@ -37,6 +37,7 @@ class Scope:
         agent_id: str = "",
     ) -> None:
         self._sites, self._client, self._agent_id = sites, client, agent_id
+        self.checkouts = sites.checkouts
         self._entered: dict[str, Site | None] = {}
         self.session, self.agent = session, session.agent_for(agent_id)
         self.cwd, self.real_cwd = cwd, real_path(cwd, "") or "/"
@@ -51,9 +52,8 @@ class Scope:
     def of_hook(
         cls, sites: Sites, session: LocalSession, call: HookCall, variables: Mapping[str, str]
     ) -> "Scope":
-        return cls(
-            sites, session, call.cwd, variables, client=call.client.name, agent_id=call.agent
-        )
+        client = call.client.name
+        return cls(sites, session, call.cwd, variables, client=client, agent_id=call.agent)
 
     @classmethod
     async def between_hooks(cls, sites: Sites, session: LocalSession) -> "Scope":
@@ -129,10 +129,10 @@ class Scope:
         self.session.note(self.agent, text)
 
     async def enter_around(self, real_folder: str) -> Site | None:
-        return await self._enter(self._sites.checkouts.around(real_folder))
+        return await self._enter(self.checkouts.around(real_folder))
 
     async def enter_at(self, root: str) -> Site | None:
-        return await self._enter(self._sites.checkouts.at(root))
+        return await self._enter(self.checkouts.at(root))
 
     async def _enter(self, checkout: Checkout | None) -> Site | None:
         if checkout is None:
@@ -153,10 +153,9 @@ class Scope:
 
     async def _revisit(self, root: str) -> Site | None:
         """If a worktree has been removed, what was held in it is let go through its repository."""
-        checkouts = self._sites.checkouts
-        if checkout := checkouts.at(root):
+        if checkout := self.checkouts.at(root):
             return await self._enter(checkout)
-        known = next((x for x in checkouts.known.values() if x.root == root), None)
+        known = next((x for x in self.checkouts.known.values() if x.root == root), None)
         return await self.enter_at(os.path.dirname(known.common_dir)) if known else None
 
     def _join(self, site: Site) -> None:

@@ -5,11 +5,11 @@ import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Struct, field
 
 from knoot.core.commands import session_id
 from knoot.core.events import NEVER
@@ -67,18 +67,17 @@ class Record(msgspec.Struct):
     client: Process | None = None
 
 
-@dataclass(slots=True)
-class LocalSession:
+class LocalSession(Struct):
     """What every layer may know of a session. What only one needs is in a `Slot` of its own."""
 
     record: Record
     heard: float = field(default_factory=uptime)  # its latest hook
-    variables: Mapping[str, str] = field(default_factory=dict)  # that hook's
-    open_commands: dict[tuple[str, str], str] = field(default_factory=dict)  # by agent and call
-    touched: dict[str, None] = field(default_factory=dict)  # files read or written, oldest first
+    variables: Mapping[str, str] = {}  # that hook's
+    open_commands: dict[tuple[str, str], str] = {}  # by agent and call
+    touched: dict[str, None] = {}  # files read or written, oldest first
     is_resting: bool = False  # its leases have been released, and it has done nothing since
-    saved: dict[str, int] = field(default_factory=dict)  # by suffix: a hash of what its file has
-    slots: "dict[Slot[Any], Any]" = field(default_factory=dict)
+    saved: dict[str, int] = {}  # by suffix: a hash of what its file has
+    slots: "dict[Slot[Any], Any]" = {}
 
     @property
     def id(self) -> str:
@@ -135,9 +134,7 @@ class SavedSlot(Slot[T]):
         _save(session, self._suffix, self.of(session))
 
     def _first(self, session: LocalSession) -> T:
-        state = self._shape()
-        with suppress(OSError, ValueError):
-            state = _read(session.id, self._suffix, self._shape)
+        state = _read(session.id, self._suffix, self._shape) or self._shape()
         session.saved[self._suffix] = hash(msgspec.json.encode(state))
         return state
 
@@ -148,8 +145,8 @@ class LocalSessions:
 
     def get(self, session_id: str, name: str) -> LocalSession:
         """A session keeps the name it was first seen with."""
-        session = self.loaded.get(session_id) or _load(session_id)
-        session = session or LocalSession(Record(1, session_id, name))
+        if (session := self.loaded.get(session_id)) is None:
+            session = LocalSession(_read(session_id, "json", Record) or Record(1, session_id, name))
         put_newest(self.loaded, session_id, session, limit=MAX_IN_MEMORY)
         return session
 
@@ -173,14 +170,11 @@ def forget_old_sessions() -> None:
                 path.unlink()
 
 
-def _load(session_id: str) -> LocalSession | None:
+def _read(session_id: str, suffix: str, shape: type[T]) -> T | None:
     with suppress(OSError, ValueError):
-        return LocalSession(_read(session_id, "json", Record))
+        content = (home() / _file_name(session_id, suffix)).read_bytes()
+        return msgspec.json.decode(content, type=shape)
     return None
-
-
-def _read(session_id: str, suffix: str, shape: type[T]) -> T:
-    return msgspec.json.decode((home() / _file_name(session_id, suffix)).read_bytes(), type=shape)
 
 
 def _save(session: LocalSession, suffix: str, state: object) -> None:

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
 from knoot.core.commands import Claim, Switch, Wrote
-from knoot.core.state import Place
+from knoot.core.grouping import grouped
+from knoot.core.state import Lease, Place
 from knoot.daemon.sync.link import Health
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import Checkout, Checkouts, as_text, globs
+from knoot.daemon.workspace.owners import Owner, of_file
 from knoot.git.files import Watched
 from knoot.machine import keys, private_relay
 from knoot.machine.home import Problem, home, machine_id
@@ -28,6 +31,13 @@ class Site(Struct, frozen=True):
     project: Project
     replica: Replica
     place: Place
+
+    def owners(self, path: str) -> list[Owner]:
+        return of_file(self.replica.state, self.place, path)
+
+    def owners_in_tree(self, path: str) -> list[Owner]:
+        """Without those who hold it in another working tree."""
+        return [owner for owner in self.owners(path) if owner.party.place.tree == self.place.tree]
 
     def claim(self, session: str, agent: str, paths: list[str]) -> Claim:
         unleased = globs(self.project.unleased)
@@ -60,20 +70,19 @@ class Target(Struct, frozen=True):
     real_path: str
 
 
-def batch_size(paths: Iterable[str]) -> int:
-    """No more of them than a frame holds and the relay decides on promptly."""
-    return min(BATCH_PATHS, BATCH_CHARS // max(map(len, paths)))
+_File = TypeVar("_File", Target, Lease)
+
+
+def in_frames(files: list[_File]) -> list[list[_File]]:
+    """No more at a time than a frame holds and the relay decides on promptly."""
+    size = min(BATCH_PATHS, BATCH_CHARS // max(len(file.path) for file in files))
+    return [files[start : start + size] for start in range(0, len(files), size)]
 
 
 def batches(targets: Iterable[Target]) -> Iterator[tuple[Site, list[Target]]]:
     """By working tree."""
-    trees: dict[str, list[Target]] = {}
-    for target in targets:
-        trees.setdefault(target.site.place.tree, []).append(target)
-    for group in trees.values():
-        size = batch_size(target.path for target in group)
-        for start in range(0, len(group), size):
-            yield group[0].site, group[start : start + size]
+    for group in grouped((target.site.place.tree, target) for target in targets).values():
+        yield from ((group[0].site, batch) for batch in in_frames(group))
 
 
 class Sites:
