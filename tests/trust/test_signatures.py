@@ -304,7 +304,8 @@ def post(tab, text):
     return tab.page.url.partition("thread=")[2]
 
 
-def test_a_browser_that_knoot_opened_prompts_a_bot_at_once(team, repo, farm, browser):
+def test_a_browser_that_knoot_opened_prompts_a_bot_at_once(team, repo, farm, browser, monkeypatch):
+    monkeypatch.setattr("knoot.daemon.bots.hosted.RETRY_SECONDS", 0)
     (tab := Tab(browser, team.relay)).page.goto(link := repo.report("console")["link"])
     expect(tab.page.locator("#signing")).to_have_attribute("data-ready", "true")
     assert "#" in link
