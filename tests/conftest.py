@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +21,12 @@ from tests.support.world import World  # noqa: E402
 # A shell that starts us in the background ignores Ctrl-C, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# With none of these, knoot's programs are threads, and the test is part of `make check`.
+MARKS = {
+    "slow": "threads too, but it takes seconds or starts other programs than git",
+    "processes": "the hook is the real one, and the others are forks that can be killed",
+    "journey": "every program is started as a user starts it",
+}
 # A test that starts any other is not for `make check`. `knoot status` tries the hook.
 QUICK_PROGRAMS = {"git", "bash", "sh", "cat", "ps", "ldconfig", "knoot-hook"}
 
@@ -40,8 +47,8 @@ def pytest_runtest_makereport():
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "processes: knoot's programs are real processes in it")
-    config.addinivalue_line("markers", "slow: it takes seconds, or starts other programs than git")
+    for name, meaning in MARKS.items():
+        config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
@@ -49,6 +56,8 @@ def pytest_collection_modifyitems(items):
     unsorted = Path(__file__).with_name("unsorted.txt").read_text().split()
     for item in items:
         if item.nodeid.partition("::")[0] in unsorted and not os.environ.get("TESTS_SORTING"):
+            item.add_marker("processes")
+        if item.get_closest_marker("journey"):
             item.add_marker("processes")
         backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
         if backend == "postgresql" or {"postgres", "browser"} & {*item.fixturenames}:
@@ -71,22 +80,16 @@ def pytest_runtest_call():
 
 
 @contextmanager
-def _world(launcher):
+def _threads():
     # pytest's own folders have names too long for the address of a socket.
     scratch = tempfile.TemporaryDirectory(prefix="k", ignore_cleanup_errors=True)
-    with scratch as folder, World(Path(folder), launcher) as made:
+    with scratch as folder, World(Path(folder), in_process) as made:
         yield made
 
 
 @pytest.fixture(scope="session")
 def shared_world(tmp_path_factory):
     with World(tmp_path_factory.mktemp("shared"), forking) as made:
-        yield made
-
-
-@pytest.fixture(scope="session")
-def shared_threads():
-    with _world(in_process) as made:
         yield made
 
 
@@ -104,17 +107,18 @@ def backend(request):
 @pytest.fixture
 def world(tmp_path, backend, request):
     """Scratch machines, relays and repositories. Whatever runs in it is stopped afterwards."""
-    is_real = request.node.get_closest_marker("processes")
-    with World(tmp_path, forking) if is_real else _world(in_process) as made:
+    is_marked = request.node.get_closest_marker
+    real = World(tmp_path, subprocess if is_marked("journey") else forking, starts_cold=False)
+    with real if is_marked("processes") else _threads() as made:
         made.postgres = request.getfixturevalue("postgres") if backend == "postgresql" else None
         yield made
 
 
 @pytest.fixture(scope="session")
-def shared_relay(shared_world, shared_threads):
+def shared_relay(shared_world):
     @cache
-    def on(postgres, launcher=forking, **variables):
-        host = shared_threads if launcher is in_process else shared_world
+    def on(postgres, launcher, **variables):
+        host = shared_world.enter_context(World(shared_world.place("host"), launcher))
         return host.relay(postgres and postgres.new_database(), **variables)
 
     return on

@@ -14,7 +14,7 @@ from tests.support.world import eventually
 AUTH = "src/auth.js"
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_from_signing_up_to_a_revoked_key(world, browser):
     relay = world.relay(KNOOT_RELAY_TOKEN="t")
     ana = Tab(browser, relay, permissions=["clipboard-read", "clipboard-write"])

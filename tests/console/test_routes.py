@@ -3,6 +3,7 @@
 import re
 import subprocess
 
+import pytest
 from fastapi.routing import iter_route_contexts
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -11,6 +12,8 @@ from knoot.console.site import install
 from knoot.relay.app import create_app
 from tests.support.web import PASSWORD, Person, new_address
 from tests.support.world import SCRIPTS
+
+pytestmark = pytest.mark.slow
 
 # What anonymous, an outsider who owns another team, a member outside the repository's room, and
 # the owner get. Every request names the owner's team's things. "in" is a redirect to sign in.

@@ -483,7 +483,7 @@ def test_a_sessions_own_commits_and_stashes_are_kept_too(repo, ash):
     assert repo.git("rev-parse", "main", f"rescued/{made[:12]}").split() == [main, made]
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_loss_is_told_though_no_end_is_reported_and_the_daemon_dies(repo, ash, bo):
     made = commit(ash)
     command = script(repo, f"git reset -q --hard HEAD~1 && {PRUNE}")

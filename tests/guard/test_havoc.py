@@ -6,6 +6,8 @@ import pytest
 
 from tests.guard.havoc import Arena
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seeds", [range(40), range(40, 80)], ids=["first", "second"])
 def test_work_is_still_there_or_is_rescued_and_a_lone_session_is_never_refused(world, relay, seeds):

@@ -40,7 +40,7 @@ def present(repo):
         yield process, output
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_edit_holds_the_file_for_as_long_as_the_editor_is_open(team, repo, ash):
     repo.configure(lease_seconds=2)
     editor = "sh -c 'echo saved > \"$0\"; read line'"

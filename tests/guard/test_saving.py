@@ -75,7 +75,7 @@ def test_what_was_committed_is_nobodys_to_lose(repo, bo):
     assert OTHER in bo.ask("git reset --hard").refusal
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_sessions_own_work_is_never_refused_and_is_saved_all_the_same(repo, ash):
     ash.edit(AUTH, "edited\n")
     ash.run(script(f"mkdir notes && echo made > {NEW} && echo scripted > {OTHER}"))

@@ -33,7 +33,6 @@ def standing(relay, name):
     return report["ok"], check["level"], check["detail"]
 
 
-@pytest.mark.processes
 @on_both
 def test_a_snapshot_under_load_restores_whole(world, relay, team, ash, far):
     far.edit("docs/a.md")
@@ -117,7 +116,7 @@ def test_a_damaged_backup_is_refused(relay, team):
     assert not [*relay.machine.folder.glob("*.re*")]
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_lost_database_is_not_replaced_by_an_empty_one(world, relay, team):
     made = back_up(relay)
     late = team.add_member("late")

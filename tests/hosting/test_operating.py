@@ -77,10 +77,9 @@ def test_with_no_token_metrics_are_closed_and_a_wide_address_gets_a_link_to_loop
     assert "http://127.0.0.1:7420/app/enter/" in printed["message"]
 
 
-@pytest.mark.processes
+@pytest.mark.journey  # a forked relay skips the interpreter's own exit
 @on_both
 def test_it_stops_cleanly_with_streams_open(world):
-    world.launcher = subprocess  # a forked relay skips the interpreter's own exit
     team = world.team(relay := world.relay())
     client, person = Client(world, team), Person(relay).enter_with(team.key)
     version = team.api("GET", "memory/changes")[1]["version"]

@@ -2,6 +2,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from tests.support import in_process
 from tests.support.world import World
 
 NO_KEY = [
@@ -16,7 +17,7 @@ NO_KEY = [
 
 @pytest.fixture(scope="module")
 def open_relay(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("open")) as world:
+    with World(tmp_path_factory.mktemp("open"), in_process) as world:
         yield world.relay()
 
 

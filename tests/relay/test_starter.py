@@ -24,7 +24,7 @@ def enrolled(world, relay):
 
 
 def started(world, machine, port=None, **variables):
-    relay = Relay(machine, variables, world.launcher)
+    relay = Relay(machine, variables)
     if port:
         relay.port, relay.http = port, f"http://127.0.0.1:{port}"
     world.callback(relay.shut_down)
@@ -32,7 +32,7 @@ def started(world, machine, port=None, **variables):
     return relay
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_the_starter_needs_no_step_and_another_user_gets_nothing(world):
     repo = enrolled(world, relay := world.relay())
     repo.session("ash").edit(AUTH)

@@ -11,6 +11,8 @@ import pytest
 from tests.shell import commands
 from tests.support.programs import program
 
+pytestmark = pytest.mark.slow
+
 HELD, WORK = "src/auth.js", "old\nwork\n"
 CASES = [json.loads(x) for x in Path(__file__).with_name("cases.jsonl").read_text().splitlines()]
 SEED = int(os.environ.get("TESTS_SEED", "1"))

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.shell.fuzz import fuzz
+
+pytestmark = pytest.mark.slow
 
 
 def test_mangled_commands_never_make_the_analyser_raise():

@@ -55,6 +55,7 @@ def tree(tmp_path):
     return Tree(tmp_path.resolve() / "tree")
 
 
+@pytest.mark.slow
 def test_zsh_is_read_rightly_or_not_at_all(tree):
     zsh, misread, verdicts = program("zsh"), {}, set()
     of_bash = [form.replace("@", HELD) for form in commands.each(commands.ON_A_FILE)]
@@ -160,6 +161,7 @@ HUGE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HUGE)
 def test_huge_input_does_not_hide_an_ordinary_write_beside_it(tree, name):
     question = tree.question(f"{HUGE[name]}\necho x > {HELD}")

@@ -1,29 +1,55 @@
-"""Stands in for `subprocess` where the command is `knoot relay` or `knoot admin`.
+"""Stands in for `subprocess` where the command is `knoot`.
 
-Imports are most of what those cost, so each is forked from a process that has done them. It is
-still a process of its own, with the environment it was given, which signals stop and kill.
+Imports are most of what it costs, so it is forked from a process that has done them. It is still a
+process of its own, with the environment it was given, which signals stop and kill.
 """
 
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from knoot.__main__ import main
+from knoot.shim import service
 
+SCRIPTS = Path(sysconfig.get_path("scripts"))
 _SERVER = multiprocessing.get_context("forkserver")
-_SLOW = ["knoot.cli.app", "knoot.console.site", "knoot.relay.server", "alembic.command", "psycopg"]
-_SERVER.set_forkserver_preload([__name__, "tests.support.cheap_hashes", *_SLOW])
+_SERVER.set_forkserver_preload([__name__, "tests.support.preloaded"])
+
+
+def can_run(command, env):
+    """Not if it has to be another installation, or another interpreter's start.
+
+    The hook is left alone too, since it uses its streams as only pipes allow.
+    """
+    return (
+        command[0] == "knoot"
+        and command[1:2] != ["hook"]
+        and shutil.which("knoot", path=env["PATH"]) == str(SCRIPTS / "knoot")
+        and env.get("LANG") == "C.UTF-8"
+        and not [name for name in env if name.startswith(("PYTHON", "LC_", "TZ"))]
+    )
+
+
+def start_daemon(env, home):
+    """In the background, as a hook leaves it."""
+    home.mkdir(mode=0o700, exist_ok=True)
+    own = {name: value for name, value in env.items() if name not in service.PER_SESSION}
+    with open(home / "daemon.log", "ab") as log:
+        return Popen(["knoot", "daemon"], env=own, stdout=log, stderr=log, program=_daemon)
 
 
 class Popen:
-    def __init__(self, command, *, env, stdout, stderr, stdin=None, cwd="."):
+    def __init__(self, command, *, env, stdout, stderr, stdin=None, cwd=".", program=main):
         # The interpreter has started already, so these would silently do nothing.
         assert not [name for name in env if name.startswith("PYTHON")], "use subprocess"
         paths = stdin.name if stdin else os.devnull, stdout.name, stderr.name
         self.args = [str(part) for part in command]
-        self._process = _SERVER.Process(target=_become, args=(self.args, env, cwd, *paths))
+        self._process = _SERVER.Process(target=_become, args=(program, self.args, env, cwd, *paths))
         self._process.start()
         self.pid = self._process.pid
 
@@ -48,7 +74,9 @@ class Popen:
 
 
 def run(command, *, input, cwd, env, capture_output, text, timeout):  # noqa: A002
-    assert capture_output
+    if not can_run(command, env):
+        options = {"input": input, "cwd": cwd, "env": env, "text": text, "timeout": timeout}
+        return subprocess.run(command, capture_output=capture_output, **options)
     mode = "w+" if text else "w+b"
     with (
         NamedTemporaryFile(mode) as stdin,
@@ -65,7 +93,7 @@ def run(command, *, input, cwd, env, capture_output, text, timeout):  # noqa: A0
         return subprocess.CompletedProcess(command, status, stdout.read(), stderr.read())
 
 
-def _become(command, env, cwd, stdin, stdout, stderr):
+def _become(program, command, env, cwd, stdin, stdout, stderr):
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
@@ -76,5 +104,15 @@ def _become(command, env, cwd, stdin, stdout, stderr):
     ]:
         with open(path, mode) as file:
             os.dup2(file.fileno(), stream.fileno())
+    os.dup2(sys.stdin.fileno(), 0)  # multiprocessing has moved it
     sys.argv = command
-    main()
+    program()
+
+
+def _daemon():
+    os.setsid()
+    if service.Service("daemon").become():
+        lock = os.environ[service.LOCK_VARIABLE].split()[0]
+        os.environ[service.LOCK_VARIABLE] = f"{lock} background"
+        service.mend_lock()
+        main()

@@ -9,7 +9,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sysconfig
 import tempfile
 import time
 import uuid
@@ -17,11 +16,10 @@ from contextlib import ExitStack, closing, suppress
 from functools import cache
 from pathlib import Path
 
-from knoot.shim import pipe
 from tests.support import forking, in_process, threads
+from tests.support.forking import SCRIPTS
 from tests.support.session import Session
 
-SCRIPTS = Path(sysconfig.get_path("scripts"))
 FILES = {"src/auth.js": "auth\n", "src/other.js": "other\n", "docs/a.md": "a\n"}
 GIT_CONFIG = f"""
 [user]
@@ -68,10 +66,10 @@ def is_running(pid):
 
 
 class World(ExitStack):
-    def __init__(self, folder, launcher=subprocess):
-        """`launcher` runs relays and `knoot admin`. `in_process` runs all the rest of knoot too."""
+    def __init__(self, folder, launcher=subprocess, *, starts_cold=True):
+        """`launcher` runs knoot's programs. It is `subprocess`, `forking` or `in_process`."""
         super().__init__()
-        self.launcher = launcher
+        self.launcher, self.starts_cold = launcher, starts_cold
         self.folder = folder.resolve()
         self.path = [SCRIPTS, os.environ["PATH"]]
         self.postgres = None  # where its relays keep their data, if not in SQLite
@@ -82,15 +80,14 @@ class World(ExitStack):
         return path
 
     def machine(self, name="machine"):
-        launcher = in_process if self.launcher is in_process else subprocess
-        machine = Machine(self.place(name), name, self.path, launcher)
-        machine.starts_cold = self.launcher is not forking
+        machine = Machine(self.place(name), name, self.path, self.launcher)
+        machine.starts_cold = self.starts_cold
         self.callback(machine.shut_down)
         return machine
 
     def relay(self, database=None, **variables):
         variables = ROOMY | variables
-        relay = Relay(self.machine("relay"), variables, self.launcher)
+        relay = Relay(self.machine("relay"), variables)
         relay.database = (
             database or (self.postgres and self.postgres.new_database()) or relay.database
         )
@@ -127,8 +124,8 @@ class Machine:
         }
         (folder / ".gitconfig").write_text(GIT_CONFIG)
 
-    def run(self, *command, cwd=None, stdin="", status=0, launcher=None, **variables):
-        done = (launcher or self.launcher).run(
+    def run(self, *command, cwd=None, stdin="", status=0, **variables):
+        done = self.launcher.run(
             [str(part) for part in command],
             input=stdin,
             cwd=cwd or self.folder,
@@ -146,16 +143,23 @@ class Machine:
 
     def start_daemon(self, **variables):
         """As a hook does, but wait for as long as it takes."""
-        if self.launcher is in_process:
-            in_process.call(in_process.connect, self.env | variables, self.folder).close()
-        elif not self.pid():
+        env = self.env | variables
+        is_usual = env["KNOOT_HOME"] == str(self.home) and not (self.home / "paused").exists()
+        if self.pid():
+            pass
+        elif self.launcher is in_process:
+            in_process.call(in_process.connect, env, self.folder).close()
+        elif self.launcher is forking and is_usual and forking.can_run(["knoot"], env):
+            daemon = forking.start_daemon(env, self.home)
+            eventually(lambda: self.pid() or daemon.poll() is not None, seconds=60)
+        else:
             self.knoot("hook", "--start", **variables)
         eventually(lambda: not self.pid() or self._is_listening(), seconds=60)
 
     def _is_listening(self):
-        with suppress(OSError):
-            in_process.call(lambda: pipe.connect(1), self.env, self.folder).close()
-            return True
+        with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as probe:
+            os.symlink(self.home / "daemon.sock", address := f"{short}/socket")
+            return probe.connect_ex(address) == 0
 
     def stored_keys(self):
         return json.loads((self.home / "keys.json").read_text())["keys"]
@@ -184,9 +188,8 @@ class Machine:
 
 
 class Relay:
-    def __init__(self, machine, variables, launcher=subprocess):
+    def __init__(self, machine, variables):
         self.machine = machine
-        self.launcher = launcher
         self.variables = variables
         self.port = free_port()
         self.url = f"ws://127.0.0.1:{self.port}/ws"
@@ -197,7 +200,7 @@ class Relay:
 
     def start(self):
         with open(self.log, "ab") as log:
-            self.process = self.launcher.Popen(
+            self.process = self.machine.launcher.Popen(
                 ["knoot", "relay", "--listen", f"127.0.0.1:{self.port}", "--db", self.database],
                 env=self.machine.env | self.variables,
                 stdout=log,
@@ -216,7 +219,7 @@ class Relay:
 
     def admin(self, *arguments, **options):
         command = "admin", *arguments, "--db", self.database
-        return self.machine.knoot(*command, launcher=self.launcher, **options)
+        return self.machine.knoot(*command, **options)
 
     def links(self, kind):
         """Those it has printed, oldest first: `enter` or `signup`."""
@@ -233,7 +236,7 @@ class Relay:
             assert "Traceback" not in self.log.read_text(), self.log.read_text()
 
     def shut_down(self):
-        if self.launcher is in_process and self.process:
+        if self.machine.launcher is in_process and self.process:
             self.stop()
         self.kill()
 

@@ -124,7 +124,7 @@ def test_other_machines_learn_of_a_discard_with_no_hook_running(team, feature, f
     assert newcomer_hears(far.repo) == ""
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_restarted_daemon_still_follows_its_changes(team, repo, feature):
     repo.machine.kill()
     feature.git("restore", AUTH)

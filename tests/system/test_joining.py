@@ -45,7 +45,7 @@ def stranger(world):
     return server
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_from_registering_to_a_refusal_with_commands_alone(world, relay, plain):
     owner = world.repository(world.machine("ana"))
     owner.knoot("register", "Blue Team", "ana@example.com", "--relay", relay.url)

@@ -25,7 +25,7 @@ def test_a_refusal_says_what_who_why_how_long_and_what_next(ash, rival):
     assert rival.claim("src/other.js") == ash.claim(AUTH) == SILENCE
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 @pytest.mark.parametrize("program", [["knoot-hook"], ["knoot", "hook"]])
 def test_the_smallest_payload_works(repo, program):
     def ask(session):

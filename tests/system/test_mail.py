@@ -51,7 +51,7 @@ def test_a_label_gets_none_of_another_members_mail(team, ash, far):
     assert impostor.step() == SILENCE
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_person_sends_and_is_answered(repo, ash):
     ash.start()
     repo.knoot("msg", "ash", "how is it going?", KNOOT_USER="pat")

@@ -37,7 +37,7 @@ def join(team, machine):
     machine.knoot("join", key, "--relay", f"{team.relay.http}/app/signin?next=/app#top")
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_everyone_is_told_that_they_are_alone(world, first):
     assert ALONE in first.said and "[ok  ] relay" in first.said
     assert relay_line(first)["level"] == "warn"
