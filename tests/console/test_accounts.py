@@ -11,6 +11,8 @@ from tests.support.mail_server import MailServer
 from tests.support.web import PASSWORD, Person, new_address, text_of
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ana(relay):

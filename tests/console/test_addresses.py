@@ -16,6 +16,8 @@ from tests.support.mail_server import MailServer
 from tests.support.web import PASSWORD, Person, new_address, text_of
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 JOSE = "jos\u00e9@b\u00fccher.example"
 SPELLINGS = [
     f" {JOSE.upper()}. ",

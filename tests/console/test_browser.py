@@ -77,6 +77,7 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     ash.edit("src/other.js")
     relay.start()
     ash.edit("docs/a.md")
+    eventually(lambda: [x["type"] for x in repo.report("log")].count("file_written") == 3)
     page.get_by_role("button", name=f"Release {AUTH}").click()
     expect(page.locator("#log li").first).to_contain_text(f"ana took {AUTH} from ash")
     expect(page.locator("#offline")).to_be_hidden()

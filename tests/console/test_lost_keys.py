@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.web import PASSWORD, Person, new_address, text_of
 
+pytestmark = pytest.mark.slow
+
 KINDS = ("keys", "invitations", "passwords", "accounts")
 
 

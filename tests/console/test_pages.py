@@ -12,6 +12,8 @@ from tests.support.log import Log
 from tests.support.web import Person, new_address, text_of
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 
 

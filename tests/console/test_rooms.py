@@ -7,6 +7,8 @@ import pytest
 from tests.support.web import Person
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 SECRET = "src/merger.js"
 
 

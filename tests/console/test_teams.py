@@ -10,6 +10,8 @@ from tests.support import databases
 from tests.support.web import PASSWORD, Person, new_address, text_of
 from tests.support.world import Team
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 
 

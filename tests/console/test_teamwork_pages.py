@@ -35,6 +35,7 @@ def test_a_person_posts_sees_the_answer_and_answers_an_ask(tab, ash):
     expect(page.get_by_label("Your answer")).to_have_count(2)
     page.get_by_role("button", name="Answer").first.click()
     assert 'replied: "The login"' in ash.knoot("wait", "--timeout", "20").stdout
+    expect(page.get_by_label("Your answer")).to_have_count(1)
     page.get_by_role("button", name="Cancel the ask").click()
     expect(page.get_by_label("Your answer")).to_have_count(0)
     ash.knoot("reply", "Yes, it is")

@@ -8,6 +8,8 @@ from knoot.daemon.saving import vault
 from tests.support.session import edit_call
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 RESCUE = f"`knoot rescue {AUTH} --restore`"
 

@@ -9,6 +9,8 @@ import pytest
 from tests.support.session import SILENCE
 from tests.support.world import Repo, eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 PRUNE = "git reflog expire --expire=now --all && git gc -q --prune=now"
 

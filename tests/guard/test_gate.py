@@ -67,6 +67,7 @@ def test_ignored_files_and_those_outside_are_not_claimed(repo, ash):
     assert repo.held()["ash"] == ["kept"]
 
 
+@pytest.mark.slow
 def test_a_held_file_is_found_in_a_folder_too_big_to_list(repo, ash, bo):
     for number in range(3_500):
         (repo.root / f"src/{number}.txt").touch()
@@ -100,6 +101,7 @@ def test_sibling_subagents_are_rivals_and_their_parent_is_not(ash):
         assert not ash.ask(command).refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("held", "refused", "allowed"),
     [

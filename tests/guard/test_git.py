@@ -15,6 +15,7 @@ def text(repo, path):
     return (repo.root / path).read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_own_work", [True, False])
 @pytest.mark.parametrize("folder", ["", "src"])
 @pytest.mark.parametrize(
@@ -215,6 +216,7 @@ def test_giving_up_a_merge_counts_only_while_there_is_one(repo, ash, bo):
     assert not bo.ask("git rebase --abort").refusal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

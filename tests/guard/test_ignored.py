@@ -14,6 +14,8 @@ from tests.guard.steps import (
     text,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "command",

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 
 

@@ -24,6 +24,8 @@ from tests.guard.steps import (
 from tests.support.session import SILENCE
 from tests.support.world import Repo, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("is_warm", [True, False])
 def test_a_persons_work_is_refused_once_and_then_restorable(repo, bo, is_warm):

@@ -15,6 +15,8 @@ from tests.support.load import assert_whole, writing
 from tests.support.socket_client import Client
 from tests.support.world import Relay, eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 
 

@@ -17,6 +17,8 @@ from tests.support.socket_client import ANNOUNCE, Client, claim
 from tests.support.web import PASSWORD, Person
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "operator-secret"
 AUTH = "src/auth.js"
 

@@ -11,6 +11,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
+from tests.support import forking
 from tests.support.caddy import CADDYFILE, Caddy
 from tests.support.programs import program
 from tests.support.web import new_address
@@ -24,7 +25,7 @@ OFFICE, ELSEWHERE = "127.0.0.2", "127.0.0.3"
 
 @pytest.fixture(scope="module")
 def hosting(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("proxy")) as shared:
+    with World(tmp_path_factory.mktemp("proxy"), forking) as shared:
         yield shared
 
 

@@ -17,6 +17,8 @@ from tests.support.memory import invite, known, remember
 from tests.support.web import PASSWORD, Person
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 NEW_PASSWORD = "another long password"
 
 

@@ -19,6 +19,8 @@ from tests.support.socket_client import ANNOUNCE, Client, claim, seqs
 from tests.support.web import Person, new_address
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 
 
@@ -171,7 +173,6 @@ def test_a_console_stream_and_a_wait_for_memory_hear_the_other_relay(world, team
         assert waiting.result(timeout=20)[1] != seen
 
 
-@pytest.mark.processes
 def test_a_relay_is_killed_and_then_postgresql_restarts(world):
     postgres = Postgres(world)
     pair = two_on(world, postgres)

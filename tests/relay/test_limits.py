@@ -16,6 +16,8 @@ from tests.support.socket_client import ANNOUNCE, Client, claim
 from tests.support.web import Person
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def refusal_of(world, team):
     try:

@@ -12,6 +12,8 @@ from tests.support.memory import known, remember
 from tests.support.web import PASSWORD, Person, text_of
 from tests.support.world import Relay, eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 ACME = {"team": "acme", "email": "ana@example.com"}
 

@@ -4,9 +4,13 @@ import sqlite3
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
+
 from tests.support.databases import sql
 from tests.support.postgres import PASSWORD
 from tests.support.world import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def refusal(machine, *arguments, **variables):

@@ -7,16 +7,18 @@ from starlette.requests import HTTPConnection
 
 from knoot.relay.auth import client_of
 from tests.relay.test_access import socket_status
-from tests.support import forking
+from tests.support import in_process
 from tests.support.web import Person
 from tests.support.world import World
+
+pytestmark = pytest.mark.slow
 
 AT_ONCE = 12  # more than a client can save up on the strict relay
 
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    with World(tmp_path_factory.mktemp("strict"), forking) as world:
+    with World(tmp_path_factory.mktemp("strict"), in_process) as world:
         yield world.team(world.relay(KNOOT_CLIENT_RATE="1"))
 
 

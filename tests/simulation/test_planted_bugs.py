@@ -14,6 +14,8 @@ from tests.simulation.__main__ import failure_of
 from tests.simulation.kernel import Violation
 from tests.simulation.schedule import Schedule
 
+pytestmark = pytest.mark.slow
+
 _blocker, _obstacle, _receive = leases._blocker, allocation.obstacle, mirror.Mirror.receive
 
 

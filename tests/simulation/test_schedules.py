@@ -10,6 +10,8 @@ from tests.simulation.__main__ import failure_of, main, report
 from tests.simulation.faults import FAULTS
 from tests.simulation.schedule import Schedule
 
+pytestmark = pytest.mark.slow
+
 STORIES = """
 from tests.simulation import seams
 from tests.simulation.schedule import Schedule
@@ -30,7 +32,6 @@ def test_the_promises_hold_through_every_kind_of_fault(simulated):
         assert sign in stories
 
 
-@pytest.mark.slow
 def test_a_seed_gives_the_same_run_in_any_process_and_any_order(simulated):
     here = [Schedule(seed).run().digest() for seed in reversed(range(20))][::-1]
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"

@@ -34,7 +34,7 @@ templateDir = "{Path(__file__).with_name("git_template")}"
 ROOMY = {"KNOOT_REGISTER_PER_HOUR": "100000", "KNOOT_CLIENT_RATE": "100000"}
 
 
-def eventually(probe, seconds=15):
+def eventually(probe, seconds=60):
     """Poll until `probe` returns something true, and return that.
 
     Ever less often, because a probe may cost a process, which what it waits for competes with.

@@ -6,7 +6,7 @@ from knoot.core.commands import MAX_PATHS
 from knoot.core.wire import MAX_FRAME_BYTES
 from tests.support.world import eventually
 
-pytestmark = pytest.mark.processes
+pytestmark = pytest.mark.slow
 
 AUTH = "src/auth.js"
 DEEP = "/".join(["d" * 200] * 18)
@@ -18,8 +18,7 @@ def test_a_huge_patch_is_still_all_or_nothing(team, repo, far, folder, files):
     lines = [f"*** Add File: {path}\n+x" for path in [*paths, "/".join([DEEP] * 2), AUTH]]
     codex = repo.session("codex", "codex")
     far.edit(AUTH)
-    # On a busy machine the hook may give up before the daemon has read so much.
-    assert "held by cy" in eventually(lambda: codex.patch(*lines).refusal, seconds=60)
+    assert "held by cy" in codex.patch(*lines).refusal
     assert repo.held()["codex"] == []
 
     codex.patch(*lines[:-1])

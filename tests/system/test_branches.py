@@ -3,6 +3,8 @@ import pytest
 from tests.support.session import SILENCE
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 MEET = "meet at merge"
 

@@ -135,16 +135,23 @@ def test_without_a_daemon_only_enrolled_trees_hear_of_it(world, refused):
 
 
 def test_a_huge_request_is_checked_as_far_as_it_can_be(refused):
+    def hook(**fields):
+        """From a file: on a busy machine, so much would not get through a pipe in time."""
+        machine = refused.repo.machine
+        (machine.folder / "payload").write_text(refused.payload("PreToolUse", **fields))
+        done = machine.run("sh", "-c", "knoot-hook --agent claude <payload", **refused.variables)
+        return Heard.parse(done.stdout + done.stderr, "PreToolUse")
+
     def write(path):
         given = {"content": 'é"\n\\' * 3 * 2**20, "file_path": path}
-        return refused.hook("PreToolUse", tool_name="Write", tool_input=given)
+        return hook(tool_name="Write", tool_input=given)
 
     assert "held by ash" in write(AUTH).refusal
-    for heard in (write("new.txt"), refused.ask(f"true {'x' * 2**25}; rm {AUTH}")):
+    for heard in (write("new.txt"), hook(**refused.shell_call(f"true {'x' * 2**25}; rm {AUTH}"))):
         assert not heard.refusal
         assert "32 MB" in heard.for_person
         assert "saved" in heard.context
-    is_unchecked(refused.claim(AUTH, pad=["x" * 2**16] * 520), "32 MB")
+    is_unchecked(hook(**edit_call(AUTH), pad=["x" * 2**16] * 520), "32 MB")
 
 
 def test_a_daemon_that_cannot_start(refused):

@@ -7,6 +7,8 @@ import pytest
 from tests.support.stand_in import StandIn
 from tests.support.world import eventually, is_running
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 ADAPTER = [sys.executable, "-IS", "-c", "import subprocess, sys; subprocess.run(sys.argv[1:])"]
 WRAPPERS = {

@@ -107,6 +107,7 @@ def test_a_turn_lets_go_even_if_the_settings_have_gone(ash, far, spoil):
     assert not far.claim(AUTH).refusal
 
 
+@pytest.mark.slow
 def test_a_lease_lapses_by_itself(team):
     repo = team.clone("ash", lease_seconds=2)
     ash, bo = repo.session("ash"), repo.session("bo")
@@ -119,6 +120,7 @@ def test_a_lease_lapses_by_itself(team):
     assert not bo.claim(AUTH).refusal
 
 
+@pytest.mark.slow
 def test_an_active_session_keeps_its_lease(team):
     repo = team.clone("ash", lease_seconds=3)
     ash, idle = repo.session("ash"), repo.session("idle")

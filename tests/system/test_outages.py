@@ -11,6 +11,8 @@ from tests.support.cable import Cable
 from tests.support.session import SILENCE
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER = "src/auth.js", "src/other.js"
 
 

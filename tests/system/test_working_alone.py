@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.world import Repo
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 ALONE = "Only sessions on this machine are coordinated"
 
