@@ -59,6 +59,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.partition("::")[0] in unsorted and not os.environ.get("TESTS_SORTING"):
             item.add_marker("processes")
+        if item.path.parent.name == "clients":
+            item.add_marker("journey")
         if item.get_closest_marker("journey"):
             item.add_marker("processes")
         backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None

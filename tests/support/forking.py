@@ -40,13 +40,15 @@ def start_daemon(env, home):
     home.mkdir(mode=0o700, exist_ok=True)
     own = {name: value for name, value in env.items() if name not in service.PER_SESSION}
     with open(home / "daemon.log", "ab") as log:
-        return Popen(["knoot", "daemon"], env=own, stdout=log, stderr=log, program=_daemon)
+        return _Fork(["knoot", "daemon"], env=own, stdout=log, stderr=log, program=_daemon)
 
 
-class Popen:
+def Popen(command, *, env, **options):  # noqa: N802
+    return (_Fork if can_run(command, env) else subprocess.Popen)(command, env=env, **options)
+
+
+class _Fork:
     def __init__(self, command, *, env, stdout, stderr, stdin=None, cwd=".", program=main):
-        # The interpreter has started already, so these would silently do nothing.
-        assert not [name for name in env if name.startswith("PYTHON")], "use subprocess"
         paths = stdin.name if stdin else os.devnull, stdout.name, stderr.name
         self.args = [str(part) for part in command]
         self._process = _SERVER.Process(target=_become, args=(program, self.args, env, cwd, *paths))
@@ -85,7 +87,7 @@ def run(command, *, input, cwd, env, capture_output, text, timeout):  # noqa: A0
     ):
         stdin.write(input)
         stdin.flush()
-        process = Popen(command, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
+        process = _Fork(command, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
         try:
             status = process.wait(timeout)
         finally:
