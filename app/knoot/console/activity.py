@@ -75,20 +75,11 @@ class RepoSummary:
 def line(event: e.Event) -> Line:
     sentence, path = event.narrate(), getattr(event, "path", "")
     found = path and re.search(rf"(?<!\S){re.escape(word(path))}(?![^\s,;:])", sentence)
-    parts = (
-        (sentence[: found.start()], found[0], sentence[found.end() :])
-        if found
-        else (sentence, "", "")
-    )
-    return Line(
-        event.seq,
-        event.ts,
-        event.type,
-        event.author,
-        _TONES.get(type(event), "plain"),
-        path,
-        *parts,
-    )
+    parts = (sentence, "", "")
+    if found:
+        parts = sentence[: found.start()], found[0], sentence[found.end() :]
+    tone = _TONES.get(type(event), "plain")
+    return Line(event.seq, event.ts, event.type, event.author, tone, path, *parts)
 
 
 def presence(state: State, now: datetime, person: str = "", file: str = "") -> list[Presence]:

@@ -55,10 +55,8 @@ def draw(tasks: Sequence[Json]) -> Graph | None:
     ]
     if not boxes:
         return None
-    width, height = (
-        max(x.x for x in boxes.values()) + WIDTH,
-        max(x.y for x in boxes.values()) + DOWN,
-    )
+    width = max(box.x for box in boxes.values()) + WIDTH
+    height = max(box.y for box in boxes.values()) + DOWN
     return Graph(list(boxes.values()), arrows, width, height, len(linked) - len(boxes))
 
 

@@ -7,15 +7,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fastapi import Request
 from fastapi.sse import EventSourceResponse, format_sse_event
 from markupsafe import Markup
 
 from knoot.console import visitors
+from knoot.console.inputs import TeamPage
 from knoot.relay.admission import REQUESTS_IN_A_PAGE
 from knoot.relay.errors import Denied, NotNow
-from knoot.relay.services import Services
-from knoot.relay.teams.caller import Caller
 
 # However busy a repository is, a page is drawn no more often than this.
 PAUSE_SECONDS = 0.2
@@ -55,19 +53,14 @@ def partial(target: str, swap: str, markup: str) -> str:
     return str(tag.format(target, swap, Markup(markup)))
 
 
-def stream(
-    request: Request, relay: Services, caller: Caller, draw: Callable[[], Awaitable[Update]]
-) -> EventSourceResponse:
+def stream(page: TeamPage, draw: Callable[[], Awaitable[Update]]) -> EventSourceResponse:
     """`draw` is called whenever something may have changed. It raises Denied to end it all."""
-    relay.admission.check_room(caller.team_id)
-    events = _follow(request, relay, caller, draw)
-    return EventSourceResponse(events, headers={"X-Accel-Buffering": "no"})
+    page.relay.admission.check_room(page.caller.team_id)
+    return EventSourceResponse(_follow(page, draw), headers={"X-Accel-Buffering": "no"})
 
 
-async def _follow(
-    request: Request, relay: Services, caller: Caller, draw: Callable[[], Awaitable[Update]]
-) -> AsyncIterator[bytes]:
-    pages = relay.hub.pages
+async def _follow(page: TeamPage, draw: Callable[[], Awaitable[Update]]) -> AsyncIterator[bytes]:
+    relay, caller, pages = page.relay, page.caller, page.relay.hub.pages
     checked, checked_at = -1, 0.0
     with (
         suppress(NotNow),  # the page keeps what it shows, and connects again
@@ -79,7 +72,7 @@ async def _follow(
             try:
                 if checked != pages.access_changes or time.monotonic() - checked_at > IDLE_SECONDS:
                     checked, checked_at = pages.access_changes, time.monotonic()
-                    if (await visitors.recognise(request, relay)).caller != caller:
+                    if (await visitors.recognise(page.request, relay)).caller != caller:
                         break
                 update = await draw()
             except NotNow:

@@ -3,17 +3,15 @@
 from collections.abc import Awaitable, Callable
 from urllib.parse import urlencode
 
-from fastapi import Request, Response
+from fastapi import Response
 from markupsafe import Markup
 from pydantic import BaseModel
 
 from knoot.console import live, render
-from knoot.relay.services import Services
-from knoot.relay.tables import StreamRow
+from knoot.console.inputs import RepoPage, TeamPage, in_repo
 from knoot.relay.teams import repos
-from knoot.relay.teams.caller import Caller
 
-Draw = Callable[[StreamRow], Awaitable[dict[str, str]]]
+Draw = Callable[[RepoPage], Awaitable[dict[str, str]]]
 
 
 class RepoQuery(BaseModel):
@@ -23,27 +21,24 @@ class RepoQuery(BaseModel):
         return urlencode(self.model_dump(exclude_defaults=True) | changed)
 
 
-async def show(
-    request: Request, relay: Services, caller: Caller, name: str, wanted: RepoQuery, draw: Draw
-) -> Response:
-    rows = await relay.database.query(repos.visible, caller)
-    values: dict[str, object] = {"row": None}
+async def show(page: TeamPage, name: str, wanted: RepoQuery, draw: Draw) -> Response:
+    rows = await page.query(repos.visible)
+    values: dict[str, object] = {"rows": rows, "wanted": wanted, "row": None}
     if repo := wanted.repo or next((row.repo for row in rows), ""):
-        wanted.repo, row = repo, await relay.database.query(repos.get, caller, repo)
-        regions = {region: Markup(markup) for region, markup in (await draw(row)).items()}
-        values = {"row": row, "regions": regions, "source": f"/app/{name}/live?{wanted.link()}"}
-    is_sealed = relay.settings.key_provider == "mls"
-    return render.page(request, name, 200, rows=rows, wanted=wanted, is_sealed=is_sealed, **values)
+        wanted.repo, chosen = repo, await in_repo(page, repo)
+        regions = {region: Markup(markup) for region, markup in (await draw(chosen)).items()}
+        source = f"/app/{name}/live?{wanted.link()}"
+        values |= {"row": chosen.row, "regions": regions, "source": source}
+    is_sealed = page.relay.settings.key_provider == "mls"
+    return render.page(page.request, name, 200, is_sealed=is_sealed, **values)
 
 
-async def follow(
-    request: Request, relay: Services, caller: Caller, wanted: RepoQuery, draw: Draw
-) -> Response:
+async def follow(page: TeamPage, wanted: RepoQuery, draw: Draw) -> Response:
     regions = live.Regions()
 
     async def update() -> live.Update:
-        row = await relay.database.query(repos.get, caller, wanted.repo)
-        return live.Update(regions.changed(await draw(row)), position=0)
+        chosen = await in_repo(page, wanted.repo)
+        return live.Update(regions.changed(await draw(chosen)), position=0)
 
-    await relay.database.query(repos.get, caller, wanted.repo)
-    return live.stream(request, relay, caller, update)
+    await in_repo(page, wanted.repo)
+    return live.stream(page, update)

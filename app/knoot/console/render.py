@@ -13,6 +13,7 @@ from knoot.console import visitors
 from knoot.core import handles, text
 from knoot.relay.errors import Denied
 from knoot.relay.tables import now
+from knoot.relay.teams.overview import AUDIT_PAGE
 
 _PACKAGE = Path(knoot.__file__).parent
 # Inside the package in a wheel, and beside `app/` in a checkout.
@@ -28,7 +29,7 @@ _templates = jinja2.Environment(
     # Escaping stops markup. This stops controls and direction overrides, in every value.
     finalize=lambda value: text.clean(value) if type(value) is str else value,
 )
-_templates.globals["version"] = knoot.__version__
+_templates.globals |= {"version": knoot.__version__, "audit_page_size": AUDIT_PAGE}
 _templates.filters |= {
     "count": text.count,
     "duration": text.duration,
@@ -44,6 +45,7 @@ def html(request: Request, template: str, **values: object) -> str:
         "here": request.url.path,
         "login": visitor.login if visitor else None,
         "now": now(),
+        "is_open": request.app.state.services.settings.is_open,
         "me": visitor.caller if visitor else None,
         "csrf": visitor.form_token if visitor else "",
     }
@@ -64,18 +66,13 @@ def outcome(request: Request, template: str, status: int = 200, **values: object
     return page(request, "outcome", status, part=f"{template}.html", **values)
 
 
-def notice(request: Request, sentence: str) -> Response:
-    return outcome(request, "parts/notice", sentence=sentence, is_error=False)
-
-
 def refusal(request: Request, denial: Denied) -> Response:
+    status, sentence = denial.status, str(denial)
     if is_htmx(request):
-        response = outcome(
-            request, "parts/notice", denial.status, sentence=str(denial), is_error=True
-        )
+        response = outcome(request, "parts/notice", status, sentence=sentence, is_error=True)
         response.headers.update({"HX-Retarget": "#notices", "HX-Reswap": "innerHTML"})
     else:
-        response = page(request, "error", denial.status, code=denial.status, sentence=str(denial))
+        response = page(request, "error", status, code=status, sentence=sentence)
     response.headers.update(denial.headers or {})
     return response
 

@@ -7,8 +7,6 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, Request, Response
 
-from knoot.relay import anonymous
-from knoot.relay.admission import REQUESTS_IN_A_PAGE
 from knoot.relay.auth import SESSION_COOKIE
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
@@ -69,16 +67,6 @@ async def _signed_in(request: Request, visitor: Anyone) -> accounts.Login:
 
 
 SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
-
-
-async def _in_team(request: Request, login: SignedIn, relay: Relay) -> Caller:
-    if login.caller is None:
-        raise Redirect("/app/account")
-    await anonymous.admit_known(request, relay, login.caller, REQUESTS_IN_A_PAGE)
-    return login.caller
-
-
-InTeam = Annotated[Caller, Depends(_in_team)]
 
 
 async def refuse_forgeries(request: Request, visitor: Anyone) -> None:

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Protocol, TypeVar, TypeVarTuple
 
 import sqlalchemy.exc
 from sqlalchemy import Connection, Engine, event
@@ -17,7 +17,7 @@ from knoot.relay.news import News
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
+Args = TypeVarTuple("Args")
 T = TypeVar("T")
 
 # The order of the values in a row that is handed to an `Appender`.
@@ -67,21 +67,17 @@ class Database(ABC):
         ):
             yield session
 
-    async def query(
-        self, action: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def query(self, action: Callable[[Session, *Args], T], *args: *Args) -> T:
         def run() -> T:
             with self.read() as session:
-                return action(session, *args, **kwargs)
+                return action(session, *args)
 
         return await asyncio.to_thread(run)
 
-    async def transact(
-        self, action: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    async def transact(self, action: Callable[[Session, *Args], T], *args: *Args) -> T:
         def run() -> T:
             with self.write() as session:
-                return action(session, *args, **kwargs)
+                return action(session, *args)
 
         return await asyncio.to_thread(run)
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from sqlmodel import Session
 from starlette.requests import HTTPConnection
@@ -30,7 +30,7 @@ from knoot.relay.teams import invitations, lifecycle, repos
 from knoot.relay.teams.caller import Caller, was_narrowed
 from knoot.relay.throttle import Limit
 
-P = ParamSpec("P")
+Args = TypeVarTuple("Args")
 T = TypeVar("T")
 
 HOUR = timedelta(hours=1)
@@ -65,33 +65,14 @@ class Services:
     async def change(
         self,
         caller: Caller,
-        action: Callable[Concatenate[Session, Caller, P], T],
-        *args: P.args,
-        **kwargs: P.kwargs,
+        action: Callable[[Session, Caller, *Args], T],
+        *args: *Args,
+        kind: Kind = "team",
     ) -> T:
         """Change a team, and have open connections feel it before this returns."""
-        return await self._change("team", caller, action, *args, **kwargs)
 
-    async def change_memory(
-        self,
-        caller: Caller,
-        action: Callable[Concatenate[Session, Caller, P], T],
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> T:
-        """Change what a team's memory holds or who may read it, and tell its daemons."""
-        return await self._change("memory", caller, action, *args, **kwargs)
-
-    async def _change(
-        self,
-        kind: Kind,
-        caller: Caller,
-        action: Callable[Concatenate[Session, Caller, P], T],
-        *args: P.args,
-        **kwargs: P.kwargs,
-    ) -> T:
         def run(db: Session) -> tuple[T, News, bool]:
-            result = action(db, caller.refreshed(db), *args, **kwargs)
+            result = action(db, caller.refreshed(db), *args)
             changes.note_change(db, caller.team_id)
             news = News("narrowed" if was_narrowed(db) else kind, caller.team_id)
             self.database.tell_peers(db, news)
@@ -102,6 +83,12 @@ class Services:
         if has_erased and self.eraser:
             await self.eraser.finish()
         return result
+
+    async def change_memory(
+        self, caller: Caller, action: Callable[[Session, Caller, *Args], T], *args: *Args
+    ) -> T:
+        """Change what a team's memory holds or who may read it, and tell its daemons."""
+        return await self.change(caller, action, *args, kind="memory")
 
     async def act(
         self, caller: Caller, stream: StreamRow, command: Command | Callable[[State], Command]
@@ -141,8 +128,8 @@ class Services:
             raise Denied(429, sentence, {"Retry-After": str(wait)})
 
     async def invite(self, caller: Caller, email: str, role: str | None, base_url: str) -> Invited:
-        made = await self.change(caller, invitations.invite, email, role)
-        link = f"{base_url}/app/invite/{made.secret}"
+        made, secret = await self.change(caller, invitations.invite, email, role)
+        link = f"{base_url}/app/invite/{secret}"
         text = (
             f"{caller.email} has invited you to their team on knoot, which keeps coding agents\n"
             f"from overwriting each other. To accept, open:\n\n{link}\n\n"

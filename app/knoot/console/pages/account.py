@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 
 from knoot.console import render
-from knoot.console.inputs import Typed
-from knoot.console.visitors import Anyone, InTeam, SignedIn, start_session
+from knoot.console.inputs import InTeam, Typed
+from knoot.console.visitors import Anyone, SignedIn, start_session
 from knoot.relay.auth import client_of
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
@@ -28,7 +28,6 @@ async def account(
         request,
         "account",
         member=member,
-        is_open=relay.settings.is_open,
         is_suspended=is_suspended,
         has_changed=changed,
         has_merged=merged,
@@ -56,12 +55,10 @@ async def change_password(
 
 
 @router.post("/account/first-password")
-async def add_password(
-    request: Request, relay: Relay, caller: InTeam, password: Typed = ""
-) -> Response:
-    proof = await relay.passwords.choose(caller.email, password, client_of(request))
-    await relay.change(caller, accounts.add_password, proof)
-    return render.redirect(request, "/app/account")
+async def add_password(page: InTeam, password: Typed = "") -> Response:
+    proof = await page.relay.passwords.choose(page.caller.email, password, client_of(page.request))
+    await page.change(accounts.add_password, proof)
+    return render.redirect(page.request, "/app/account")
 
 
 @router.post("/account/switch")
@@ -85,8 +82,6 @@ async def add_team(
 
 
 @router.post("/account/delete-team")
-async def delete_team(
-    request: Request, relay: Relay, caller: InTeam, confirm: Typed = ""
-) -> Response:
-    await relay.delete_team(caller, confirm)
-    return render.redirect(request, "/app/signin")
+async def delete_team(page: InTeam, confirm: Typed = "") -> Response:
+    await page.relay.delete_team(page.caller, confirm)
+    return render.redirect(page.request, "/app/signin")

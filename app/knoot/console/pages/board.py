@@ -1,25 +1,19 @@
 """A repository's task board, and what a person can do to it."""
 
 import re
-from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Query, Response
 from msgspec.structs import replace
 
-from knoot.console import graph, picker, render
-from knoot.console.inputs import Stream, Typed
+from knoot.console import graph, picker
+from knoot.console.inputs import InRepo, InTeam, RepoPage, Typed
 from knoot.console.pages.browser import Signed
-from knoot.console.visitors import InTeam
 from knoot.core.state import State
 from knoot.core.teamwork import roster, views
 from knoot.core.teamwork.commands import AddTasks, Assign, Conclude, Draft
 from knoot.core.teamwork.events import TeamEvent
 from knoot.core.teamwork.view_text import Json, task_json
-from knoot.relay.dependencies import Relay
-from knoot.relay.services import Services
-from knoot.relay.tables import StreamRow
-from knoot.relay.teams.caller import Caller
 
 router = APIRouter()
 
@@ -48,30 +42,25 @@ def _overview(state: State) -> Json:
     }
 
 
-async def _draw(request: Request, relay: Services, row: StreamRow) -> dict[str, str]:
-    values = await relay.look(row, _overview)
+async def _draw(page: RepoPage) -> dict[str, str]:
+    values = await page.relay.look(page.row, _overview)
     parts = ("tasks", "dependencies", "assignees")
-    return {x: render.html(request, f"board/{x}", row=row, size=graph, **values) for x in parts}
+    return {x: page.html(f"board/{x}", size=graph, **values) for x in parts}
 
 
 @router.get("/board")
-async def show(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
-    return await picker.show(
-        request, relay, caller, "board", wanted, partial(_draw, request, relay)
-    )
+async def show(page: InTeam, wanted: Wanted) -> Response:
+    return await picker.show(page, "board", wanted, _draw)
 
 
 @router.get("/board/live")
-async def follow(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
-    return await picker.follow(request, relay, caller, wanted, partial(_draw, request, relay))
+async def follow(page: InTeam, wanted: Wanted) -> Response:
+    return await picker.follow(page, wanted, _draw)
 
 
 @router.post("/repos/{repo}/tasks")
 async def add(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    row: Stream,
+    page: InRepo,
     proofs: Signed,
     title: Typed = "",
     task: Short = "",
@@ -81,46 +70,24 @@ async def add(
 ) -> Response:
     waits_for, needs = (re.findall(r"[^,\s]+", text)[:100] for text in (after, skills))
     draft = Draft(title, task, waits_for, needs, assignee)
-    command = AddTasks(name=caller.name, tasks=[draft], proofs=proofs)
-    return await _act(request, relay, caller, row, command)
+    return await _act(page, AddTasks(name=page.caller.name, tasks=[draft], proofs=proofs))
 
 
 @router.post("/repos/{repo}/tasks/assign")
-async def assign(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    row: Stream,
-    proofs: Signed,
-    task: Short = "",
-    assignee: Short = "",
-) -> Response:
-    command = Assign(name=caller.name, task=task, to=assignee, proofs=proofs)
-    return await _act(request, relay, caller, row, command)
+async def assign(page: InRepo, proofs: Signed, task: Short = "", assignee: Short = "") -> Response:
+    return await _act(page, Assign(name=page.caller.name, task=task, to=assignee, proofs=proofs))
 
 
 @router.post("/repos/{repo}/tasks/{outcome}")
 async def conclude(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    row: Stream,
-    proofs: Signed,
-    outcome: Literal["cancel", "retry"],
-    task: Short = "",
+    page: InRepo, proofs: Signed, outcome: Literal["cancel", "retry"], task: Short = ""
 ) -> Response:
-    command = Conclude(name=caller.name, task=task, outcome=outcome, proofs=proofs)
-    return await _act(request, relay, caller, row, command)
+    command = Conclude(name=page.caller.name, task=task, outcome=outcome, proofs=proofs)
+    return await _act(page, command)
 
 
-async def _act(
-    request: Request,
-    relay: Services,
-    caller: Caller,
-    row: StreamRow,
-    command: AddTasks | Assign | Conclude,
-) -> Response:
-    (event,) = await relay.act(caller, row, command)
+async def _act(page: RepoPage, command: AddTasks | Assign | Conclude) -> Response:
+    (event,) = await page.act(command)
     assert isinstance(event, TeamEvent)
     you = replace(event.by, handle="You")
-    return render.notice(request, f"{replace(event, by=you).narrate()}.")
+    return page.notice(f"{replace(event, by=you).narrate()}.")

@@ -3,13 +3,12 @@
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, Form, Request, Response
+from fastapi import APIRouter, Depends, Form, Response
 
 from knoot.console import render
-from knoot.console.visitors import InTeam
+from knoot.console.inputs import InTeam
 from knoot.core.proofs import Proof, Proofs
 from knoot.core.vouches import Vouch, fingerprint
-from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.memory import vouches
 
@@ -30,14 +29,12 @@ Signed = Annotated[Proofs, Depends(_proofs)]
 
 
 @router.post("/browser")
-async def introduce(
-    request: Request, relay: Relay, caller: InTeam, by: Hex, key: Hex, signature: Hex
-) -> Response:
+async def introduce(page: InTeam, by: Hex, key: Hex, signature: Hex) -> Response:
     """`by` is a link's one-time key or else, to ask for approval, the browser's own."""
-    is_vouched = await relay.database.query(vouches.is_vouched, caller, key)
+    is_vouched = await page.query(vouches.is_vouched, key)
     if by != key or not is_vouched:
         vouch = Vouch(by, key, "browser", signature=signature)
-        await relay.change_memory(caller, vouches.add, vouch)
+        await page.relay.change_memory(page.caller, vouches.add, vouch)
     if by != key or is_vouched:
         return Response()
-    return render.outcome(request, "parts/unvouched", fingerprint=fingerprint(key))
+    return render.outcome(page.request, "parts/unvouched", fingerprint=fingerprint(key))

@@ -59,10 +59,8 @@ async def _enter(
 
 
 @router.get("/signin")
-async def sign_in_form(
-    request: Request, relay: Relay, to: Annotated[str, Query(alias="next")] = ""
-) -> Response:
-    return render.page(request, "auth/signin", email="", to=to, is_open=relay.settings.is_open)
+async def sign_in_form(request: Request, to: Annotated[str, Query(alias="next")] = "") -> Response:
+    return render.page(request, "auth/signin", email="", to=to)
 
 
 @router.post("/signin")
@@ -75,8 +73,7 @@ async def sign_in(
         raise Denied(401, WRONG)
 
     to = to if re.fullmatch(r"/app(/[\w.-]+)*(\?[!-~]*)?", to, re.ASCII) else "/app"
-    is_open = relay.settings.is_open
-    return await _enter(request, attempt, "auth/signin", to, to=to, email=email, is_open=is_open)
+    return await _enter(request, attempt, "auth/signin", to, to=to, email=email)
 
 
 def _new_team(email: str, team: str) -> _NewTeam:
@@ -122,9 +119,8 @@ async def sign_up(
         if proof.is_new and settings.smtp_url and settings.is_open:
             await _mail_sign_up_link(relay, new.team, proof, visitor)
             return render.page(request, "auth/mailed", email=address)
-        return await relay.database.transact(
-            accounts.sign_up, settings.registration, new.team, proof
-        )
+        mode = settings.registration
+        return await relay.database.transact(accounts.sign_up, mode, new.team, proof)
 
     why_closed = await _why_closed(request, relay, visitor)
     return await _enter(
@@ -166,9 +162,8 @@ async def enter_by_key(request: Request, relay: Relay, link: str) -> Response:
 
 @router.get("/forgot")
 async def forgot_form(request: Request, relay: Relay) -> Response:
-    return render.page(
-        request, "auth/forgot", can_mail=bool(relay.settings.smtp_url), is_sent=False
-    )
+    can_mail = bool(relay.settings.smtp_url)
+    return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=False)
 
 
 @router.post("/forgot")
@@ -183,9 +178,8 @@ async def forgot(
 
 
 async def _mail_reset_link(relay: Services, email: str, client: str) -> None:
-    if await relay.database.transact(
-        throttle.admit, (MAILS, client), (RESETS, addresses.tidy(email))
-    ):
+    counters = (MAILS, client), (RESETS, addresses.tidy(email))
+    if await relay.database.transact(throttle.admit, *counters):
         return
     if made := await relay.database.transact(accounts.reset_link, email):
         address, secret = made

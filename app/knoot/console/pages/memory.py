@@ -4,19 +4,17 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
-from knoot.console import picker, render
-from knoot.console.visitors import InTeam
+from knoot.console import picker
+from knoot.console.inputs import InTeam, RepoPage
 from knoot.core import changes, wire
 from knoot.core.entries import Entry
 from knoot.core.events import ChangeSettled, FileWritten
 from knoot.core.state import fold
-from knoot.relay.dependencies import Relay
 from knoot.relay.memory.listing import Item
 from knoot.relay.repo_views import list_items
-from knoot.relay.services import Services
 from knoot.relay.store import Selection, Store
 from knoot.relay.tables import StreamRow
 
@@ -40,14 +38,12 @@ Wanted = Annotated[MemoryQuery, Query()]
 class _Listing:
     """Reads the entries again only when they may have changed."""
 
-    request: Request
-    relay: Services
     wanted: MemoryQuery
     _items: list[Item] = field(default_factory=list)
     _read_at: object = None
 
-    async def draw(self, row: StreamRow) -> dict[str, str]:
-        relay, skip = self.relay, self.wanted.skip
+    async def draw(self, page: RepoPage) -> dict[str, str]:
+        relay, row, skip = page.relay, page.row, self.wanted.skip
         head, sessions = await relay.look(row, lambda state: (state.seq, set(state.sessions)))
         if (version := (await relay.hub.memory.version(row.team_id), sessions)) != self._read_at:
             words = fold(self.wanted.q).split() if relay.settings.key_provider != "mls" else []
@@ -64,7 +60,7 @@ class _Listing:
                 for entry in item.versions[:1]
             }
             values = {"items": shown, "total": len(self._items), "writes": writes, "size": PAGE}
-            return render.html(self.request, "parts/memory", row=row, wanted=self.wanted, **values)
+            return page.html("parts/memory", wanted=self.wanted, **values)
 
         return {"region": await asyncio.to_thread(markup)}
 
@@ -101,13 +97,10 @@ def _write_since(store: Store, row: StreamRow, head: int, entry: Entry) -> FileW
 
 
 @router.get("")
-async def show(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
-    listing = _Listing(request, relay, wanted)
-    return await picker.show(request, relay, caller, "memory", wanted, listing.draw)
+async def show(page: InTeam, wanted: Wanted) -> Response:
+    return await picker.show(page, "memory", wanted, _Listing(wanted).draw)
 
 
 @router.get("/live")
-async def follow(request: Request, relay: Relay, caller: InTeam, wanted: Wanted) -> Response:
-    return await picker.follow(
-        request, relay, caller, wanted, _Listing(request, relay, wanted).draw
-    )
+async def follow(page: InTeam, wanted: Wanted) -> Response:
+    return await picker.follow(page, wanted, _Listing(wanted).draw)

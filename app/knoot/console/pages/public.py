@@ -25,8 +25,8 @@ _FILES = {
 
 
 @router.api_route("/", methods=_READ)
-async def landing(request: Request, relay: Relay) -> Response:
-    return render.page(request, "landing", is_open=relay.settings.is_open)
+async def landing(request: Request) -> Response:
+    return render.page(request, "landing")
 
 
 @router.api_route("/status", methods=_READ)
@@ -42,15 +42,7 @@ async def status(request: Request, relay: Relay) -> Response:
         memory = _BEING_SEALED if has_clear else "Sealed end to end: this relay cannot read it"
     uptime = (now() - relay.started).total_seconds()
     code = 200 if is_working else 503
-    return render.page(
-        request,
-        "status",
-        code,
-        is_working=is_working,
-        is_open=relay.settings.is_open,
-        uptime=uptime,
-        memory=memory,
-    )
+    return render.page(request, "status", code, is_working=is_working, uptime=uptime, memory=memory)
 
 
 @router.api_route("/static/{name}", methods=_READ)

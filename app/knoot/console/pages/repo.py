@@ -5,25 +5,22 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Header, Query, Request, Response
+from fastapi import APIRouter, Form, Header, Query, Response
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 from knoot.console import activity, live, render, timeline
-from knoot.console.inputs import Stream, Typed
+from knoot.console.inputs import InRepo, RepoPage, Typed
 from knoot.console.summaries import RECENT_EVENTS
-from knoot.console.visitors import InTeam
 from knoot.core import wire
 from knoot.core.commands import Command, Refused, Send, Take
 from knoot.core.events import Event
 from knoot.core.state import State, fold
 from knoot.core.text import word
-from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
 from knoot.relay.repo_views import as_json_lines
-from knoot.relay.services import Services
 from knoot.relay.store import Selection
-from knoot.relay.tables import StreamRow, now
+from knoot.relay.tables import now
 from knoot.relay.teams import audit, repos
 
 router = APIRouter(prefix="/repos/{repo}")
@@ -61,22 +58,20 @@ class LogQuery(BaseModel):
 Wanted = Annotated[LogQuery, Query()]
 
 
-async def _log_page(
-    relay: Services, row: StreamRow, wanted: LogQuery, before: int | None
-) -> dict[str, Any]:
-    events = await relay.events(row, wanted.select(before=before, limit=PAGE + 1, newest=True))
+async def _log_page(page: RepoPage, wanted: LogQuery, before: int | None) -> dict[str, Any]:
+    newest = wanted.select(before=before, limit=PAGE + 1, newest=True)
+    events = await page.relay.events(page.row, newest)
     older = wanted.link(before=events[1].seq) if len(events) > PAGE else ""
-    return {"row": row, "lines": _lines(events[-PAGE:]), "older": older}
+    return {"row": page.row, "lines": _lines(events[-PAGE:]), "older": older}
 
 
 def _lines(events: Sequence[Event]) -> list[activity.Line]:
     return [activity.line(event) for event in reversed(events)]
 
 
-async def _panels(
-    request: Request, relay: Services, row: StreamRow, wanted: LogQuery
-) -> tuple[int, dict[str, str]]:
+async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]]:
     """The position of the log, and each live region as it stands there."""
+    relay, row = page.relay, page.row
     file, person = wanted.file, wanted.person.strip().lower()
     members, moment = await relay.hub.roster(row.team_id), now()
     async with relay.hub.use(row) as sequencer:
@@ -110,40 +105,35 @@ async def _panels(
         if not file:
             parts["contended"] = {"files": activity.contended(events)}
             parts["recipients"] = {"people": people}
-        return {x: render.html(request, f"parts/{x}", row=row, **parts[x]) for x in parts}
+        return {x: page.html(f"parts/{x}", **parts[x]) for x in parts}
 
     return head, await asyncio.to_thread(draw)
 
 
 @router.get("")
-async def show(request: Request, relay: Relay, row: Stream, wanted: Wanted) -> Response:
+async def show(page: InRepo, wanted: Wanted) -> Response:
     """With `file`, that file's history."""
-    head, panels = await _panels(request, relay, row, wanted)
+    head, panels = await _panels(page, wanted)
     return render.page(
-        request,
+        page.request,
         "file" if wanted.file else "repo",
         panels={name: Markup(markup) for name, markup in panels.items()},
         wanted=wanted,
         types=EVENT_TYPES,
-        source=f"/app/repos/{row.repo}/live?{wanted.link(after=head, epoch=row.epoch)}",
-        **await _log_page(relay, row, wanted, min(wanted.before or head + 1, head + 1)),
+        source=f"/app/repos/{page.row.repo}/live?{wanted.link(after=head, epoch=page.row.epoch)}",
+        **await _log_page(page, wanted, min(wanted.before or head + 1, head + 1)),
     )
 
 
 @router.get("/log")
-async def older_lines(request: Request, relay: Relay, row: Stream, wanted: Wanted) -> Response:
-    values = await _log_page(relay, row, wanted, wanted.before)
-    return render.outcome(request, "parts/lines", **values)
+async def older_lines(page: InRepo, wanted: Wanted) -> Response:
+    values = await _log_page(page, wanted, wanted.before)
+    return render.outcome(page.request, "parts/lines", **values)
 
 
 @router.get("/live")
 async def follow(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    row: Stream,
-    wanted: Wanted,
-    last_event_id: Annotated[Position | None, Header()] = None,
+    page: InRepo, wanted: Wanted, last_event_id: Annotated[Position | None, Header()] = None
 ) -> Response:
     """Each message's id is the position of the log that it brings the page up to."""
     position = wanted.after if last_event_id is None else last_event_id
@@ -151,62 +141,52 @@ async def follow(
 
     async def draw() -> live.Update:
         nonlocal position
-        current = await relay.database.query(repos.get, caller, row.repo)
-        head, panels = await _panels(request, relay, row, wanted)
-        if current.epoch != (wanted.epoch or row.epoch) or head < position:
+        current = await page.query(repos.get, page.row.repo)
+        head, panels = await _panels(page, wanted)
+        if current.epoch != (wanted.epoch or page.row.epoch) or head < position:
             raise Denied(409, "The log has been replaced.")
         unseen = wanted.select(after=position, before=head + 1, limit=CATCH_UP_PAGE)
-        events = await relay.events(row, unseen)
+        events = await page.relay.events(page.row, unseen)
         has_more = len(events) == CATCH_UP_PAGE
         position = events[-1].seq if has_more else head
         markup = regions.changed(panels)
         if events:
-            lines = render.html(request, "parts/lines", row=row, lines=_lines(events), older="")
+            lines = page.html("parts/lines", lines=_lines(events), older="")
             markup += live.partial("log", "afterbegin", lines)
         return live.Update(markup, position, has_more)
 
-    return live.stream(request, relay, caller, draw)
+    return live.stream(page, draw)
 
 
 @router.get("/export")
-async def export(relay: Relay, row: Stream) -> Response:
-    return as_json_lines(relay, row)
+async def export(page: InRepo) -> Response:
+    return as_json_lines(page.relay, page.row)
 
 
 @router.post("/message")
-async def message(
-    request: Request, relay: Relay, caller: InTeam, row: Stream, to: Typed = "", text: Typed = ""
-) -> Response:
-    await relay.act(caller, row, Send(name=caller.name, to=to[:256], text=text))
-    return render.notice(request, f"Sent to {word(to.strip())}. Agents read it at their next step.")
+async def message(page: InRepo, to: Typed = "", text: Typed = "") -> Response:
+    await page.act(Send(name=page.caller.name, to=to[:256], text=text))
+    return page.notice(f"Sent to {word(to.strip())}. Agents read it at their next step.")
 
 
 @router.post("/release")
-async def force_release(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    row: Stream,
-    lease: Annotated[int, Form()],
-) -> Response:
+async def force_release(page: InRepo, lease: Annotated[int, Form()]) -> Response:
     """By the lease's id, so that a click on a stale page cannot take a later holder's."""
     taken: list[str] = []
 
     def take(state: State) -> Command:
         for held in (x for leases in state.leases.values() for x in leases if x.id == lease):
             taken.append(f"{word(held.path)} from {state.sessions[held.session].handle}")
-            return Take(name=caller.name, place=held.place, paths=[held.path])
+            return Take(name=page.caller.name, place=held.place, paths=[held.path])
         raise Refused("That lease has ended already.")
 
-    await relay.act(caller, row, take)
-    detail = f"force-released {taken[0]} in {row.repo}"
-    await relay.change(caller, audit.record, "lease.release", detail, row.repo)
-    return render.notice(request, f"Released {taken[0]}, who is told.")
+    await page.relay.act(page.caller, page.row, take)
+    detail = f"force-released {taken[0]} in {page.row.repo}"
+    await page.change(audit.record, "lease.release", detail, page.row.repo)
+    return page.notice(f"Released {taken[0]}, who is told.")
 
 
 @router.post("/delete")
-async def delete(
-    request: Request, relay: Relay, caller: InTeam, row: Stream, confirm: Typed = ""
-) -> Response:
-    await relay.delete_repo(caller, row.repo, confirm)
-    return render.redirect(request, "/app/repos")
+async def delete(page: InRepo, confirm: Typed = "") -> Response:
+    await page.relay.delete_repo(page.caller, page.row.repo, confirm)
+    return render.redirect(page.request, "/app/repos")

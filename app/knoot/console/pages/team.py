@@ -3,17 +3,13 @@
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Form, Query, Response
 from markupsafe import Markup
 
 from knoot.console import live, render, summaries
-from knoot.console.inputs import Typed
-from knoot.console.visitors import InTeam
+from knoot.console.inputs import InTeam, TeamPage, Typed
 from knoot.core.text import quote
-from knoot.relay.dependencies import Relay
-from knoot.relay.services import Services
 from knoot.relay.teams import invitations, keys, members, overview, repos, rooms
-from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.fields import Email, Name, Role, RoomName
 
 router = APIRouter()
@@ -21,30 +17,29 @@ router = APIRouter()
 View = Literal["start", "repos", "members", "keys", "rooms", "audit"]
 Address = Annotated[Email, Form()]
 Label = Annotated[Name, Form()]
-Rank = Annotated[Role, Form()]
-RankIfAny = Annotated[Role | None, Form()]
+GivenRole = Annotated[Role, Form()]
+RoleIfAny = Annotated[Role | None, Form()]
 
 
-async def _region(request: Request, relay: Services, caller: Caller, view: View) -> str:
-    query = relay.database.query
-    values: dict[str, object] = {"base_url": relay.base_url(request)}
+async def _region(page: TeamPage, view: View) -> str:
+    values: dict[str, object] = {"base_url": page.relay.base_url(page.request)}
     if view == "start":
-        values["progress"] = await query(summaries.progress, caller)
+        values["progress"] = await page.query(summaries.progress)
     elif view == "repos":
-        values["repos"] = await summaries.of_repos(relay, caller)
+        values["repos"] = await summaries.of_repos(page.relay, page.caller)
     elif view == "audit":
-        values["entries"] = await query(overview.audit_page, caller)
+        values["entries"] = await page.query(overview.audit_page)
     else:
-        values["team"] = await query(overview.team, caller)
-        values["repos"] = await query(overview.repositories, caller)
-    return render.html(request, f"parts/{view}", page_size=overview.AUDIT_PAGE, **values)
+        values["team"] = await page.query(overview.team)
+        values["repos"] = await page.query(overview.repositories)
+    return render.html(page.request, f"parts/{view}", **values)
 
 
 def _page(view: View) -> Callable[..., Awaitable[Response]]:
-    async def show(request: Request, relay: Relay, caller: InTeam) -> Response:
-        region = await _region(request, relay, caller, view)
+    async def show(page: InTeam) -> Response:
+        region = await _region(page, view)
         source = f"/app/live?view={view}&shown={live.fingerprint(region)}"
-        return render.page(request, view, region=Markup(region), source=source)
+        return render.page(page.request, view, region=Markup(region), source=source)
 
     return show
 
@@ -54,63 +49,52 @@ for _view in get_args(View):
 
 
 @router.get("")
-async def home(request: Request, relay: Relay, caller: InTeam) -> Response:
-    has_repos = await relay.database.query(repos.visible, caller)
-    return render.redirect(request, "/app/repos" if has_repos else "/app/start")
+async def home(page: InTeam) -> Response:
+    has_repos = await page.query(repos.visible)
+    return render.redirect(page.request, "/app/repos" if has_repos else "/app/start")
 
 
 @router.get("/live")
-async def follow(
-    request: Request, relay: Relay, caller: InTeam, view: View, shown: str = ""
-) -> Response:
+async def follow(page: InTeam, view: View, shown: str = "") -> Response:
     # After a reconnect the page may have moved on from what its address says it shows.
-    regions = live.Regions({} if "last-event-id" in request.headers else {"region": shown})
+    regions = live.Regions({} if "last-event-id" in page.request.headers else {"region": shown})
 
     async def draw() -> live.Update:
-        region = await _region(request, relay, caller, view)
+        region = await _region(page, view)
         return live.Update(regions.changed({"region": region}), position=0)
 
-    return live.stream(request, relay, caller, draw)
+    return live.stream(page, draw)
 
 
 @router.get("/audit/older")
-async def older_audit(
-    request: Request, relay: Relay, caller: InTeam, before: Annotated[int, Query(ge=0, lt=2**63)]
-) -> Response:
-    entries = await relay.database.query(overview.audit_page, caller, before)
-    return render.outcome(
-        request, "parts/audit_rows", entries=entries, page_size=overview.AUDIT_PAGE
-    )
+async def older_audit(page: InTeam, before: Annotated[int, Query(ge=0, lt=2**63)]) -> Response:
+    entries = await page.query(overview.audit_page, before)
+    return render.outcome(page.request, "parts/audit_rows", entries=entries)
 
 
 # Keys
 
 
-def _show_key(request: Request, relay: Services, key: keys.NewKey) -> Response:
-    return render.outcome(request, "parts/new_key", key=key, base_url=relay.base_url(request))
+def _show_key(page: TeamPage, key: keys.NewKey) -> Response:
+    base_url = page.relay.base_url(page.request)
+    return render.outcome(page.request, "parts/new_key", key=key, base_url=base_url)
 
 
 @router.post("/keys")
-async def add_key(request: Request, relay: Relay, caller: InTeam, label: Label) -> Response:
-    return _show_key(request, relay, await relay.change(caller, keys.add, label))
+async def add_key(page: InTeam, label: Label) -> Response:
+    return _show_key(page, await page.change(keys.add, label))
 
 
 @router.post("/keys/revoke")
-async def revoke_key(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    key: Typed,
-    lost: Annotated[bool, Form()] = False,
-) -> Response:
-    ended = await relay.change(caller, keys.revoke, key, lost)
+async def revoke_key(page: InTeam, key: Typed, lost: Annotated[bool, Form()] = False) -> Response:
+    ended = await page.change(keys.revoke, key, lost)
     sentence = "The key is revoked." + (ended.summary and f" So ended: {ended.summary}.")
     if ended.left_for:
         sentence += (
             f" Your role cannot end {ended.left.summary} made with it."
             f" Ask an {ended.left_for} to report it lost too."
         )
-    return render.notice(request, sentence)
+    return page.notice(sentence)
 
 
 # Members
@@ -118,80 +102,63 @@ async def revoke_key(
 
 @router.post("/members")
 async def add_member(
-    request: Request,
-    relay: Relay,
-    caller: InTeam,
-    email: Address,
-    label: Label,
-    role: RankIfAny = None,
+    page: InTeam, email: Address, label: Label, role: RoleIfAny = None
 ) -> Response:
-    return _show_key(request, relay, await relay.change(caller, members.add, email, label, role))
+    return _show_key(page, await page.change(members.add, email, label, role))
 
 
 @router.post("/members/role")
-async def set_role(
-    request: Request, relay: Relay, caller: InTeam, email: Typed, role: Rank
-) -> Response:
-    await relay.change(caller, members.set_role, email, role)
-    return render.notice(request, f"{email} is now {'a' if role == 'member' else 'an'} {role}.")
+async def set_role(page: InTeam, email: Typed, role: GivenRole) -> Response:
+    await page.change(members.set_role, email, role)
+    return page.notice(f"{email} is now {'a' if role == 'member' else 'an'} {role}.")
 
 
 @router.post("/members/remove")
-async def remove_member(request: Request, relay: Relay, caller: InTeam, email: Typed) -> Response:
-    await relay.change(caller, members.remove, email)
-    return render.notice(request, f"{email} is removed, and their keys are revoked.")
+async def remove_member(page: InTeam, email: Typed) -> Response:
+    await page.change(members.remove, email)
+    return page.notice(f"{email} is removed, and their keys are revoked.")
 
 
 @router.post("/invitations")
-async def invite(
-    request: Request, relay: Relay, caller: InTeam, email: Address, role: RankIfAny = None
-) -> Response:
-    invited = await relay.invite(caller, email, role, relay.base_url(request))
-    return render.outcome(request, "parts/invited", invited=invited)
+async def invite(page: InTeam, email: Address, role: RoleIfAny = None) -> Response:
+    invited = await page.relay.invite(page.caller, email, role, page.relay.base_url(page.request))
+    return render.outcome(page.request, "parts/invited", invited=invited)
 
 
 @router.post("/invitations/withdraw")
-async def withdraw(request: Request, relay: Relay, caller: InTeam, invitation: Typed) -> Response:
-    await relay.change(caller, invitations.withdraw, invitation)
-    return render.notice(request, "The invitation is withdrawn.")
+async def withdraw(page: InTeam, invitation: Typed) -> Response:
+    await page.change(invitations.withdraw, invitation)
+    return page.notice("The invitation is withdrawn.")
 
 
 # Rooms
 
 
 @router.post("/rooms")
-async def add_room(
-    request: Request, relay: Relay, caller: InTeam, name: Annotated[RoomName, Form()]
-) -> Response:
-    await relay.change(caller, rooms.create, name)
-    return render.notice(request, f"The room {quote(name)} is made, with you in it.")
+async def add_room(page: InTeam, name: Annotated[RoomName, Form()]) -> Response:
+    await page.change(rooms.create, name)
+    return page.notice(f"The room {quote(name)} is made, with you in it.")
 
 
 @router.post("/rooms/remove")
-async def remove_room(request: Request, relay: Relay, caller: InTeam, room: Typed) -> Response:
-    await relay.change(caller, rooms.remove, room)
-    return render.notice(request, "The room is deleted.")
+async def remove_room(page: InTeam, room: Typed) -> Response:
+    await page.change(rooms.remove, room)
+    return page.notice("The room is deleted.")
 
 
 @router.post("/rooms/admit")
-async def admit(
-    request: Request, relay: Relay, caller: InTeam, room: Typed, email: Typed
-) -> Response:
-    await relay.change(caller, rooms.admit, room, email)
-    return render.notice(request, f"{email} is in {quote(room)}.")
+async def admit(page: InTeam, room: Typed, email: Typed) -> Response:
+    await page.change(rooms.admit, room, email)
+    return page.notice(f"{email} is in {quote(room)}.")
 
 
 @router.post("/rooms/dismiss")
-async def dismiss(
-    request: Request, relay: Relay, caller: InTeam, room: Typed, email: Typed
-) -> Response:
-    await relay.change(caller, rooms.dismiss, room, email)
-    return render.notice(request, f"{email} is out of {quote(room)}.")
+async def dismiss(page: InTeam, room: Typed, email: Typed) -> Response:
+    await page.change(rooms.dismiss, room, email)
+    return page.notice(f"{email} is out of {quote(room)}.")
 
 
 @router.post("/rooms/move")
-async def move_repo(
-    request: Request, relay: Relay, caller: InTeam, repo: Typed, room: Typed
-) -> Response:
-    await relay.change(caller, repos.move, repo, room)
-    return render.notice(request, f"The repository is now in {quote(room)}.")
+async def move_repo(page: InTeam, repo: Typed, room: Typed) -> Response:
+    await page.change(repos.move, repo, room)
+    return page.notice(f"The repository is now in {quote(room)}.")

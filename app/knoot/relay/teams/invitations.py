@@ -1,8 +1,7 @@
 """Invitations: links that work once, for one address."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlmodel import Session, col, delete, select
 
@@ -15,16 +14,7 @@ from knoot.relay.teams.tokens import digest, new_id, new_secret
 LIFETIME = timedelta(days=7)
 
 
-@dataclass(frozen=True)
-class NewInvitation:
-    id: str
-    email: str
-    role: str
-    secret: str
-    expires: datetime
-
-
-def invite(db: Session, caller: Caller, email: str, role: str | None) -> NewInvitation:
+def invite(db: Session, caller: Caller, email: str, role: str | None) -> tuple[Invitation, str]:
     """It replaces an earlier one. A member who has only keys can be invited, for a password."""
     email = roster.address_in(db, caller.team_id, email)
     member, earlier = roster.find(db, caller.team_id, email), open_to(db, caller.team_id, email)
@@ -51,7 +41,7 @@ def invite(db: Session, caller: Caller, email: str, role: str | None) -> NewInvi
     )
     db.add(invitation)
     audit.record(db, caller, "invitation.add", f"invited {email} as {role}")
-    return NewInvitation(invitation.id, email, role, secret, invitation.expires)
+    return invitation, secret
 
 
 def open_to(db: Session, team_id: str, email: str) -> Invitation | None:
@@ -60,9 +50,7 @@ def open_to(db: Session, team_id: str, email: str) -> Invitation | None:
 
 
 def pending(db: Session, caller: Caller) -> Sequence[Invitation]:
-    query = select(Invitation).where(
-        Invitation.team_id == caller.team_id, Invitation.expires > now()
-    )
+    query = select(Invitation).filter_by(team_id=caller.team_id).where(Invitation.expires > now())
     return db.exec(query.order_by(col(Invitation.expires))).all() if caller.is_admin else []
 
 
