@@ -5,15 +5,9 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from knoot.core import events as e
 from knoot.core.commands import Context, Finding, Report, Review, Wrote
-from knoot.core.events import (
-    ChangeCommitted,
-    ChangeMoved,
-    ChangeSettled,
-    Event,
-    FileWritten,
-    UngatedWrite,
-)
+from knoot.core.events import Event
 from knoot.core.state import (
     PERSON,
     Change,
@@ -40,7 +34,7 @@ def wrote(state: State, command: Wrote, context: Context) -> list[Event]:
     others = (state.sessions.get(context.key(other)) for other in command.alongside)
     alongside, removed = [x.handle for x in others if x], set(map(nfc, command.removed))
     return [
-        FileWritten(
+        e.FileWritten(
             session=session.key,
             handle=session.handle,
             intent=session.intent,
@@ -71,7 +65,7 @@ def report(state: State, command: Report, context: Context) -> list[Event]:
     loss = Loss(
         command.place, running, command.held, command.removed, command.after_refusal, command.copy
     )
-    return [UngatedWrite(path=path, holder=holder, loss=loss)] if holder else []
+    return [e.UngatedWrite(path=path, holder=holder, loss=loss)] if holder else []
 
 
 def review(state: State, command: Review, context: Context) -> list[Event]:
@@ -86,54 +80,54 @@ def review(state: State, command: Review, context: Context) -> list[Event]:
 def _conclude(change: Change, finding: Finding) -> list[Event]:
     path, place = change.path, change.by.place
     if finding.fate == "moved":
-        return [ChangeMoved(path=path, place=place, branch=finding.branch)]
+        return [e.ChangeMoved(path=path, place=place, branch=finding.branch)]
     if finding.fate != "committed":
-        return [ChangeSettled(path=path, place=place, reason=finding.fate)]
+        return [e.ChangeSettled(path=path, place=place, reason=finding.fate)]
     if finding.commit != change.commit:
-        return [ChangeCommitted(path=path, place=place, commit=finding.commit)]
+        return [e.ChangeCommitted(path=path, place=place, commit=finding.commit)]
     return []
 
 
 def expire(state: State, now: datetime) -> list[Event]:
     return [
-        ChangeSettled(path=change.path, place=change.by.place, reason="aged")
+        e.ChangeSettled(path=change.path, place=change.by.place, reason="aged")
         for changes in state.changes.values()
         for change in changes
         if change.at + LIFETIME <= now
     ]
 
 
-def last_kept_write(events: Iterable[Event]) -> FileWritten | None:
+def last_kept_write(events: Iterable[Event]) -> e.FileWritten | None:
     """Of a stretch of the log, the newest write that was not discarded afterwards."""
-    writes: list[FileWritten] = []
+    writes: list[e.FileWritten] = []
     for event in events:
-        if isinstance(event, FileWritten):
+        if isinstance(event, e.FileWritten):
             writes.append(event)
-        elif isinstance(event, ChangeSettled) and event.reason == "discarded":
+        elif isinstance(event, e.ChangeSettled) and event.reason == "discarded":
             writes = [x for x in writes if (x.path, x.place) != (event.path, event.place)]
     return writes[-1] if writes else None
 
 
 def apply(state: State, event: Event) -> None:
     match event:
-        case FileWritten():
+        case e.FileWritten():
             _add_write(state, event)
-        case UngatedWrite(loss=loss) if len(loss.running) == 1:
+        case e.UngatedWrite(loss=loss) if len(loss.running) == 1:
             by = replace(loss.running[0], place=loss.place)
             _note_recent(state, Write(event.path, by, event.ts, loss.removed, inferred=True))
-        case ChangeCommitted():
+        case e.ChangeCommitted():
             if change := find(state, event.path, event.place):
                 change.commit = event.commit
-        case ChangeMoved():
+        case e.ChangeMoved():
             if change := _remove(state, event.path, event.place):
                 place = replace(event.place, branch=event.branch)
                 _remove(state, event.path, place)
                 _add(state, replace(change, by=replace(change.by, place=place), commit=""))
-        case ChangeSettled():
+        case e.ChangeSettled():
             _remove(state, event.path, event.place)
 
 
-def _add_write(state: State, event: FileWritten) -> None:
+def _add_write(state: State, event: e.FileWritten) -> None:
     earlier = _remove(state, event.path, event.place)
     shares = earlier.shares if earlier and not earlier.commit else []
     shares = [share for share in shares if share.by.session != event.session][1 - MAX_SHARES :]

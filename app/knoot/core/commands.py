@@ -48,6 +48,9 @@ class Context(Struct, frozen=True, kw_only=True):
     def owns(self, key: str) -> bool:
         return key.startswith(f"{self.device}/")
 
+    def decides_for(self, key: str) -> bool:
+        return not self.offline or self.owns(key)
+
     def session(self, state: State, session_id: str) -> Session:
         if session := state.sessions.get(self.key(session_id)):
             return session

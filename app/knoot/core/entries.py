@@ -77,10 +77,10 @@ def next_clock(latest: int, now: datetime) -> int:
 def histories(entries: Iterable[Entry]) -> list[list[Entry]]:
     """Each topic's versions, current first; and the most recently written topic first."""
     topics: dict[str, list[Entry]] = {}
-    buried: set[str] = set()
+    erased: set[str] = set()
     for entry in sorted(entries, key=lambda entry: entry.rank, reverse=True):
         if entry.kind == "tombstone":
-            buried.add(entry.topic)
-        elif entry.topic not in buried:
+            erased.add(entry.topic)
+        elif entry.topic not in erased:
             topics.setdefault(entry.topic, []).append(entry)
     return list(topics.values())

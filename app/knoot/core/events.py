@@ -80,9 +80,8 @@ class SessionStarted(SessionEvent, kw_only=True):
     place: Place
 
     def narrate(self) -> str:
-        return (
-            f"{self.handle} started on {word(self.place.branch)} ({word(self.client or 'script')})"
-        )
+        client = word(self.client or "script")
+        return f"{self.handle} started on {word(self.place.branch)} ({client})"
 
 
 class SessionMoved(SessionEvent, kw_only=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import chain
 
 from knoot.core import changes, leases, sessions
 from knoot.core.commands import Context
@@ -14,30 +15,22 @@ WAIT_LIFETIME = timedelta(minutes=30)
 
 
 def expire(state: State, context: Context) -> list[Event]:
-    lapsed = [
-        lease
-        for on_path in state.leases.values()
-        for lease in on_path
-        if lease.expires <= context.now and (not context.offline or context.owns(lease.session))
-    ]
-    old = [
-        wait
-        for on_path in state.waits.values()
-        for wait in on_path
-        if wait.since + WAIT_LIFETIME <= context.now
-        and (not context.offline or context.owns(wait.session))
-    ]
+    now = context.now
+    held = chain.from_iterable(state.leases.values())
+    waits = chain.from_iterable(state.waits.values())
+    lapsed = [x for x in held if x.expires <= now and context.decides_for(x.session)]
+    old = [x for x in waits if x.since + WAIT_LIFETIME <= now and context.decides_for(x.session)]
     events = leases.abandon(state, old, "lapsed") + leases.let_go(state, lapsed, "lapsed")
     if context.offline:
         return events
     silent = [
         session
         for session in state.sessions.values()
-        if session.seen + sessions.IDLE_LIFETIME <= context.now
+        if session.seen + sessions.IDLE_LIFETIME <= now
         # In this step, not the next: a daemon that is back must learn of it from its welcome.
-        and all(lease.expires <= context.now for lease in state.leases_of(session))
+        and all(lease.expires <= now for lease in state.leases_of(session))
     ]
-    return events + sessions.ends(silent, "silent") + changes.expire(state, context.now)
+    return events + sessions.ends(silent, "silent") + changes.expire(state, now)
 
 
 def next_due(state: State, now: datetime) -> datetime:

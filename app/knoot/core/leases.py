@@ -7,21 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from knoot.core import conflicts, mail, overlaps
+from knoot.core import events as e
 from knoot.core.commands import Claim, Context, HandOver, Refused, Release, Switch, Take
-from knoot.core.events import (
-    ClaimAbandoned,
-    ClaimAcquired,
-    ClaimAwaited,
-    ClaimDenied,
-    ClaimMoved,
-    ClaimReleased,
-    ClaimRenewed,
-    ClaimTaken,
-    Deadlock,
-    DoubleClaim,
-    Event,
-    PathFreed,
-)
+from knoot.core.events import Event
 from knoot.core.state import (
     PERSON,
     Lease,
@@ -96,9 +84,7 @@ def renew(state: State, session: Session, now: datetime) -> list[Event]:
     """Activity renews a session's leases, except those that someone is waiting for."""
     if not session.held or now < session.renewal_due:
         return []
-    leases = [
-        lease for lease in state.leases_of(session) if not conflicts.is_contested(state, lease)
-    ]
+    leases = [x for x in state.leases_of(session) if not conflicts.is_contested(state, x)]
     return [_renewed(session, leases)] if leases else []
 
 
@@ -124,14 +110,12 @@ def release(state: State, command: Release, context: Context) -> list[Event]:
 
 def let_go(state: State, leases: Sequence[Lease], reason: str) -> list[Event]:
     """Release `leases`, and tell each waiter that nothing else is in the way of."""
-    released = [
-        ClaimReleased(**_about(state, lease), lease=lease.id, reason=reason) for lease in leases
-    ]
+    released = [e.ClaimReleased(**_about(state, x), lease=x.id, reason=reason) for x in leases]
     return [*released, *_freed(state, leases, reason, successors=())]
 
 
 def abandon(state: State, waits: Iterable[Wait], reason: str) -> list[Event]:
-    return [ClaimAbandoned(**_about(state, wait), reason=reason) for wait in waits]
+    return [e.ClaimAbandoned(**_about(state, wait), reason=reason) for wait in waits]
 
 
 def hand_over(state: State, command: HandOver, context: Context) -> list[Event]:
@@ -140,7 +124,7 @@ def hand_over(state: State, command: HandOver, context: Context) -> list[Event]:
         return []
     before = [lease for lease in state.leases_of(session) if lease.agent == command.agent]
     after = [replace(lease, agent="") for lease in before]
-    moves = [ClaimMoved(**_about(state, lease), lease=lease.id) for lease in after]
+    moves = [e.ClaimMoved(**_about(state, lease), lease=lease.id) for lease in after]
     return [*moves, *_freed(state, before, "finished", after)]
 
 
@@ -155,11 +139,9 @@ def take(state: State, command: Take, context: Context) -> list[Event]:
         if not others:
             raise Refused(f"Nobody else holds {path}. `knoot who` lists what is held.")
         leases |= {lease.id: lease for lease in in_the_way or others}
-    notices = [
-        ClaimTaken(path=lease.path, holder=state.party(lease), by=taker)
-        for lease in leases.values()
-    ]
-    return [*let_go(state, list(leases.values()), "taken"), *notices]
+    taken = list(leases.values())
+    notices = [e.ClaimTaken(path=x.path, holder=state.party(x), by=taker) for x in taken]
+    return [*let_go(state, taken, "taken"), *notices]
 
 
 def switch(state: State, command: Switch, context: Context) -> list[Event]:
@@ -178,11 +160,12 @@ def switch(state: State, command: Switch, context: Context) -> list[Event]:
         moved = replace(lease, place=place)
         holder = _blocker(state, moved, context, apart_from=before)
         if holder:
-            events.append(ClaimReleased(**_about(state, lease), lease=lease.id, reason="switched"))
+            about = _about(state, lease)
+            events.append(e.ClaimReleased(**about, lease=lease.id, reason="switched"))
             events += _queue(state, moved, holder, "made")
         else:
             kept.append(moved)
-            events.append(ClaimMoved(**_about(state, moved), lease=lease.id))
+            events.append(e.ClaimMoved(**_about(state, moved), lease=lease.id))
             events += overlaps.with_holders(state, moved, context)
     return events + _freed(state, before, "switched", kept)
 
@@ -192,7 +175,7 @@ def _blocker(
 ) -> Lease | None:
     for lease in conflicts.blockers(state, stake):
         # Offline, a lease from another machine may be long gone, so it only earns a warning.
-        if lease not in apart_from and (not context.offline or context.owns(lease.session)):
+        if lease not in apart_from and context.decides_for(lease.session):
             return lease
     return None
 
@@ -203,14 +186,14 @@ def _queue(state: State, stake: Stake, lease: Lease, mode: str) -> list[Event]:
     if mode == "await" and not is_new:
         return []
     holder, waiter = state.party(lease), state.party(stake)
-    kind = ClaimDenied if mode == "ask" else ClaimAwaited
+    kind = e.ClaimDenied if mode == "ask" else e.ClaimAwaited
     events: list[Event] = [
         kind(**_about(state, stake), holder=holder, expires=lease.expires, strict=stake.strict)
     ]
     if mode == "made":
-        events.append(DoubleClaim(path=stake.path, first=holder, second=waiter))
+        events.append(e.DoubleClaim(path=stake.path, first=holder, second=waiter))
     if is_new and (wait := conflicts.wait_leading_back(state, lease, stake)):
-        events.append(Deadlock(path=stake.path, first=holder, second=waiter, awaited=wait.path))
+        events.append(e.Deadlock(path=stake.path, first=holder, second=waiter, awaited=wait.path))
     return events
 
 
@@ -219,7 +202,7 @@ def _already_free(state: State, stake: Stake) -> list[Event]:
     if mail.has_letter(state, stake.session, "freed", stake.path):
         return []
     nobody = Party(session="", handle="")
-    return [PathFreed(path=stake.path, holder=nobody, reason="", waiters=[state.party(stake)])]
+    return [e.PathFreed(path=stake.path, holder=nobody, reason="", waiters=[state.party(stake)])]
 
 
 def _freed(
@@ -227,7 +210,7 @@ def _freed(
 ) -> list[Event]:
     """One `path_freed` for each spelling of a file that those now free to go on asked for."""
     gone = {lease.id for lease in leaving}
-    freed: dict[str, PathFreed] = {}
+    freed: dict[str, e.PathFreed] = {}
     for key, lease in {fold(lease.path): lease for lease in leaving}.items():
         if key not in state.waits:
             continue
@@ -236,12 +219,9 @@ def _freed(
         for wait in state.waits[key]:
             if any(conflicts.blocks(x, wait) for x in staying):
                 continue
-            if wait.path not in freed:
-                holder = state.party(lease)
-                freed[wait.path] = PathFreed(
-                    path=wait.path, holder=holder, reason=reason, waiters=[]
-                )
-            freed[wait.path].waiters.append(state.party(wait))
+            holder = state.party(lease)
+            notice = e.PathFreed(path=wait.path, holder=holder, reason=reason, waiters=[])
+            freed.setdefault(wait.path, notice).waiters.append(state.party(wait))
     return list(freed.values())
 
 
@@ -251,12 +231,12 @@ def _renewal_due(lease: Lease) -> datetime:
 
 def _acquire(state: State, stake: Stake, seconds: float) -> Event:
     about = _about(state, stake)
-    return ClaimAcquired(**about, seconds=seconds, strict=stake.strict, soft=stake.soft)
+    return e.ClaimAcquired(**about, seconds=seconds, strict=stake.strict, soft=stake.soft)
 
 
 def _renewed(session: Session, leases: Iterable[Lease], path: str = "") -> Event:
     ids = [lease.id for lease in leases]
-    return ClaimRenewed(session=session.key, handle=session.handle, leases=ids, path=path)
+    return e.ClaimRenewed(session=session.key, handle=session.handle, leases=ids, path=path)
 
 
 def _about(state: State, stake: Stake) -> dict[str, Any]:
@@ -275,44 +255,42 @@ def _about(state: State, stake: Stake) -> dict[str, Any]:
 
 def apply(state: State, event: Event) -> None:
     match event:
-        case ClaimAcquired():
+        case e.ClaimAcquired():
             _grant(state, event)
-        case ClaimAwaited():
+        case e.ClaimAwaited():
             wait = Wait(**_stake_fields(event), since=event.ts)
             stop_waiting(state, wait)  # it may have waited from another branch
             state.waits.setdefault(fold(wait.path), []).append(wait)
             state.sessions[wait.session].awaited.add(fold(wait.path))
-        case ClaimAbandoned():
-            stop_waiting(
-                state,
-                Stake(path=event.path, session=event.session, agent=event.agent, place=event.place),
-            )
-        case ClaimRenewed():
+        case e.ClaimAbandoned():
+            stop_waiting(state, _stake_of(event.party, event.path))
+        case e.ClaimRenewed():
             _extend(state, event)
-        case ClaimMoved():
+        case e.ClaimMoved():
             for lease in state.leases[fold(event.path)]:
                 if lease.id == event.lease:
                     lease.agent, lease.place = event.agent, event.place
-        case ClaimReleased():
+        case e.ClaimReleased():
             key = fold(event.path)
             staying = [lease for lease in state.leases[key] if lease.id != event.lease]
             replace_entries(state.leases, key, staying)
             if all(lease.session != event.session for lease in staying):
                 state.sessions[event.session].held.discard(key)
-        case PathFreed():
+        case e.PathFreed():
             for waiter in event.waiters:
-                freed = Stake(
-                    path=event.path, session=waiter.session, agent=waiter.agent, place=waiter.place
-                )
-                stop_waiting(state, freed)
+                stop_waiting(state, _stake_of(waiter, event.path))
 
 
-def _stake_fields(event: ClaimAcquired | ClaimAwaited) -> dict[str, Any]:
+def _stake_of(party: Party, path: str) -> Stake:
+    return Stake(path=path, session=party.session, agent=party.agent, place=party.place)
+
+
+def _stake_fields(event: e.ClaimAcquired | e.ClaimAwaited) -> dict[str, Any]:
     names = ("path", "session", "agent", "place", "strict")
     return {name: getattr(event, name) for name in names}
 
 
-def _grant(state: State, event: ClaimAcquired) -> None:
+def _grant(state: State, event: e.ClaimAcquired) -> None:
     expires = event.ts + timedelta(seconds=event.seconds)
     lease = Lease(
         **_stake_fields(event),
@@ -330,7 +308,7 @@ def _grant(state: State, event: ClaimAcquired) -> None:
     stop_waiting(state, lease)
 
 
-def _extend(state: State, event: ClaimRenewed) -> None:
+def _extend(state: State, event: e.ClaimRenewed) -> None:
     session, ids = state.sessions[event.session], set(event.leases)
     candidates = state.leases[fold(event.path)] if event.path else state.leases_of(session)
     leases = [lease for lease in candidates if lease.id in ids]

@@ -2,20 +2,10 @@
 
 import re
 
+from knoot.core import events as e
 from knoot.core import handles
 from knoot.core.commands import Context, MarkRead, Refused, Send
-from knoot.core.events import (
-    ClaimTaken,
-    Deadlock,
-    DoubleClaim,
-    Event,
-    MailRead,
-    Message,
-    Notice,
-    Overlap,
-    PathFreed,
-    UngatedWrite,
-)
+from knoot.core.events import Event
 from knoot.core.state import BOT, Letter, Party, Person, Session, State, replace_entries
 from knoot.core.text import clean, listing, quote, size_in_answer
 
@@ -35,7 +25,7 @@ def send(state: State, command: Send, context: Context) -> list[Event]:
             raise Refused(f"{to} has {MAX_UNREAD} unread messages. Try again once they are read.")
     session = state.sessions.get(party.session)
     name = session.name if session else handles.tidy_name(command.name)
-    return [Message(sender=party, name=name, to=to, mailboxes=mailboxes, text=text)]
+    return [e.Message(sender=party, name=name, to=to, mailboxes=mailboxes, text=text)]
 
 
 def checked_text(text: str) -> str:
@@ -107,7 +97,7 @@ def mark_read(state: State, command: MarkRead, context: Context) -> list[Event]:
     for mailbox in mailboxes_of(command.session, command.name, context):
         ids = [letter.id for letter in state.mail.get(mailbox, ()) if letter.id in command.ids]
         if ids:
-            events.append(MailRead(mailbox=mailbox, ids=ids))
+            events.append(e.MailRead(mailbox=mailbox, ids=ids))
     return events
 
 
@@ -131,17 +121,16 @@ def keep_for_return(state: State, session: Session) -> None:
 
 
 def apply(state: State, event: Event) -> None:
-    if isinstance(event, MailRead):
+    if isinstance(event, e.MailRead):
         unread = [x for x in state.mail.get(event.mailbox, ()) if x.id not in event.ids]
         replace_entries(state.mail, event.mailbox, unread)
-    elif isinstance(event, Message):
+    elif isinstance(event, e.Message):
         if not event.sender.session:
             handles.remember(state, event.sender.handle, Person(event.author, event.name))
         for mailbox in event.mailboxes:
-            deliver(
-                state, mailbox, Letter(event.id, "message", event.ts, event.sender, text=event.text)
-            )
-    elif isinstance(event, UngatedWrite):
+            letter = Letter(event.id, "message", event.ts, event.sender, text=event.text)
+            deliver(state, mailbox, letter)
+    elif isinstance(event, e.UngatedWrite):
         readers = {(x.session, x.agent): "overwrote" for x in event.loss.running}
         readers[event.holder.session, event.holder.agent] = "overwritten"
         for index, ((mailbox, agent), kind) in enumerate(readers.items()):
@@ -149,8 +138,8 @@ def apply(state: State, event: Event) -> None:
             letter.loss = event.loss
             if mailbox in state.sessions:
                 deliver(state, mailbox, letter)
-    elif isinstance(event, Notice):
-        if isinstance(event, PathFreed):
+    elif isinstance(event, e.Notice):
+        if isinstance(event, e.PathFreed):
             for waiter in event.waiters:
                 _withdraw_deadlock(state, waiter.session, event.holder.session)
         for index, (to, kind, other, path, text) in enumerate(_notices(event)):
@@ -166,26 +155,26 @@ def _withdraw_deadlock(state: State, one: str, other: str) -> None:
         replace_entries(state.mail, mailbox, staying)
 
 
-def _notices(event: Notice) -> list[tuple[Party, str, Party, str, str]]:
+def _notices(event: e.Notice) -> list[tuple[Party, str, Party, str, str]]:
     """For each letter that an event sends: its reader, kind, other side, path and detail."""
     match event:
-        case PathFreed():
+        case e.PathFreed():
             return [(to, "freed", event.holder, event.path, event.reason) for to in event.waiters]
-        case ClaimTaken():
+        case e.ClaimTaken():
             return [(event.holder, "taken", event.by, event.path, "")]
-        case Overlap():
+        case e.Overlap():
             sides = [(event.first, event.second), (event.second, event.first)]
             return [
                 (to, "overlap", other, event.path, event.why)
                 for to, other in sides
                 if to.session in event.told
             ]
-        case DoubleClaim():
+        case e.DoubleClaim():
             return [
                 (event.first, "double_claim", event.second, event.path, "kept"),
                 (event.second, "double_claim", event.first, event.path, "lost"),
             ]
-        case Deadlock():
+        case e.Deadlock():
             return [
                 (event.first, "deadlock", event.second, event.awaited, ""),
                 (event.second, "deadlock", event.first, event.path, ""),

@@ -13,11 +13,7 @@ MAX_REMEMBERED = 2_000
 def warnings(state: State, stake: Stake, merged: Collection[str], context: Context) -> list[Event]:
     """For a new lease: its overlaps with other holders, and with changes still to be merged."""
     others = _holders(state, stake, context)
-    others += [
-        (change.by, "branch")
-        for change in unheard_changes(state, stake)
-        if change.commit not in merged
-    ]
+    others += [(x.by, "branch") for x in unheard_changes(state, stake) if x.commit not in merged]
     return _tell(state, stake, others) if others else []
 
 

@@ -7,6 +7,5 @@ PREFIX_DIGITS = 16  # of the key's SHA-256 digest, by which the relay finds it
 
 def proof(digest: str, nonce: str, address: str) -> str:
     """It names the relay's own address, so another relay gains nothing by passing it on."""
-    return hmac.new(
-        digest.encode(), f"knoot relay {address} {nonce}".encode(), "sha256"
-    ).hexdigest()
+    statement = f"knoot relay {address} {nonce}"
+    return hmac.new(digest.encode(), statement.encode(), "sha256").hexdigest()

@@ -7,6 +7,8 @@ from knoot.core.state import State
 from knoot.core.teamwork import rules as teamwork
 from knoot.core.teamwork.commands import Act, Settle
 
+_APPLIERS = sessions.apply, leases.apply, overlaps.apply, changes.apply, teamwork.apply, mail.apply
+
 
 def decide(state: State, command: c.Command, context: c.Context) -> list[Event]:
     """The events that `command` adds to the log, numbered. Changes nothing; may raise Refused.
@@ -66,8 +68,8 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
 
 def apply(state: State, event: Event) -> None:
     """Fold the next event of the log into `state`."""
-    for subject in (sessions, leases, overlaps, changes, teamwork, mail):
-        subject.apply(state, event)
+    for apply_to_subject in _APPLIERS:
+        apply_to_subject(state, event)
     if isinstance(event, MemoryChanged):
         state.memory = max(state.memory, event.position)
     state.seq = event.seq

@@ -3,18 +3,10 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from knoot.core import events as e
 from knoot.core import handles, leases, mail
 from knoot.core.commands import Announce, Context, End, Evict, Refused, Switch
-from knoot.core.events import (
-    ClaimReleased,
-    Event,
-    IntentDeclared,
-    SessionActive,
-    SessionEnded,
-    SessionEvent,
-    SessionMoved,
-    SessionStarted,
-)
+from knoot.core.events import Event
 from knoot.core.state import Person, Session, State
 from knoot.core.text import one_line
 
@@ -35,20 +27,20 @@ def announce(state: State, command: Announce, context: Context) -> list[Event]:
     else:
         handle, intent = session.handle, session.intent
         if command.place != session.place:
-            events.append(SessionMoved(session=key, handle=handle, place=command.place))
+            events.append(e.SessionMoved(session=key, handle=handle, place=command.place))
         events += leases.renew(state, session, context.now)
     if command.intent != intent and (declared := one_line(command.intent)) not in ("", intent):
-        events.append(IntentDeclared(session=key, handle=handle, intent=declared))
+        events.append(e.IntentDeclared(session=key, handle=handle, intent=declared))
     if session and not events and context.now - session.seen >= HEARTBEAT:
-        events.append(SessionActive(session=key, handle=handle))
+        events.append(e.SessionActive(session=key, handle=handle))
     return events
 
 
-def _start(state: State, command: Announce, context: Context) -> SessionStarted:
+def _start(state: State, command: Announce, context: Context) -> e.SessionStarted:
     if len(state.sessions) >= MAX_SESSIONS:
         raise Refused(f"This repository has {MAX_SESSIONS} sessions, the most it can. End some.")
     person = Person(context.author, handles.tidy_name(command.name))
-    return SessionStarted(
+    return e.SessionStarted(
         session=context.key(command.session),
         handle=handles.for_session(state, person, context),
         name=person.name,
@@ -59,7 +51,7 @@ def _start(state: State, command: Announce, context: Context) -> SessionStarted:
 
 def switch(state: State, command: Switch, context: Context) -> list[Event]:
     return [
-        SessionMoved(session=session.key, handle=session.handle, place=command.place)
+        e.SessionMoved(session=session.key, handle=session.handle, place=command.place)
         for session in state.sessions.values()
         if context.owns(session.key)
         and session.place.tree == command.place.tree
@@ -83,30 +75,30 @@ def close(state: State, sessions: Sequence[Session], reason: str) -> list[Event]
 
 
 def ends(sessions: Sequence[Session], reason: str) -> list[Event]:
-    return [SessionEnded(session=x.key, handle=x.handle, reason=reason) for x in sessions]
+    return [e.SessionEnded(session=x.key, handle=x.handle, reason=reason) for x in sessions]
 
 
 def apply(state: State, event: Event) -> None:
-    if not isinstance(event, SessionEvent):
+    if not isinstance(event, e.SessionEvent):
         return
-    if isinstance(event, SessionStarted):
+    if isinstance(event, e.SessionStarted):
         _open(state, event)
     session = state.sessions[event.session]
     match event:
-        case SessionMoved():
+        case e.SessionMoved():
             session.place = event.place
-        case IntentDeclared():
+        case e.IntentDeclared():
             session.intent = event.intent
-        case SessionEnded():
+        case e.SessionEnded():
             for wait in state.waits_of(session):
                 leases.stop_waiting(state, wait)
             mail.keep_for_return(state, session)
             del state.sessions[session.key]
-    if not isinstance(event, ClaimReleased):  # which may be a lapse, or someone else's doing
+    if not isinstance(event, e.ClaimReleased):  # which may be a lapse, or someone else's doing
         session.seen = event.ts
 
 
-def _open(state: State, event: SessionStarted) -> None:
+def _open(state: State, event: e.SessionStarted) -> None:
     session = Session(
         key=event.session,
         author=event.author,

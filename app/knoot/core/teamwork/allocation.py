@@ -66,21 +66,18 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime) -> str:
     call = task.call
     if task.hold:
         return "you hold it" if task.hold.by.id == by.id else f"{task.hold.by.handle} holds it"
-    if task.is_over or task.status == "parked":
-        return f"it is {task.status}" + ", until a person runs `knoot task retry`" * (
-            not task.is_over
-        )
+    if task.is_over:
+        return f"it is {task.status}"
+    if task.status == "parked":
+        return "it is parked, until a person runs `knoot task retry`"
     if waits := unmet(state, task):
         return f"it waits for {listing(waits, 5)}"
     if call is None:
         return "tasks go one at a time and in order here, and it is not its turn"
     if call.to:
         is_same_member = by.is_person and call.to.is_person and by.author == call.to.author
-        return (
-            ""
-            if call.to.id == by.id or is_same_member
-            else f"it is reserved for {word(call.to.handle)}"
-        )
+        is_theirs = call.to.id == by.id or is_same_member
+        return "" if is_theirs else f"it is reserved for {word(call.to.handle)}"
     if call.mode == "bids" and call.until:
         left = duration((call.until - now).total_seconds())
         return f"it goes to the highest bid in {left}; bid with `knoot task bid {task.id} SCORE`"
@@ -116,9 +113,8 @@ def settle(state: State, now: datetime) -> Iterator[Event]:
     is_line = work.policy.allocation == "line"
     is_line_busy = any(task.status in ("ready", "held") for task in work.tasks.values())
     for task in work.tasks.values():
-        is_next = (
-            task.status == "waiting" and not (is_line and is_line_busy) and not unmet(state, task)
-        )
+        may_start = task.status == "waiting" and not (is_line and is_line_busy)
+        is_next = may_start and not unmet(state, task)
         if is_next or (task.call and _has_ended(state, task.call, now)):
             is_line_busy = True
             bids = _automatic_bids(state, task) if task.call and task.call.mode == "bids" else []

@@ -201,17 +201,9 @@ def _question(ask: Ask, question_id: str) -> Question:
 
 def _add_question(state: State, ask: Ask, post: e.Posted) -> None:
     question_id, to = f"{ask.id}.{len(ask.questions) + 1}", post.to[0]
-    ask.questions.append(
-        Question(question_id, post.seq, to, post.text if to.is_person else clip(post.text, 200))
-    )
-    letters.send(
-        *(state, post, to.id, "question", ask.by),
-        about=question_id,
-        text=post.text,
-        thread=ask.thread,
-        message=post.seq,
-        cause=post.cause,
-    )
+    text = post.text if to.is_person else clip(post.text, 200)
+    ask.questions.append(Question(question_id, post.seq, to, text))
+    letters.forward(state, post, to.id, "question", post, about=question_id)
     roster.prompt(state, to.id, ask.cause)
 
 
@@ -222,11 +214,9 @@ def _take_reply(state: State, ask: Ask, question: Question, post: e.Posted) -> N
         question.reply, question.proofs = post.text, post.cause.proofs
         return
     question.reply = "(It came late, in a letter of its own.)"
-    to = (
-        ask.by.id if ask.by.id in state.sessions or ask.by.is_person else roster.away(state, ask.by)
-    )
-    said = {"about": ask.id, "text": post.text, "thread": ask.thread}
-    letters.send(state, post, to, "reply", post.by, message=0, cause=post.cause, **said)
+    is_here = ask.by.id in state.sessions or ask.by.is_person
+    to = ask.by.id if is_here else roster.away(state, ask.by)
+    letters.send(state, post, to, "reply", post.by, ask.id, post.text, ask.thread, cause=post.cause)
 
 
 def _finish(state: State, ask: Ask, event: e.AskFinished) -> None:

@@ -58,11 +58,8 @@ def decline(state: State, command: Decline, context: Context) -> list[Event]:
     if isinstance(owed, Ticket):
         return [TicketPassed(by=by, thread=owed.thread, ticket=owed.id, reason=reason)]
     ask, question = owed
-    return (
-        []
-        if ask.outcome or question.outcome
-        else [asks.failed(ask, question, reason, command.proofs[:1])]
-    )
+    is_over = ask.outcome or question.outcome
+    return [] if is_over else [asks.failed(ask, question, reason, command.proofs[:1])]
 
 
 def _owed(state: State, by: Actor, wanted: str) -> Ticket | tuple[Ask, Question]:
@@ -133,10 +130,4 @@ def apply(state: State, event: Posted) -> None:
         threads.note(state, event.thread, event.by, event.ts, outcome="done")
     for reader in event.to if not event.ask else ():
         if reader.is_person:
-            letters.send(
-                *(state, event, reader.id, "mention", event.by),
-                text=event.text,
-                thread=event.thread,
-                message=event.seq,
-                cause=event.cause,
-            )
+            letters.forward(state, event, reader.id, "mention", event)

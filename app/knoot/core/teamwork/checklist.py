@@ -25,9 +25,7 @@ _LABEL = re.compile(
     rf"(?:\*\*|`)({_ID})(?::\*\*|(?:\*\*|`)(?::|\s{_DASH}))\s+|\[({_ID})\]:?\s+|#?({_ID}):\s+"
     rf"|([A-Za-z]{{1,6}}-?\d+|[A-Z])(?:[.)]|\s{_DASH})\s+"
 )
-_BARE_LABEL = re.compile(
-    r"\**([A-Za-z]{1,6}-?\d+)\**\s+"
-)  # an id only if another item refers to it
+_BARE_LABEL = re.compile(r"\**([A-Za-z]{1,6}-?\d+)\**\s+")  # an id only if another refers to it
 _WAITS = r"(?:depends?\s+on|depends|deps?|blocked\s+by|after|requires|needs)"
 _END = r"(?=\s*(?:[;()\[\]]|,?\s*(?:skills?|assign(?:ee)?|owner|id)\s*:|,?\s*@|\.\s|\.?$))"
 # The first kind has to name tasks. The second may be prose, as in "clean up after the release".
@@ -80,11 +78,8 @@ def _items(markdown: str) -> list[_Item]:
     above: list[_Item] = []
     for line, found in zip(lines, matches, strict=True):
         indent = len(line) - len(line.lstrip(" >"))
-        if (
-            found
-            and (found["box"] is not None or not has_boxes)
-            and re.search(r"\w", found["text"])
-        ):
+        is_item = found and (found["box"] is not None or not has_boxes)
+        if found and is_item and re.search(r"\w", found["text"]):
             item = _Item(indent, found["number"] or "", found["box"], found["text"].strip())
             above = [x for x in above if x.indent < indent - 1]
             for parent in above[-1:]:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from knoot.core import mail
 from knoot.core.events import Event
 from knoot.core.state import Letter, Party, State, replace_entries
-from knoot.core.teamwork_state import Actor, Cause
+from knoot.core.teamwork.events import Posted
+from knoot.core.teamwork_state import Actor, Cause, Ticket
 
 
 def send(
@@ -14,7 +15,6 @@ def send(
     to: str,
     kind: str,
     sender: Actor,
-    *,
     about: str = "",
     text: str = "",
     thread: str = "",
@@ -29,6 +29,14 @@ def send(
         known = state.teamwork.threads.get(thread)
         letter.is_new_thread = known is not None and to not in known.notes
         mail.deliver(state, to, letter)
+
+
+def forward(
+    state: State, event: Event, to: str, kind: str, said: Posted | Ticket, about: str = ""
+) -> None:
+    """Send a message from a thread, with its place there and what led to it."""
+    by, message = (said.by, said.seq) if isinstance(said, Posted) else (said.sender, said.message)
+    send(state, event, to, kind, by, about, said.text, said.thread, message, said.cause)
 
 
 def withdraw(state: State, mailboxes: Iterable[str], is_void: Callable[[Letter], bool]) -> bool:

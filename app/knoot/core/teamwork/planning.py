@@ -39,9 +39,8 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
     handoffs = allocation.one_more_handoff(working_on) if working_on else 0
     thread = threads.existing(state, command.thread) or threads.current(state, by.id)
     taken = {*board, *(draft.id.strip() for draft in drafts)}
-    numbers = (
-        x for x in map(str, itertools.count(state.teamwork.tasks_added + 1)) if x not in taken
-    )
+    counting = map(str, itertools.count(state.teamwork.tasks_added + 1))
+    numbers = (number for number in counting if number not in taken)
     tasks = [
         Task(
             id=draft.id.strip() or next(numbers),

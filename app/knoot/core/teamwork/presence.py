@@ -39,9 +39,8 @@ def set_policy(state: State, command: SetPolicy, context: Context) -> list[Event
     is_valid = re.fullmatch(pattern, value)
     if not is_valid or (setting == "window" and not 0 < float(value) <= MAX_LEASE_SECONDS):
         raise Refused(f"{quote(value, 60)} is no value for {setting}. Use {choices}.")
-    policy = replace(
-        state.teamwork.policy, **{setting: float(value) if setting == "window" else value}
-    )
+    parsed = float(value) if setting == "window" else value
+    policy = replace(state.teamwork.policy, **{setting: parsed})
     by = roster.acting(state, command, context)
     return [] if policy == state.teamwork.policy else [e.PolicySet(by=by, policy=policy)]
 
@@ -52,11 +51,8 @@ def turn(state: State, command: Turn, context: Context) -> list[Event]:
         return []
     key, handle = session.key, session.handle
     if command.state == "started":
-        is_news = (
-            session.is_idle
-            or bool(command.cause)
-            or (command.by_person and key in state.teamwork.causes)
-        )
+        clears_cause = command.by_person and key in state.teamwork.causes
+        is_news = session.is_idle or bool(command.cause) or clears_cause
         started = e.TurnStarted(session=key, handle=handle, by_person=command.by_person)
         started.cause = command.cause
         waits = state.waits_of(session) if command.by_person else []
@@ -96,9 +92,8 @@ def stop(state: State, command: StopTurn, context: Context) -> list[Event]:
     events: list[Event] = [e.TurnStopped(by=by, thread=threads.current(state, bot.id), bot=bot)]
     events += [asks.finished(ask, "cancelled") for ask in work.open_asks() if ask.by == bot]
     events += [asks.failed(ask, x, why) for ask, x in work.questions_for(bot.id) if x.is_seen]
-    events += [
-        e.TicketClosed(thread=x.thread, ticket=x.id, reason=why) for x in work.tickets_of(bot.id)
-    ]
+    for ticket in work.tickets_of(bot.id):
+        events.append(e.TicketClosed(thread=ticket.thread, ticket=ticket.id, reason=why))
     for task in work.tasks_of(bot.id):
         events.append(replace(tasks.failure(task, bot, why), parked=True))
     return events
@@ -153,10 +148,8 @@ def apply(state: State, event: e.TeamEvent) -> None:
         letters.send(state, event, event.bot.id, "stop", event.by)
         threads.note(state, event.thread, event.bot, event.ts, outcome="stopped")
     elif isinstance(event, e.PolicySet):
-        is_reallocated, work.policy = (
-            event.policy.allocation != work.policy.allocation,
-            event.policy,
-        )
+        is_reallocated = event.policy.allocation != work.policy.allocation
+        work.policy = event.policy
         for task in work.tasks.values() if is_reallocated else ():
             if task.call:
                 tasks.reset(state, task, event.ts)

@@ -136,9 +136,9 @@ def is_reachable(session: Session, cause: Cause) -> bool:
 def away(state: State, actor: Actor) -> str:
     """Where mail for a session that has ended waits for its person's next one."""
     person = state.handles.get(actor.handle.casefold())
-    return (
-        person if person and person.author == actor.author else Person(actor.author, "")
-    ).mailbox
+    if person is None or person.author != actor.author:
+        person = Person(actor.author, "")
+    return person.mailbox
 
 
 def remember_person(state: State, actor: Actor) -> None:

@@ -1,7 +1,8 @@
 """Teamwork's part of the core's two entry points, and what follows from them by itself."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from knoot.core.commands import Context, Refused
 from knoot.core.events import NEVER, Event, MailRead, SessionEnded, SessionEvent
@@ -17,49 +18,38 @@ _QUEUED_OFFLINE = (c.Turn, c.Progress, c.Introduce, c.Say, c.Reply)
 _LEFT_TO_THE_RELAY = (c.Conclude, c.Decline, c.DeclineTask)
 
 
+def _inquire(state: State, command: c.Inquire, context: Context) -> list[Event]:
+    return (asks.inquire if command.expects_reply else chat.tell)(state, command, context)
+
+
+_RULES: dict[type[c.Act], Callable[[State, Any, Context], list[Event]]] = {
+    c.Turn: presence.turn,
+    c.Progress: holds.progress,
+    c.Step: presence.step,
+    c.StopTurn: presence.stop,
+    c.Introduce: presence.introduce,
+    c.SetPolicy: presence.set_policy,
+    c.Say: chat.say,
+    c.Inquire: _inquire,
+    c.Reply: chat.reply,
+    c.Decline: chat.decline,
+    c.CancelAsk: asks.cancel,
+    c.TakeTicket: tickets.take,
+    c.AddTasks: planning.add,
+    c.ClaimTask: tasks.claim,
+    c.DeclineTask: tasks.decline,
+    c.Bid: tasks.bid,
+    c.Assign: tasks.assign,
+    c.Conclude: tasks.conclude,
+}
+
+
 def decide(state: State, command: c.Act, context: Context) -> list[Event]:
     if context.offline and isinstance(command, _LEFT_TO_THE_RELAY):
         return []
     if context.offline and not isinstance(command, _QUEUED_OFFLINE):
         raise Refused(OFFLINE)
-    match command:
-        case c.Turn():
-            return presence.turn(state, command, context)
-        case c.Progress():
-            return holds.progress(state, command, context)
-        case c.Step():
-            return presence.step(state, command, context)
-        case c.StopTurn():
-            return presence.stop(state, command, context)
-        case c.DeclineTask():
-            return tasks.decline(state, command, context)
-        case c.Introduce():
-            return presence.introduce(state, command, context)
-        case c.SetPolicy():
-            return presence.set_policy(state, command, context)
-        case c.Say():
-            return chat.say(state, command, context)
-        case c.Inquire():
-            return (asks.inquire if command.expects_reply else chat.tell)(state, command, context)
-        case c.Reply():
-            return chat.reply(state, command, context)
-        case c.Decline():
-            return chat.decline(state, command, context)
-        case c.CancelAsk():
-            return asks.cancel(state, command, context)
-        case c.TakeTicket():
-            return tickets.take(state, command, context)
-        case c.AddTasks():
-            return planning.add(state, command, context)
-        case c.ClaimTask():
-            return tasks.claim(state, command, context)
-        case c.Bid():
-            return tasks.bid(state, command, context)
-        case c.Assign():
-            return tasks.assign(state, command, context)
-        case c.Conclude():
-            return tasks.conclude(state, command, context)
-    raise TypeError(f"no rule for {type(command).__name__}")
+    return _RULES[type(command)](state, command, context)
 
 
 def settle(state: State, now: datetime, *, is_resuming: bool) -> list[Event]:

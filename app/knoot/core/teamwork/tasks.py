@@ -63,13 +63,12 @@ def bid(state: State, command: Bid, context: Context) -> list[Event]:
 
 def decline(state: State, command: DeclineTask, context: Context) -> list[Event]:
     by, task = roster.acting(state, command, context), get(state, command.task)
-    declined = e.TaskDeclined(
-        by=by, thread=task.thread, task=task.id, note=one_line(command.reason)
-    )
     if (call := task.call) is None:
         return []
     is_leading = call.mode == "lead" and allocation.is_lead(state, by.id)
     is_unexplained = call.mode == "open" and not task.note
+    note = one_line(command.reason)
+    declined = e.TaskDeclined(by=by, thread=task.thread, task=task.id, note=note)
     return [declined] if call.to == by or is_leading or is_unexplained else []
 
 
@@ -80,12 +79,11 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         stands = f"held by {task.hold.by.handle}" if task.hold else task.status
         raise Refused(f"{task.id} is {stands}, so it cannot be assigned.")
     if not by.is_person:
-        _check_not_parked(task)
+        if task.status == "parked":
+            raise Refused(f"{task.id} is parked for a person. Ask one to run `knoot task retry`.")
         allocation.one_more_handoff([task])
-    to, cause = (
-        allocation.checked_assignee(command.to, context),
-        roster.cause_of(state, by, command.proofs[:1]),
-    )
+    to = allocation.checked_assignee(command.to, context)
+    cause = roster.cause_of(state, by, command.proofs[:1])
     return [e.TaskAssigned(by=by, thread=task.thread, task=task.id, assignee=to, cause=cause)]
 
 
@@ -111,11 +109,6 @@ def conclude(state: State, command: Conclude, context: Context) -> list[Event]:
     if command.outcome == "done":
         return [e.TaskDone(by=by, thread=task.thread, task=task.id, note=note)]
     return [failure(task, by, note)]
-
-
-def _check_not_parked(task: Task) -> None:
-    if task.status == "parked":
-        raise Refused(f"{task.id} is parked for a person. Ask one to run `knoot task retry`.")
 
 
 def failure(task: Task, by: Actor, note: str, *, was_taken: bool = False) -> e.TaskFailed:
@@ -157,9 +150,8 @@ def apply(state: State, event: e.TaskEvent) -> None:
     match event:
         case e.TaskReady():
             task.status, task.call = "ready", event.call
-            for to in (
-                [event.call.to.id] if event.call.to else [x.key for x in roster.agents(state)]
-            ):
+            readers = [event.call.to.id] if event.call.to else [x.key for x in roster.agents(state)]
+            for to in readers:
                 announce(state, event, task, to)
         case e.TaskClaimed():
             _grant(state, task, event)
@@ -213,10 +205,9 @@ def announce(state: State, event: Event, task: Task, to: str) -> None:
 def _concerns(state: State, task: Task, session: Session | None) -> bool:
     if session is None or (task.call and task.call.mode == "lead"):
         return session is not None and allocation.is_lead(state, session.key)
-    has_just_failed = task.failures and task.last == session.handle
-    return not has_just_failed and not allocation.missing_skills(
-        state, task, roster.of_session(session)
-    )
+    if task.failures and task.last == session.handle:  # it has just failed at it
+        return False
+    return not allocation.missing_skills(state, task, roster.of_session(session))
 
 
 def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:

@@ -54,10 +54,8 @@ def _preferred(state: State, ticket: Ticket) -> list[Session]:
 
 def take(state: State, command: TakeTicket, context: Context) -> list[Event]:
     """No event means that someone else was first."""
-    session, ticket = (
-        context.session(state, command.session),
-        state.teamwork.tickets.get(command.ticket),
-    )
+    session = context.session(state, command.session)
+    ticket = state.teamwork.tickets.get(command.ticket)
     if ticket is None or session not in contenders(state, ticket):
         return []
     by = roster.of_session(session)
@@ -138,14 +136,7 @@ def _open(state: State, post: e.Posted) -> None:
 
 def _grant(state: State, ticket: Ticket, event: e.TicketTaken) -> None:
     by, kind = event.by, "ticket" if ticket.expects_reply else "mention"
-    letters.send(
-        *(state, event, by.id, kind, ticket.sender),
-        about=ticket.id,
-        text=ticket.text,
-        thread=ticket.thread,
-        message=ticket.message,
-        cause=ticket.cause,
-    )
+    letters.forward(state, event, by.id, kind, ticket, about=ticket.id)
     roster.prompt(state, by.id, ticket.cause)
     doing = threads.answering(ticket.sender.handle, ticket.text) * ticket.expects_reply
     threads.note(state, ticket.thread, by, event.ts, doing, cause=ticket.cause)
@@ -160,26 +151,15 @@ def _pass_answer_on(state: State, post: e.Posted) -> None:
     """It is news to whoever spoke, but starts no turn: only a tag does that."""
     ticket = state.teamwork.tickets.get(post.answers)
     if ticket and ticket.sender not in post.to:
-        letters.send(
-            state, post, ticket.sender.id, "answer", post.by, text=post.text, thread=post.thread
-        )
+        to = ticket.sender.id
+        letters.send(state, post, to, "answer", post.by, text=post.text, thread=post.thread)
 
 
 def _leave_as_mail(state: State, ticket: Ticket, event: e.TicketClosed) -> None:
     """One that was named, and never heard, still gets the message."""
     if (reader := ticket.reader) and not ticket.passed and not ticket.hold:
-        letters.send(
-            *(
-                state,
-                event,
-                reader.id if reader.id in state.sessions else roster.away(state, reader),
-            ),
-            *("mention", ticket.sender),
-            text=ticket.text,
-            thread=ticket.thread,
-            message=ticket.message,
-            cause=ticket.cause,
-        )
+        to = reader.id if reader.id in state.sessions else roster.away(state, reader)
+        letters.forward(state, event, to, "mention", ticket)
 
 
 def _drop(state: State, ticket_id: str) -> None:
