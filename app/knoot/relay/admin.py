@@ -12,7 +12,7 @@ from knoot.relay.settings import Settings
 from knoot.relay.storage.opening import open_existing
 from knoot.relay.tables import Team
 from knoot.relay.teams import accounts, keys, lifecycle, quotas, roster
-from knoot.relay.teams.caller import OPERATOR, Caller
+from knoot.relay.teams.caller import Caller
 
 
 def public_url(location: str) -> str:
@@ -35,8 +35,7 @@ def recovery_key(location: str, email: str, team_name: str, label: str) -> keys.
         if (member := roster.find(db, team.id, email)) is None:
             known = ", ".join(sorted(roster.addresses(db, team.id))) or "nobody"
             raise Denied(404, f"That team has no member with that address. It has {known}.")
-        operator = Caller(team.id, team.name, "the relay's operator", "owner", OPERATOR)
-        return keys.mint(db, operator, member, label)
+        return keys.mint(db, Caller.operator_of(team), member, label)
 
 
 def set_quotas(

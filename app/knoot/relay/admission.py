@@ -36,15 +36,10 @@ class Admission:
         self._open: Counter[str] = Counter()
         self._open_in_all = 0
         # Apart, so that a team's consoles and scripts cannot hold up its own claims.
-        self._commands = Share(
-            settings.team_rate, COMMANDS_SAVED_SECONDS, quiet_teams := QuietTeams()
-        )
-        self._requests = Share(
-            settings.team_rate / COMMANDS_IN_A_REQUEST, REQUESTS_SAVED_SECONDS, quiet_teams
-        )
-        self._callers = TokenBuckets(
-            settings.team_rate * CALLER_REQUESTS_PER_COMMAND, REQUESTS_SAVED_SECONDS
-        )
+        rate, quiet_teams = settings.team_rate, QuietTeams()
+        self._commands = Share(rate, COMMANDS_SAVED_SECONDS, quiet_teams)
+        self._requests = Share(rate / COMMANDS_IN_A_REQUEST, REQUESTS_SAVED_SECONDS, quiet_teams)
+        self._callers = TokenBuckets(rate * CALLER_REQUESTS_PER_COMMAND, REQUESTS_SAVED_SECONDS)
         self._anonymous = TokenBuckets(settings.client_rate, REQUESTS_SAVED_SECONDS)
 
     def check_room(self, team_id: str) -> None:

@@ -1,8 +1,6 @@
 """The limit on requests that come with no key, or with one that is no good."""
 
-from fastapi.responses import JSONResponse
 from starlette.requests import HTTPConnection
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from knoot.relay import auth
 from knoot.relay.errors import Denied, NotNow
@@ -14,21 +12,6 @@ from knoot.relay.teams.caller import Caller
 _CATEGORIES = {"healthz": "health", "readyz": "health", "static": "files"}
 
 
-def limiting(app: ASGIApp) -> ASGIApp:
-    """Ahead of routing, so that no route, and no path that has none, is left out."""
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        responder = app
-        try:
-            if scope["type"] != "lifespan":
-                await _admit(HTTPConnection(scope))
-        except Denied as denial:
-            responder = JSONResponse({"error": str(denial)}, denial.status, denial.headers)
-        await responder(scope, receive, send)
-
-    return serve
-
-
 async def admit_known(
     connection: HTTPConnection, relay: Services, caller: Caller, cost: int
 ) -> None:
@@ -38,7 +21,7 @@ async def admit_known(
     await relay.admission.request(caller, cost)
 
 
-async def _admit(connection: HTTPConnection) -> None:
+async def admit(connection: HTTPConnection) -> None:
     relay: Services = connection.app.state.services
     category = _CATEGORIES.get(connection.scope["path"].removeprefix("/").partition("/")[0], "")
     client = f"{category} {auth.client_of(connection)}"

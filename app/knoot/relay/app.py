@@ -9,9 +9,9 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from knoot import __version__
@@ -60,8 +60,7 @@ def create_app(database: Database, settings: Settings) -> FastAPI:
         exception_handlers=dict.fromkeys(HANDLED_ERRORS, as_json),
     )
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    app.add_middleware(_refusing_long_bodies)
-    app.add_middleware(anonymous.limiting)
+    app.add_middleware(_with_limits)
     for routes in (teams, logs, memory, teamwork, stream, operating):
         app.include_router(routes.router)
     return app
@@ -78,16 +77,23 @@ def _background_work(services: Services) -> Iterator[Coroutine[None, None, None]
         yield repeat(partial(retention.sweep, database, hub, days), retention.EVERY_SECONDS)
 
 
-def _refusing_long_bodies(app: ASGIApp) -> ASGIApp:
-    """Starlette's limit answers a declared length in plain text, and our errors are JSON."""
+def _with_limits(app: ASGIApp) -> ASGIApp:
+    """Ahead of routing, so that no route, and no path that has none, is left out."""
 
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        length = Headers(scope=scope).get("content-length", "") if scope["type"] == "http" else ""
-        is_too_long = length.isdecimal() and int(length) > MAX_BODY_BYTES
-        responder = JSONResponse({"error": _SENTENCES[413]}, 413) if is_too_long else app
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        responder = app
+        try:
+            if scope["type"] != "lifespan":
+                await anonymous.admit(connection := HTTPConnection(scope))
+                # Starlette's limit answers a declared length in plain text. Our errors are JSON.
+                length = connection.headers.get("content-length", "")
+                if scope["type"] == "http" and length.isdecimal() and int(length) > MAX_BODY_BYTES:
+                    raise Denied(413, _SENTENCES[413])
+        except Denied as denial:
+            responder = JSONResponse({"error": str(denial)}, denial.status, denial.headers)
         await responder(scope, receive, send)
 
-    return guarded
+    return serve
 
 
 async def as_json(request: Request, error: Exception) -> Response:

@@ -23,13 +23,9 @@ def print_links(database: Database, settings: Settings, base: str, *, knows_toke
             secret = accounts.sign_in_link(db, Caller.operator(), settings.operator_token)
             link = f"{base}/app/enter/{secret}"
             sentences.append(f"To sign in to the team `local`, open {link} within 10 minutes.")
+    # Past the log, which hides secrets, but in its format, for whatever collects both.
     for sentence in sentences:
-        _print(sentence, as_json=logs.is_json(settings.log_format))
-
-
-def _print(sentence: str, *, as_json: bool) -> None:
-    """Past the log, which hides secrets, but in its format, for whatever collects both."""
-    moment = now().isoformat(timespec="milliseconds")
-    record = {"time": moment, "level": "info", "logger": __name__, "message": sentence}
-    with suppress(OSError):
-        print(json.dumps(record) if as_json else sentence, flush=True)
+        moment = now().isoformat(timespec="milliseconds")
+        record = {"time": moment, "level": "info", "logger": __name__, "message": sentence}
+        with suppress(OSError):
+            print(json.dumps(record) if logs.is_json(settings.log_format) else sentence, flush=True)

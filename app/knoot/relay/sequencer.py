@@ -14,13 +14,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from knoot.core import expiry, rules, wire
-from knoot.core.commands import (
-    Command,
-    Context,
-    Evict,
-    Expire,
-    Refused,
-)
+from knoot.core.commands import Command, Context, Evict, Expire, Refused
 from knoot.core.events import NEVER, Event
 from knoot.core.state import State
 from knoot.core.teamwork import rules as teamwork
@@ -72,7 +66,7 @@ class Sequencer:
     async def subscribe(self, subscriber: Subscriber, hello: wire.Hello) -> int:
         """Returns the size of its welcome."""
         async with self._turn():
-            await self._do_chores()
+            await self._log_what_is_due()
             return await self._feed.subscribe(subscriber, hello)
 
     def unsubscribe(self, subscriber: Subscriber) -> None:
@@ -85,14 +79,10 @@ class Sequencer:
         async with self._turn(sender):
             if sender.closed_with:
                 return None, 0
-            await self._do_chores()
+            await self._log_what_is_due()
             who = sender.identity
             context = Context(
-                now=now(),
-                id=request.id,
-                author=who.author,
-                device=who.device,
-                members=members,
+                now=now(), id=request.id, author=who.author, device=who.device, members=members
             )
             events: list[Raw] = []
             error, command = "", None
@@ -103,7 +93,7 @@ class Sequencer:
             except Refused as refusal:
                 error = str(refusal)
             sender.push(wire.encode(wire.Reply(request.id, now(), events, error)))
-            await self._do_chores()
+            await self._log_what_is_due()
             return command, len(events)
 
     async def answer_ping(self, sender: Subscriber, ping: wire.Ping) -> None:
@@ -118,10 +108,10 @@ class Sequencer:
     ) -> list[Event]:
         """For a person at the console. A command can be made from the state it is decided on."""
         async with self._turn():
-            await self._do_chores()
+            await self._log_what_is_due()
             context = replace(_own_context(), author=caller.email, members=members)
             events, _ = await self._run(command, context)
-            await self._do_chores()
+            await self._log_what_is_due()
             return events
 
     async def evict_all_but(self, key_ids: set[str]) -> None:
@@ -144,7 +134,7 @@ class Sequencer:
 
     async def bring_up_to_date(self) -> None:
         async with self._turn():
-            await self._do_chores()
+            await self._log_what_is_due()
 
     async def save_checkpoint(self) -> State:
         """Returns the state, which is the saved one until the next `await`."""
@@ -163,7 +153,7 @@ class Sequencer:
                 self._resumed = now() + RESUMING
                 raise
 
-    async def _do_chores(self) -> None:
+    async def _log_what_is_due(self) -> None:
         """Log what time has ended, and whatever follows from the events so far."""
         if now() >= self._expiry_due:
             await self._run(Expire(), _own_context())
@@ -187,12 +177,12 @@ class Sequencer:
 
     async def _run(
         self,
-        wish: Command | Callable[[State], Command],
+        source: Command | Callable[[State], Command],
         context: Context,
         sender: Subscriber | None = None,
     ) -> tuple[list[Event], list[Raw]]:
         while not (self._feed.is_retired or (sender and sender.closed_with)):
-            command, before = wish(self.state) if callable(wish) else wish, self.state.seq
+            command, before = source(self.state) if callable(source) else source, self.state.seq
             if not (events := rules.decide(self.state, command, context)):
                 break
             self._meter.admit(self.row.team_id, command)

@@ -63,7 +63,9 @@ def serve(
             reachable = _as_dialled(address)
             base = settings.public_url or reachable.http
             _store_settings(database, settings, base)
-            _introduce(database, address, base)
+            facts = {"version": __version__, "database": database.name}
+            log.info("knoot relay is listening on %s", address.http, extra=facts)
+            log.info("the console is at %s/app", base)
             if not (knows_token := settings.relay_token is not None):
                 token, warning = token_for(reachable)
                 settings.relay_token = SecretStr(token)
@@ -118,12 +120,6 @@ def _store_settings(database: Database, settings: Settings, base: str) -> None:
     with database.write() as db:
         notes.write(db, "address", base)
         quotas.set_limits(db, quotas.EVERY_TEAM, limits)
-
-
-def _introduce(database: Database, address: RelayAddress, base: str) -> None:
-    facts = {"version": __version__, "database": database.name}
-    log.info("knoot relay is listening on %s", address.http, extra=facts)
-    log.info("the console is at %s/app", base)
 
 
 class _Server(uvicorn.Server):

@@ -42,11 +42,8 @@ class Selection:
             handle, address = self.person.casefold(), self.person.lower()
             yield or_(EventRow.handle == handle, EventRow.author == address)
         if self.thread is not None:
-            yield (
-                col(EventRow.thread) == self.thread
-                if self.thread
-                else col(EventRow.thread).is_not(None)
-            )
+            thread = col(EventRow.thread)
+            yield thread == self.thread if self.thread else thread.is_not(None)
         if self.types:
             yield col(EventRow.type).in_(self.types)
 
@@ -122,12 +119,11 @@ class Store:
 
     def save_checkpoint(self, stream_id: int, seq: int, state: bytes) -> None:
         """Never over a later one, before which the events may be gone."""
+        newer = Checkpoint(stream_id=stream_id, version=STATE_VERSION, state=state, seq=seq)
         with self._database.write() as db:
             saved = db.get(Checkpoint, stream_id)
             if db.get(StreamRow, stream_id) and (saved is None or saved.seq <= seq):
-                db.merge(
-                    Checkpoint(stream_id=stream_id, version=STATE_VERSION, state=state, seq=seq)
-                )
+                db.merge(newer)
 
     def note_connection(self, subscriber: Subscriber) -> None:
         stream_id, device = subscriber.row.id, subscriber.identity.device
@@ -140,10 +136,9 @@ class Store:
 
     def end_epoch(self, stream_id: int, epoch: str) -> None:
         """Unless another relay has ended it already."""
+        unchanged = update(StreamRow).filter_by(id=stream_id, epoch=epoch)
         with self._database.write() as db:
-            db.exec(
-                update(StreamRow).filter_by(id=stream_id, epoch=epoch).values(epoch=new_epoch())
-            )
+            db.exec(unchanged.values(epoch=new_epoch()))
 
 
 def new_epoch() -> str:

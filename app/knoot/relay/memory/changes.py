@@ -18,28 +18,19 @@ def note_change(db: Session, team_id: str) -> None:
     db.exec(update(Team).filter_by(id=team_id).values(memory_version=secrets.token_hex(8)))
 
 
-class MemoryChanges:
+class MemoryChanges(Notifier):
     def __init__(self, database: Database) -> None:
+        super().__init__()
         self._database = database
-        self._notifier = Notifier()
-
-    def notify(self, team_id: str) -> None:
-        self._notifier.notify(team_id)
-
-    def notify_all(self) -> None:
-        self._notifier.access_changed()
 
     async def next(self, team_id: str, seen: str, seconds: float) -> str:
         """The team's version, once it is another than `seen` or the time is up."""
-        with self._notifier.listen(team_id) as news:
-            if seen != (version := await self.version(team_id)) or self._notifier.is_closing:
+        with self.listen(team_id) as news:
+            if seen != (version := await self.version(team_id)) or self.is_closing:
                 return version
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), seconds)
-        return version if self._notifier.is_closing else await self.version(team_id)
-
-    def close(self) -> None:
-        self._notifier.close()
+        return version if self.is_closing else await self.version(team_id)
 
     async def version(self, team_id: str) -> str:
         def read(db: Session) -> str:

@@ -63,9 +63,8 @@ def of_room(db: Session, room: Room, members: list[str]) -> list[api.Device]:
         elif row.seen is None or now() - row.seen > RETIRED_AFTER:
             status = "retired"
         if status == "entitled" or row.device in members:
-            device = api.Device(
-                row.device, row.email, row.key_id, labels.get(row.key_id, ""), status
-            )
+            label = labels.get(row.key_id, "")
+            device = api.Device(row.device, row.email, row.key_id, label, status)
             if request := requests.get(row.device):
                 device.package, device.welcomed = request.package, request.welcomed
             found.append(device)

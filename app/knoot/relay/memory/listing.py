@@ -22,9 +22,7 @@ class Item:
 
 def items(db: Session, stream: StreamRow, provider: Provider, live: Collection[str]) -> list[Item]:
     """Newest first. `live` are the keys of the sessions that are here, whose plans still stand."""
-    stored = {
-        row.id: row for row in rows.listed(db, stream) if not row.session or row.session in live
-    }
+    stored = {x.id: x for x in rows.listed(db, stream) if not x.session or x.session in live}
     is_open = provider == "plaintext"
     found = [Item(x.id, x.author, x.created) for x in stored.values() if x.room or not is_open]
     for versions in histories(rows.readable(db, stream)) if is_open else ():

@@ -24,18 +24,11 @@ def overview(db: Session, caller: Caller, provider: api.Provider, run: str) -> a
     is_sealing = provider == "mls"
     listed = []
     for stream in repos.visible(db, caller):
-        own = col(EntryRow.stream_id) == stream.id
-        strays = select(func.count()).where(own, EntryRow.room != stream.room_id)
-        listed.append(
-            api.Repo(
-                stream.repo,
-                stream.room_id,
-                stream.epoch,
-                position=position(db, stream),
-                strays=db.exec(strays).one() if is_sealing else 0,
-                erased=stream.erased,
-            )
-        )
+        is_stray = col(EntryRow.stream_id) == stream.id, col(EntryRow.room) != stream.room_id
+        strays = db.exec(select(func.count()).where(*is_stray)).one() if is_sealing else 0
+        last = position(db, stream)
+        repo = api.Repo(stream.repo, stream.room_id, stream.epoch, last, strays, stream.erased)
+        listed.append(repo)
     views = [groups.view(db, room) for room in rooms.entered_by(db, caller) if is_sealing]
     names, keys = devices.names(db, caller.team_id), vouches.keys(db, caller.team_id)
     version = vouches.version(db, caller.team_id)

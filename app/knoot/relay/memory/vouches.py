@@ -56,10 +56,9 @@ def version(db: Session, team_id: str) -> str:
 def is_vouched(db: Session, caller: Caller, key: str) -> bool:
     """As far as the relay can tell, which is enough to word a page by."""
     live = {x.id for x in keys(db, caller.team_id) if x.is_live}
-    about = select(VouchRow.signer).filter_by(
-        team_id=caller.team_id, email=caller.email, subject=key
-    )
-    return any(_key_of(db, caller.team_id, signer) in live for signer in db.exec(about).all())
+    sent = select(VouchRow.signer).filter_by(team_id=caller.team_id, email=caller.email)
+    signers = db.exec(sent.filter_by(subject=key)).all()
+    return any(_key_of(db, caller.team_id, signer) in live for signer in signers)
 
 
 def keys(db: Session, team_id: str) -> list[Key]:

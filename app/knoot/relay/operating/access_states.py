@@ -133,9 +133,8 @@ def choose(backup: AccessState, found: Sequence[AccessState]) -> tuple[list[Acce
     def has_news(place: int, x: AccessState) -> bool:
         if x is successor or any(y.is_whole and y.gaps == x.gaps for y in later[:place]):
             return False
-        if successor and x.descends_from(
-            backup
-        ):  # the successor has gone on from it, unless it is damaged
+        # The successor has gone on from it, unless it is damaged.
+        if successor and x.descends_from(backup):
             return x.kind == "present" and not (x.is_whole or x.is_behind(successor))
         return successor is None or x.kind == "present" or successor.is_behind(x)
 

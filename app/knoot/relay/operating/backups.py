@@ -19,7 +19,6 @@ from knoot.relay.storage import copying, opening, schema
 from knoot.relay.storage.sqlite import SqliteDatabase, holding
 from knoot.relay.tables import now
 
-KEEP = 7
 KEEP_FROM_UPGRADES = 3
 _STAMP = r"\d{8}T\d{6}\.\d{6}Z"
 
@@ -29,7 +28,7 @@ def folder_beside(database: Database) -> Path | None:
     return Path(database.name).absolute().with_name("backups") if is_file else None
 
 
-def back_up(database: Database, folder: Path, keep: int = KEEP) -> Path:
+def back_up(database: Database, folder: Path, keep: int) -> Path:
     """Take a snapshot, and only then delete the oldest."""
     began = now()
     made = snapshot(database, folder, keep=keep)
@@ -54,7 +53,9 @@ def snapshot(database: Database, folder: Path, occasion: str = "", keep: int | N
                     f"{database.name} is damaged ({damage}), so no backup was made and none was "
                     "deleted. Restore the last good one with `knoot admin restore`."
                 )
-            _compress(plain, packed := scratch / "copy.db.gz")
+            packed = scratch / "copy.db.gz"
+            with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=6) as sink:
+                shutil.copyfileobj(source, sink)
             put_in_place(packed, made)
             others = [path for path in listed(database, folder, occasion) if path != made]
             for old in others[::-1][keep - 1 :] if keep else ():
@@ -142,11 +143,6 @@ def _copy(database: Database, target: Path) -> None:
         with opening.reaching(str(target)) as file:
             schema.migrate(file, schema.revision_of(database) or "head")
             copying.copy_rows(database, file)
-
-
-def _compress(plain: Path, packed: Path) -> None:
-    with plain.open("rb") as source, gzip.open(packed, "wb", compresslevel=6) as sink:
-        shutil.copyfileobj(source, sink)
 
 
 def _sync(path: Path) -> None:

@@ -53,6 +53,7 @@ class Litestream:
         self._own_folder = _records_of(database) / "ltx"
         self._socket = str(folder / "socket")
         self._config = folder / "config.yml"
+        self._options = "-config", str(self._config), "-no-expand-env"
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("KNOOT_")},
             "AWS_ACCESS_KEY_ID": replica.key_id,
@@ -72,11 +73,8 @@ class Litestream:
         }
         self._config.write_text(json.dumps(config))  # JSON is YAML
 
-    def has_data(self) -> bool:
-        return bool(self.sent())
-
     def sent(self, level: str = "all") -> list[Sent]:
-        listing = self._run("ltx", *self._options(), "-level", level, self._database)
+        listing = self._run("ltx", *self._options, "-level", level, self._database)
         return [
             Sent(f"{tier}/{first}-{last}.ltx", int(last, 16), int(size), datetime.fromisoformat(at))
             for tier, first, last, size, at in _LISTED.findall(listing)
@@ -96,13 +94,13 @@ class Litestream:
 
     def restore(self, target: Path, at: datetime | None) -> None:
         when = ["-timestamp", at.isoformat()] if at else []
-        arguments = *self._options(), *when, "-o", str(target), self._database
+        arguments = *self._options, *when, "-o", str(target), self._database
         self._run("restore", *arguments, seconds=None)
 
     def start(self, lifeline: int, lock: int) -> subprocess.Popen[bytes]:
         """It syncs once more and ends when the pipe `lifeline` closes, however its writer died."""
         return subprocess.Popen(
-            [_program(), "replicate", *self._options(), "-exec", f"cat /dev/fd/{lifeline}"],
+            [_program(), "replicate", *self._options, "-exec", f"cat /dev/fd/{lifeline}"],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             pass_fds=(lifeline, lock),
@@ -128,9 +126,6 @@ class Litestream:
         """Returns once it has its own copy of all that was committed, to send when it can."""
         seconds = PROMPT_SECONDS if promptly else ANSWER_SECONDS
         self._run("sync", "-socket", self._socket, self._database, seconds=seconds)
-
-    def _options(self) -> list[str]:
-        return ["-config", str(self._config), "-no-expand-env"]
 
     def _run(self, *arguments: str, seconds: float | None = ANSWER_SECONDS) -> str:
         try:

@@ -43,9 +43,8 @@ class Formatter(logging.Formatter):
             head = {"time": moment, "level": level, "logger": record.name, "message": message}
             return json.dumps(head | fields | ({"exception": trace} if trace else {}))
         pairs = (f"{name}={json.dumps(value)}" for name, value in fields.items())
-        return "\n".join(
-            [" ".join([moment, level.upper(), one_line(message), *pairs]), trace]
-        ).strip()
+        line = " ".join([moment, level.upper(), one_line(message), *pairs])
+        return f"{line}\n{trace}".strip()
 
     def _hide(self, text: str) -> str:
         return self._secret.sub("[hidden]", text)
@@ -66,6 +65,8 @@ def recording_requests(app: ASGIApp) -> ASGIApp:
     """By route and never by URL, since links carry their secret in the path."""
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await app(scope, receive, send)
         began, status = time.monotonic(), 500
 
         async def send_noting_status(message: Message) -> None:
@@ -78,22 +79,15 @@ def recording_requests(app: ASGIApp) -> ASGIApp:
         finally:
             _record(scope, status, time.monotonic() - began)
 
-    async def route(scope: Scope, receive: Receive, send: Send) -> None:
-        await (serve if scope["type"] == "http" else app)(scope, receive, send)
-
-    return route
+    return serve
 
 
 def _record(scope: Scope, status: int, seconds: float) -> None:
     method = scope["method"] if scope["method"] in _METHODS else "other"
-    route = _template(scope)
+    matched = scope.get("fastapi", {}).get("effective_route_context") or scope.get("route")
+    route = getattr(matched, "path", "unknown")
     metrics.REQUESTS.labels(method, route, status).inc()
     if route not in _UNLOGGED or status >= 400:
         client = scope["client"][0] if scope.get("client") else ""
         fields = {"method": method, "route": route, "status": status, "client": client}
         log.info("request", extra=fields | {"ms": round(seconds * 1000, 1)})
-
-
-def _template(scope: Scope) -> str:
-    route = scope.get("fastapi", {}).get("effective_route_context") or scope.get("route")
-    return getattr(route, "path", "unknown")

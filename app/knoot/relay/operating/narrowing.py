@@ -36,7 +36,7 @@ from knoot.relay.teams import (
     rooms,
     roster,
 )
-from knoot.relay.teams.caller import RANKS
+from knoot.relay.teams.caller import RANKS, Caller
 
 
 def carry_over(
@@ -49,7 +49,7 @@ def carry_over(
     for team in _live_teams(db):
         changes += _keep_an_owner(db, team, states)
         changes += _locked_out(db, team, entering)
-        by = suspension.operator_of(team)
+        by = Caller.operator_of(team)
         audit.record(db, by, "relay.restore", "restored the relay from a backup")
     if not is_certain:
         suspension.suspend_all(db)
@@ -127,7 +127,7 @@ class _Narrowing:
 
     def _team(self, team: Team) -> Iterator[str]:
         if team.id in self._state.deleted_teams:
-            lifecycle.remove(self._db, suspension.operator_of(team), team.name)
+            lifecycle.remove(self._db, Caller.operator_of(team), team.name)
             yield "the team is deleted"
             return
         yield from self._keys(team)

@@ -7,13 +7,7 @@ from sqlmodel import Session
 from knoot.relay.tables import Note
 
 Name = Literal[
-    "address",
-    "backup folder",
-    "backup time",
-    "gaps",
-    "heartbeat",
-    "replica",
-    "replica position",
+    "address", "backup folder", "backup time", "gaps", "heartbeat", "replica", "replica position"
 ]
 
 

@@ -54,10 +54,9 @@ class Report(msgspec.Struct):
 def report_of(database: Database) -> Report | None:
     """None if the last relay to run had replication off."""
     if isinstance(database, SqliteDatabase):
+        file = database.beside(REPLICATION_REPORT)
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.json.decode(
-                database.beside(REPLICATION_REPORT).read_bytes(), type=Report
-            )
+            return msgspec.json.decode(file.read_bytes(), type=Report)
     return None
 
 
@@ -89,7 +88,7 @@ class _Supervisor:
         self._stopped = threading.Event()
         self._save()
         database.engine.dispose()  # connections from before the report would checkpoint
-        self._anchor = database.connect()  # and so would the last one to close
+        self._kept_open = database.connect()  # and so would the last one to close
         event.listen(database.engine, "after_execute", self._note_statement)
         database.after_write = self._await_storage
         threading.Thread(target=self._supervise, name="replication", daemon=True).start()
@@ -100,7 +99,7 @@ class _Supervisor:
         if child := self._child:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(STOP_SECONDS)
-        self._anchor.close()
+        self._kept_open.close()
 
     def _supervise(self) -> None:
         pause = 0.0

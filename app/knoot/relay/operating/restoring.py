@@ -52,7 +52,7 @@ def refuse_to_start_empty(database: Database, replica: Replica | None) -> None:
     missing = f"There is no database at {database.name}, but"
     if replica:
         with litestream.configured(replica, Path(database.name)) as tool:
-            if tool.has_data():
+            if tool.sent():
                 raise Trouble(
                     f"{missing} {replica.url} holds a replica. "
                     "Run `knoot admin restore --replica`, or name an empty KNOOT_REPLICA_URL."
@@ -113,9 +113,8 @@ def restore(
         else:
             kept = _copy_into(database, staged, folder)
         ends = newest.latest if newest and any(x is newest for x in believed) else None
-        return Restored(
-            name, kept, [x.name for x in believed], changes, is_certain, ends, suspended
-        )
+        sources = [x.name for x in believed]
+        return Restored(name, kept, sources, changes, is_certain, ends, suspended)
 
 
 def _unpack(file: Path, target: Path) -> None:

@@ -27,9 +27,9 @@ async def sweep(database: Database, hub: Hub, days: float) -> None:
             head, spared = state.seq, _threads_at_work(state)
         after = dropped = 0
         while old := await database.query(_old_events, row.id, after, head, cutoff):
-            doomed = [seq for seq, thread in old if thread not in spared]
-            await database.transact(_drop, row.id, doomed)
-            after, dropped = old[-1][0], dropped + len(doomed)
+            expired = [seq for seq, thread in old if thread not in spared]
+            await database.transact(_drop, row.id, expired)
+            after, dropped = old[-1][0], dropped + len(expired)
         if dropped:
             metrics.EVENTS_DROPPED.inc(dropped)
             log.info("dropped old events", extra={"repo": row.repo, "events": dropped})
@@ -64,5 +64,5 @@ def _old_events(
     return [(number, thread) for number, thread, at in page if at < cutoff]
 
 
-def _drop(db: Session, stream_id: int, doomed: Collection[int]) -> None:
-    db.exec(delete(EventRow).filter_by(stream_id=stream_id).where(col(EventRow.seq).in_(doomed)))
+def _drop(db: Session, stream_id: int, expired: Collection[int]) -> None:
+    db.exec(delete(EventRow).filter_by(stream_id=stream_id).where(col(EventRow.seq).in_(expired)))

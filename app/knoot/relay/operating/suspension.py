@@ -14,7 +14,7 @@ from knoot.relay.errors import Trouble
 from knoot.relay.storage.columns import SUSPENDED
 from knoot.relay.tables import DeviceKey, Invitation, Member, Pass, Team
 from knoot.relay.teams import addresses, audit, suspended_passwords
-from knoot.relay.teams.caller import OPERATOR, Caller
+from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.suspended_passwords import Link
 
 
@@ -24,10 +24,6 @@ class Credential:
     email: str
     id: str  # a key's, or for a password the member's
     what: str
-
-
-def operator_of(team: Team) -> Caller:
-    return Caller(team.id, team.name, "the relay's operator", "owner", OPERATOR)
 
 
 def suspend_all(db: Session) -> None:
@@ -99,7 +95,7 @@ def choose(
 def readmit(db: Session, listed: list[Credential]) -> None:
     lift(db, {x.id for x in listed})
     for x in listed:
-        by = operator_of(db.exec(select(Team).filter_by(name=x.team)).one())
+        by = Caller.operator_of(db.exec(select(Team).filter_by(name=x.team)).one())
         audit.record(db, by, "member.readmit", f"let {x.email} back in with {x.what}")
 
 

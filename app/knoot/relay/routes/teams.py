@@ -13,17 +13,9 @@ from knoot.core.address import RelayAddress
 from knoot.relay import auth
 from knoot.relay.dependencies import Authenticated, Relay
 from knoot.relay.services import Invited
-from knoot.relay.teams import (
-    accounts,
-    addresses,
-    invitations,
-    keys,
-    lifecycle,
-    members,
-    overview,
-    repos,
-    rooms,
-)
+from knoot.relay.teams import invitations, keys, lifecycle, members, overview, repos, rooms
+from knoot.relay.teams.accounts import sign_in_link
+from knoot.relay.teams.addresses import for_storing
 from knoot.relay.teams.fields import Email, Name, Role, RoomName
 from knoot.relay.teams.tokens import digest
 
@@ -85,7 +77,7 @@ async def register(body: Registration, request: Request, relay: Relay) -> keys.N
 
     A relay that takes one team needs the operator's token, or the set-up link's, as the bearer.
     """
-    email = await relay.database.query(addresses.for_storing, body.email)
+    email = await relay.database.query(for_storing, body.email)
     await relay.admit_registration(request, secret=auth.bearer_of(request))
     mode = relay.settings.registration
     return await relay.database.transact(lifecycle.register, mode, body.team, email)
@@ -107,9 +99,8 @@ async def whoami(caller: Authenticated, relay: Relay, repo: str = "") -> WhoAmI:
     """With `repo`, an error if a daemon with this key would be kept out of that repository."""
     if repo:
         await relay.database.query(repos.check_use, caller, repo)
-    return WhoAmI(
-        caller.team, caller.email, caller.role, caller.key_id, relay.settings.key_provider
-    )
+    provider = relay.settings.key_provider
+    return WhoAmI(caller.team, caller.email, caller.role, caller.key_id, provider)
 
 
 @router.post("/console-link")
@@ -117,7 +108,7 @@ async def console_link(caller: Authenticated, request: Request, relay: Relay) ->
     """A link that signs in to the console once, within ten minutes, as this key."""
 
     def issue(db: Session) -> str:
-        return accounts.sign_in_link(db, caller.refreshed(db), relay.settings.operator_token)
+        return sign_in_link(db, caller.refreshed(db), relay.settings.operator_token)
 
     return {"link": f"{relay.base_url(request)}/app/enter/{await relay.database.transact(issue)}"}
 

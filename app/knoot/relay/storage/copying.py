@@ -24,9 +24,7 @@ def copy_rows(source: Database, target: Database, progress: Progress = lambda *_
             writing.connection().execute(table.delete())
         total = 0
         for name, table in ours.items():
-            total += _copy(
-                reading.connection(), theirs[name], writing.connection(), table, progress
-            )
+            total += _copy(reading, theirs[name], writing, table, progress)
             # An id is never used twice, even that of a row which was deleted before the copy.
             if (column := table.autoincrement_column) is not None:
                 last = source.last_id(reading, name, column.name)
@@ -44,9 +42,8 @@ def _tables(db: Session) -> dict[str, Table]:
     }
 
 
-def _copy(
-    reading: Connection, source: Table, writing: Connection, target: Table, progress: Progress
-) -> int:
+def _copy(origin: Session, source: Table, copy: Session, target: Table, progress: Progress) -> int:
+    reading, writing = origin.connection(), copy.connection()
     done, total = 0, _count(reading, source)
     progress(source.name, done, total)
     rows = reading.execute(select(source).execution_options(yield_per=BATCH))

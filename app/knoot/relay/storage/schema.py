@@ -4,7 +4,6 @@ from functools import cache
 from pathlib import Path
 
 from sqlalchemy import inspect, text
-from sqlmodel import Session
 
 from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
@@ -22,7 +21,8 @@ def revision_of(database: Database) -> str | None:
     """None if it is empty. Raises Trouble if it is a newer release's, or not a relay's at all."""
     with database.read() as db:
         tables = inspect(db.connection()).get_table_names()
-        found = _stamp(db) if "alembic_version" in tables else None
+        stamp = text("SELECT version_num FROM alembic_version")
+        found: str | None = db.scalar(stamp) if "alembic_version" in tables else None
     if found is None and set(tables) - {"alembic_version"}:
         raise Trouble(
             f"{database.name} holds tables that are not a relay's. Name another database with --db."
@@ -49,8 +49,3 @@ def migrate(database: Database, revision: str = "head") -> None:
     with database.write() as db:
         config.attributes["connection"] = db.connection()
         command.upgrade(config, revision)
-
-
-def _stamp(db: Session) -> str | None:
-    stamp: str | None = db.scalar(text("SELECT version_num FROM alembic_version"))
-    return stamp

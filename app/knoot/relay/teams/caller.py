@@ -27,6 +27,10 @@ class Caller:
         return cls(LOCAL_TEAM, LOCAL_TEAM, LOCAL_TEAM, "owner", OPERATOR)
 
     @classmethod
+    def operator_of(cls, team: Team) -> "Caller":
+        return cls(team.id, team.name, "the relay's operator", "owner", OPERATOR)
+
+    @classmethod
     def of(cls, db: Session, member: Member, key_id: str = "") -> "Caller":
         team = db.get_one(Team, member.team_id)
         origin = key_id or member.linked_with
@@ -37,16 +41,13 @@ class Caller:
         """What they are called in a repository, when they act from the console."""
         return self.email.partition("@")[0]
 
-    def outranks_or_is(self, role: str) -> bool:
-        return RANKS[self.role] >= RANKS[role]
-
     @property
     def is_admin(self) -> bool:
-        return self.outranks_or_is("admin")
+        return RANKS[self.role] >= RANKS["admin"]
 
     def manages(self, role: str) -> bool:
         """Admins manage everyone but owners."""
-        return self.is_admin and self.outranks_or_is(role)
+        return self.is_admin and RANKS[self.role] >= RANKS[role]
 
     def must_manage(self, what: str, role: str = "member") -> None:
         if not self.manages(role):

@@ -15,7 +15,10 @@ LIFETIME = timedelta(days=7)
 
 
 def invite(db: Session, caller: Caller, email: str, role: str | None) -> tuple[Invitation, str]:
-    """It replaces an earlier one. A member who has only keys can be invited, for a password."""
+    """Returns it with its link's secret.
+
+    It replaces an earlier one. A member who has only keys can be invited, for a password.
+    """
     email = roster.address_in(db, caller.team_id, email)
     member, earlier = roster.find(db, caller.team_id, email), open_to(db, caller.team_id, email)
     existing = member or earlier

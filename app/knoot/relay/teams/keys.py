@@ -101,12 +101,8 @@ def note_use(db: Session, key_id: str) -> None:
 def note_activity(db: Session, enrolled: Sequence[str], hooked: Sequence[str]) -> None:
     """By key: the daemons that have connected to a repository, and those whose hooks have run."""
     key_id, moment = col(DeviceKey.id), now()
-    db.exec(
-        update(DeviceKey)
-        .filter_by(enrolled=None)
-        .where(key_id.in_(enrolled))
-        .values(enrolled=moment)
-    )
+    unenrolled = update(DeviceKey).filter_by(enrolled=None)
+    db.exec(unenrolled.where(key_id.in_(enrolled)).values(enrolled=moment))
     db.exec(update(DeviceKey).where(key_id.in_(hooked)).values(last_used=moment, last_hook=moment))
 
 
@@ -133,9 +129,8 @@ def add(db: Session, caller: Caller, label: str) -> NewKey:
 
 def visible(db: Session, caller: Caller) -> Sequence[tuple[DeviceKey, Member]]:
     """One's own keys; for an admin, the whole team's."""
-    return [
-        x for x in of_team(db, caller.team_id) if caller.is_admin or x[1].id == caller.member_id
-    ]
+    held = of_team(db, caller.team_id)
+    return [x for x in held if caller.is_admin or x[1].id == caller.member_id]
 
 
 def of_team(db: Session, team_id: str) -> Sequence[tuple[DeviceKey, Member]]:

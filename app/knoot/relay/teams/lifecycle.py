@@ -5,22 +5,8 @@ import itertools
 from sqlmodel import Session, col, delete, func, select
 
 from knoot.core.wire import LOCAL_TEAM
+from knoot.relay import tables as t
 from knoot.relay.errors import Denied
-from knoot.relay.tables import (
-    AuditEntry,
-    DailyEvents,
-    DeletedRepo,
-    DeviceKey,
-    DeviceRow,
-    Invitation,
-    Member,
-    Pass,
-    Quota,
-    Room,
-    RoomMember,
-    Team,
-    VouchRow,
-)
 from knoot.relay.teams import addresses, audit, keys, passes, repos, rooms, roster
 from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.tokens import new_id
@@ -28,7 +14,8 @@ from knoot.relay.teams.tokens import new_id
 
 def awaits_set_up(db: Session, mode: str) -> bool:
     """Whether the relay has yet to get the one team that it takes."""
-    return mode == "first" and db.exec(select(Team).where(Team.id != LOCAL_TEAM)).first() is None
+    founded = select(t.Team).where(t.Team.id != LOCAL_TEAM)
+    return mode == "first" and db.exec(founded).first() is None
 
 
 def check_registrant(db: Session, mode: str, set_up_link: str, is_operator: bool) -> None:
@@ -47,13 +34,13 @@ def _check_registration(db: Session, mode: str) -> None:
         raise Denied(403, "Registration is closed on this relay. Ask a team's owner to invite you.")
 
 
-def found(db: Session, mode: str, name: str, email: str) -> Member:
+def found(db: Session, mode: str, name: str, email: str) -> t.Member:
     """A new team, and its owner."""
     _check_registration(db, mode)
-    db.exec(delete(Pass).filter_by(kind="set-up link"))  # or a restore would take it for unused
-    db.add(team := Team(id=new_id("team"), name=_unused_name(db, name)))
+    db.exec(delete(t.Pass).filter_by(kind="set-up link"))  # or a restore would take it for unused
+    db.add(team := t.Team(id=new_id("team"), name=_unused_name(db, name)))
     db.flush()
-    db.add(Room(id=new_id("room"), team_id=team.id, name=rooms.GENERAL))
+    db.add(t.Room(id=new_id("room"), team_id=team.id, name=rooms.GENERAL))
     owner = roster.enrol(db, team.id, addresses.for_storing(db, email), "owner")
     audit.record(db, Caller.of(db, owner), "team.add", "created the team")
     return owner
@@ -75,33 +62,25 @@ def check_removal(db: Session, caller: Caller, confirmation: str) -> None:
 def remove(db: Session, caller: Caller, confirmation: str) -> None:
     """Everything goes but an empty row, so that a relay that took its one team stays closed."""
     check_removal(db, caller, confirmation)
-    team = db.get_one(Team, caller.team_id)
+    team = db.get_one(t.Team, caller.team_id)
     for row in repos.of_team(db, team.id):
         repos.erase(db, row)
     for key, _ in keys.of_team(db, team.id):
         keys.end(db, key)
     for member in roster.everyone(db, team.id):
         passes.unlink(db, member)
-    people = select(Member.id).filter_by(team_id=team.id)
-    db.exec(delete(RoomMember).where(col(RoomMember.member_id).in_(people)))
-    db.exec(delete(DeviceKey).where(col(DeviceKey.member_id).in_(people)))
-    for table in (
-        VouchRow,
-        Member,
-        DeletedRepo,
-        DeviceRow,
-        Room,
-        Invitation,
-        AuditEntry,
-        Quota,
-        DailyEvents,
-    ):
+    people = select(t.Member.id).filter_by(team_id=team.id)
+    db.exec(delete(t.RoomMember).where(col(t.RoomMember.member_id).in_(people)))
+    db.exec(delete(t.DeviceKey).where(col(t.DeviceKey.member_id).in_(people)))
+    in_order = t.VouchRow, t.Member, t.DeletedRepo, t.DeviceRow, t.Room, t.Invitation
+    for table in (*in_order, t.AuditEntry, t.Quota, t.DailyEvents):
         db.exec(delete(table).filter_by(team_id=team.id))
     team.name = team.id
 
 
-def named(db: Session, name: str) -> Team | None:
-    return db.exec(select(Team).where(func.lower(Team.name) == func.lower(name.strip()))).first()
+def named(db: Session, name: str) -> t.Team | None:
+    is_named = func.lower(t.Team.name) == func.lower(name.strip())
+    return db.exec(select(t.Team).where(is_named)).first()
 
 
 def _unused_name(db: Session, wanted: str) -> str:

@@ -81,26 +81,19 @@ class AuditView:
 
 
 def team(db: Session, caller: Caller) -> TeamView:
-    return TeamView(
-        team=caller.team,
-        members=_members(db, caller),
-        keys=[
-            KeyView(x.id, holder.email, x.label, x.created, x.last_used, x.last_hook, x.revoked)
-            for x, holder in keys.visible(db, caller)
-        ],
-        invitations=[
-            InvitationView(x.id, x.email, x.role, x.expires)
-            for x in invitations.pending(db, caller)
-        ],
-        rooms=_rooms(db, caller),
-    )
+    key_views = [
+        KeyView(x.id, holder.email, x.label, x.created, x.last_used, x.last_hook, x.revoked)
+        for x, holder in keys.visible(db, caller)
+    ]
+    pending = invitations.pending(db, caller)
+    invited = [InvitationView(x.id, x.email, x.role, x.expires) for x in pending]
+    return TeamView(caller.team, _members(db, caller), key_views, invited, _rooms(db, caller))
 
 
 def repositories(db: Session, caller: Caller) -> list[RepoView]:
     names = {room.id: room.name for room in rooms.of_team(db, caller.team_id)}
-    return [
-        RepoView(x.repo, x.label, names[x.room_id], x.created) for x in repos.visible(db, caller)
-    ]
+    rows = repos.visible(db, caller)
+    return [RepoView(row.repo, row.label, names[row.room_id], row.created) for row in rows]
 
 
 def audit_page(db: Session, caller: Caller, before: int | None = None) -> list[AuditView]:

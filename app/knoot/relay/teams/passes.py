@@ -28,17 +28,10 @@ def issue(
 ) -> str:
     db.exec(delete(Pass).where(col(Pass.expires) < now()))
     secret = new_secret()
-    db.add(
-        Pass(
-            digest=digest(secret),
-            kind=kind,
-            account_id=account_id,
-            key_id=key_id,
-            team_id=team_id,
-            seal=None if sealed_with is None else digest(secret + sealed_with),
-            expires=now() + LIFETIMES[kind],
-        )
-    )
+    row = Pass(digest=digest(secret), kind=kind, expires=now() + LIFETIMES[kind])
+    row.account_id, row.key_id, row.team_id = account_id, key_id, team_id
+    row.seal = None if sealed_with is None else digest(secret + sealed_with)
+    db.add(row)
     return secret
 
 

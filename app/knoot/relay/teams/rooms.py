@@ -34,9 +34,8 @@ def known_to(db: Session, caller: Caller) -> list[Room]:
 
 def people_in(db: Session, room: Room) -> Sequence[Member]:
     admitted = set(db.exec(select(RoomMember.member_id).filter_by(room_id=room.id)))
-    return [
-        x for x in roster.everyone(db, room.team_id) if room.name == GENERAL or x.id in admitted
-    ]
+    everyone = roster.everyone(db, room.team_id)
+    return [member for member in everyone if room.name == GENERAL or member.id in admitted]
 
 
 def get(db: Session, caller: Caller, name: str) -> Room:
