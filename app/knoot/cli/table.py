@@ -87,10 +87,7 @@ _ROOM = Group(
 _SERVICE = Group(
     "service",
     "Keep the daemon running, under systemd or launchd.\n\nExample: knoot service install",
-    [
-        Command("install", "service"),
-        Command("remove", "service"),
-    ],
+    [Command("install", "service"), Command("remove", "service")],
 )
 _ADMIN = Group(
     "admin",

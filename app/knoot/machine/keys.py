@@ -130,8 +130,7 @@ def choose(
 
     keys = for_relay(relay, stored)
     fitting = [key for key in keys if not team or key.team.casefold() == team.casefold()]
-    if len(fitting) > 1:
-        fitting = [key for key in fitting if not key.is_starters] or fitting
+    fitting = [key for key in fitting if not key.is_starters] or fitting
     if len(fitting) == 1:
         return Access(relay, fitting[0].token, fitting[0].team)
     if fitting:
@@ -146,14 +145,10 @@ def choose(
             f"for {_teams(keys)}",
             "Get a key for that team, then run `knoot join KEY`.",
         )
+    fix = "Ask for a key, then run `knoot join KEY`."
     if relay.is_loopback:
-        raise Problem(
-            f"This machine has not joined {relay}",
-            "Start it with `knoot up` or `knoot relay`, or run `knoot join KEY`.",
-        )
-    raise Problem(
-        f"This machine has not joined {relay}", "Ask for a key, then run `knoot join KEY`."
-    )
+        fix = "Start it with `knoot up` or `knoot relay`, or run `knoot join KEY`."
+    raise Problem(f"This machine has not joined {relay}", fix)
 
 
 @lru_cache(maxsize=256)

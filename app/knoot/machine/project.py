@@ -85,9 +85,8 @@ def parse(path: Path, text: str) -> Project:
     def string(key: str, default: str | None = None) -> str:
         value = table.get(key, default)
         if not isinstance(value, str):
-            raise _broken(
-                path, f"`{key}` " + ("is missing" if value is None else "must be in quotes")
-            )
+            why = "is missing" if value is None else "must be in quotes"
+            raise _broken(path, f"`{key}` {why}")
         return value.strip()
 
     if not re.fullmatch(REPO_ID_PATTERN, repo := string("repo")):

@@ -5,7 +5,6 @@ import logging
 import os
 import threading
 import time
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,9 +56,7 @@ class Account:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder, self.client, self._machine = folder, client, machine
         self.lock = threading.RLock()  # for all but reading a store and adding to it
-        self.pins = Pins()
-        with suppress(FileNotFoundError):
-            self.pins = _read_pins((folder / "pins.json").read_bytes())
+        self.pins = _read_pins(folder / "pins.json")
         self._seal_mark = seal_mark or folder / "sealed"
         self.pins.is_sealed |= self._seal_mark.exists()
         self._inode = folder.stat().st_ino
@@ -116,9 +113,8 @@ class Account:
         for group in map(self.group, sorted(self.pins.rooms)):
             if (charter := group.charter).keys:
                 trusted = self.vouching.graph.roots_of(charter.trusted)
-                rolls[group.room] = Roll(
-                    group.room, group.state.generation, trusted, charter.is_open
-                )
+                generation = group.state.generation
+                rolls[group.room] = Roll(group.room, generation, trusted, charter.is_open)
         return list(rolls.values())
 
     def _charters(self) -> "list[Charter]":
@@ -194,9 +190,11 @@ def _store_name(repo: str) -> str:
     return f"repo-{hashlib.sha256(repo.encode()).hexdigest()[:24]}.db"
 
 
-def _read_pins(content: bytes) -> Pins:
+def _read_pins(path: Path) -> Pins:
     try:
-        return msgspec.json.decode(content, type=Pins)
+        return msgspec.json.decode(path.read_bytes(), type=Pins)
+    except FileNotFoundError:
+        return Pins()
     except ValueError:
         log.warning("pins.json is damaged; taking the relay for one that seals, to be safe")
         return Pins(is_sealed=True)

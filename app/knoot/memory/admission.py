@@ -26,9 +26,8 @@ class AdmissionPolicy(Struct, frozen=True):
             return True
         if charter.is_strict_with(other.device, other.key_id):
             return False
-        return other.device in self.graph.teammates(
-            {self.device, *charter.trusted}, charter.removed
-        )
+        roots = {self.device, *charter.trusted}
+        return other.device in self.graph.teammates(roots, charter.removed)
 
     def note_endings(self, charter: Charter) -> None:
         """So that members who come later know of them too, whatever the relay then says."""

@@ -107,11 +107,8 @@ class Group:
 
     def can_write(self, view: api.Room) -> bool:
         """Whether the current key is one that only those who should have it have."""
-        return (
-            self._is_in_step(view)
-            and not self._leaves_to_remove(view)
-            and bool(self.charter.current)
-        )
+        is_settled = self._is_in_step(view) and not self._leaves_to_remove(view)
+        return is_settled and bool(self.charter.current)
 
     def advance(self, view: api.Room) -> bool:
         """Take one step. If it did, `view` is out of date and has to be fetched again."""
@@ -155,9 +152,8 @@ class Group:
             return False
         elif request is None or time.time() - request.made > PACKAGE_SECONDS:
             with self._workspace({}) as space:
-                self.state.request = Request(
-                    to_text(space.key_package()), space.store(), time.time()
-                )
+                package = to_text(space.key_package())
+                self.state.request = Request(package, space.store(), time.time())
             self.save()
         elif listed and not is_posted:
             self._client.ask(self.room, api.Asking(self._device, request.package))
@@ -167,18 +163,15 @@ class Group:
 
     def _has_to_found(self, view: api.Room) -> bool:
         policy = self.admission()
-        is_vouchers = policy.roll and view.generation <= policy.roll.generation
-        if not self.charter.keys and (is_vouchers or not policy.may_found):
+        is_in_join_code = policy.roll and view.generation <= policy.roll.generation
+        if not self.charter.keys and (is_in_join_code or not policy.may_found):
             return False
         return not view.group or view.generation < self.state.generation or self._is_abandoned(view)
 
     def _is_abandoned(self, view: api.Room) -> bool:
         """Nobody is left to admit us, and founding again would strand no entry."""
-        return (
-            not self.admitters(view)
-            and not self.state.was_removed
-            and (bool(self.charter.keys) or not view.has_entries)
-        )
+        strands_none = bool(self.charter.keys) or not view.has_entries
+        return strands_none and not self.admitters(view) and not self.state.was_removed
 
     def admitters(self, view: api.Room) -> list[api.Device]:
         return [
@@ -250,10 +243,8 @@ class Group:
 
     def _catch_up(self, before: Membership) -> None:
         """In the relay's order: once a sender is removed, what it sent earlier cannot be read."""
-        commits, member = (
-            self._client.commits(self.room, before.epoch),
-            msgspec.structs.replace(before),
-        )
+        commits = self._client.commits(self.room, before.epoch)
+        member = msgspec.structs.replace(before)
         try:
             with self._workspace(member.store, member.group) as space:
                 for commit in commits:

@@ -96,11 +96,9 @@ def _leaves(nodes: _Reader) -> dict[int, Leaf]:
 
 def _leaf(reader: _Reader) -> Leaf:
     reader.vector()  # the encryption key
-    device, is_basic, identity = (
-        reader.vector(),
-        reader.number(2) == _BASIC_CREDENTIAL,
-        reader.vector(),
-    )
+    device = reader.vector()
+    is_basic = reader.number(2) == _BASIC_CREDENTIAL
+    identity = reader.vector()
     reader.skip_vectors(5)  # its capabilities
     source = reader.number(1)
     if source == _FROM_KEY_PACKAGE:

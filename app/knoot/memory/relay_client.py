@@ -23,9 +23,8 @@ class RelayClient:
 
     def next_version(self, seen: str) -> str:
         options = {"seen": seen, "wait": WAIT_SECONDS, "timeout": WAIT_SECONDS + 10}
-        return self._as(dict[str, str], self.call("GET", "memory/changes", **options)).get(
-            "version", ""
-        )
+        answer = self.call("GET", "memory/changes", **options)
+        return self._as(dict[str, str], answer).get("version", "")
 
     def overview(self) -> api.Overview:
         return self._as(api.Overview, self.call("GET", "memory/overview"))
@@ -40,14 +39,12 @@ class RelayClient:
         self.call("POST", "vouches", vouch)
 
     def headers(self, repo: str, after: int) -> list[api.Header]:
-        return self._as(
-            list[api.Header], self.call("GET", "memory/headers", repo=repo, after=after)
-        )
+        answer = self.call("GET", "memory/headers", repo=repo, after=after)
+        return self._as(list[api.Header], answer)
 
     def rows(self, repo: str, ids: list[str]) -> list[api.Row]:
-        return self._as(
-            list[api.Row], self.call("POST", "memory/bodies", api.Wanted(ids), repo=repo)
-        )
+        answer = self.call("POST", "memory/bodies", api.Wanted(ids), repo=repo)
+        return self._as(list[api.Row], answer)
 
     def upload(self, repo: str, upload: api.Upload) -> bool:
         """False if the relay wants it sealed otherwise than it is."""

@@ -116,12 +116,8 @@ class EntryStore:
         """Newest first, down to a tombstone if there is one."""
         return self._select(f"topic = ? {_NEWEST}", topic)
 
-    def count(
-        self, condition: str = "is_current AND kind != 'plan'", table: str = "entries"
-    ) -> int:
-        return int(
-            self._db.execute(f"SELECT count(*) FROM {table} WHERE {condition}").fetchone()[0]
-        )
+    def count(self, where: str = "is_current AND kind != 'plan'", table: str = "entries") -> int:
+        return int(self._db.execute(f"SELECT count(*) FROM {table} WHERE {where}").fetchone()[0])
 
     def signer_of(self, entry_id: str) -> str:
         rows = self._db.execute("SELECT signed FROM entries WHERE id = ?", (entry_id,))
@@ -197,11 +193,9 @@ class EntryStore:
 
     def unsent(self, how: str, author: str | None, limit: int) -> list[tuple[Entry, bytes]]:
         """What the relay lacks, or does not have sealed as it should be. Tombstones go first."""
-        is_amiss = (
-            "stored IS NULL"
-            if how == IN_THE_CLEAR
-            else "(stored IS NULL OR stored < :how OR stored > :how)"
-        )
+        is_amiss = "stored IS NULL"
+        if how != IN_THE_CLEAR:
+            is_amiss = "(stored IS NULL OR stored < :how OR stored > :how)"
         query = f"""
             SELECT signed FROM entries WHERE {is_amiss} AND coalesce(author = :author, 1)
             ORDER BY kind != 'tombstone' LIMIT :limit
@@ -224,10 +218,8 @@ class EntryStore:
     def _settle(self, topic: str) -> None:
         """Make a topic's newest entry its current one, and erase all below a tombstone."""
         query = f"SELECT number, id, kind, is_current FROM entries WHERE topic = ? {_NEWEST}"
-        is_superseded = False
-        for at, (number, entry_id, kind, was_current) in enumerate(
-            self._db.execute(query, (topic,)).fetchall()
-        ):
+        versions, is_superseded = self._db.execute(query, (topic,)).fetchall(), False
+        for at, (number, entry_id, kind, was_current) in enumerate(versions):
             if is_superseded:
                 self._erase(entry_id)
                 self._local.has_forgotten = kind == "fact" or self._local.has_forgotten
@@ -244,15 +236,12 @@ class EntryStore:
             paths = [anchor.path for anchor in entry.anchors]
             db.executemany("REPLACE INTO anchors VALUES (?, ?)", [(fold(x), number) for x in paths])
             texts = map(terms.indexed, (entry.name, entry.text, " ".join(paths)))
-            db.execute(
-                "INSERT INTO search (rowid, name, text, paths) VALUES (?, ?, ?, ?)",
-                (number, *texts),
-            )
+            insert = "INSERT INTO search (rowid, name, text, paths) VALUES (?, ?, ?, ?)"
+            db.execute(insert, (number, *texts))
 
     def _erase(self, entry_id: str) -> None:
-        for (number,) in self._db.execute(
-            "SELECT number FROM entries WHERE id = ?", (entry_id,)
-        ).fetchall():
+        rows = self._db.execute("SELECT number FROM entries WHERE id = ?", (entry_id,))
+        for (number,) in rows.fetchall():
             self._index(number, is_current=False)
         self._db.execute("DELETE FROM entries WHERE id = ?", (entry_id,))
         self._db.execute("REPLACE INTO erased VALUES (?, 1)", (entry_id,))

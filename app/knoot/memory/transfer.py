@@ -61,9 +61,8 @@ class Transfer:
     def _reason_to_hold(self) -> str:
         if self._overview.provider != "mls":
             return Blocker.DOWNGRADED if self._account.pins.is_sealed else ""
-        if self._room is None or not (group := self._account.group(self._room.id)).can_write(
-            self._room
-        ):
+        group = self._room and self._account.group(self._room.id)
+        if not (self._room and group and group.can_write(self._room)):
             return Blocker.WAITING
         # The relay decides which room it is in, so a move must not bring it to strangers.
         earlier = self._store.note("room")

@@ -49,9 +49,8 @@ def key(
 
     with as_problems():
         url = admin.public_url(database_location(db))
-        show_key(
-            asdict(admin.recovery_key(database_location(db), email, team, "recovery")), url, as_json
-        )
+        made = admin.recovery_key(database_location(db), email, team, "recovery")
+        show_key(asdict(made), url, as_json)
 
 
 def quota(

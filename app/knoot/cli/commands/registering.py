@@ -53,9 +53,8 @@ def register(
     with suppress(Problem):  # or whichever machine came first would found its sealed memory
         if relay_api.call(owner, "/api/whoami")["provider"] == "mls":
             vouching.tell_of_joining(owner)
-    say(
-        f"Next: run `{init_command(address, made['team'])}` in your repository, or `knoot console`."
-    )
+    command = init_command(address, made["team"])
+    say(f"Next: run `{command}` in your repository, or `knoot console`.")
 
 
 def _take_link_apart(relay: str | None, token: str) -> tuple[str | None, str]:

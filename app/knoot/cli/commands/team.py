@@ -1,8 +1,7 @@
 """A team's members and their device keys, and the way into its console."""
 
 from datetime import datetime
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,13 +16,7 @@ if TYPE_CHECKING:
 
 _WHO_SEES_INVITATIONS = "Only owners and admins see any."
 
-
-class Role(StrEnum):
-    MEMBER = "member"
-    ADMIN = "admin"
-    OWNER = "owner"
-
-
+Role = Literal["member", "admin", "owner"]
 Label = Annotated[str, typer.Option("--label", metavar="LABEL", help="Which machine it is for.")]
 RoleOption = Annotated[
     Role | None,
@@ -145,9 +138,8 @@ def list_members(
         f"{word(x['email'])}  {word(x['role'])}" + "  never connected" * (not x["has_connected"])
         for x in members
     ]
-    show_list(
-        members, lines, as_json, otherwise="No members. Add one with `knoot member add EMAIL`."
-    )
+    otherwise = "No members. Add one with `knoot member add EMAIL`."
+    show_list(members, lines, as_json, otherwise)
 
 
 def set_role(

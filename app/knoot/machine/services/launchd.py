@@ -26,19 +26,18 @@ class Launchd:
         return Path(f"~/Library/LaunchAgents/{job.name}.plist").expanduser()
 
     def definition(self, job: Job) -> bytes:
-        return plistlib.dumps(
-            {
-                "Label": job.name,
-                "ProgramArguments": job.command,
-                "EnvironmentVariables": job.variables,
-                "RunAtLoad": True,
-                "KeepAlive": True,
-                "ThrottleInterval": job.restart_seconds,
-                "ProcessType": "Interactive",  # hooks wait for it, so it must not be throttled
-                "StandardOutPath": self.where_to_look(job),
-                "StandardErrorPath": self.where_to_look(job),
-            }
-        )
+        agent = {
+            "Label": job.name,
+            "ProgramArguments": job.command,
+            "EnvironmentVariables": job.variables,
+            "RunAtLoad": True,
+            "KeepAlive": True,
+            "ThrottleInterval": job.restart_seconds,
+            "ProcessType": "Interactive",  # hooks wait for it, so it must not be throttled
+            "StandardOutPath": self.where_to_look(job),
+            "StandardErrorPath": self.where_to_look(job),
+        }
+        return plistlib.dumps(agent)
 
     def start(self, job: Job) -> None:
         self._unload(job)
