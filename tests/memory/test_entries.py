@@ -110,7 +110,8 @@ def test_a_change_on_another_machine_counts_until_it_is_undone(team, repo, far):
     assert not only(repo)["stale"]
 
     far.edit(AUTH)
-    assert only(repo)["why"] == f"{AUTH} was changed by cy on another checkout"
+    why = eventually(lambda: only(repo)["why"])
+    assert why == f"{AUTH} was changed by cy on another checkout"
     far.edit(AUTH, FILES[AUTH])
     eventually(lambda: not only(repo)["stale"])
 

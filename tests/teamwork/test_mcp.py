@@ -60,7 +60,7 @@ def test_each_tool_acts_for_its_session(team, repo, ash, far):
 
             hello = [{"to": "cy", "text": "For your information"}]
             assert "Posted" in await call("send_message", messages=hello, expectReply=False)
-            assert "For your information" in far.step().context
+            assert "For your information" in eventually(lambda: far.step().context)
             far.knoot("ask", "ash", "Ready?", "--no-wait")
             await call("reply", text="Yes")
 

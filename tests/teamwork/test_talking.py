@@ -18,6 +18,12 @@ def said(repo, thread):
     return [(x["from"], x["text"]) for x in repo.report("thread", thread)["messages"]]
 
 
+def caught_up(session):
+    """Its machine has had the answer to all that it sent, and so all that came before."""
+    session.knoot("policy")
+    return session
+
+
 def asked(team, questions):
     eventually(lambda: sum("ask" in x for x in team.events("posted")) >= questions)
 
@@ -55,10 +61,10 @@ def test_a_session_is_reminded_once_and_then_the_next_listener_answers(repo, ash
     thread = repo.report("say", "Where is login?", KNOOT_USER="pat")["thread"]
     assert "Where is login?" not in bo.step().context
     assert "pat (a person) in thread" in ash.step().context
-    assert "Where is login?" not in far.step().context
+    assert "Where is login?" not in caught_up(far).step().context
     assert "knoot reply" in ash.stop().keep_going
     assert ash.stop().keep_going == ""
-    assert "Where is login?" in far.stop().keep_going
+    assert "Where is login?" in caught_up(far).stop().keep_going
     assert "not yours" in ash.knoot("reply", "--ask", f"m{thread[1:]}", "Late", status=1).stderr
     far.knoot("reply", "In src/auth.js")
 
@@ -82,14 +88,14 @@ def test_a_newcomer_to_a_thread_gets_a_recap_the_whiteboard_and_related_messages
         ash.knoot("say", "--thread", thread, f"STEP{number} " + "words " * 200)
     ash.knoot("say", "--thread", thread, "@cy can you check the invoice rounding?")
 
-    heard = far.step().context
+    heard = caught_up(far).step().context
     recap = heard[heard.index("Recap of") : heard.index("Whiteboard")]
     assert ("STEP8" in recap, "STEP0" in recap, 3_000 < len(recap) < 4_100) == (True, False, True)
     assert '- ash: working "Tidy the billing code"' in heard
     assert "money.js" in heard[heard.index("may be related") :]
     far.knoot("reply", "Looking")
     ash.knoot("say", "--thread", thread, "@cy and again")
-    assert "Recap" not in (again := far.step().context)
+    assert "Recap" not in (again := caught_up(far).step().context)
     assert "and again" in again
 
     repo.knoot("task", "add", "Fix invoice rounding")
@@ -107,7 +113,7 @@ def test_an_ask_survives_restarts_and_returns_once_with_every_reply(world, backg
         lead, "ask", "bo", "One?", "cy", "Two?", "ash@example.com", "Three?", "--json"
     )
     asked(team, 3)
-    assert re.search(r'Question from lead .*"Two\?"', far.step().context)
+    assert re.search(r'Question from lead .*"Two\?"', caught_up(far).step().context)
     far.knoot("reply", "second")
 
     restart(team.relay)
@@ -132,7 +138,8 @@ def test_ctrl_c_cancels_and_a_killed_asker_gets_mail(team, ash, bo, far, backgro
     asked(team, 1)
     inner = background(bo, "ask", "cy", "Nested?")
     asked(team, 2)
-    assert "Nested?" in far.step().context
+    assert "Nested?" in caught_up(far).step().context
+    caught_up(far)  # a question that the relay has as unread would just vanish
     outer.send_signal(signal.SIGINT)
     assert "was cancelled" in inner.communicate(timeout=30)[0]
     assert "Stop working on it" in eventually(lambda: far.step().context)

@@ -64,6 +64,7 @@ def test_a_headless_run_is_not_kept_unless_it_waits_and_may_be_woken(ash, far, r
     ash.prompt("Do something else")
     assert outcome(waker) == ""
     far.stop()
+    eventually(lambda: ash.repo.held()["cy"] == [])
     assert "is free" not in ash.step().context
 
 
