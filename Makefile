@@ -44,11 +44,12 @@ chaos: .venv/installed-dev
 	TESTS_ROUNDS=$(or $(ROUNDS),100) $(BIN)/pytest tests/faults --timeout 0 --capture no $(ARGS)
 	TESTS_STEPS=200 $(BIN)/pytest tests/memory/test_churn.py --timeout 0
 
-fuzz: .venv/installed
+fuzz: .venv/installed-dev
 	$(BIN)/python -m tests.shell.fuzz $(ARGS)
 	$(BIN)/python -m tests.core.fuzz_frames $(ARGS)
 	$(BIN)/python -m tests.core.fuzz_redact $(ARGS)
 	$(BIN)/python -m tests.agents.fuzz_patch $(ARGS)
+	TESTS_EXAMPLES=50 $(BIN)/pytest tests/console/test_routes.py -k schemathesis --timeout 0
 
 havoc: .venv/installed-dev
 	$(BIN)/python -m tests.guard.havoc $(ARGS)

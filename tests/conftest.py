@@ -174,11 +174,18 @@ def far(team):
 
 
 @pytest.fixture
-def browser():
+def browser(chromium):
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
+
+
+@pytest.fixture(scope="module")  # while it is open, this thread can run no other event loop
+def chromium():
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs chromium on PATH; .ci/run installs it")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+        yield playwright.chromium.launch(executable_path=path, args=quiet)

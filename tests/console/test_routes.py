@@ -1,5 +1,6 @@
 """Every route, as four kinds of caller. A route that is missing from TABLE fails the test."""
 
+import os
 import re
 import subprocess
 
@@ -14,6 +15,8 @@ from tests.support.web import PASSWORD, Person, new_address
 from tests.support.world import SCRIPTS
 
 pytestmark = pytest.mark.slow
+
+EXAMPLES = os.environ.get("TESTS_EXAMPLES", "4")  # of each route; `make fuzz` asks for more
 
 # What anonymous, an outsider who owns another team, a member outside the repository's room, and
 # the owner get. Every request names the owner's team's things. "in" is a redirect to sign in.
@@ -253,7 +256,7 @@ def test_schemathesis_finds_no_server_error(world):
             "--header",
             f"Authorization: Bearer {team.key}",
         ]
-        command += ["--phases", "coverage,fuzzing", "--max-examples", "20", "--seed", "1"]
+        command += ["--phases", "coverage,fuzzing", "--max-examples", EXAMPLES, "--seed", "1"]
         done = subprocess.run(
             command, cwd=world.folder, env=relay.machine.env, capture_output=True, text=True
         )

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support import forking
 from tests.support.world import eventually
 
 AGENT = Path(__file__).with_name("acp_agent.py")
@@ -26,12 +27,12 @@ class Farm:
 
     def host(self, *arguments, bots, **variables):
         self.repo.machine.start_daemon()  # or the host would start it, as a process
+        launcher = subprocess if self.world.launcher is subprocess else forking
         with open(self.output, "w") as output:
-            process = subprocess.Popen(
+            process = launcher.Popen(
                 ["knoot", "bot", "run", *arguments],
                 cwd=self.repo.root,
                 env=self.repo.machine.env | variables,
-                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
             )

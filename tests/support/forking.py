@@ -44,7 +44,9 @@ def start_daemon(env, home):
 
 
 def Popen(command, *, env, **options):  # noqa: N802
-    return (_Fork if can_run(command, env) else subprocess.Popen)(command, env=env, **options)
+    if can_run(command, env):
+        return _Fork(command, env=env, **options)
+    return subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, **options)
 
 
 class _Fork:
