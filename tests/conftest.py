@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -83,10 +83,20 @@ def pytest_runtest_call():
     threads.route_streams()
 
 
+@cache
+def _in_memory():
+    """A folder where no flush waits for a busy disk. None if it is small or runs no scripts."""
+    with suppress(OSError):
+        status = os.statvfs("/dev/shm")
+        if status.f_bavail * status.f_frsize > 2**31 and not status.f_flag & os.ST_NOEXEC:
+            return "/dev/shm"
+    return None
+
+
 @contextmanager
 def _threads():
     # pytest's own folders have names too long for the address of a socket.
-    scratch = tempfile.TemporaryDirectory(prefix="k", ignore_cleanup_errors=True)
+    scratch = tempfile.TemporaryDirectory(prefix="k", dir=_in_memory(), ignore_cleanup_errors=True)
     with scratch as folder, World(Path(folder), in_process) as made:
         yield made
 
