@@ -52,6 +52,21 @@ def test_it_is_refused_a_held_file_and_holds_another(repo, ash, fire):
     assert [x["client"] for x in repo.report("who")["sessions"]] == ["claude", "cursor"]
 
 
+def test_what_is_refused_once_passes_at_the_models_second_try_and_no_sooner(repo, ash, fire):
+    fire("preToolUse", **using("Read", file_path=OTHER))
+    for path in (AUTH, OTHER):
+        ash.edit(path)
+    ash.stop()
+    for tool, given in [
+        ("Shell", {"command": f"git checkout -- {AUTH}"}),
+        ("Write", {"file_path": OTHER, "content": "x"}),
+    ]:
+        assert [x["permission"] for x in fire("preToolUse", **using(tool, **given))] == ["deny"]
+        assert OTHER not in repo.held()["pat"]
+        assert fire("preToolUse", **using(tool, **given)) == []
+    assert OTHER in repo.held()["pat"]
+
+
 def test_mail_waits_for_an_event_that_shows_it(repo, ash, fire):
     (brief,) = fire("sessionStart", session_id="c1")
     assert "You are pat" in brief["additional_context"]

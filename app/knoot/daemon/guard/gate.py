@@ -112,6 +112,7 @@ async def _for_git(
     if not at_stake or (at_stake <= named and uptime() - when < REPEAT_SECONDS):
         return ""
     put_newest(REFUSED_ONCE.of(scope.session), key, (uptime(), at_stake), limit=MAX_TRACKED)
+    scope.is_refused_once = True
     texts = [objection.text for objection in objections]
     return wording.refused_once(harmful, texts, scope.real_cwd)
 
@@ -152,6 +153,7 @@ def _for_stale_read(scope: Scope, effects: Effects, targets: list[Target]) -> st
         return ""  # the lease is the better reason, and this one is given only once
     for read in stale:
         read.was_refused = read.was_told = read.was_reminded = True
+    scope.is_refused_once = True
     return wording.stale_refusal(stale)
 
 

@@ -26,8 +26,9 @@ def is_repeat(hook: Hook) -> bool:
 
 
 def allow_retry(hook: Hook) -> None:
-    """A call that was refused may be made again, with the very same payload."""
-    if latest := _LATEST.of(hook.scope.session).get(_sender(hook.call)):
+    """A refused call is judged again, unless its repeat would pass for the model's second try."""
+    latest = _LATEST.of(hook.scope.session).get(_sender(hook.call))
+    if latest and not hook.scope.is_refused_once:
         latest[1].discard(hook.call.digest)
 
 

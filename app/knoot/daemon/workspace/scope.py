@@ -47,6 +47,7 @@ class Scope:
         self.trees: list[str] = []  # the enrolled ones that the call concerns, usable or not
         self.files: list[tuple[Site, str]] = []  # those that it reads or writes
         self.coverage = Coverage()
+        self.is_refused_once = False  # so the same call would pass if it were judged again
 
     @classmethod
     def of_hook(
