@@ -194,3 +194,11 @@ def test_status_names_the_setting_that_turns_its_hooks_off(repo, file):
     repo.write(file, '{"disableAllHooks": true}')
     check = hooks_check(repo)
     assert (check["level"], file in str(check)) == ("FAIL", True)
+
+
+@pytest.mark.parametrize("extra", [{"timestamp": 1}, {"conversation_id": "c1"}], ids=str)
+def test_a_hand_made_payload_with_a_field_of_another_agents_is_still_refused(ash, bo, extra):
+    ash.claim(AUTH)
+    assert "held by ash" in bo.claim(AUTH, **extra).refusal
+    assert not bo.claim(OTHER, **extra).refusal
+    assert "held by bo" in ash.claim(OTHER).refusal

@@ -42,6 +42,8 @@ def test_it_is_refused_a_held_file_and_holds_another(repo, ash, fire):
         using("Write", file_path=str(repo.root / AUTH), content="x"),
         using("Delete", file_path=AUTH),
         using("Shell", command="rm auth.js", working_directory=str(repo.root / "src")),
+        using("Shell", command="rm auth.js", cwd=str(repo.root / "src")),
+        using("StrReplace", path=AUTH, old_string="a", new_string="b"),
     ):
         answer = fire("preToolUse", **call)[0]
         assert answer.keys() == {"permission", "user_message", "agent_message"}

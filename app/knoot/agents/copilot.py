@@ -19,11 +19,13 @@ from knoot.git.worktree import Worktree
 HOOKS = ".github/hooks/knoot.json"
 MAX_SUBAGENTS = 1_000
 
-# The CLI gives its tools Claude Code's names, but keeps its own arguments.
+# The CLI gives its tools Claude Code's names, but keeps its own arguments. An agent that is wired
+# up by hand sends Claude Code's, and is taken for this one if it adds a `timestamp`.
+_FILE = ("path", "file_path")
 _CLI_TOOLS = {
-    "Edit": Tool("edit", ("path",)),
-    "Write": Tool("write", ("path",)),
-    "Read": Tool("read", ("path",)),
+    "Edit": Tool("edit", _FILE),
+    "Write": Tool("write", _FILE),
+    "Read": Tool("read", _FILE),
     "Bash": Tool("shell", ("command",), dialect="bash"),
     **each("harmless", "read_bash stop_bash list_bash read_agent write_agent list_agents"),
     **each("harmless", "fetch_copilot_cli_documentation session_store_sql skill sql task_complete"),
@@ -71,7 +73,7 @@ class Copilot(base.Client, frozen=True):
             is_detached = True in (arguments.get("detach"), arguments.get("isBackground"))
             tool = replace(tool, in_background=is_detached or arguments.get("mode") == "async")
         elif payload.get("tool_name") == "Edit":  # its name for two other tools as well
-            if "path" not in arguments:
+            if arguments.keys().isdisjoint(_FILE):
                 tool = self.tools["apply_patch"]
             elif (action := arguments.get("command")) in ("view", "create"):
                 tool = self.tools["Read" if action == "view" else "Write"]

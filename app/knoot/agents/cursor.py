@@ -15,7 +15,8 @@ _ENDINGS = {"aborted": Moment.INTERRUPTED, "error": Moment.TURN_FAILED}
 
 class Cursor(base.Client, frozen=True):
     def recognises(self, payload: Json) -> bool:
-        return "cursor_version" in payload or "conversation_id" in payload
+        is_its_event = text_in(payload, "hook_event_name") in self.moments
+        return "cursor_version" in payload or ("conversation_id" in payload and is_its_event)
 
     def normalise(self, payload: Json) -> Json:
         roots = payload.get("workspace_roots")
@@ -23,6 +24,13 @@ class Cursor(base.Client, frozen=True):
             "session_id": payload.get("conversation_id") or payload.get("session_id"),
             "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else ""),
         }
+
+    def interpret_tool(
+        self, tool: Tool, arguments: Json, payload: Json, cwd: str
+    ) -> tuple[Tool, Json]:
+        """Its documents have one name for a command's folder, and its releases another."""
+        has_cwd = tool.kind == "shell" and text_in(arguments, "cwd")
+        return (replace(tool, folder="cwd") if has_cwd else tool), arguments
 
     def usual_shell(self, variables: Variables) -> str:
         return base.known_shell(variables.get("SHELL", ""))
@@ -68,7 +76,8 @@ CURSOR = Cursor(
         "sessionEnd": Moment.SESSION_END,
     },
     tools={
-        **dict.fromkeys(("Write", "Delete"), Tool("write", _FILE)),  # every edit is a Write
+        **dict.fromkeys(("Write", "Delete"), Tool("write", _FILE)),
+        "StrReplace": Tool("edit", _FILE),
         "Shell": Tool("shell", ("command",), folder="working_directory"),
         "Read": Tool("read", _FILE),
     },
