@@ -183,3 +183,10 @@ def test_so_is_one_whose_daemon_is_of_another_release(repo, monkeypatch, answer)
     monkeypatch.setattr(pipe, "exchange", lambda *_: answer)
     with pytest.raises(Problem, match="knoot down"):
         call(repo, status.GetStatus())
+
+
+@pytest.mark.parametrize("variable", ["COPILOT_AGENT", "CURSOR_AGENT", "GEMINI_CLI"])
+def test_an_agent_that_names_no_session_does_not_pass_for_a_person(repo, variable):
+    refused = repo.knoot("bot", "approve", status=1, **{variable: "1"})
+    assert "not from inside an agent" in refused.stderr
+    assert repo.knoot("bot", "approve").stderr == ""

@@ -41,6 +41,7 @@ AS_BOT = {"KNOOT_BOT": "docs"}
 CALLERS = {
     "person": (PERSON, {}, Origin(), None),
     "agent": (SESSION, {}, Origin(("id",)), None),
+    "agent with no session id": (SESSION, {}, Origin(is_in_agent=True), None),
     "named session": (SESSION, {"KNOOT_SESSION": "ash"}, Origin(), None),
     "MCP server": (SESSION, {}, Origin(own_session="mcp-1"), None),
     "bot": (BOT, AS_BOT, Origin(), []),

@@ -33,7 +33,7 @@ class Request(Struct, Generic[R]):
 
 
 class Act(Request[R]):
-    """One that the relay decides. The client takes control characters out of its text."""
+    """One that the relay decides. Its text loses control characters and, from a bot, secrets."""
 
     SECONDS = 12  # the daemon waits this long for a relay that is restarting
 
@@ -46,7 +46,8 @@ class Origin(Struct, frozen=True):
     """What a client knows of where it runs."""
 
     agent_sessions: tuple[str, ...] = ()  # the ids that agent CLIs have given it
-    has_terminal: bool = False
+    has_terminal: bool = False  # a person's
+    is_in_agent: bool = False  # by its variables, though they may name no session
     own_session: str = ""  # for a program that is no person, if it turns out to be in no session
     is_bot_host: bool = False
 

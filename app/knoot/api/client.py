@@ -49,9 +49,11 @@ class Client:
     """By default it acts for whoever runs this process. Each call may raise Problem."""
 
     def __init__(self, origin: Origin | None = None, arguments: Sequence[str] = ()) -> None:
+        is_in_agent = environment.lends_terminal(os.environ)
         self.origin = origin or Origin(
             tuple(environment.session_ids(os.environ)),
-            has_terminal=os.isatty(0) and not environment.lends_terminal(os.environ),
+            has_terminal=os.isatty(0) and not is_in_agent,
+            is_in_agent=is_in_agent,
         )
         self._arguments = list(arguments or sys.argv[1:])
 

@@ -51,7 +51,6 @@ class Operation(Struct, Generic[R], frozen=True):
     result: type[R]
     callers: Caller
     refusals: Mapping[Caller, str] = {}
-    posts: bool = False  # teammates read its text, so a bot's secrets are masked in it
     waits: bool = False  # it ends when its client goes; others finish what they began
     while_paused: bool = False
 
@@ -76,23 +75,23 @@ _TABLE: list[Operation[Any]] = [
     Operation(people.Leave, people.Presence, NO_GUESTS),
     Operation(rescue.Rescue, rescue.Rescued, NO_GUESTS),
     # Mail and chat
-    Operation(mail.SendMail, mail.Sent, NO_GUESTS, posts=True),
+    Operation(mail.SendMail, mail.Sent, NO_GUESTS),
     Operation(mail.ReadInbox, mail.Inbox, NO_BOTS, _NO_INBOX),
     Operation(mail.WaitForMail, mail.Inbox, NO_BOTS, _NO_INBOX, waits=True),
-    Operation(chat.Say, chat.Posted, GUESTS_TOO, posts=True),
-    Operation(chat.Ask, chat.Posted, GUESTS_TOO, posts=True),
-    Operation(chat.Reply, chat.Posted, GUESTS_TOO, posts=True),
+    Operation(chat.Say, chat.Posted, GUESTS_TOO),
+    Operation(chat.Ask, chat.Posted, GUESTS_TOO),
+    Operation(chat.Reply, chat.Posted, GUESTS_TOO),
     Operation(chat.CancelAsk, AskView, GUESTS_TOO),
     Operation(chat.CollectReplies, AskView, ANYONE, waits=True),
-    Operation(chat.Introduce, chat.Introduction, NO_GUESTS, posts=True),
+    Operation(chat.Introduce, chat.Introduction, NO_GUESTS),
     Operation(chat.StopTurn, Done, NO_GUESTS),
     # Tasks
     Operation(tasks.GetBoard, tasks.Board, ANYONE),
-    Operation(tasks.AddTasks, tasks.Added, GUESTS_TOO, posts=True),
+    Operation(tasks.AddTasks, tasks.Added, GUESTS_TOO),
     Operation(tasks.ClaimTask, tasks.TaskChanged, NO_BOTS, _ONE_TASK),
     Operation(tasks.Bid, tasks.TaskChanged, NO_GUESTS),
     Operation(tasks.Assign, tasks.TaskChanged, NO_GUESTS),
-    Operation(tasks.Conclude, tasks.TaskChanged, GUESTS_TOO, posts=True),
+    Operation(tasks.Conclude, tasks.TaskChanged, GUESTS_TOO),
     Operation(tasks.SetPolicy, tasks.PolicyChanged, NO_GUESTS),
     # Memory
     Operation(memory.Recall, memory.Recalled, GUESTS_TOO),

@@ -11,6 +11,7 @@ from knoot.api.base import (
     KIND,
     OTHER_RELEASE,
     PAUSED,
+    Act,
     Answer,
     Envelope,
     Failure,
@@ -19,6 +20,7 @@ from knoot.api.base import (
     map_text,
 )
 from knoot.api.bots import Job
+from knoot.api.mail import SendMail
 from knoot.api.operations import NOT_FOR_GUESTS, OPERATIONS, Caller
 from knoot.api.tasks import Conclude
 from knoot.core.commands import Refused
@@ -99,7 +101,7 @@ class Dispatcher:
             refusal = NOT_FOR_GUESTS
         if refusal:
             return _failed(refusal, is_forbidden=True)
-        if operation.posts and caller in _BOTS:
+        if caller in _BOTS and isinstance(request, Act | SendMail):  # which teammates read
             request = map_text(request, _masked)
         if operation.waits:
             frame.connection.cancel_on_hang_up()
@@ -120,8 +122,8 @@ def _caller(variables: Mapping[str, str], origin: Origin, job: Job | None) -> Ca
         return Caller.IDLE_BOT if job is None else Caller.GUEST if job.guests else Caller.BOT
     if origin.is_bot_host:
         return Caller.HOST
-    is_agents = origin.agent_sessions or origin.own_session or "KNOOT_SESSION" in variables
-    return Caller.SESSION if is_agents else Caller.PERSON
+    is_named = origin.agent_sessions or origin.own_session or "KNOOT_SESSION" in variables
+    return Caller.SESSION if is_named or origin.is_in_agent else Caller.PERSON
 
 
 def _masked(field: str, text: str) -> str:
