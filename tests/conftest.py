@@ -13,7 +13,7 @@ from hypothesis import settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support import cheap_hashes, forking, in_process, threads  # noqa: E402, F401
+from tests.support import forking, in_process, shortcuts, threads  # noqa: E402, F401
 from tests.support.memory import SEALING  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.world import World  # noqa: E402

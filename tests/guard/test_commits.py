@@ -572,6 +572,7 @@ def test_while_no_ref_changes_the_journal_runs_no_git(repo, ash):
     assert not {"--stdin", "pack-objects"} & set(log.read_text().split())
 
 
+@pytest.mark.processes
 def test_with_git_stalled_a_peers_newest_commit_is_still_guarded_and_told_later(repo, ash, bo):
     stalled = repo.machine.folder / "stalled"
     wrap_git(repo, f'case "$*" in *rev-list*) while [ -e {stalled} ]; do sleep 0.1; done;; esac')

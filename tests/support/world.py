@@ -91,6 +91,8 @@ class World(ExitStack):
         relay.database = (
             database or (self.postgres and self.postgres.new_database()) or relay.database
         )
+        if relay.database == relay.machine.folder / "relay.db" and self.launcher is not subprocess:
+            shutil.copy(_empty_database(), relay.database)
         self.callback(relay.shut_down)
         relay.start()
         return relay
@@ -253,11 +255,26 @@ class Relay:
 
 
 @cache
-def _origin():
-    """To copy, which is quicker than to make another."""
-    folder = Path(tempfile.mkdtemp(prefix="knoot-origin-"))
+def _templates():
+    """For what is quicker to copy than to make again."""
+    folder = Path(tempfile.mkdtemp(prefix="knoot-templates-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    world = World(folder)
+    return folder
+
+
+@cache
+def _empty_database():
+    from knoot.relay.operating import upgrading
+    from knoot.relay.storage import opening
+
+    with opening.reaching(path := str(_templates() / "relay.db")) as database:
+        upgrading.make_current(database)
+    return path
+
+
+@cache
+def _origin():
+    world = World(_templates())
     repo = world.repository(world.machine())
     repo.git("config", "receive.denyCurrentBranch", "updateInstead")
     return repo.root
