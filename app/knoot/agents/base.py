@@ -9,7 +9,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from pathlib import Path
@@ -192,8 +191,7 @@ class HookCall(Struct, frozen=True):
 # What it can be told
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(Struct):
     refusal: str = ""  # stops a tool call
     context: str = ""  # for the model
     keep_going: str = ""  # for the model, in place of the end of its turn

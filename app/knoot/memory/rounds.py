@@ -1,6 +1,6 @@
 """A round of syncing an account with its relay: first the groups, then the entries."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from knoot.core import memory_api as api
 from knoot.machine.home import Problem
@@ -10,21 +10,19 @@ from knoot.memory.transfer import Transfer
 MAX_STEPS = 400
 
 
-@dataclass
-class Unapproved:
+class Unapproved(Struct):
     device: api.Device
     room: str  # its name
     needs_only_a_vouch: bool  # and not that very room's approval
 
 
-@dataclass
-class SyncStatus:
+class SyncStatus(Struct):
     """How things stood at the end of a round."""
 
     overview: api.Overview | None = None
-    blockers: dict[str, str] = field(default_factory=dict)  # by repository: why nothing is sent
+    blockers: dict[str, str] = {}  # by repository: why nothing is sent
     is_retrying: bool = False
-    unapproved: list[Unapproved] = field(default_factory=list)
+    unapproved: list[Unapproved] = []
 
 
 def sync(account: Account) -> SyncStatus:

@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.agents.base import Answer, HookCall, Moment, ToolCall
@@ -40,8 +40,7 @@ _NARROWER = (
 _DONE_UNASKED = ("read", "search", "execute")
 
 
-@dataclass
-class BotHooks:
+class BotHooks(Struct):
     hosts: Hosts
     sites: Sites
     sessions: LocalSessions
@@ -50,7 +49,7 @@ class BotHooks:
     async def answer(self, call: HookCall, variables: Mapping[str, str]) -> Response:
         hosted = self.hosts.current(variables["KNOOT_BOT"])
         if hosted is None or (job := hosted.job) is None or hosted.is_withdrawn:
-            return Response(alarm.refuse_bot(call.event))
+            return Response(alarm.refuse_bot(call.event, call.client.name))
         answer = Answer()
         if call.session != STAND_IN:
             hosted.is_hooked |= call.moment is Moment.BEFORE_TOOL
@@ -97,8 +96,7 @@ def _denial(job: Job, kind: str, *, is_by_rule: bool) -> str:
     return f"{why} {_NOT_ANOTHER_WAY}"
 
 
-@dataclass
-class _Screen:
+class _Screen(Struct):
     hosted: HostedBot
 
     def may_remember(self, memory: RepoMemory, entry: Entry) -> bool:

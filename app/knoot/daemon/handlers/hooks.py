@@ -1,9 +1,9 @@
 """A hook's request, from its bytes to its answer."""
 
 import asyncio
-from dataclasses import dataclass
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.agents import calls
@@ -30,8 +30,7 @@ ANSWER_SECONDS = DAEMON_SECONDS - 0.15
 BIG_BYTES = 2**20
 
 
-@dataclass
-class HookRequests:
+class HookRequests(Struct):
     sites: Sites
     sessions: LocalSessions
     clients: ClientProcesses
@@ -52,7 +51,7 @@ class HookRequests:
             if "KNOOT_BOT" not in request.variables:
                 return await self._answer_session(request, call)
             if ABRIDGED in request.variables:
-                return Response(alarm.refuse_bot(call.event))
+                return Response(alarm.refuse_bot(call.event, call.client.name))
             return await self.bots.answer(call, request.variables)
         except calls.BadArguments:
             cause = "The hook has an argument that this knoot does not know; run `knoot init`."
@@ -94,7 +93,11 @@ class HookRequests:
 
 def unanswered(request: Request, cause: str) -> Response:
     is_bot = "KNOOT_BOT" in request.variables
-    return Response(alarm.unanswered(request.body, cause, request.cwd, is_bot=is_bot))
+    return Response(
+        alarm.unanswered(
+            request.body, cause, request.cwd, is_bot=is_bot, arguments=request.arguments
+        )
+    )
 
 
 def _call_in(request: Request, body: bytes) -> HookCall | None:

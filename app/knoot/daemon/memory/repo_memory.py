@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from datetime import timedelta
 
 from msgspec import Struct
@@ -27,11 +26,10 @@ class Found(Struct, frozen=True):
     stale: Staleness | None
 
 
-@dataclass
-class RepoMemory:
+class RepoMemory(Struct):
     site: Site
     syncer: Syncer
-    _digests: dict[str, str] = field(default_factory=dict)  # so it serves one request only
+    _digests: dict[str, str] = {}  # so it serves one request only
 
     @classmethod
     def at(cls, site: Site, syncers: Syncers) -> "RepoMemory":
