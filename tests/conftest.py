@@ -49,8 +49,6 @@ def pytest_runtest_makereport():
 def pytest_configure(config):
     for name, meaning in MARKS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
-    # A daemon's thread may end while a git of its own is running.
-    config.addinivalue_line("filterwarnings", "ignore:.*BaseSubprocessTransport.__del__")
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 AUTH, OTHER, NEW = "src/auth.js", "src/other.js", "src/new/fresh.js"
 
 
@@ -15,7 +17,6 @@ def text(repo, path):
     return (repo.root / path).read_text()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("has_own_work", [True, False])
 @pytest.mark.parametrize("folder", ["", "src"])
 @pytest.mark.parametrize(
@@ -216,7 +217,6 @@ def test_giving_up_a_merge_counts_only_while_there_is_one(repo, ash, bo):
     assert not bo.ask("git rebase --abort").refusal
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from asyncio.base_subprocess import BaseSubprocessTransport
 from concurrent.futures import Future
 from contextlib import chdir, closing, nullcontext, suppress
 from functools import cache
@@ -103,6 +104,8 @@ def _catch_knoots_own():
             return super().__new__(cls)
 
     subprocess.Popen = Either
+    # A daemon may stop while its git runs. A process would not live to hear asyncio complain.
+    del BaseSubprocessTransport.__del__
 
 
 def _is_service(command):
