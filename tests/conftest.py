@@ -53,10 +53,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
-    unsorted = Path(__file__).with_name("unsorted.txt").read_text().split()
     for item in items:
-        if item.nodeid.partition("::")[0] in unsorted and not os.environ.get("TESTS_SORTING"):
-            item.add_marker("processes")
         if item.path.parent.name == "clients":
             item.add_marker("journey")
         if item.get_closest_marker("journey"):

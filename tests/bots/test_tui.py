@@ -3,10 +3,14 @@
 import asyncio
 import os
 
+import pytest
+
 from knoot.bots import config
 from knoot.cli.bots.tui import Asking, Panes
 from tests.support.bots import notice, replies, say
 from tests.support.world import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_panes_come_with_their_bots_and_ask_the_owner(team, repo, farm, monkeypatch):

@@ -12,9 +12,12 @@ from tests.support.bots import Farm, notice, read, replies, say
 from tests.support.memory import stored_bytes
 from tests.support.world import eventually, is_running
 
+pytestmark = pytest.mark.slow
+
 AUTH = "src/auth.js"
 
 
+@pytest.mark.processes
 def test_a_message_to_five_idle_bots_wakes_one_and_naming_two_wakes_two(team, repo, farm):
     names = ["a1", "a2", "a3", "a4", "a5"]
     for name in names:
@@ -93,6 +96,7 @@ def test_a_crash_an_error_or_a_stall_frees_the_ticket_for_the_next(team, repo, f
     assert not is_running(farm.noted("b3", "pid")[0])
 
 
+@pytest.mark.journey
 def test_a_write_takes_a_lease_and_only_the_masked_reply_leaves_the_machine(world):
     team = world.team(world.relay())
     farm = Farm(world, repo := team.clone("ash"))
@@ -137,6 +141,7 @@ def test_the_last_words_are_the_reply_whatever_is_said_before_or_thought_after(t
     assert replies(team, thread, 2)[1][1].endswith("FINAL")
 
 
+@pytest.mark.processes
 def test_an_agent_in_a_turn_ends_with_its_host(repo, farm):
     farm.add("bo")
     host = farm.host(bots=1)
@@ -194,6 +199,7 @@ def test_a_bot_on_two_machines_is_stopped_on_either_and_does_not_wake_itself(
     assert len(replies(team, itself)) == 1
 
 
+@pytest.mark.processes
 def test_five_tasks_finish_in_order_across_two_hosts_though_one_is_killed(team, repo, farm, other):
     farm.add("one")
     other.add("two")
@@ -218,6 +224,7 @@ def test_five_tasks_finish_in_order_across_two_hosts_though_one_is_killed(team, 
     assert len(replies(team, thread)) == 1
 
 
+@pytest.mark.processes
 def test_a_host_that_dies_before_it_has_a_line_frees_its_bots(repo, farm, monkeypatch):
     farm.add("bo")
     repo.held()

@@ -53,7 +53,7 @@ def has_mark(content):
     return any(spelling in content for spelling in spellings)
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_nothing_readable_reaches_the_relay(world):
     team = world.team(relay := world.relay(**SEALING))
     ash, bo = pair(team)

@@ -88,6 +88,7 @@ def test_who_log_and_why(repo, ash, far):
     assert "is a folder" in repo.knoot("why", "src", status=1).stderr
 
 
+@pytest.mark.processes
 def test_off_releases_and_sends_nothing_until_on(team, repo, ash, far):
     ash.edit(AUTH)
     assert far.claim(AUTH).refusal
@@ -104,10 +105,12 @@ def test_off_releases_and_sends_nothing_until_on(team, repo, ash, far):
     assert ash.claim(AUTH).refusal
 
 
+@pytest.mark.processes
 def test_a_pause_can_end_by_itself(repo, ash, far):
     far.edit(AUTH)
-    repo.knoot("off", "--for", "2s")
+    repo.knoot("off", "--for", "1h")
     assert ash.claim(AUTH) == SILENCE
+    repo.knoot("off", "--for", "1s")
     eventually(lambda: ash.claim(AUTH).refusal)
 
 
@@ -122,6 +125,7 @@ def test_options_take_a_time_with_its_unit(repo, ash):
     assert "Give a unit" in repo.knoot("off", "--for", "30", status=2).stderr
 
 
+@pytest.mark.journey
 def test_up_starts_a_relay_with_a_token_that_hooks_bring_back(world):
     repo = world.repository(machine := world.machine("ash"))
     output = repo.knoot("up").stdout
@@ -147,6 +151,7 @@ def test_up_starts_a_relay_with_a_token_that_hooks_bring_back(world):
     assert repo.knoot("down").stdout == "Nothing to stop.\n"
 
 
+@pytest.mark.processes
 def test_a_local_relay_that_never_comes_to_listen_is_reported(world):
     repo = world.repository(machine := world.machine("ash"))
     repo.knoot("up")
@@ -163,6 +168,7 @@ def test_up_starts_no_relay_if_the_repository_names_one(repo):
     assert (bool(repo.machine.pid("daemon")), repo.machine.pid("relay")) == (True, None)
 
 
+@pytest.mark.processes
 def test_a_foreground_daemon_is_the_only_one_and_is_not_stopped_by_down(world, repo, ash, bo):
     daemon = world.enter_context(subprocess.Popen(["knoot", "daemon"], env=repo.machine.env))
     world.callback(daemon.kill)
@@ -176,6 +182,7 @@ def test_a_foreground_daemon_is_the_only_one_and_is_not_stopped_by_down(world, r
     assert daemon.wait(timeout=10) == 0
 
 
+@pytest.mark.processes
 def test_the_daemon_replaces_itself_when_the_package_is_upgraded(world, repo, ash, bo):
     package = shutil.copytree(Path(knoot.__file__).parent, world.place("site") / "knoot")
     repo.machine.env["PYTHONPATH"] = str(package.parent)
@@ -198,6 +205,7 @@ class TestStatus:
         assert output.endswith("coordination is on.\n")
         assert f"team {team.name} as ash@example.com" in line(output, "relay")[1]
 
+    @pytest.mark.slow
     def test_what_is_missing_here(self, world, repo):
         assert line(repo.knoot("status", status=1).stdout, "hooks") == ("FAIL", "not installed")
         repo.knoot("init", "--agent", "claude")
@@ -209,11 +217,13 @@ class TestStatus:
         assert line(bare.stdout, "binary") == ("FAIL", "knoot-hook is not on PATH")
         assert line(world.machine().knoot("status", status=1).stdout, "repo")[0] == "FAIL"
 
+    @pytest.mark.processes
     def test_a_frozen_daemon(self, repo, ash):
         ash.start()
         os.kill(repo.machine.pid(), signal.SIGSTOP)
         assert "does not answer" in line(repo.knoot("status", status=1).stdout, "daemon")[1]
 
+    @pytest.mark.processes
     @pytest.mark.parametrize("has_daemon", [True, False])
     def test_connecting_unreachable_and_refused_are_told_apart(self, world, relay, has_daemon):
         silent = world.enter_context(socket.create_server(("127.0.0.1", 0)))

@@ -17,6 +17,8 @@ from tests.support.releases import (
 )
 from tests.support.world import eventually, free_port, is_running
 
+pytestmark = pytest.mark.processes
+
 AUTH = "src/auth.js"
 
 

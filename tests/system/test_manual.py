@@ -5,6 +5,7 @@ import re
 import subprocess
 import uuid
 
+import pytest
 import typer
 
 from knoot.cli.app import build
@@ -18,6 +19,7 @@ PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*
 COMMANDS = typer.main.get_command(build()).commands
 
 
+@pytest.mark.journey
 def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):
     """Its first line is run by test_packaging.py. Here links stand in for what that installs."""
     _, *lines = shell_blocks("README.md")[0]
@@ -46,6 +48,7 @@ def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):
     assert re.fullmatch(".*".join(map(re.escape, shown.split("[...]"))), refusal)
 
 
+@pytest.mark.journey
 def test_the_steps_for_a_team_end_in_a_refusal(world, relay):
     founding, joining = shell_blocks("docs/getting-started.md")[2:4]
 

@@ -19,6 +19,7 @@ from tests.support.web import Person
 from tests.support.world import free_port
 
 pytestmark = [
+    pytest.mark.journey,
     pytest.mark.skipif("TESTS_INSTALL" not in os.environ, reason="set TESTS_INSTALL=1 to run pip"),
     pytest.mark.timeout(600),
 ]

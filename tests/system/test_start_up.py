@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.processes
+
 SERVER_CODE = {
     *("knoot.relay", "knoot.console", "alembic", "argon2", "email_validator", "fastapi", "jinja2"),
     *("prometheus_client", "psycopg", "sqlalchemy", "sqlmodel", "starlette", "uvicorn"),

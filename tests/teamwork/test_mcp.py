@@ -31,7 +31,7 @@ async def connected(repo, **variables):
         yield client, call
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_each_tool_acts_for_its_session(team, repo, ash, far):
     ash.edit("src/auth.js")
     far.prompt()

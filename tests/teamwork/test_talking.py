@@ -102,7 +102,7 @@ def test_a_newcomer_to_a_thread_gets_a_recap_the_whiteboard_and_related_messages
     assert "money.js" in far.knoot("task", "claim").stdout
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_an_ask_survives_restarts_and_returns_once_with_every_reply(world, background):
     team = world.team(world.relay())
     repo = team.clone("ash")

@@ -32,7 +32,7 @@ def test_an_open_call_keeps_a_task_and_a_frozen_agent_loses_it(team):
     eventually(lambda: len(team.events("task_failed")) == 2)
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_everything_is_as_it_was_after_the_relay_is_killed(world):
     team = world.team(world.relay())
     repo = team.clone("ash")

@@ -37,7 +37,7 @@ def outcome(waker):
     return errors
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_session_that_waits_for_a_file_is_woken_even_by_a_new_daemon(ash, far, rest):
     far.edit(AUTH)
     assert ash.claim(AUTH).refusal

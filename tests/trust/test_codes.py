@@ -41,7 +41,7 @@ def test_a_code_that_is_cut_short_names_no_relay():
             JoinCode.parse(str(CODE)[:length])
 
 
-@pytest.mark.processes
+@pytest.mark.journey
 def test_a_colleague_added_from_a_terminal_reads_sealed_memory_after_one_command(world, join):
     team = world.team(relay := world.relay(**SEALING))
     ash = founder(team)
