@@ -127,7 +127,8 @@ def world(tmp_path, backend, request):
 def shared_relay(shared_world):
     @cache
     def on(postgres, launcher, **variables):
-        host = shared_world.enter_context(World(shared_world.place("host"), launcher))
+        real = World(shared_world.place("host"), launcher)
+        host = shared_world.enter_context(_threads() if launcher is in_process else real)
         return host.relay(postgres and postgres.new_database(), **variables)
 
     return on

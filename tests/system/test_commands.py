@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -114,11 +115,13 @@ def test_a_pause_can_end_by_itself(repo, ash, far):
     eventually(lambda: ash.claim(AUTH).refusal)
 
 
-def test_options_take_a_time_with_its_unit(repo, ash):
+def test_options_take_a_time_with_its_unit(team, repo, ash):
     ash.start()
     assert "nothing came in 0.1 s" in repo.knoot("wait", "--timeout", "100ms", status=1).stderr
-    asked = repo.report("ask", "ash", "Hi?", "--timeout", "0.2s", KNOOT_USER="pat")
-    assert asked["outcome"] == "timeout"
+    repo.knoot("ask", "ash", "Hi?", "--timeout", "1.5m", "--no-wait", KNOOT_USER="pat")
+    (asked,) = team.events("ask_opened")
+    opened, deadline = (datetime.fromisoformat(asked[x]) for x in ("ts", "deadline"))
+    assert (deadline - opened).total_seconds() == 90
     assert repo.report("policy", "window", "1m 30s")["window"] == 90
     assert "1h30m" in repo.knoot("wait", "--timeout", "soon", status=2).stderr
     assert "out of range" in repo.knoot("ask", "ash", "Hi?", "--timeout", "2d", status=2).stderr
