@@ -152,6 +152,7 @@ def test_every_route_as_anonymous_outsider_member_outside_the_room_and_owner(wor
     ash.knoot("remember", "--name", "fact", "PRIVATE")
     ash.knoot("say", "PRIVATE")
     ash.knoot("task", "add", "PRIVATE")
+    ash.repo.machine.stop()  # or it would fetch the team again after each change
     team.api("POST", "rooms", {"name": "vault"})
     team.api("PUT", "rooms/vault/members/ash@example.com")
     team.api("PUT", f"repos/{team.repo_id}/room", {"room": "vault"})
@@ -240,7 +241,8 @@ def call(route, values, person, key):
 
 def test_schemathesis_finds_no_server_error(world):
     team = world.team(relay := world.relay())
-    team.clone("ash").session("ash").edit("src/auth.js")
+    (repo := team.clone("ash")).session("ash").edit("src/auth.js")
+    repo.machine.stop()
     real = {"repo": team.repo_id, "room": "vault"}
     team.api("POST", "rooms", {"name": "vault"})
     # It reuses what it has seen, and must not end the key that it works with.
