@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -124,12 +124,24 @@ def world(tmp_path, backend, request):
 
 
 @pytest.fixture(scope="session")
-def shared_relay(shared_world):
-    @cache
+def threaded_relays(shared_world):
+    """Closing it stops the shared relays that are threads. The next test starts its own."""
+    return shared_world.enter_context(ExitStack())
+
+
+@pytest.fixture(scope="session")
+def shared_relay(shared_world, threaded_relays):
+    running = {}
+
     def on(postgres, launcher, **variables):
-        real = World(shared_world.place("host"), launcher)
-        host = shared_world.enter_context(_threads() if launcher is in_process else real)
-        return host.relay(postgres and postgres.new_database(), **variables)
+        if (key := (postgres, launcher, *variables.items())) not in running:
+            if launcher is in_process:
+                host = threaded_relays.enter_context(_threads())
+                threaded_relays.callback(running.pop, key, None)
+            else:
+                host = shared_world.enter_context(World(shared_world.place("host"), launcher))
+            running[key] = host.relay(postgres and postgres.new_database(), **variables)
+        return running[key]
 
     return on
 
