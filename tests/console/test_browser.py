@@ -177,6 +177,7 @@ def test_the_person_filter_learns_of_newcomers_and_keeps_the_choice(team, repo, 
     expect(persons).to_have_value("cy")
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(("scheme", "width"), [("light", 390), ("dark", 390), ("light", 1440)])
 def test_every_page_is_accessible_and_fits(team, browser, axe, ash, far, scheme, width):
     long = "x" * 70

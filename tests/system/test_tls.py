@@ -98,6 +98,7 @@ def test_a_running_daemon_gains_the_file_from_status(world, team, front, far):
 def test_a_daemon_trusts_what_the_hook_that_starts_it_does(team, front, outsider, far, variable):
     """SSL_CERT_DIR moves the system's store, which is how a test can add to it."""
     repo = outsider(front.url)
+    repo.machine.starts_cold = True
     (store := repo.machine.folder / "store").mkdir()
     shutil.copy(front.ca, store / "ca.pem")
     repo.machine.run(program("openssl"), "rehash", store)
