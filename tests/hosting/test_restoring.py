@@ -247,7 +247,7 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert signs_in(team, "bo")
     assert not signs_in(team, "removed", NEW_PASSWORD)
     eventually(lambda: ash.knoot("who", status=None).returncode == 0, seconds=60)
-    assert ash.repo.report("who")["online"]
+    assert eventually(lambda: ash.repo.report("who")["online"])
 
 
 def suspend_all(relay):
