@@ -170,7 +170,6 @@ class HookCall(Struct, frozen=True):
     is_ephemeral: bool = False
     has_compacted: bool = False  # so the model may have lost what it was told
     usual_shell: str = "bash"  # which runs a command that names none
-    can_keep_going: bool = True  # at a stop: the model would get the answer, and go on
     may_wait: bool = True  # of the waking hook: its client goes on while it waits
     is_interactive: bool = False  # so a hook that waits does not keep its client from ending
     is_machine_made: bool = False  # of a prompt: no person typed it

@@ -126,7 +126,7 @@ class HookHandler(Struct):
     async def _stop(self, hook: Hook) -> None:
         call, scope = hook.call, hook.scope
         await self.lifecycle.prepare_to_stop(scope, call)
-        if call.can_keep_going and scope.session.record.stops_blocked < MAX_STOPS_BLOCKED:
+        if scope.session.record.stops_blocked < MAX_STOPS_BLOCKED:
             hook.answer.keep_going = await self.context.reason_to_go_on(hook)
         if hook.answer.keep_going:
             self.lifecycle.keep_going(scope.session)
