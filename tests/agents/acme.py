@@ -21,7 +21,7 @@ class Acme(base.Client, frozen=True):
     def files(self):
         from knoot.agents import install
 
-        hooks = {event: [install.hook(self.name, event)] for event in self.moments}
+        hooks = install.hooks_for(self)
         return [
             install.JsonFile(".acme/hooks.json", install.FlatHooks(hooks)),
             install.JsonFile(".mcp.json", install.Server()),

@@ -82,7 +82,7 @@ class Claude(base.Client, frozen=True):
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
-        hooks = {event: [install.hook(self.name, event)] for event in self.moments}
+        hooks = install.hooks_for(self)
         waker = {"type": "command", "command": install.WAKER, "timeout": 86_400}
         hooks["Stop"].append(waker | {"asyncRewake": True})
         parts = install.Hooks(hooks), install.Lists(_GRANTS)

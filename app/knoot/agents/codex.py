@@ -64,7 +64,7 @@ prefix_rule(pattern = ["knoot", "release", "--force"], decision = "prompt")
 # It gives a server a bare environment, and cancels a call that nobody is there to approve.
 _SERVER = {
     "default_tools_approval_mode": "approve",
-    "tool_timeout_sec": grants.MAX_CALL_SECONDS + 60,
+    "tool_timeout_sec": grants.CALL_TIMEOUT_SECONDS,
     "env_vars": ["KNOOT_HOME", "KNOOT_USER", "KNOOT_BOT", "KNOOT_TOKEN", "KNOOT_RELAY_URL"],
 }
 # It starts its first turn without the tools of a server that has taken more than a second. To
@@ -104,7 +104,7 @@ class Codex(base.Client, frozen=True):
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
-        hooks = {event: [install.hook(self.name, event)] for event in self.moments}
+        hooks = install.hooks_for(self)
         return [
             install.JsonFile(HOOKS_FILE, install.Hooks(hooks)),
             install.OwnFile(RULES_FILE, RULES),
@@ -215,7 +215,7 @@ def _hook_hashes(worktree: Worktree) -> dict[str, str]:
     from knoot.core.events import snake_case
 
     path, hashes = Path(worktree.main_root, HOOKS_FILE), {}
-    hooks = {event: [install.hook(CODEX.name, event)] for event in CODEX.moments}
+    hooks = install.hooks_for(CODEX)
     is_there = CODEX.hooks_in(worktree) is not Installed.NONE  # which checks the file
     positions = install.Hooks(hooks).positions(read(path)) if is_there else {}
     for event, [hook] in hooks.items():

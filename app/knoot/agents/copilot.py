@@ -103,7 +103,7 @@ class Copilot(base.Client, frozen=True):
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
-        hooks = {event: [install.hook(self.name, event)] for event in self.moments}
+        hooks = install.hooks_for(self)
         return [
             install.JsonFile(HOOKS, install.FlatHooks(hooks)),
             install.JsonFile(".mcp.json", install.Server()),

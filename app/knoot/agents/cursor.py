@@ -50,7 +50,7 @@ class Cursor(base.Client, frozen=True):
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
-        hooks = {event: [install.hook(self.name, event)] for event in self.moments}
+        hooks = install.hooks_for(self)
         # Or it would drop all mail at a stop after a conversation's fifth. knoot has its own limit.
         hooks["stop"][0]["loop_limit"] = None
         return [

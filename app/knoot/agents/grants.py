@@ -1,6 +1,7 @@
 """What `init` lets an agent do: run these commands outside its sandbox, and call our tools."""
 
 MAX_CALL_SECONDS = 3_600  # that a tool of `knoot mcp` may wait
+CALL_TIMEOUT_SECONDS = MAX_CALL_SECONDS + 60  # that an agent is told to wait for one
 
 # Without asking anyone.
 COORDINATING = (

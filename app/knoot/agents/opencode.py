@@ -150,7 +150,7 @@ class OpenCode(base.Client, frozen=True):
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
-        patience = (grants.MAX_CALL_SECONDS + 60) * 1000
+        patience = grants.CALL_TIMEOUT_SECONDS * 1000
         constants = {
             "COMMAND": install.command(self.name, "PreToolUse"),
             "FIRST_COMMAND": install.command(self.name, "SessionStart"),

@@ -92,7 +92,7 @@ class Gemini(base.Client, frozen=True):
 
         wanted = {event: [hook(event)] for event in self.moments}
         hooks = install.Hooks(wanted, not_events=("enabled", "disabled", "notifications"))
-        timeout = (grants.MAX_CALL_SECONDS + 60) * 1000
+        timeout = grants.CALL_TIMEOUT_SECONDS * 1000
         server = install.Server({"timeout": timeout}, needed=_passing())
         return [install.JsonFile(SETTINGS, hooks, server, allows_comments=True)]
 

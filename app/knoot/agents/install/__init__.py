@@ -13,14 +13,14 @@ from knoot.agents.install.hooks import (
     FlatHooks,
     Hooks,
     command,
-    hook,
+    hooks_for,
 )
 from knoot.agents.install.parts import SERVER, Lists, Server, servers_in
 from knoot.agents.install.settings_file import Unfit, read_text, untouched_if_unfit
 from knoot.git.files import read_bytes
 
 __all__ = ["NO_EMPTY_BOT", "TIMEOUT_SECONDS", "WAKER", "FlatHooks", "Hooks", "Lists", "Server"]
-__all__ += ["JsonFile", "OwnFile", "TomlFile", "command", "hook"]
+__all__ += ["JsonFile", "OwnFile", "TomlFile", "command", "hooks_for"]
 
 
 class JsonFile:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from knoot.agents.base import Installed, Json
+from knoot.agents.base import Client, Installed, Json
 from knoot.agents.install.settings_file import Unfit
 
 # Some agents allow no more at the end of a session. The hook gives up by itself before then.
@@ -39,8 +39,13 @@ def command(agent: str, event: str, path: str = _PATH) -> str:
     return f'{{ PATH="{path}" knoot-hook --agent {agent} || {otherwise}; }} 2>/dev/null'
 
 
-def hook(agent: str, event: str) -> Json:
-    return {"type": "command", "command": command(agent, event), "timeout": TIMEOUT_SECONDS}
+def hooks_for(client: Client) -> dict[str, list[Json]]:
+    """By event: the usual hook, for each of its `moments`."""
+    commands = {event: command(client.name, event) for event in client.moments}
+    return {
+        event: [{"type": "command", "command": text, "timeout": TIMEOUT_SECONDS}]
+        for event, text in commands.items()
+    }
 
 
 def is_ours(hook: object) -> bool:
