@@ -12,13 +12,13 @@ from knoot.core import conflicts
 from knoot.core.commands import End, Refused, Release, Take, session_id
 from knoot.core.events import ClaimReleased
 from knoot.core.narrate import who
-from knoot.core.state import Session, State, fold, nfc
+from knoot.core.state import Session, State, fold
 from knoot.core.teamwork import roster
 from knoot.core.text import word
 from knoot.daemon.handlers.call import Call
 from knoot.daemon.memory.repo_memory import MAX_PLANS
 from knoot.daemon.memory.syncer import Syncers
-from knoot.daemon.workspace.checkouts import as_text, real_path
+from knoot.daemon.workspace.checkouts import real_path
 from knoot.daemon.workspace.sites import Site
 from knoot.machine.home import Problem
 
@@ -98,7 +98,7 @@ def _repo_path(site: Site, cwd: str, spelled: str) -> str:
     real, root = real_path(cwd, spelled), f"{site.checkout.root}/"
     if real is None or not real.startswith(root):
         raise Problem(f"{word(spelled)} is not a file of this repository", "Check the path.")
-    return nfc(as_text(real.removeprefix(root)))
+    return site.checkout.name_of(real)
 
 
 def _people(state: State) -> list[api.PersonView]:
