@@ -11,7 +11,6 @@ from knoot.core.teamwork.view_types import AskView
 from knoot.core.teamwork_state import Cause
 from knoot.core.text import count, size_in_answer
 from knoot.daemon.messaging import catching_up, letters
-from knoot.daemon.messaging.wording import QUOTING
 from knoot.daemon.sync.mirror import claim_for
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.daemon.workspace.sessions import LocalSession
@@ -96,7 +95,7 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
     sent = ordered[: len(lines)]
     if any(delivery.letter.kind == "message" for delivery in sent):
         lines.append(f'{TRUST_NOTE} Reply with: knoot msg HANDLE "..."')
-    elif any(delivery.letter.kind in QUOTING for delivery in sent):
+    elif any(delivery.letter.kind in letters.QUOTING for delivery in sent):
         lines.append(TRUST_NOTE)
     if rest := len(ordered) - len(sent):
         lines.append(f"{count(rest, 'more letter')} to follow, or run `knoot inbox`.")

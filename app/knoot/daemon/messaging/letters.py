@@ -6,7 +6,6 @@ from knoot.api.mail import Mail
 from knoot.core import conflicts
 from knoot.core.state import Letter, Stake, State
 from knoot.core.teamwork import views
-from knoot.daemon.messaging import wording as teamwork
 
 # Most urgent first. The rest are worth knowing, but not worth keeping a turn going for.
 URGENT = (
@@ -17,9 +16,26 @@ URGENT = (
     "taken",
     "freed",
     "message",
-    *teamwork.URGENT,
+    "answers",
+    "reply",
+    "question",
+    "ticket",
+    "mention",
+    "withdrawn",
+    "task_lost",
+    "task_offer",
 )
-KINDS = (*URGENT, "overlap", *teamwork.OTHER)
+KINDS = (*URGENT, "overlap", "answer", "cancelled", "task_news", "task_ready")
+QUOTING = (
+    "answer",
+    "answers",
+    "reply",
+    "question",
+    "ticket",
+    "mention",
+    "task_offer",
+    "task_ready",
+)
 
 
 def as_mail(letter: Letter, state: State, reader: Stake, now: datetime) -> Mail:

@@ -1,30 +1,8 @@
-"""The kinds of teamwork's letters, and the reminder to answer them."""
+"""The reminder to answer teammates."""
 
 from collections.abc import Sequence
 
 from knoot.core.text import count, listing
-
-URGENT = (
-    "answers",
-    "reply",
-    "question",
-    "ticket",
-    "mention",
-    "withdrawn",
-    "task_lost",
-    "task_offer",
-)
-OTHER = ("answer", "cancelled", "task_news", "task_ready")
-QUOTING = (
-    "answer",
-    "answers",
-    "reply",
-    "question",
-    "ticket",
-    "mention",
-    "task_offer",
-    "task_ready",
-)
 
 
 def reminder(owed: Sequence[tuple[str, str]]) -> str:
