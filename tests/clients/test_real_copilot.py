@@ -7,8 +7,6 @@ from tests.support.mock_model import Call, Say
 from tests.support.real_clients import OTHER, assert_takes_part, patch, set_up, variables
 from tests.support.world import FILES
 
-pytestmark = pytest.mark.processes
-
 
 def edit(path, text):
     return Call("edit", {"path": path, "old_str": FILES[path], "new_str": f"{text}\n"})

@@ -3,14 +3,10 @@
 import os
 import threading
 
-import pytest
-
 from tests.support.agent_driver import run_opencode, serving_opencode
 from tests.support.mock_model import Call, Say
 from tests.support.real_clients import AUTH, OTHER, assert_takes_part, set_up, variables
 from tests.support.world import FILES, SCRIPTS, eventually
-
-pytestmark = pytest.mark.processes
 
 
 def edit(path, text, old=None):

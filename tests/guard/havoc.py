@@ -86,8 +86,8 @@ class Arena:
 
     def __init__(self, world, relay):
         self.template = repo = world.team(relay).clone("ash")
-        memory = world.repository(repo.machine, "library")
-        repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", memory.root, "lib")
+        library = world.repository(repo.machine, "library")
+        repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
         repo.write(".gitignore", ".env\nnotes/\ntrees/\n")
         repo.commit()
         repo.git("update-ref", "refs/remotes/origin/main", "HEAD")

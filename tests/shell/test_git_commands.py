@@ -21,8 +21,8 @@ def read(repo, command):
 
 
 def add_submodule(world, repo):
-    memory = world.repository(repo.machine, "library")
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", memory.root, "lib")
+    library = world.repository(repo.machine, "library")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
     repo.commit()
 
 

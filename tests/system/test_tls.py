@@ -70,7 +70,6 @@ def test_a_file_named_when_joining_serves_every_later_process(world, team, front
     assert "our ca.pem cannot be read" in repo.knoot("log", status=1).stderr
 
 
-@pytest.mark.processes
 def test_a_running_daemon_gains_the_file_from_status(world, team, front, far):
     repo = team.clone("bo", url=front.url.replace("https", "wss") + "/ws")
     repo.knoot("init", "--agent", "claude")
@@ -93,7 +92,6 @@ def test_a_running_daemon_gains_the_file_from_status(world, team, front, far):
     assert "di was refused" in repo.knoot("log").stdout
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
 def test_a_daemon_trusts_what_the_hook_that_starts_it_does(team, front, outsider, far, variable):
     """SSL_CERT_DIR moves the system's store, which is how a test can add to it."""
@@ -152,7 +150,6 @@ def elsewhere(port):
     return f"http://127.1:{port}"
 
 
-@pytest.mark.processes
 @pytest.mark.parametrize("command", ["join knt_x", "register acme a@example.com", "member ls"])
 def test_the_warning_comes_before_anything_is_sent(world, command):
     listener = world.enter_context(socket.create_server(("127.0.0.1", 0)))
