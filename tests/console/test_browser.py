@@ -124,6 +124,16 @@ def tab(team, browser):
     assert opened.problems == []
 
 
+def test_a_page_goes_live_though_the_script_of_its_stream_comes_last(tab):
+    page, held_back = tab.page, []
+    page.route("**/hx-sse.js*", lambda route: held_back.append(route))
+    page.goto("/app/start", wait_until="commit")
+    page.wait_for_function("() => window.htmx && document.readyState !== 'loading'")
+    page.evaluate("() => new Promise(setTimeout)")  # by when htmx would have started without it
+    held_back[0].continue_()
+    tab.until_live()
+
+
 def test_the_stream_may_remove_a_form_before_its_answer_comes(team, ash, tab):
     ash.edit(AUTH)
     page, held_back = tab.page, []
