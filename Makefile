@@ -6,7 +6,8 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet
 INSTALL := $(PIP) --require-hashes --requirement mls-wheels.txt && $(PIP) --constraint constraints.txt --editable
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
-SOURCES := pyproject.toml constraints.txt mls-wheels.txt hatch_build.py app/knoot/shim/hook.c
+SOURCES := pyproject.toml constraints.txt mls-wheels.txt hatch_build.py app/knoot/shim/hook.c \
+	app/knoot/agents/fallback.tsv
 
 BENCHES ?= hook big_tree saving load memory daemon bots throughput fleet long_log operating
 DIST ?= dist

@@ -3,6 +3,7 @@
 Set KNOOT_PURE_PYTHON=1 to skip the compiler and get a wheel that runs anywhere.
 """
 
+import json
 import os
 import shlex
 import subprocess
@@ -16,9 +17,12 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 def compile_hook(source: Path, target: Path) -> bool:
     compiler = shlex.split(os.environ.get("CC") or "cc")
+    # JSON's escapes are C's too.
+    table = json.dumps((source.parent.parent / "agents/fallback.tsv").read_text())
+    options = ["-O2", "-s", f"-DFALLBACK_TABLE={table}"]
     # A static binary starts faster, but macOS and some distributions cannot link one.
     for linking in (["-static"], []):
-        command = [*compiler, "-O2", "-s", *linking, "-o", str(target), str(source)]
+        command = [*compiler, *options, *linking, "-o", str(target), str(source)]
         try:
             if subprocess.run(command, capture_output=True).returncode == 0:
                 return target.exists()

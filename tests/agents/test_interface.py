@@ -1,7 +1,7 @@
 """An agent is one module: nothing else knows it, and nothing else has to change for a new one."""
 
 import json
-import re
+import os
 import shutil
 import socket
 import subprocess
@@ -78,24 +78,22 @@ def test_every_agent_can_be_refused_without_a_daemon(client):
         assert agent_table.TEXT in table.answer("refusal", event, client.name)
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "other"])
-def test_what_the_hooks_know_by_themselves_is_what_those_agents_say(name):
-    source = re.search(r"BUILT_IN\[] =(.*?);\n", (PACKAGE / "shim/hook.c").read_text(), re.S)[1]
-    assert "".join(map(json.loads, source.strip().splitlines())) == agent_table.BUILT_IN
-    built_in = agent_table.AgentTable(agent_table.BUILT_IN)
-    own = agent_table.AgentTable(summary.table([CLIENTS[name]]))
-    for kind in ("notice", "unchecked", "refusal"):
-        for event in CLIENTS[name].moments:
-            assert built_in.answer(kind, event, name) == own.answer(kind, event, name)
+def test_the_fallback_table_is_what_its_agents_say():
+    """TESTS_RECORD=1 writes it afresh. A new agent works without being in it."""
+    names = ["claude", "codex", "copilot", "cursor", "gemini", "opencode", "other"]
+    table = summary.table(CLIENTS[name] for name in names)
+    if os.environ.get("TESTS_RECORD"):
+        Path(agent_table.FALLBACK).write_text(table)
+    assert Path(agent_table.FALLBACK).read_text() == table
 
 
 @pytest.mark.processes
 @pytest.mark.parametrize("program", HOOKS)
-def test_with_no_home_gemini_is_still_warned_and_its_bot_refused(tmp_path, program):
-    def ask(tool, **variables):
-        fields = {"hook_event_name": "BeforeTool", "session_id": "s", "tool_name": tool}
+def test_with_no_home_each_agent_is_still_answered_in_its_own_shape(tmp_path, program):
+    def ask(tool, agent="gemini", event="BeforeTool", **variables):
+        fields = {"hook_event_name": event, "session_id": "s", "tool_name": tool}
         done = subprocess.run(
-            [*HOOKS[program], "--agent", "gemini"],
+            [*HOOKS[program], "--agent", agent],
             input=json.dumps(fields).encode(),
             cwd=tmp_path,
             env={"KNOOT_HOME": "/dev/null/knoot", **variables},
@@ -107,6 +105,7 @@ def test_with_no_home_gemini_is_still_warned_and_its_bot_refused(tmp_path, progr
     assert "not checked" in ask("write_file")["systemMessage"]
     assert ask("read_file") == {}
     assert ask("read_file", KNOOT_BOT="bot")["decision"] == "deny"
+    assert ask("Write", "cursor", "preToolUse", KNOOT_BOT="bot")["permission"] == "deny"
 
 
 def test_a_commands_agent_is_known_before_any_daemon_has_run_and_after(tmp_path, monkeypatch):

@@ -24,25 +24,14 @@ from knoot.shim.pipe import home_folder
 
 FILE_NAME = "agents.tsv"
 TEXT = "$TEXT"
-# For a home in which no daemon could write one: the commonest events and shapes.
-BUILT_IN = (
-    "session-field\tsession_id\t\n"
-    "read-only\tRead Grep Glob WebFetch WebSearch TodoWrite read_file read_many_files\t\n"
-    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop "
-    'BeforeAgent BeforeTool AfterTool AfterAgent\t{"systemMessage":"$TEXT"}\n'
-    'unchecked\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
-    '"additionalContext":"$TEXT"},"systemMessage":"$TEXT"}\n'
-    'unchecked\tBeforeTool\t{"systemMessage":"$TEXT"}\n'
-    'refusal\tPreToolUse\t{"hookSpecificOutput":{"hookEventName":"PreToolUse",'
-    '"permissionDecision":"deny","permissionDecisionReason":"$TEXT"}}\n'
-    'refusal\tBeforeTool\t{"decision":"deny","reason":"$TEXT"}\n'
-)
+# For a home in which no daemon could write one. It is compiled into `hook.c`.
+FALLBACK = f"{os.path.dirname(__file__)}/../agents/fallback.tsv"
 
 
-def stored() -> str:
+def stored(path: str = "") -> str:
     """Empty if there is none."""
     try:
-        with open(f"{home_folder()}/{FILE_NAME}", "rb", buffering=0) as file:
+        with open(path or f"{home_folder()}/{FILE_NAME}", "rb", buffering=0) as file:
             return file.readall().decode(errors="replace")
     except OSError:
         return ""
@@ -54,7 +43,7 @@ def forwarded() -> dict[str, str]:
 
 class AgentTable:
     def __init__(self, text: str = "") -> None:
-        rows = (line.split("\t") for line in (text or stored() or BUILT_IN).split("\n"))
+        rows = (line.split("\t") for line in (text or stored() or stored(FALLBACK)).split("\n"))
         self._rows = [row for row in rows if len(row) == 3]
 
     def names(self, kind: str) -> list[str]:

@@ -34,17 +34,6 @@ enum outcome { ANSWERED, HUNG_UP, SILENT };
 extern char **environ;
 static const char *const FORWARDED[] = {"KNOOT_", "USER=", "LOGNAME=", "PATH=", "SHELL=", NULL};
 static const char TEXT[] = "$TEXT";
-static const char BUILT_IN[] =
-    "session-field\tsession_id\t\n"
-    "read-only\tRead Grep Glob WebFetch WebSearch TodoWrite read_file read_many_files\t\n"
-    "notice\tSessionStart UserPromptSubmit PreToolUse PostToolUse Stop "
-    "BeforeAgent BeforeTool AfterTool AfterAgent\t{\"systemMessage\":\"$TEXT\"}\n"
-    "unchecked\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
-    "\"additionalContext\":\"$TEXT\"},\"systemMessage\":\"$TEXT\"}\n"
-    "unchecked\tBeforeTool\t{\"systemMessage\":\"$TEXT\"}\n"
-    "refusal\tPreToolUse\t{\"hookSpecificOutput\":{\"hookEventName\":\"PreToolUse\","
-    "\"permissionDecision\":\"deny\",\"permissionDecisionReason\":\"$TEXT\"}}\n"
-    "refusal\tBeforeTool\t{\"decision\":\"deny\",\"reason\":\"$TEXT\"}\n";
 static const char NO_ANSWER[] = "The daemon does not answer; `knoot status` says why.";
 static const char TOO_BIG[] = "The hook was sent 32 MB or more, which is too much to read.";
 static const char UNCHECKED[] =
@@ -97,7 +86,7 @@ static void read_table(int is_at_home) {
     int file = is_at_home ? open("agents.tsv", O_RDONLY | O_CLOEXEC) : -1;
     ssize_t size = read(file, table, sizeof table - 1);
     if (size > 0) table[size] = 0;
-    char *rest = size > 0 ? table : strcpy(table, BUILT_IN);
+    char *rest = size > 0 ? table : strcpy(table, FALLBACK_TABLE); /* from the build */
     struct row *row = rows;
     for (char *line; row < rows + MAX_ROWS && (line = strsep(&rest, "\n")); row += line != NULL) {
         row->kind = strsep(&line, "\t");
