@@ -8,12 +8,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from knoot import shim
-from knoot.shim.pipe import DAEMON_SECONDS
+from knoot.shim.pipe import DAEMON_SECONDS, MAX_PAYLOAD_BYTES
 from tests.support.session import SILENCE, Heard, edit_call
 from tests.support.world import SCRIPTS, eventually, is_running
 
@@ -152,6 +153,21 @@ def test_a_huge_request_is_checked_as_far_as_it_can_be(refused):
         assert "32 MB" in heard.for_person
         assert "saved" in heard.context
     is_unchecked(hook(**edit_call(AUTH), pad=["x" * 2**16] * 520), "32 MB")
+
+
+def test_the_deadline_may_pass_while_a_huge_request_is_being_cut_down(refused):
+    repo, call = refused.repo, refused.shell_call("x" * MAX_PAYLOAD_BYTES)
+    start = refused.payload("PreToolUse", **call).encode()[:MAX_PAYLOAD_BYTES]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    env, began = repo.machine.env | refused.variables, time.monotonic()
+    with subprocess.Popen(["knoot-hook"], cwd=repo.root, env=env, **pipes) as hook:
+        with suppress(BrokenPipeError):  # on a busy machine the real deadline comes first
+            hook.stdin.write(start)
+        time.sleep(0.005)  # the aim, at work that takes ten times as long; a miss passes too
+        if time.monotonic() - began < DAEMON_SECONDS / 2:  # a second alarm would end it at once
+            hook.send_signal(signal.SIGALRM)
+        heard = Heard.parse(hook.stdout.read().decode(), "PreToolUse")
+    is_unchecked(heard, "daemon does not answer")
 
 
 def test_a_daemon_that_cannot_start(refused):

@@ -137,11 +137,11 @@ static void describe_process(void) {
     if (is_abridged) add_variable("KNOOT_ABRIDGED", "1");
 }
 
-/* Add the next piece of JSON to the payload, without the end of any very long string. */
-static void add_abridged(const char *piece, size_t size) {
+/* Put the next piece of JSON at `end` in the payload, without the end of any very long string. */
+static size_t add_abridged(size_t end, const char *piece, size_t size) {
     static int in_string, is_cutting, is_escaped, digits_due;
     static size_t length;
-    for (; size > 0 && payload_size < MAX_PAYLOAD; piece++, size--) {
+    for (; size > 0 && end < MAX_PAYLOAD; piece++, size--) {
         char byte = *piece;
         if (is_escaped) {
             is_escaped = 0;
@@ -156,8 +156,9 @@ static void add_abridged(const char *piece, size_t size) {
             is_cutting |= length >= MAX_STRING && (byte & 0xC0) != 0x80; /* between characters */
         }
         length++;
-        if (!is_cutting) payload[payload_size++] = byte;
+        if (!is_cutting) payload[end++] = byte;
     }
+    return end;
 }
 
 /* Whether it fits. Reads to the end even if not: the agent must not get a broken pipe. */
@@ -166,9 +167,8 @@ static int read_payload(void) {
     while (payload_size < MAX_PAYLOAD && (n = read(0, payload + payload_size, MAX_PAYLOAD - payload_size)) > 0)
         payload_size += (size_t)n;
     if (payload_size < MAX_PAYLOAD) return 1;
-    payload_size = 0;
-    add_abridged(payload, MAX_PAYLOAD);
-    while ((n = read(0, answer, sizeof answer)) > 0) add_abridged(answer, (size_t)n);
+    payload_size = add_abridged(0, payload, MAX_PAYLOAD); /* never 0: the deadline may need to read it */
+    while ((n = read(0, answer, sizeof answer)) > 0) payload_size = add_abridged(payload_size, answer, (size_t)n);
     is_abridged = 1;
     return payload_size < MAX_PAYLOAD;
 }

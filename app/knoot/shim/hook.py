@@ -58,7 +58,7 @@ def _answer(arguments: list[str]) -> None:
     except (OSError, _TooBig, _OutOfTime) as error:
         _begin_ending()
         if is_on:
-            _print(_no_answer(bytes(payload), arguments, is_too_big=isinstance(error, _TooBig)))
+            _print(_no_answer(payload, arguments, is_too_big=isinstance(error, _TooBig)))
         return
     if answer:
         _print(answer)
@@ -97,7 +97,7 @@ def _connect() -> _socket.socket:
         return cold_start.start_daemon(time.monotonic() + DEADLINE_SECONDS)
 
 
-def _no_answer(payload: bytes, arguments: list[str], *, is_too_big: bool) -> bytes:
+def _no_answer(payload: bytearray, arguments: list[str], *, is_too_big: bool) -> bytes:
     from knoot.shim import alarm
 
     cause = alarm.TOO_BIG if is_too_big else alarm.NO_ANSWER
@@ -105,9 +105,9 @@ def _no_answer(payload: bytes, arguments: list[str], *, is_too_big: bool) -> byt
         cwd = os.getcwd()
     except OSError:
         cwd = "/"
-    return alarm.unanswered(
-        payload, cause, cwd, is_bot="KNOOT_BOT" in os.environ, arguments=arguments
-    )
+    del payload[2**20 : -(2**20)]  # there is no time to search the middle of a huge one
+    is_bot = "KNOOT_BOT" in os.environ
+    return alarm.unanswered(bytes(payload), cause, cwd, is_bot=is_bot, arguments=arguments)
 
 
 def _print(answer: bytes) -> None:
