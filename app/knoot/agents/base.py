@@ -301,11 +301,9 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
         """The payload with the usual names for its fields."""
         return payload
 
-    def interpret_tool(
-        self, tool: Tool, arguments: Json, payload: Json, cwd: str
-    ) -> tuple[Tool, Json]:
+    def interpret_tool(self, tool: Tool, arguments: Json, payload: Json) -> Tool:
         """What a call is, where `tools` cannot say so for every call of that name."""
-        return tool, arguments
+        return tool
 
     def file_meant(self, path: str, tool: Tool, arguments: Json, cwd: str) -> str:
         """Empty if we cannot tell, which makes an edit a command that we cannot read."""

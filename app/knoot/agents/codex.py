@@ -85,11 +85,9 @@ class Codex(base.Client, frozen=True):
             or (payload.get("hook_event_name") == "SessionStart" and "permission_mode" in payload)
         )
 
-    def interpret_tool(
-        self, tool: Tool, arguments: Json, payload: Json, cwd: str
-    ) -> tuple[Tool, Json]:
+    def interpret_tool(self, tool: Tool, arguments: Json, payload: Json) -> Tool:
         is_remote = tool.kind == "patch" and payload.get("tool_target_is_remote") is True
-        return Tool("unknown") if is_remote else tool, arguments
+        return Tool("unknown") if is_remote else tool
 
     def usual_shell(self, variables: Variables) -> str:
         return base.known_shell(_login_shell())

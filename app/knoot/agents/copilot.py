@@ -66,9 +66,7 @@ class Copilot(base.Client, frozen=True):
             put_newest(_sessions, id_in(payload, "agent_id"), session, limit=MAX_SUBAGENTS)
         return payload
 
-    def interpret_tool(
-        self, tool: Tool, arguments: Json, payload: Json, cwd: str
-    ) -> tuple[Tool, Json]:
+    def interpret_tool(self, tool: Tool, arguments: Json, payload: Json) -> Tool:
         if tool.kind == "shell":
             is_detached = True in (arguments.get("detach"), arguments.get("isBackground"))
             tool = replace(tool, in_background=is_detached or arguments.get("mode") == "async")
@@ -77,7 +75,7 @@ class Copilot(base.Client, frozen=True):
                 tool = self.tools["apply_patch"]
             elif (action := arguments.get("command")) in ("view", "create"):
                 tool = self.tools["Read" if action == "view" else "Write"]
-        return tool, arguments
+        return tool
 
     def usual_shell(self, variables: Variables) -> str:
         return base.known_shell(variables.get("SHELL", ""))

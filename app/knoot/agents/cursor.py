@@ -25,12 +25,10 @@ class Cursor(base.Client, frozen=True):
             "cwd": payload.get("cwd") or (roots[0] if roots and isinstance(roots, list) else ""),
         }
 
-    def interpret_tool(
-        self, tool: Tool, arguments: Json, payload: Json, cwd: str
-    ) -> tuple[Tool, Json]:
+    def interpret_tool(self, tool: Tool, arguments: Json, payload: Json) -> Tool:
         """Its documents have one name for a command's folder, and its releases another."""
         has_cwd = tool.kind == "shell" and text_in(arguments, "cwd")
-        return (replace(tool, folder="cwd") if has_cwd else tool), arguments
+        return replace(tool, folder="cwd") if has_cwd else tool
 
     def usual_shell(self, variables: Variables) -> str:
         return base.known_shell(variables.get("SHELL", ""))

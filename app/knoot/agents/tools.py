@@ -24,7 +24,7 @@ def named(name: str, client: Client = GENERIC) -> Tool:
 def read(client: Client, payload: Json, cwd: str) -> ToolCall:
     name, given = id_in(payload, "tool_name"), payload.get("tool_input")
     given = given if isinstance(given, dict) else {"command": given}
-    tool, given = client.interpret_tool(named(name, client), given, payload, cwd)
+    tool = client.interpret_tool(named(name, client), given, payload)
     kind, subject = tool.kind, _subject(tool, given)
     writes, reads, command = {}, [], ""
     if kind == "shell":
