@@ -292,6 +292,7 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     runs_hooks_of: tuple[str, ...] = ()  # other agents, whose settings it reads too
     repeats_hooks: bool = False  # it runs a hook once for each file that has it
     reports_failed_writes: bool = False  # and those that are declined
+    uses_shell_variable: bool = False  # SHELL says which shell runs its commands
 
     def recognises(self, payload: Json) -> bool:
         """Asked when a hook names no agent, or one that this one `runs_hooks_of`."""
@@ -310,7 +311,7 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
         return path
 
     def usual_shell(self, variables: Variables) -> str:
-        return "bash"
+        return known_shell(variables.get("SHELL", "")) if self.uses_shell_variable else "bash"
 
     def refine(self, call: HookCall, payload: Json, variables: Variables) -> HookCall:
         """The call, with whatever only this agent's payloads say."""
@@ -361,6 +362,7 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
     is_default: bool = False  # `init` sets it up unless it is given `--agent`
     can_be_enrolled: bool = True
     settings_paths: tuple[str, ...] = ()  # in a repository; no broad rule lets a bot change them
+    caveat: str = ""  # when it will not run our hooks
 
     def files(self) -> Sequence[File]:
         """The first has its hooks, and shows that a repository is set up for it."""
@@ -373,7 +375,7 @@ class Client(Struct, frozen=True, kw_only=True, eq=False):
 
     def notes(self, worktree: Worktree, changed: list[str]) -> list[str]:
         """What `init` says of it, having changed those files."""
-        return []
+        return [self.caveat] if self.caveat else []
 
     def hooks_in(self, worktree: Worktree) -> Installed:
         """For `knoot status`, as are the next two."""

@@ -77,9 +77,6 @@ class Copilot(base.Client, frozen=True):
                 tool = self.tools["Read" if action == "view" else "Write"]
         return tool
 
-    def usual_shell(self, variables: Variables) -> str:
-        return base.known_shell(variables.get("SHELL", ""))
-
     def refine(self, call: HookCall, payload: Json, variables: Variables) -> HookCall:
         if call.moment is Moment.STOP and call.agent:  # a SubagentStop follows
             return replace(call, moment=Moment.OTHER)
@@ -111,9 +108,6 @@ class Copilot(base.Client, frozen=True):
         """Its other file is Claude Code's too."""
         return b"knoot" in read_bytes(f"{worktree.root}/{HOOKS}")
 
-    def notes(self, worktree: Worktree, changed: list[str]) -> list[str]:
-        return ["Copilot CLI and VS Code run these hooks only in a folder that you trust."]
-
     def switch_off(self, worktree: Worktree) -> base.Setting | None:
         from knoot.agents.install.switches import deciding
 
@@ -144,9 +138,11 @@ COPILOT = Copilot(
     # Not one that is declined. But it asks about all of a step's calls before it makes the first,
     # so the next hook does not show that an edit is over.
     reports_failed_writes=True,
+    uses_shell_variable=True,
     context_events=base.CONTEXT_EVENTS | {"PostToolUseFailure"},
     shows_messages=False,  # VS Code does, but what the CLI drops would be said to nobody
     settings_paths=(".github/hooks", ".github/copilot"),
+    caveat="Copilot CLI and VS Code run these hooks only in a folder that you trust.",
     session_variables=("COPILOT_AGENT_SESSION_ID",),
     terminal_variables=("COPILOT_AGENT",),  # VS Code's
 )

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from knoot.agents import base, tools
 from knoot.agents.base import Answer, File, HookCall, Json, Moment, Tool, Variables, text_in
-from knoot.git.worktree import Worktree
 
 _FILE = ("file_path", "path")
 _ENDINGS = {"aborted": Moment.INTERRUPTED, "error": Moment.TURN_FAILED}
@@ -29,9 +28,6 @@ class Cursor(base.Client, frozen=True):
         """Its documents have one name for a command's folder, and its releases another."""
         has_cwd = tool.kind == "shell" and text_in(arguments, "cwd")
         return replace(tool, folder="cwd") if has_cwd else tool
-
-    def usual_shell(self, variables: Variables) -> str:
-        return base.known_shell(variables.get("SHELL", ""))
 
     def refine(self, call: HookCall, payload: Json, variables: Variables) -> HookCall:
         if call.moment is Moment.STOP:
@@ -55,9 +51,6 @@ class Cursor(base.Client, frozen=True):
             install.JsonFile(".cursor/hooks.json", install.FlatHooks(hooks)),
             install.JsonFile(".cursor/mcp.json", install.Server()),
         ]
-
-    def notes(self, worktree: Worktree, changed: list[str]) -> list[str]:
-        return ["Cursor runs these hooks only in a workspace that you trust."]
 
 
 CURSOR = Cursor(
@@ -84,9 +77,11 @@ CURSOR = Cursor(
     runs_hooks_of=("claude",),
     repeats_hooks=True,
     reports_failed_writes=True,
+    uses_shell_variable=True,
     context_events=frozenset({"sessionStart", "postToolUse", "postToolUseFailure"}),
     shows_messages=False,
     settings_paths=(".cursor",),
+    caveat="Cursor runs these hooks only in a workspace that you trust.",
     session_variables=("CURSOR_CONVERSATION_ID",),
     terminal_variables=("CURSOR_AGENT",),
 )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from knoot.agents import base, grants
-from knoot.agents.base import File, Moment, Tool, Variables, each
+from knoot.agents.base import File, Moment, Tool, each
 
 _PLUGIN = r"""
 import { exec } from "node:child_process"
@@ -144,9 +144,6 @@ export const Knoot = async ({ client, directory }) => {
 
 
 class OpenCode(base.Client, frozen=True):
-    def usual_shell(self, variables: Variables) -> str:
-        return base.known_shell(variables.get("SHELL", ""))
-
     def files(self) -> Sequence[File]:
         from knoot.agents import install
 
@@ -184,6 +181,7 @@ OPENCODE = OpenCode(
     },
     own_tool=re.compile(r"knoot_(\w+)"),
     reports_failed_writes=True,
+    uses_shell_variable=True,
     # A plugin can add to a tool's result, but not before it and not to an error.
     context_events=base.CONTEXT_EVENTS - {"PreToolUse"},
     settings_paths=(".opencode", "opencode.json", "opencode.jsonc"),

@@ -96,12 +96,6 @@ class Gemini(base.Client, frozen=True):
         server = install.Server({"timeout": timeout}, needed=_passing())
         return [install.JsonFile(SETTINGS, hooks, server, allows_comments=True)]
 
-    def notes(self, worktree: Worktree, changed: list[str]) -> list[str]:
-        return [
-            "Gemini CLI runs these hooks only in a folder that you trust, and only when it is "
-            "started at the top of the repository."
-        ]
-
     def switch_off(self, worktree: Worktree) -> base.Setting | None:
         from knoot.agents.install.hooks import is_ours
         from knoot.agents.install.switches import deciding, place, settings
@@ -134,6 +128,10 @@ GEMINI = Gemini(
     reports_failed_writes=False,  # it reports one that fails, but not one that is declined
     context_events=frozenset({"SessionStart", "BeforeAgent", "AfterTool"}),
     settings_paths=(".gemini",),
+    caveat=(
+        "Gemini CLI runs these hooks only in a folder that you trust, and only when it is "
+        "started at the top of the repository."
+    ),
     terminal_variables=("GEMINI_CLI",),
     bot=bot.Adapter("gemini --acp", "@google/gemini-cli"),
 )
