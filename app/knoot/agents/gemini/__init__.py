@@ -66,7 +66,7 @@ class Gemini(base.Client, frozen=True):
         if len(path) + len(cwd) > base.MAX_PATH_CHARS:
             return ""
         searches = tool.kind == "edit" and arguments.get("old_string") != ""
-        return paths.corrected(cwd, path, searches=searches) or ""
+        return paths.corrected(cwd, path, searches=searches)
 
     def refine(self, call: HookCall, payload: Json, variables: Variables) -> HookCall:
         response = payload.get("tool_response")

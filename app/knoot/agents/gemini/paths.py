@@ -20,14 +20,14 @@ class TooMany(Exception):
     pass
 
 
-def corrected(cwd: str, spelled: str, *, searches: bool) -> str | None:
-    """None if we cannot tell. It `searches` for the file of an edit, which has to exist."""
+def corrected(cwd: str, spelled: str, *, searches: bool) -> str:
+    """Empty if we cannot tell. It `searches` for the file of an edit, which has to exist."""
     path = _without_mention(cwd, spelled.replace("\0", ""))
     if searches and not os.path.isabs(path) and not os.path.exists(_decoded(f"{cwd}/{path}")):
         try:
             found = [*_search(os.path.realpath(cwd), path.replace("\\", "/"))]
         except TooMany:
-            return None
+            return ""
         path = found[0] if len(found) == 1 else path
     return _decoded(path)
 

@@ -56,15 +56,14 @@ class _Source:
         if type(old) is not type(new) or not isinstance(new, dict | list):
             return json.dumps(new, ensure_ascii=False)
         members, margin = list(self._members(start)), self._margin(start)
+        new_line = f"\n{margin}{self.indent}"
         values, added = _pair(members, new)
         parts, orphans = [], ""
         for member, value in zip(members, values, strict=True):
             lead = _join(orphans, self.text[member.gap : member.start])
             if value is _GONE:
                 inside = _STRING_OR_COMMENT.findall(self.text, member.start, member.comma)
-                orphans = lead.rstrip() + "".join(
-                    f"\n{margin}{self.indent}{x}" for x in inside if x
-                )
+                orphans = lead.rstrip() + "".join(new_line + x for x in inside if x)
             else:
                 body = self.changed(member.value_start, value)
                 name = self.text[member.start : member.value_start]
@@ -72,16 +71,12 @@ class _Source:
                 orphans = ""
         tail = _join(orphans, self.text[members[-1].end if members else start + 1 : end - 1])
         is_one_line = bool(members) and "\n" not in self.text[start:end]
+        indent, line_break = (None, " ") if is_one_line else (self.indent, new_line)
         for name, value in added:
             # A comment that followed the last member stays with it.
             comments, tail = tail.rstrip(), tail[len(tail.rstrip()) :]
-            entry = json.dumps(
-                value, indent=None if is_one_line else self.indent, ensure_ascii=False
-            )
-            entry = f"\n{name}{entry}".replace(
-                "\n", " " if is_one_line else f"\n{margin}{self.indent}"
-            )
-            parts.append(comments + entry)
+            entry = f"\n{name}{json.dumps(value, indent=indent, ensure_ascii=False)}"
+            parts.append(comments + entry.replace("\n", line_break))
             if not members and "\n" not in tail:
                 tail = f"\n{margin}"
         return self.text[start] + ",".join(parts) + tail + self.text[end - 1]

@@ -106,6 +106,7 @@ _LOGINS = _set("login logon signin wifi in")
 # "Log in with GitHub" and "hash passwords with bcrypt" say how, and give no value.
 _METHODS = _set("google github gitlab microsoft sso oauth saml oidc tls ssl bcrypt argon2 passkeys")
 _PUTTING = _set("put fill insert make replace swap hash")
+_NO_VALUES = _ARTICLES | {"sure", "it"}
 # No word of a wallet's seed phrase is one of these, or shorter.
 _GLUE = _set("the and for with from are was not but its our how why")
 _SEED_WORDS = 11
@@ -201,10 +202,8 @@ def _is_way_in(before: Sequence[str], term: str, following: str) -> bool:
     if term in ("in", "into"):
         return _follows(before, _IN_AFTER)
     if term in ("on", "onto"):
-        return _follows(before, ("log", "logged", "sign", "signed")) and following in _GIVING | {
-            "as",
-            "to",
-        }
+        is_logging_on = _follows(before, ("log", "logged", "sign", "signed"))
+        return is_logging_on and following in _GIVING | {"as", "to"}
     if term == "account":
         return _follows(before, _ACCOUNTS)
     return term in _WAYS_IN and (term, following) != ("auth", ":")  # "auth: fix the redirect"
@@ -216,12 +215,7 @@ def _cut_at_credential(before: Sequence[str], term: str, after: list[str], other
     # "put winter in the password field", and "make winter the password"
     for at, (verb, value, link) in enumerate(zip(before, before[1:], before[2:], strict=False)):
         is_placed = link in ("in", "into", "with", "for", "the", "my", "our")
-        if (
-            verb in _PUTTING
-            and is_placed
-            and value not in _ARTICLES
-            and value not in ("sure", "it")
-        ):
+        if verb in _PUTTING and is_placed and value not in _NO_VALUES:
             length = min(length, at + 1)
     if after[0] in _FEATURES:
         return length
@@ -242,10 +236,8 @@ def _cut_at_value_before(before: Sequence[str], otherwise: int) -> int:
         term, previous = before[at], before[at - 1]
         if term == "for":
             return _past_first(before[:at], _GIVING - {"with"} | _COPULAS, otherwise)
-        if (
-            term == ":" and at == 1 and _follows(before[:3], ("the", "my"))
-        ):  # "winter: the password"
-            return 0
+        if term == ":" and at == 1 and _follows(before[:3], ("the", "my")):
+            return 0  # "winter: the password"
         if (term in _COPULAS or term in ("as", "(", "<")) and previous not in _ASKING:
             # "winter, that is the password" has it in the clause before.
             clause = before[: max(0, at - 2) if previous in ("that", "which", "it", "this") else at]
