@@ -52,7 +52,7 @@ def evaluate(shell: Shell, words: list[str], *, has_patterns: bool = False) -> S
 
 
 def _about_file(shell: Shell, flag: str, name: str) -> Status:
-    kind = shell.kind(name, follow=Kind.LINK not in _KINDS[flag] or len(_KINDS[flag]) > 1)
+    kind = shell.kind(name, follow=flag not in ("-L", "-h"))
     if flag == "-s" and kind is Kind.FILE:
         return evaluate(shell, ["-n", shell.text(name)[:1]])
     return Status.of(kind and kind in _KINDS[flag])

@@ -108,9 +108,12 @@ def _values(shell: Shell, part: t.Variable | t.Output) -> list[str]:
 
 def _look_up(shell: Shell, variable: t.Variable) -> list[str] | None:
     name, index = variable.name, variable.index or "0"
+    is_whole = variable.index in ("", "@", "*")
     if shell.is_zsh and name in shell.arrays and name in shell.variables:
-        return _elements(shell.variables[name], variable.index)
-    if shell.is_zsh and variable.index not in ("", "@", "*"):  # a part of a string
+        # Zsh counts from 1, and gives them all unless one is asked for.
+        array = shell.variables[name]
+        return array if is_whole else _element(array, index, first=1)
+    if shell.is_zsh and not is_whole:  # a part of a string
         return [HOLE]
     if name in ("@", "*"):
         name, index = "@", name
@@ -120,11 +123,6 @@ def _look_up(shell: Shell, variable: t.Variable) -> list[str] | None:
     if held is None or index in ("@", "*"):
         return [" ".join(held)] if held and index == "*" else held
     return _element(held, index)
-
-
-def _elements(array: list[str], index: str) -> list[str]:
-    """Zsh counts from 1, and gives them all unless one is asked for."""
-    return array if index in ("", "@", "*") else _element(array, index, first=1)
 
 
 def _element(array: list[str], index: str, first: int = 0) -> list[str]:

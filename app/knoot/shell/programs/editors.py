@@ -175,11 +175,9 @@ def rename(shell: Shell, arguments: list[str]) -> Outcome:
     options = Options(arguments)
     if options.has("-n --nono --no-act") or len(options.operands) < 2:
         return PRESUMED
-    first, *words = options.operands
-    is_perl = re.match(_SED_SUBSTITUTION, first[:1_000])
-    script = (
-        first if is_perl else f"s\N{BULLET}{re.escape(first)}\N{BULLET}{words.pop(0)}\N{BULLET}"
-    )
+    script, *words = options.operands
+    if not re.match(_SED_SUBSTITUTION, script[:1_000]):  # then it is the text to replace
+        script = f"s\N{BULLET}{re.escape(script)}\N{BULLET}{words.pop(0)}\N{BULLET}"
     for word in words:
         renamed = _substitute(word, script, Options(["-E"])).removesuffix("\n")
         shell.run(["mv", "--", word if is_known(renamed) else HOLE, renamed])

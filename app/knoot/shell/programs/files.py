@@ -1,7 +1,7 @@
 """Programs that make, copy, move and remove files."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from knoot.git.files import is_within
@@ -233,9 +233,9 @@ def _copy_tree(
     return DONE
 
 
-def _below(shell: Shell, word: str) -> Iterator[str]:
-    if top := shell.path(word):
-        yield from [path[len(top) + 1 :] for path in shell.files_to_change(word)]
+def _below(shell: Shell, word: str) -> list[str]:
+    top = shell.path(word)
+    return [path[len(top) + 1 :] for path in shell.files_to_change(word)] if top else []
 
 
 def _is_spared(shell: Shell, options: Options, source: str, target: str) -> bool:

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -40,15 +41,11 @@ def find(shell: Shell, arguments: list[str]) -> Outcome:
         shell.findings.is_changing = True
     elif not shell.disk.may_look():
         return PRESUMED
-    ahead = deque(arguments)
-    is_extended = False
-    while ahead and ahead[0] in ("-H", "-L", "-P", "-E"):
-        is_extended |= ahead.popleft() == "-E"
-    starts = []
-    while ahead and not ahead[0].startswith("-") and ahead[0] not in ("(", "!"):
-        starts.append(ahead.popleft())
+    flags = list(takewhile(lambda x: x in ("-H", "-L", "-P", "-E"), arguments))
+    rest = arguments[len(flags) :]
+    starts = list(takewhile(lambda x: not x.startswith("-") and x not in ("(", "!"), rest))
     try:
-        search = _Search(shell, ahead, is_extended=is_extended)
+        search = _Search(shell, deque(rest[len(starts) :]), is_extended="-E" in flags)
     except (IndexError, ValueError):
         return shell.unreadable()
     return search.run(starts or ["."])

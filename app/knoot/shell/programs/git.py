@@ -170,7 +170,8 @@ def _reset(call: Call) -> Outcome:
         return call.brings()
     call.brings()
     reach = FileStatus.CHANGED if options.has("--hard") else FileStatus.NOTHING
-    reach |= FileStatus.STAGED | FileStatus.ADDED if options.has("--merge") else reach
+    if options.has("--merge"):
+        reach |= FileStatus.STAGED | FileStatus.ADDED
     details = {"only_if_clean": options.has("--keep"), "recurses": call.recurses()}
     return call.does(Move.DISCARD, reach, (), _RESTORE, revision=revision, **details)
 
@@ -181,7 +182,7 @@ def _checkout(call: Call) -> Outcome:
     if split is None and not options.has("-b -B --orphan --detach"):
         split = 0 if words and _looks_like_path(call.shell, words[0]) else 1
     if split is None or not words[split:]:
-        return _switch_to(call, options, "".join(words[:1]))
+        return _switch_to(call, options)
     if options.has(_PATCH):
         return call.audited()
     revision = "".join(words[:split])
@@ -199,15 +200,14 @@ def _looks_like_path(shell: Shell, word: str) -> bool:
 
 
 def _switch(call: Call) -> Outcome:
-    options = Options(call.arguments, "-c -C --create --force-create --orphan")
-    return _switch_to(call, options, "".join(options.operands[:1]))
+    return _switch_to(call, Options(call.arguments, "-c -C --create --force-create --orphan"))
 
 
-def _switch_to(call: Call, options: Options, revision: str) -> Outcome:
+def _switch_to(call: Call, options: Options) -> Outcome:
     is_forced = options.has("-f --force --discard-changes")
     call.brings()
     reach = FileStatus.CHANGED if is_forced else FileStatus.NOTHING
-    revision = git_refs.revision_of(revision)
+    revision = git_refs.revision_of("".join(options.operands[:1]))
     return call.does(Move.DISCARD, reach, revision=revision, recurses=call.recurses())
 
 
