@@ -16,6 +16,7 @@ MAX_TEXT_BYTES = 4 * 2**20
 # A partial clone would otherwise go to the network for what it lacks.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "file"}
 _File = IO[bytes] | int
+_draining: set[asyncio.Task[bytes]] = set()
 
 
 class GitFailed(Exception):
@@ -74,7 +75,9 @@ class Git(Struct, frozen=True):
             if git.returncode is None:
                 with suppress(ProcessLookupError):
                     git.terminate()  # which lets it remove its locks
-                _discard_output(git)
+                if git.stdout:  # its pipe stays open until it has been read to the end
+                    _draining.add(task := asyncio.create_task(git.stdout.read()))
+                    task.add_done_callback(_draining.discard)
 
 
 async def _succeeds(git: Process, arguments: tuple[str, ...], or_empty: bool) -> bool:
@@ -88,13 +91,3 @@ def _feed(git: Process, lines: Iterable[str]) -> None:
     with suppress(OSError, RuntimeError):  # it has gone already, and its status will say why
         git.stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
     git.stdin.close()
-
-
-_draining: set[asyncio.Task[bytes]] = set()
-
-
-def _discard_output(git: Process) -> None:
-    """Its pipe stays open until it has been read to the end."""
-    if git.stdout:
-        _draining.add(task := asyncio.create_task(git.stdout.read()))
-        task.add_done_callback(_draining.discard)

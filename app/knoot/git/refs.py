@@ -57,7 +57,8 @@ class RefReader:
     def __init__(self, worktree: Worktree) -> None:
         self._common = common = worktree.common_dir
         self._main_root = worktree.main_root
-        self._packed = Watched(self._read_packed, f"{common}/packed-refs")
+        packed = f"{common}/packed-refs"
+        self._packed = Watched(lambda: _parse(os.fsdecode(read_bytes(packed))), packed)
         self._is_reftable = os.path.exists(f"{common}/reftable/tables.list")
         self._stamps: dict[str, Stamp] = {}
         self._glanced: dict[str, Stamp] = {}
@@ -115,9 +116,6 @@ class RefReader:
                 elif not entry.name.endswith(".lock") and (line := read_line(entry.path)).isalnum():
                     listing.refs[folder + entry.name] = line
         return listing
-
-    def _read_packed(self) -> dict[str, str]:
-        return _parse(os.fsdecode(read_bytes(f"{self._common}/packed-refs")))
 
     def _ask_git(self) -> tuple[dict[str, str], list[str]]:
         self._watch(f"{self._common}/reftable/tables.list")
