@@ -146,3 +146,24 @@ def test_an_alias_inherits_settings_and_may_be_broken(plain):
         effects = read(plain, f"rm {AUTH}; git it")
         assert effects.is_partial
         assert [*effects.writes] == [str(plain.root / AUTH)]
+
+
+@pytest.mark.parametrize(
+    ("command", "same"),
+    [
+        ("cherry-pick -Xpatience abc", "cherry-pick abc"),
+        ("cherry-pick -s -x abc", "cherry-pick abc"),
+        ("cherry-pick -m 1 -Sanna abc", "cherry-pick abc"),
+        ("revert -Xpatience abc", "revert abc"),
+        ("rebase --autostash -m main", "rebase --autostash main"),
+        ("rebase --autostash --strategy ort -C 3 main", "rebase --autostash main"),
+        ("merge --autostash --message hello -F notes main", "merge --autostash main"),
+        ("pull --depth 1 -s ort origin main", "pull origin main"),
+        ("stash -- drop", "stash push -- drop"),
+        ("stash -u -- list", "stash push -u -- list"),
+    ],
+)
+def test_an_option_or_a_path_is_not_taken_for_something_else(plain, command, same):
+    found, expected = read(plain, f"git {command}"), read(plain, f"git {same}")
+    assert expected.refs
+    assert (found.git, found.refs) == (expected.git, expected.refs)

@@ -316,7 +316,7 @@ def _commit(call: Call) -> Outcome:
 def _integrate(call: Call) -> Outcome:
     """Git refuses to let these overwrite uncommitted work, except in giving one up."""
     call.brings()
-    options = Options(call.arguments, "-m -s -X -x --exec --onto")
+    options = git_refs.options_of(call.name, call.arguments)
     if options.has("-x --exec") and call.name == "rebase":
         call.shell.unreadable()
     if not options.has("--abort --skip"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from msgspec.structs import astuple
 
@@ -15,7 +16,16 @@ from knoot.shell.text import is_known
 Actions = Iterator[ref.RefAction]
 
 COMMIT_OPTIONS = "-m --message -F --file -C -c -t --author --date --fixup --squash --trailer"
-_MERGE_OPTIONS = "-m -F -s -X --strategy --strategy-option --mainline --depth"
+_STRATEGY = "-X --strategy --strategy-option"
+# Those that take a value. The same letter is a plain switch in another of these commands.
+_VALUED = {
+    "am": "-C -p --directory --exclude --include",
+    "cherry-pick": f"{_STRATEGY} -m --mainline",
+    "merge": f"{_STRATEGY} -s -m --message -F --file --into-name",
+    "pull": f"{_STRATEGY} -s --depth",
+    "rebase": f"{_STRATEGY} -s -C -x --exec --onto",
+    "revert": f"{_STRATEGY} -m --mainline",
+}
 _NOT_STARTING = "--abort --quit --continue --skip --edit-todo --show-current-patch"
 _LISTING = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _MOVING_HEAD = (ref.Commit, ref.Rebase, ref.Reset, ref.SetRef, ref.Switch, ref.Unclear)
@@ -34,6 +44,11 @@ def note(shell: Shell, name: str, arguments: list[str]) -> None:
         shell.findings.lacked_value = True
         if isinstance(action, _MOVING_HEAD):
             shell.findings.effects.refs.append(ref.Unclear(shell.cwd))
+
+
+def options_of(name: str, arguments: list[str]) -> Options:
+    """Of a command that brings in other commits."""
+    return Options(arguments, _VALUED[name], attached="-S")
 
 
 def _is_spelled_out(action: ref.RefAction) -> bool:
@@ -61,15 +76,12 @@ def _commit(shell: Shell, arguments: list[str]) -> Actions:
     )
 
 
-def _replay(shell: Shell, arguments: list[str]) -> Actions:
-    if not Options(arguments).has("--abort --quit -n --no-commit"):
-        yield ref.Commit(shell.cwd, takes="paths")
-
-
-def _cherry_pick(shell: Shell, arguments: list[str]) -> Actions:
-    for word in Options(arguments, _MERGE_OPTIONS).operands:
+def _replay(name: str, shell: Shell, arguments: list[str]) -> Actions:
+    options = options_of(name, arguments)
+    for word in options.operands if name == "cherry-pick" else ():
         yield ref.Merge(shell.cwd, word.rpartition("..")[2])
-    yield from _replay(shell, arguments)
+    if not options.has("--abort --quit -n --no-commit"):
+        yield ref.Commit(shell.cwd, takes="paths")
 
 
 def _reset(shell: Shell, arguments: list[str]) -> Actions:
@@ -145,7 +157,7 @@ def _update_ref(shell: Shell, arguments: list[str]) -> Actions:
 
 
 def _merge(shell: Shell, arguments: list[str]) -> Actions:
-    options = Options(arguments, _MERGE_OPTIONS)
+    options = options_of("merge", arguments)
     if not options.has(_NOT_STARTING):
         for word in options.operands or ["@{upstream}"]:
             yield ref.Merge(shell.cwd, revision_of(word))
@@ -153,7 +165,7 @@ def _merge(shell: Shell, arguments: list[str]) -> Actions:
 
 def _pull(shell: Shell, arguments: list[str]) -> Actions:
     """Whether it merges or rebases, both sides' work stays."""
-    remote, *branches = Options(arguments, _MERGE_OPTIONS).operands or [""]
+    remote, *branches = options_of("pull", arguments).operands or [""]
     yield ref.Fetch(shell.cwd)
     yield ref.Merge(shell.cwd, f"{remote}/{branches[0]}" if branches else "@{upstream}")
 
@@ -169,7 +181,7 @@ def _remote(shell: Shell, arguments: list[str]) -> Actions:
 
 
 def _rebase(shell: Shell, arguments: list[str]) -> Actions:
-    options = Options(arguments, f"{_MERGE_OPTIONS.removeprefix('-m ')} -x --exec --onto")
+    options = options_of("rebase", arguments)
     if options.has(_NOT_STARTING):
         yield ref.ResumeRebase(shell.cwd, skips=options.has("--skip"))
         return
@@ -201,7 +213,8 @@ def _push(shell: Shell, arguments: list[str]) -> Actions:
 
 
 def _stash(shell: Shell, arguments: list[str]) -> Actions:
-    verb, *words = Options(arguments, "-m --message").operands or ["push"]
+    has_verb = arguments and not arguments[0].startswith("-")
+    verb, *words = Options(arguments).operands if has_verb else ["push"]
     which = "".join(words[verb == "branch" :][:1]) or "0"
     position = re.fullmatch(r"(?:stash@\{)?(\d{1,6})\}?", which)
     if verb == "clear":
@@ -227,10 +240,10 @@ def revision_of(word: str) -> str:
 
 _READERS: dict[str, Callable[[Shell, list[str]], Actions]] = {
     "add": _add,
-    "am": _replay,
+    "am": partial(_replay, "am"),
     "branch": _branch,
     "checkout": _checkout,
-    "cherry-pick": _cherry_pick,
+    "cherry-pick": partial(_replay, "cherry-pick"),
     "commit": _commit,
     "fetch": _fetch,
     "merge": _merge,
@@ -239,7 +252,7 @@ _READERS: dict[str, Callable[[Shell, list[str]], Actions]] = {
     "rebase": _rebase,
     "remote": _remote,
     "reset": _reset,
-    "revert": _replay,
+    "revert": partial(_replay, "revert"),
     "stash": _stash,
     "switch": _switch,
     "tag": _tag,
