@@ -42,6 +42,12 @@ def test_a_repository_shows_who_holds_what_and_who_waits(owner, page, ash, far):
     assert "Sessions 2 Files held 1 Waiting 1" in text_of(owner.get("/app/repos"))
 
 
+def test_the_file_is_the_link_when_a_person_has_its_name(owner, page, ash):
+    ash.edit("ash")
+    link = f'<a class="path" href="{page}?file=ash">ash</a>'
+    assert f"<p>ash claimed {link} on " in owner.get(page).text
+
+
 def test_the_log_is_filtered_and_paged(team, owner, page, repo, far):
     codex = repo.session("ash", "codex")
     codex.patch(*(f"*** Add File: gen/{number}%.js" for number in range(120)))

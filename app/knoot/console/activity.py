@@ -1,6 +1,5 @@
 """A repository's state and log, arranged for drawing. No I/O."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,6 @@ from knoot.core import conflicts
 from knoot.core import events as e
 from knoot.core.state import Lease, Session, State, fold
 from knoot.core.teamwork.events import HoldsRenewed, Posted, TurnFinished, TurnStarted
-from knoot.core.text import word
 
 MAX_SESSIONS = 50
 MAX_FILES = 20
@@ -24,21 +22,6 @@ _TONES: dict[type[e.Event], str] = {
     **dict.fromkeys((TurnStarted, TurnFinished, HoldsRenewed), "quiet"),
     **dict.fromkeys((e.Message, Posted), "mail"),
 }
-
-
-@dataclass(frozen=True)
-class Line:
-    """An event's sentence, cut around its path so that the path can be a link."""
-
-    seq: int
-    ts: datetime
-    type: str
-    author: str
-    tone: str
-    path: str
-    before: str
-    shown_path: str
-    after: str
 
 
 @dataclass(frozen=True)
@@ -72,14 +55,8 @@ class RepoSummary:
     hourly: list[int] = field(default_factory=list)  # percent of the busiest hour, oldest first
 
 
-def line(event: e.Event) -> Line:
-    sentence, path = event.narrate(), getattr(event, "path", "")
-    found = path and re.search(rf"(?<!\S){re.escape(word(path))}(?![^\s,;:])", sentence)
-    parts = (sentence, "", "")
-    if found:
-        parts = sentence[: found.start()], found[0], sentence[found.end() :]
-    tone = _TONES.get(type(event), "plain")
-    return Line(event.seq, event.ts, event.type, event.author, tone, path, *parts)
+def tone(event: e.Event) -> str:
+    return _TONES.get(type(event), "plain")
 
 
 def presence(state: State, now: datetime, person: str = "", file: str = "") -> list[Presence]:

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 import knoot
-from knoot.console import visitors
+from knoot.console import activity, visitors
 from knoot.core import handles, text
 from knoot.relay.errors import Denied
 from knoot.relay.tables import now
@@ -36,6 +36,8 @@ _templates.filters |= {
     "segment": lambda value: quote(value, safe=""),
     "shell_word": shlex.quote,
     "tidy_name": handles.tidy_name,
+    "tone": activity.tone,
+    "word": text.word,
 }
 
 

@@ -1,6 +1,6 @@
 """What a repository's log holds. This is also the stored and the HTTP form: docs/protocol.md.
 
-A subclass of Event that has a `narrate` of its own is a type of the log, and needs no listing.
+A subclass of Event that has a `sentence` of its own is a type of the log, and needs no listing.
 The others are bases. What an event does to the state is in the `apply` of each subject it touches.
 """
 
@@ -11,7 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from knoot.core.narrate import because, what_befell, while_running, who
+from knoot.core.narrate import AboutFile, because, what_befell, while_running, who
 from knoot.core.state import Loss, Party, Place
 from knoot.core.text import count, duration, listing, quote, word
 
@@ -36,9 +36,13 @@ class Event(Struct, tag=snake_case, tag_field="type", kw_only=True, omit_default
     def type(self) -> str:
         return str(self.__struct_config__.tag)
 
-    def narrate(self) -> str:
+    def sentence(self) -> str | AboutFile:
         """What `knoot log` and the console say of it."""
         return "an event from a newer knoot; upgrade to read it"
+
+    def narrate(self) -> str:
+        """Its sentence as plain text."""
+        return str(self.sentence())
 
 
 class SessionEvent(Event, kw_only=True):
@@ -58,8 +62,8 @@ class FileEvent(SessionEvent, kw_only=True):
         return Party(self.session, self.handle, self.agent, self.intent, self.place, self.person)
 
     @property
-    def _where(self) -> str:
-        return f"{word(self.path)} on {word(self.place.branch)}"
+    def _on_branch(self) -> str:
+        return f" on {word(self.place.branch)}"
 
 
 class Notice(Event, kw_only=True):
@@ -79,7 +83,7 @@ class SessionStarted(SessionEvent, kw_only=True):
     client: str
     place: Place
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         client = word(self.client or "script")
         return f"{self.handle} started on {word(self.place.branch)} ({client})"
 
@@ -87,26 +91,26 @@ class SessionStarted(SessionEvent, kw_only=True):
 class SessionMoved(SessionEvent, kw_only=True):
     place: Place
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.handle} is now on {word(self.place.branch)}"
 
 
 class SessionActive(SessionEvent, kw_only=True):
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.handle} is still active"
 
 
 class IntentDeclared(SessionEvent, kw_only=True):
     intent: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.handle} is working on {quote(self.intent)}"
 
 
 class SessionEnded(SessionEvent, kw_only=True):
     reason: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.handle} left" + f" ({because(self.reason)})" * (self.reason != "ended")
 
 
@@ -118,9 +122,10 @@ class ClaimAcquired(FileEvent, kw_only=True):
     strict: bool = False
     soft: bool = False
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         intent = f": {quote(self.intent)}" if self.intent else ""
-        return f"{who(self.party)} claimed {self._where} for {duration(self.seconds)}{intent}"
+        terms = f"{self._on_branch} for {duration(self.seconds)}{intent}"
+        return AboutFile(f"{who(self.party)} claimed ", self.path, terms)
 
 
 class ClaimAwaited(FileEvent, kw_only=True):
@@ -128,13 +133,13 @@ class ClaimAwaited(FileEvent, kw_only=True):
     expires: datetime
     strict: bool = False
 
-    def narrate(self) -> str:
-        return f"{who(self.party)} waits for {word(self.path)}, held by {who(self.holder)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.party)} waits for ", self.path, _held_by(self.holder))
 
 
 class ClaimDenied(ClaimAwaited, kw_only=True):
-    def narrate(self) -> str:
-        return f"{who(self.party)} was refused {word(self.path)}, held by {who(self.holder)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.party)} was refused ", self.path, _held_by(self.holder))
 
 
 class ClaimAbandoned(FileEvent, kw_only=True):
@@ -142,17 +147,18 @@ class ClaimAbandoned(FileEvent, kw_only=True):
 
     reason: str
 
-    def narrate(self) -> str:
-        return f"{who(self.party)} no longer waits for {word(self.path)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.party)} no longer waits for ", self.path)
 
 
 class ClaimRenewed(SessionEvent, kw_only=True):
     leases: list[int]
     path: str = ""  # set when a write to this file renewed it, not the session's activity
 
-    def narrate(self) -> str:
-        what = word(self.path) if self.path else count(len(self.leases), "lease")
-        return f"{self.handle} renewed {what}"
+    def sentence(self) -> str | AboutFile:
+        if self.path:
+            return AboutFile(f"{self.handle} renewed ", self.path)
+        return f"{self.handle} renewed {count(len(self.leases), 'lease')}"
 
 
 class ClaimMoved(FileEvent, kw_only=True):
@@ -160,16 +166,16 @@ class ClaimMoved(FileEvent, kw_only=True):
 
     lease: int
 
-    def narrate(self) -> str:
-        return f"{who(self.party)} now holds {self._where}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.party)} now holds ", self.path, self._on_branch)
 
 
 class ClaimReleased(FileEvent, kw_only=True):
     lease: int
     reason: str
 
-    def narrate(self) -> str:
-        return f"{who(self.party)} released {word(self.path)} ({because(self.reason)})"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.party)} released ", self.path, f" ({because(self.reason)})")
 
 
 class PathFreed(Notice, kw_only=True):
@@ -178,8 +184,8 @@ class PathFreed(Notice, kw_only=True):
     reason: str
     waiters: list[Party]
 
-    def narrate(self) -> str:
-        return f"{word(self.path)} is free; told {listing([*map(who, self.waiters)], 5)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile("", self.path, f" is free; told {listing([*map(who, self.waiters)], 5)}")
 
 
 class ClaimTaken(Notice, kw_only=True):
@@ -187,8 +193,8 @@ class ClaimTaken(Notice, kw_only=True):
     holder: Party
     by: Party
 
-    def narrate(self) -> str:
-        return f"{self.by.handle} took {word(self.path)} from {who(self.holder)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{self.by.handle} took ", self.path, f" from {who(self.holder)}")
 
 
 class Encounter(Notice, kw_only=True):
@@ -205,17 +211,17 @@ class Overlap(Encounter, kw_only=True):
     why: str
     told: list[str]  # the sessions that had not heard of it yet
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         sides = [f"{who(x)} on {word(x.place.branch)}" for x in (self.first, self.second)]
         ending = "will meet at merge" if self.why == "branch" else "is not leased"
-        return f"{' and '.join(sides)} both change {word(self.path)}, which {ending}"
+        return AboutFile(f"{' and '.join(sides)} both change ", self.path, f", which {ending}")
 
 
 class DoubleClaim(Encounter, kw_only=True):
     """`second` wrote, or carried a lease to, a file that `first` holds."""
 
-    def narrate(self) -> str:
-        return f"{who(self.second)} also claimed {word(self.path)}, held by {who(self.first)}"
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.second)} also claimed ", self.path, _held_by(self.first))
 
 
 class Deadlock(Encounter, kw_only=True):
@@ -223,7 +229,7 @@ class Deadlock(Encounter, kw_only=True):
 
     awaited: str  # the file `first` waits for
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{who(self.first)} and {who(self.second)} are waiting on each other"
 
 
@@ -236,12 +242,13 @@ class FileWritten(FileEvent, kw_only=True):
     inferred: bool = False  # it changed while a command of the session was running
     alongside: list[str] = []  # the handles of others whose commands were running too
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         if not self.inferred:
-            return f"{who(self.party)} {'removed' if self.removed else 'wrote'} {self._where}"
+            verb = "removed" if self.removed else "wrote"
+            return AboutFile(f"{who(self.party)} {verb} ", self.path, self._on_branch)
         fate = "was removed" if self.removed else "changed"
         when = while_running([who(self.party), *self.alongside])
-        return f"{word(self.path)} {fate} on {word(self.place.branch)} {when}"
+        return AboutFile("", self.path, f" {fate}{self._on_branch} {when}")
 
 
 class UngatedWrite(Notice, kw_only=True):
@@ -251,41 +258,40 @@ class UngatedWrite(Notice, kw_only=True):
     holder: Party
     loss: Loss
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         whose = "held by" if self.loss.held else "with uncommitted work of"
-        return f"{word(self.path)}, {whose} {who(self.holder)}, {what_befell(self.loss)}"
+        return AboutFile("", self.path, f", {whose} {who(self.holder)}, {what_befell(self.loss)}")
 
 
 class ChangeEvent(Event, kw_only=True):
     path: str
     place: Place
 
-    @property
-    def _subject(self) -> str:
-        return f"the change to {word(self.path)} on {word(self.place.branch)}"
+    def _the_change(self, fate: str) -> AboutFile:
+        return AboutFile("the change to ", self.path, f" on {word(self.place.branch)} {fate}")
 
 
 class ChangeCommitted(ChangeEvent, kw_only=True):
     commit: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         where = f"in commit {self.commit[:10]}" if self.commit else "uncommitted again"
-        return f"{self._subject} is {where}"
+        return self._the_change(f"is {where}")
 
 
 class ChangeMoved(ChangeEvent, kw_only=True):
     branch: str
 
-    def narrate(self) -> str:
-        return f"{self._subject} moved to {word(self.branch)}"
+    def sentence(self) -> AboutFile:
+        return self._the_change(f"moved to {word(self.branch)}")
 
 
 class ChangeSettled(ChangeEvent, kw_only=True):
     reason: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> AboutFile:
         fate = "is a week old" if self.reason == "aged" else f"was {word(self.reason)}"
-        return f"{self._subject} {fate}"
+        return self._the_change(fate)
 
 
 # Mail
@@ -298,7 +304,7 @@ class Message(Notice, kw_only=True):
     mailboxes: list[str]
     text: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.sender.handle} to {word(self.to)}: {quote(self.text)}"
 
 
@@ -306,7 +312,7 @@ class MailRead(Event, kw_only=True):
     mailbox: str
     ids: list[str]
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{word(self.author)} read {count(len(self.ids), 'letter')}"
 
 
@@ -320,7 +326,7 @@ class MemoryChanged(Event, kw_only=True):
     erased: list[str] = []
     position: int  # of the newest one on the relay
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         counts = {"wrote": len(self.added), "erased": len(self.erased)}
         done = [f"{verb} {count(n, 'memory entry')}" for verb, n in counts.items() if n]
         return f"{word(self.author)} {' and '.join(done)}"
@@ -330,15 +336,19 @@ class DeviceAdmitted(Event, kw_only=True):
     email: str
     fingerprint: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         device = f"a machine of {word(self.email)} ({word(self.fingerprint)})"
         return f"{device} was admitted to the room's sealed memory"
+
+
+def _held_by(holder: Party) -> str:
+    return f", held by {who(holder)}"
 
 
 def types(base: type[Event] = Event) -> Iterator[type[Event]]:
     """Those that have been imported. `wire.EVENT_TYPES` has them all."""
     for kind in base.__subclasses__():
-        if "narrate" in vars(kind):
+        if "sentence" in vars(kind):
             yield kind
         yield from types(kind)
 

@@ -1,7 +1,9 @@
 """The phrases that events' sentences share with each other, and with what agents are told."""
 
+from typing import NamedTuple
+
 from knoot.core.state import Loss, Party
-from knoot.core.text import listing, quote
+from knoot.core.text import listing, quote, word
 
 RELEASE_REASONS = {
     "finished": "the turn finished",
@@ -17,6 +19,17 @@ RELEASE_REASONS = {
     "revoked": "its access ended",
     "silent": "silent for hours",
 }
+
+
+class AboutFile(NamedTuple):
+    """A sentence that names a file, in parts, so that a page can make the name a link."""
+
+    before: str
+    path: str
+    after: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.before}{word(self.path)}{self.after}"
 
 
 def who(party: Party) -> str:

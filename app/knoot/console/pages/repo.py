@@ -1,7 +1,6 @@
 """One repository: who is here, its log, and what a person can do to it."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -14,7 +13,6 @@ from knoot.console.inputs import InRepo, RepoPage, Typed
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.core import wire
 from knoot.core.commands import Command, Refused, Send, Take
-from knoot.core.events import Event
 from knoot.core.state import State, fold
 from knoot.core.text import word
 from knoot.relay.errors import Denied
@@ -62,11 +60,7 @@ async def _log_page(page: RepoPage, wanted: LogQuery, before: int | None) -> dic
     newest = wanted.select(before=before, limit=PAGE + 1, newest=True)
     events = await page.relay.events(page.row, newest)
     older = wanted.link(before=events[1].seq) if len(events) > PAGE else ""
-    return {"row": page.row, "lines": _lines(events[-PAGE:]), "older": older}
-
-
-def _lines(events: Sequence[Event]) -> list[activity.Line]:
-    return [activity.line(event) for event in reversed(events)]
+    return {"row": page.row, "events": events[-PAGE:], "older": older}
 
 
 async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]]:
@@ -151,7 +145,7 @@ async def follow(
         position = events[-1].seq if has_more else head
         markup = regions.changed(panels)
         if events:
-            lines = page.html("parts/lines", lines=_lines(events), older="")
+            lines = page.html("parts/lines", events=events, older="")
             markup += live.partial("log", "afterbegin", lines)
         return live.Update(markup, position, has_more)
 

@@ -18,7 +18,7 @@ class TurnStarted(SessionEvent, kw_only=True):
     by_person: bool = False
     cause: Cause | None = None
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.handle} started a turn"
 
 
@@ -28,7 +28,7 @@ class TurnFinished(SessionEvent, kw_only=True):
     outcome: str
     wakers: list[str] = []
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         how = "" if self.outcome == "finished" else f" ({because(self.outcome)})"
         return f"{self.handle} is idle{how}" + ", and can be woken" * bool(self.wakers)
 
@@ -41,7 +41,7 @@ class TeamEvent(Notice, kw_only=True):
 class Introduced(TeamEvent, kw_only=True):
     tag: Tag
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         listens = ", and listens to chat" * self.tag.listens
         return f"{self.by.handle} is {quote(self.tag.description)}{listens}"
 
@@ -49,7 +49,7 @@ class Introduced(TeamEvent, kw_only=True):
 class PolicySet(TeamEvent, kw_only=True):
     policy: Policy
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         responder, allocation = self.policy.responder, self.policy.allocation
         return f"{self.by.handle} set responder {responder}, allocation {allocation}"
 
@@ -57,7 +57,7 @@ class PolicySet(TeamEvent, kw_only=True):
 class HoldsRenewed(TeamEvent, kw_only=True):
     busy_for: float = 0
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} made progress"
 
 
@@ -65,14 +65,14 @@ class StepTaken(TeamEvent, kw_only=True):
     kind: str
     target: str = ""  # a path
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle}: {word(self.kind)}" + f" {word(self.target)}" * bool(self.target)
 
 
 class TurnStopped(TeamEvent, kw_only=True):
     bot: Actor
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} stopped the turn of {self.bot.handle}"
 
 
@@ -92,7 +92,7 @@ class Posted(TeamEvent, kw_only=True):
     ask: str = ""  # that it is a question of
     cause: Cause = Cause()
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         verb = f"asked {self.to[0].handle}" if self.ask else "said"
         return f"{self.by.handle} {verb} in {self.thread}: {quote(self.text)}"
 
@@ -100,7 +100,7 @@ class Posted(TeamEvent, kw_only=True):
 class ChainStopped(TeamEvent, kw_only=True):
     untold: list[str]
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return (
             f"the chain stopped after {MAX_HOPS} agent-to-agent turns without a person: "
             f"{listing(self.untold, 5)} will not be told until one speaks"
@@ -112,21 +112,21 @@ class TicketEvent(TeamEvent, kw_only=True):
 
 
 class TicketWidened(TicketEvent, kw_only=True):
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"any listener may now answer {self.ticket}"
 
 
 class TicketTaken(TicketEvent, kw_only=True):
     seconds: float
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} took message {self.ticket}"
 
 
 class TicketPassed(TicketEvent, kw_only=True):
     reason: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} did not answer {self.ticket}: {self.reason}"
 
 
@@ -135,7 +135,7 @@ class TicketClosed(TicketEvent, kw_only=True):
 
     reason: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.ticket} goes unanswered: {self.reason}"
 
 
@@ -154,7 +154,7 @@ class AskOpened(AskEvent, kw_only=True):
     parent: str = ""
     depth: int = 1
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} opened the ask {self.ask}"
 
 
@@ -163,7 +163,7 @@ class QuestionFailed(AskEvent, kw_only=True):
     reason: str
     proofs: Proofs = ()
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} did not answer {self.question}: {self.reason}"
 
 
@@ -171,7 +171,7 @@ class AskFinished(AskEvent, kw_only=True):
     outcome: AskOutcome
     missing: list[str] = []
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         how = {"complete": "is complete", "timeout": "timed out", "cancelled": "was cancelled"}
         missing = f", with no reply from {listing(self.missing, 16)}" * bool(self.missing)
         return f"{self.by.handle}'s ask {self.ask} {how[self.outcome]}{missing}"
@@ -183,7 +183,7 @@ class AskFinished(AskEvent, kw_only=True):
 class TaskAdded(TeamEvent, kw_only=True):
     added: Task
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} added task {self.added.id}: {quote(self.added.title)}"
 
 
@@ -199,7 +199,7 @@ class TaskReady(TaskEvent, kw_only=True):
 
     call: Call
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"task {self.task} is ready {for_whom(self.call)}"
 
 
@@ -207,7 +207,7 @@ class TaskBid(TaskEvent, kw_only=True):
     score: float
     automatic: bool = False
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did(f"bid {self.score:g} for") + " (automatic)" * self.automatic
 
 
@@ -215,28 +215,28 @@ class TaskAssigned(TaskEvent, kw_only=True):
     assignee: str
     cause: Cause
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self._did('assigned')} to {word(self.assignee or 'nobody')}"
 
 
 class TaskDeclined(TaskEvent, kw_only=True):
     note: str
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did("declined", self.note)
 
 
 class TaskClaimed(TaskEvent, kw_only=True):
     seconds: float
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did("claimed")
 
 
 class TaskDone(TaskEvent, kw_only=True):
     note: str = ""
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did("finished", self.note)
 
 
@@ -245,19 +245,19 @@ class TaskFailed(TaskEvent, kw_only=True):
     was_taken: bool = False  # its holder did not say so: it left, or made no progress
     parked: bool = False
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did("failed", self.note) + "; it is parked for a person" * self.parked
 
 
 class TaskCancelled(TaskEvent, kw_only=True):
     note: str = ""
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return self._did("cancelled", self.note)
 
 
 class TaskRetried(TaskEvent, kw_only=True):
     cause: Cause = Cause()
 
-    def narrate(self) -> str:
+    def sentence(self) -> str:
         return f"{self.by.handle} put task {self.task} back on the board"
