@@ -44,8 +44,9 @@ _NAMED = rf"""(?ix)
     (?:{_QUOTED}|(?P<bare>[^\s"'`,;]{{1,500}}))
 """
 _PLAIN_KEYS = ("CACHE", "PUBLIC", "SORT", "PRIMARY", "FOREIGN", "PARTITION", "ROUTING", "OBJECT")
+_IN_A_URL = "a password in a URL"
 _IN_PLACES = {
-    "a password in a URL": r"://[^/\s:@]*:(?!\d+[?#])(?P<bare>[^/\s]+)@",
+    _IN_A_URL: r"://[^/\s:@]*:(?!\d+[?#])(?P<bare>[^/\s]+)@",
     "a password in a data source's name": r"(?<=\w):(?P<bare>[^\s:]{1,200})@(?:tcp|unix)\(",
     "a password or key in a tag": rf"(?i)<[\w-]{{0,40}}(?:{_NAME})>(?P<bare>[^\s<]+)</",
     "a password in a login": rf"""(?x)
@@ -131,7 +132,7 @@ def secrets_in(text: str) -> Iterator[Secret]:
     for what, pattern in _IN_PLACES.items():
         for found in re.finditer(pattern, text):
             part = "bare" if found["bare"] else "quoted"
-            is_code = part == "bare" and "URL" not in what and re.match(_EXPRESSION, found[part])
+            is_code = part == "bare" and what != _IN_A_URL and re.match(_EXPRESSION, found[part])
             if not (is_code or re.match(_PLACEHOLDER, found[part])):
                 yield Secret(*found.span(part), what)
     # Each name is tried, even one that lies in what was taken for the value of another.
