@@ -51,7 +51,8 @@ def html(request: Request, template: str, **values: object) -> str:
         "me": visitor.caller if visitor else None,
         "csrf": visitor.form_token if visitor else "",
     }
-    return _templates.get_template(f"{template}.html").render(common | values)
+    macros = _templates.get_template("macros.html").make_module(common)
+    return _templates.get_template(f"{template}.html").render(common | values, ui=macros)
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
