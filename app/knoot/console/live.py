@@ -50,7 +50,7 @@ def fingerprint(markup: str) -> str:
 
 def partial(target: str, swap: str, markup: str) -> str:
     tag = Markup('<hx-partial hx-target="#{}" hx-swap="{}">{}</hx-partial>')
-    return str(tag.format(target, swap, Markup(markup)))
+    return str(tag.format(target, swap, markup))
 
 
 def stream(page: TeamPage, draw: Callable[[], Awaitable[Update]]) -> EventSourceResponse:

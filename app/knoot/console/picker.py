@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import urlencode
 
 from fastapi import Response
-from markupsafe import Markup
 from pydantic import BaseModel
 
 from knoot.console import live, render
@@ -26,7 +25,7 @@ async def show(page: TeamPage, name: str, wanted: RepoQuery, draw: Draw) -> Resp
     values: dict[str, object] = {"rows": rows, "wanted": wanted, "row": None}
     if repo := wanted.repo or next((row.repo for row in rows), ""):
         wanted.repo, chosen = repo, await in_repo(page, repo)
-        regions = {region: Markup(markup) for region, markup in (await draw(chosen)).items()}
+        regions = await draw(chosen)
         source = f"/app/{name}/live?{wanted.link()}"
         values |= {"row": chosen.row, "regions": regions, "source": source}
     is_sealed = page.relay.settings.key_provider == "mls"

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
 
 import knoot
 from knoot.console import activity, visitors
@@ -41,7 +42,7 @@ _templates.filters |= {
 }
 
 
-def html(request: Request, template: str, **values: object) -> str:
+def html(request: Request, template: str, **values: object) -> Markup:
     visitor: visitors.Visitor | None = getattr(request.state, "visitor", None)
     common = {
         "here": request.url.path,
@@ -52,7 +53,7 @@ def html(request: Request, template: str, **values: object) -> str:
         "csrf": visitor.form_token if visitor else "",
     }
     macros = _templates.get_template("macros.html").make_module(common)
-    return _templates.get_template(f"{template}.html").render(common | values, ui=macros)
+    return Markup(_templates.get_template(f"{template}.html").render(common | values, ui=macros))
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> Response:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Header, Query, Response
-from markupsafe import Markup
 from pydantic import BaseModel, Field
 
 from knoot.console import activity, live, render, timeline
@@ -111,7 +110,7 @@ async def show(page: InRepo, wanted: Wanted) -> Response:
     return render.page(
         page.request,
         "file" if wanted.file else "repo",
-        panels={name: Markup(markup) for name, markup in panels.items()},
+        panels=panels,
         wanted=wanted,
         types=EVENT_TYPES,
         source=f"/app/repos/{page.row.repo}/live?{wanted.link(after=head, epoch=page.row.epoch)}",

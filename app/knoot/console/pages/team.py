@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Form, Query, Response
-from markupsafe import Markup
 
 from knoot.console import live, render, summaries
 from knoot.console.inputs import InTeam, TeamPage, Typed
@@ -39,7 +38,7 @@ def _page(view: View) -> Callable[..., Awaitable[Response]]:
     async def show(page: InTeam) -> Response:
         region = await _region(page, view)
         source = f"/app/live?view={view}&shown={live.fingerprint(region)}"
-        return render.page(page.request, view, region=Markup(region), source=source)
+        return render.page(page.request, view, region=region, source=source)
 
     return show
 
