@@ -1,11 +1,11 @@
 """The picture of a board's dependencies: each task to the right of all it waits for. No I/O."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from statistics import mean
 
+from knoot.core.grouping import grouped
 from knoot.core.teamwork.views import Json
 
 WIDTH, HEIGHT = 184, 48
@@ -39,9 +39,7 @@ def draw(tasks: Sequence[Json]) -> Graph | None:
     depths: dict[str, int] = {}
     for key in TopologicalSorter(after).static_order():
         depths[key] = max((depths[x] + 1 for x in after[key]), default=0)
-    columns = defaultdict(list)
-    for key in by_id:
-        columns[depths[key]].append(key)
+    columns = grouped((depths[key], key) for key in by_id)
 
     boxes: dict[str, Box] = {}
     for depth, keys in sorted(columns.items()):

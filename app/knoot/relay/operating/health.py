@@ -59,8 +59,7 @@ def _contents(database: Database) -> Check:
         is_founded = Team.id != LOCAL_TEAM, Team.name != Team.id
         teams = db.exec(select(func.count()).where(*is_founded)).one()
         repos = db.exec(select(func.count()).select_from(StreamRow)).one()
-    held = f"{count(teams, 'team')}, {repos} {'repository' if repos == 1 else 'repositories'}"
-    detail = f"{database.name}: {held}"
+    detail = f"{database.name}: {count(teams, 'team')}, {count(repos, 'repository')}"
     if not database.is_shared:
         free = shutil.disk_usage(database.name).free // 2**20
         if free < LOW_DISK_MB:
@@ -106,4 +105,4 @@ def _replication(database: Database, is_running: bool) -> Check:
 
 
 def _ago(moment: datetime) -> str:
-    return f"{duration(max(0, (now() - moment).total_seconds()))} ago"
+    return f"{duration((now() - moment).total_seconds())} ago"
