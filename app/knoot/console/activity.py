@@ -59,7 +59,7 @@ def tone(event: e.Event) -> str:
     return _TONES.get(type(event), "plain")
 
 
-def presence(state: State, now: datetime, person: str = "", file: str = "") -> list[Presence]:
+def presence(state: State, now: datetime, person: str, file: str) -> list[Presence]:
     """`person` comes first, with every file; then those who hold or wait for something.
 
     With `file`, only those who hold or wait for that one.

@@ -24,8 +24,8 @@ RELOAD = format_sse_event(event="reload", data_str="")
 
 @dataclass(frozen=True)
 class Update:
-    markup: str = ""
-    position: int | None = None  # where a reconnecting page resumes
+    markup: str
+    position: int  # where a reconnecting page resumes
     has_more: bool = False
 
 
@@ -79,7 +79,7 @@ async def _follow(page: TeamPage, draw: Callable[[], Awaitable[Update]]) -> Asyn
                 raise
             except Denied:
                 break
-            position = None if update.position is None else str(update.position)
+            position = str(update.position)
             yield format_sse_event(data_str=update.markup or None, id=position, comment="live")
             await relay.admission.continuing(caller.team_id, REQUESTS_IN_A_PAGE)
             if not update.has_more:

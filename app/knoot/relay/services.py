@@ -110,7 +110,7 @@ class Services:
     async def events(self, stream: StreamRow, wanted: Selection) -> list[Event]:
         return await asyncio.to_thread(lambda: decode_events(self.store.events(stream.id, wanted)))
 
-    async def check_registrant(self, caller: Caller | None = None, secret: str = "") -> None:
+    async def check_registrant(self, caller: Caller | None, secret: str) -> None:
         """`secret` is that of a set-up link, or the operator's token."""
         is_operator = caller == Caller.operator() or auth.is_operators(secret, self.settings)
         mode = self.settings.registration

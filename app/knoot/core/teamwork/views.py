@@ -54,13 +54,13 @@ def thread_state(state: State, thread_id: str) -> Json:
 def messages(events: Iterable[Event]) -> list[Json]:
     shown: list[Json] = []
     for event in events:
-        head = {"seq": event.seq, "ts": event.ts}
         if isinstance(event, e.Posted):
-            shown.append(head | message(event) | {"seen_by": []})
+            shown.append(message(event) | {"seen_by": []})
         elif isinstance(event, e.TicketTaken):
             for seen in (x for x in shown if f"m{x['seq']}" == event.ticket.partition(".")[0]):
                 seen["seen_by"].append(event.by.handle)
         elif isinstance(event, e.TeamEvent) and getattr(event, "outcome", "") != "complete":
+            head = {"seq": event.seq, "ts": event.ts}
             shown.append(head | {"kind": "notice", "from": "knoot", "text": event.narrate()})
     return shown
 
