@@ -254,7 +254,7 @@ class LatestConnection(SQLModel, table=True):
 
 
 class Body(SQLModel, table=True):
-    """Kept out of the log, so that it can really be erased. See `memory.bodies`."""
+    """Kept out of the log, so that it can really be erased. See `bodies`."""
 
     __tablename__ = "entry_bodies"
 
