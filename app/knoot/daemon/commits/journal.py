@@ -135,7 +135,7 @@ class RefJournal:
     async def tend(self) -> None:
         """Between hooks. Refs that change with no command running can wait for the next."""
         for repository in self._repositories.values():
-            if repository.ledger.calls and repository.site:
+            if repository.calls and repository.site:
                 repository.look(repository.site)
                 repository.end_forgotten()
         if uptime() - self._tidied > TIDY_SECONDS:
@@ -172,7 +172,7 @@ class RefJournal:
             async with self._patiently(scope, share=0.75):
                 await asyncio.shield(repository.accounting)
         while repository.for_person and scope.home:
-            self._person.add(scope.home.checkout.root, repository.for_person.pop(0))
+            self._person.add(scope.home.checkout.root, repository.for_person.popleft())
 
     @asynccontextmanager
     async def _patiently(

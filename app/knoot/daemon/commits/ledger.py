@@ -36,13 +36,15 @@ class Ledger:
         self.is_new = stored is None
         self.book = stored or LedgerFile(1, common_dir)
         self.latest: Snapshot = self.book.snapshot  # the book may be some steps behind
-        self.calls = _load(self._folder / "calls.json", list[Call]) or []
 
     def save(self) -> None:
         self._write("book", self.book)
 
-    def save_calls(self) -> None:
-        self._write("calls", self.calls)
+    def load_calls(self) -> list[Call]:
+        return _load(self._folder / "calls.json", list[Call]) or []
+
+    def save_calls(self, calls: list[Call]) -> None:
+        self._write("calls", calls)
 
     def has_copies(self) -> bool:
         return self.store.has(self.latest.everything())

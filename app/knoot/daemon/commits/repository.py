@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec.structs import replace
 
-from knoot.core.state import Party
+from knoot.core.state import Party, put_newest
 from knoot.daemon.commits.added import AddedCommits
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.lost import LostCommits
@@ -42,12 +43,12 @@ class Repository:
         self._reader = RefReader(worktree)
         self.ledger = Ledger(worktree.common_dir)
         self.site: Site | None = None  # where it was last seen from
-        self.for_person: list[str] = []
+        self.for_person: deque[str] = deque(maxlen=MAX_FOR_PERSON)
         self.accounting: asyncio.Task[None] | None = None  # up to the latest snapshot
         self._branches: dict[str, str] = {}  # by root, at the last look from there
         self._chores: set[asyncio.Task[str]] = set()
-        # Beside each of the ledger's calls. One that began under an earlier daemon has none.
-        self._commands: list[Activity | None] = [None] * len(self.ledger.calls)
+        # Each with its command. One that began under an earlier daemon has none.
+        self.calls: dict[Call, Activity | None] = dict.fromkeys(self.ledger.load_calls())
 
     def ownership(self, site: Site) -> Ownership:
         return Ownership(site.replica.state, self._all_origins(), site.replica.context().owns)
@@ -56,7 +57,7 @@ class Repository:
         """At a glance: no command is running, no branch has moved, and there is nothing to tell."""
         if self._branches.get(site.checkout.root) != site.place.branch:
             return False
-        is_busy = self.ledger.calls or self.accounting or self.for_person
+        is_busy = self.calls or self.accounting or self.for_person
         return not (is_busy or self._reader.have_branches_moved())
 
     def look(
@@ -83,7 +84,7 @@ class Repository:
         calls = [*self._suspects(site, reporter, just_ended), *filter(None, [unannounced])]
         step = Step(before, snapshot, calls, reporter)
         trees = {known.root: tree for tree, known in self._sites.checkouts.known.items()}
-        notifier = Notifier(site.replica, self._sessions, trees, self._tell_person)
+        notifier = Notifier(site.replica, self._sessions, trees, self.for_person.append)
         notifier.tell_of_trees(step)
         self.accounting = asyncio.create_task(self._account(site, step, notifier, self.accounting))
 
@@ -95,7 +96,8 @@ class Repository:
         self._start(self._tidy)
 
     def begin(self, call: Call, command: Activity) -> None:
-        self._keep_calls(lambda *_: True, (call, command))
+        put_newest(self.calls, call, command, limit=MAX_OPEN)
+        self.ledger.save_calls(list(self.calls))
 
     def end(self, command: Activity) -> None:
         if not command.outlives_call:
@@ -103,15 +105,15 @@ class Repository:
 
     def end_inherited(self, party: Party) -> None:
         """An agent that has spoken to this daemon is done with what it began under the last."""
-        if None in self._commands:
+        if None in self.calls.values():
             agent = party.session, party.agent
             self._keep_calls(lambda call, x: bool(x) or (call.by.session, call.by.agent) != agent)
 
     def is_running(self, command: Activity) -> bool:
-        return command in self._commands
+        return command in self.calls.values()
 
     def has_call_of(self, party: Party) -> bool:
-        return any(call.by.session == party.session for call in self.ledger.calls)
+        return any(call.by.session == party.session for call in self.calls)
 
     def end_forgotten(self) -> None:
         self._keep_calls(_may_be_running)
@@ -129,18 +131,15 @@ class Repository:
 
         return [
             replace(call, is_doubtful=is_doubtful(call, command))
-            for call, command in zip(self.ledger.calls, self._commands, strict=True)
+            for call, command in self.calls.items()
             if _may_be_running(call, command)
         ]
 
-    def _keep_calls(
-        self, is_kept: Callable[[Call, Activity | None], bool], *more: tuple[Call, Activity]
-    ) -> None:
-        pairs = [x for x in zip(self.ledger.calls, self._commands, strict=True) if is_kept(*x)]
-        if more or len(pairs) < len(self._commands):
-            pairs = [*pairs, *more][-MAX_OPEN:]
-            self.ledger.calls, self._commands = [x for x, _ in pairs], [x for _, x in pairs]
-            self.ledger.save_calls()
+    def _keep_calls(self, is_kept: Callable[[Call, Activity | None], bool]) -> None:
+        kept = {call: command for call, command in self.calls.items() if is_kept(call, command)}
+        if len(kept) < len(self.calls):
+            self.calls = kept
+            self.ledger.save_calls(list(kept))
 
     async def _account(
         self, site: Site, step: Step, notifier: Notifier, earlier: "asyncio.Task[None] | None"
@@ -174,9 +173,6 @@ class Repository:
         self._chores.add(task)
         task.add_done_callback(self._chores.discard)
         return task
-
-    def _tell_person(self, text: str) -> None:
-        self.for_person = [*self.for_person, text][-MAX_FOR_PERSON:]
 
 
 def _may_be_running(call: Call, command: Activity | None) -> bool:
