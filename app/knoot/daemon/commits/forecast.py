@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -53,26 +52,22 @@ class Tree(Struct):
     is_all_staged: bool = False
 
 
-@dataclass
 class Forecast:
-    store: ObjectStore
-    snapshot: Snapshot
-    old_bases: dict[str, str]
-    stashes: list[str] = field(init=False)  # an empty one is made by the command
-    applied: set[str] = field(default_factory=set)  # stashes
-    removed: dict[str, bool] = field(default_factory=dict)  # worktrees, and whether only moved
-    skipped: dict[str, str] = field(default_factory=dict)  # by a rebase, with the ref it is of
-    stale_commits: list[StaleCommit] = field(default_factory=list)
-    has_fetched: bool = False
-    is_unclear: bool = False
-
-    def __post_init__(self) -> None:
-        self.before = self.snapshot.tips()
+    def __init__(self, store: ObjectStore, snapshot: Snapshot, old_bases: dict[str, str]) -> None:
+        self.store, self._heads, self.before = store, snapshot.heads, snapshot.tips()
         self.changed: dict[str, Tip | None] = {}
-        self.stashes = list(self.snapshot.stashes)
+        self.stashes = list(snapshot.stashes)  # an empty one is made by the command
+        self.applied: set[str] = set()  # stashes
+        self.removed: dict[str, bool] = {}  # worktrees, and whether only moved
+        self.skipped: dict[str, str] = {}  # by a rebase, with the ref it is of
+        self.stale_commits: list[StaleCommit] = []
+        # Remote branches that a forced push replaces, though they may have moved since a fetch.
+        self.overwrites: dict[str, str] = {}  # where they are, if we can tell
+        self.unseen: list[str] = []  # the rest
+        self.has_fetched = self.is_unclear = False
         self.trees: dict[str, Tree] = {}
-        for root, head in self.snapshot.heads.items():
-            is_detached, base = self.snapshot.is_detached(root), self.old_bases.get(root, "")
+        for root, head in snapshot.heads.items():
+            is_detached, base = snapshot.is_detached(root), old_bases.get(root, "")
             name = DETACHED_PREFIX + root if is_detached else BRANCH_PREFIX + head.branch
             self.trees[root] = Tree(name, base, base)
 
@@ -107,7 +102,7 @@ class Forecast:
             case ref.ResumeRebase() if tree.ref.startswith(DETACHED_PREFIX):
                 self.is_unclear = True
                 if action.skips and (commit := await self._graph(root).resolve("REBASE_HEAD")):
-                    self.skipped[commit] = BRANCH_PREFIX + self.snapshot.heads[root].branch
+                    self.skipped[commit] = BRANCH_PREFIX + self._heads[root].branch
             case ref.Fetch():
                 self.has_fetched = True
             case ref.StageAll():

@@ -86,8 +86,8 @@ class RefJournal:
         folders = [*(action.folder for action in actions), *cleans, *effects.removed_folders]
         for repository, site in (await self._around(scope, folders)).items():
             repository.look(site)
-            me = self._party(scope, site)
-            check = CommitCheck(self._sites, repository.ledger, repository.ownership(site), me)
+            me, ownership = self._party(scope, site), repository.ownership(site)
+            check = CommitCheck(scope.checkouts, repository.ledger, ownership, me)
             found += check.about_worktrees(effects)
             answer = None
             async with self._patiently(scope, NOT_CHECKED):
@@ -95,7 +95,7 @@ class RefJournal:
                     await asyncio.shield(repository.accounting)
                 answer = await check.about_commits(actions)
             found += check.presume(actions) if answer is None else answer
-            self._hook(scope).overwrites[repository] = check.overwrites.tips
+            self._hook(scope).overwrites[repository] = check.forecast.overwrites
         return found
 
     async def before(self, scope: Scope, command: Activity, effects: Effects) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -13,9 +13,8 @@ from knoot.daemon.commits.drops import Drop, Dropped
 from knoot.daemon.commits.forecast import Forecast
 from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.ownership import Harm, Ownership
-from knoot.daemon.commits.pushes import Overwrites
 from knoot.daemon.workspace import reach
-from knoot.daemon.workspace.sites import Sites
+from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.git.files import is_within
 from knoot.git.graph import Commit
 from knoot.git.refs import branch_of
@@ -38,19 +37,18 @@ class Objection(Struct, frozen=True):
 class CommitCheck:
     """Of one command's effect on one repository."""
 
-    sites: Sites
+    checkouts: Checkouts
     ledger: Ledger
     ownership: Ownership
     me: Party
-    overwrites: Overwrites = field(default_factory=Overwrites)
 
     def __post_init__(self) -> None:
         ledger = self.ledger
-        self._forecast = Forecast(ledger.store, ledger.latest, ledger.book.old_bases)
+        self.forecast = Forecast(ledger.store, ledger.latest, ledger.book.old_bases)
 
     def about_worktrees(self, effects: Effects) -> list[Objection]:
         """These need no answer from git."""
-        forecast = self._forecast
+        forecast = self.forecast
         for root in self._removed_with_folders(effects):
             is_moved = any(is_within(root, x.rstrip("/")) for x in effects.moved_folders)
             forecast.remove_worktree(root, is_moved=is_moved)
@@ -67,13 +65,13 @@ class CommitCheck:
         ]
 
     async def about_commits(self, actions: Sequence[ref.RefAction]) -> list[Objection]:
-        forecast = self._forecast
+        forecast = self.forecast
         for action in actions[:MAX_ACTIONS]:
             root = find_root(action.folder) or ""
             if root not in forecast.trees or forecast.is_unclear:
                 continue
             if isinstance(action, ref.Push):
-                await pushes.follow(forecast, root, action, self.overwrites)
+                await pushes.follow(forecast, root, action)
             else:
                 await forecast.follow(root, action)
         checks = self._about_drops(), self._about_reverts(), self._about_unseen()
@@ -111,11 +109,11 @@ class CommitCheck:
         ]
 
     def _is_cleaned(self, root: str, clean: GitAction) -> bool:
-        around = self.sites.checkouts.around(clean.folder)
+        around = self.checkouts.around(clean.folder)
         return around is not None and reach.cleans_away(clean, root, around)
 
     def _working_in(self, root: str) -> list[Party]:
-        checkout, state = self.sites.checkouts.at(root), self.ownership.state
+        checkout, state = self.checkouts.at(root), self.ownership.state
         tree = checkout.tree if checkout else None
         # A subagent's worktree shows only in its leases.
         keys = {x.session for each in state.leases.values() for x in each if x.place.tree == tree}
@@ -126,12 +124,12 @@ class CommitCheck:
         ]
 
     async def _about_drops(self) -> list[Objection]:
-        forecast, graph = self._forecast, self.ledger.store.graph
+        forecast, graph = self.forecast, self.ledger.store.graph
         before = {ref: forecast.before[ref] for ref in forecast.changed if ref in forecast.before}
         after = forecast.after() if forecast.changed else {}
         # A stash of a session's is the git guard's to refuse, which also knows its files.
         stashes = set(self.ledger.latest.stashes) - {*forecast.stashes, *forecast.applied}
-        found = await drops.find(graph, before | self.overwrites.tips, after)
+        found = await drops.find(graph, before | forecast.overwrites, after)
         found += await drops.of_stashes(graph, [x for x in stashes if not self.ownership.makers(x)])
         for commit in await graph.describe(forecast.skipped):
             found.append(Drop(forecast.skipped[commit.id], [Dropped(commit, True)], commit.parents))
@@ -144,8 +142,8 @@ class CommitCheck:
         return [Objection(wording.drop_refusal(harms, self.me.place), stakes)] if harms else []
 
     async def _harms(self, drop: Drop, after: drops.Tips) -> list[Harm]:
-        ownership, tip = self.ownership, self._forecast.tip(drop.ref)
-        replayed = {x for each in self._forecast.changed.values() if each for x in each.replayed}
+        ownership, tip = self.ownership, self.forecast.tip(drop.ref)
+        replayed = {x for each in self.forecast.changed.values() if each for x in each.replayed}
         kept = tip.replayed if tip else replayed
         rewritten = [x for x in drop.commits if x.commit.id not in kept]
         theirs = [x for x in rewritten if not ownership.is_own(x.commit.id, self.me)]
@@ -155,7 +153,7 @@ class CommitCheck:
         return [Harm(drop, dropped, ownership.owners(drop, dropped)) for dropped in missed]
 
     async def _about_reverts(self) -> list[Objection]:
-        for stale in self._forecast.stale_commits[:2]:
+        for stale in self.forecast.stale_commits[:2]:
             graph = self.ledger.store.graph_in(stale.root)
             if found := await reverts.foreseen(graph, stale, self.ownership, self.me):
                 owners = {x.commit.id: self.ownership.makers(x.commit.id) for x in found}
@@ -165,7 +163,7 @@ class CommitCheck:
 
     async def _about_unseen(self) -> list[Objection]:
         """The log may know of commits on a branch that have not been fetched."""
-        branches = {branch_of(name): name for name in self.overwrites.unseen}
+        branches = {branch_of(name): name for name in self.forecast.unseen}
         changes = {
             change.commit: change
             for each in (self.ownership.state.changes.values() if branches else ())

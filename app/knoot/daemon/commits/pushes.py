@@ -10,20 +10,13 @@ from knoot.shell.ref_actions import Push
 MAX_ASKED = 3
 
 
-class Overwrites(Struct):
-    """Remote branches that a forced push replaces, though they may have moved since a fetch."""
-
-    tips: dict[str, str] = {}  # where they are, if we can tell
-    unseen: list[str] = []  # the rest
-
-
 class _Update(Struct, frozen=True):
     source: str  # a revision; empty to delete
     branch: str
     is_forced: bool
 
 
-async def follow(forecast: Forecast, root: str, push: Push, overwrites: Overwrites) -> None:
+async def follow(forecast: Forecast, root: str, push: Push) -> None:
     settings = await forecast.store.graph_in(root).settings(r"^(branch|remote|push)\.")
     here = branch_of(forecast.trees[root].ref)
     remote = _remote(push, settings, here)
@@ -42,16 +35,16 @@ async def follow(forecast: Forecast, root: str, push: Push, overwrites: Overwrit
             continue
         forecast.changed[name] = tip
         if tip is None and name in forecast.before:
-            overwrites.tips[name] = forecast.before[name]
+            forecast.overwrites[name] = forecast.before[name]
         is_checked = push.has_lease and not forecast.has_fetched
         if not is_checked and not (tip and name in tip.fetched):
             blind.append(name)
 
     for name in blind[:MAX_ASKED]:
         if (actual := await forecast.ask_remote(root, name)) is None:
-            overwrites.unseen.append(name)
+            forecast.unseen.append(name)
         elif actual:
-            overwrites.tips[name] = actual
+            forecast.overwrites[name] = actual
 
 
 def _remote(push: Push, settings: dict[str, str], branch: str) -> str:
