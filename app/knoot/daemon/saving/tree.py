@@ -15,8 +15,7 @@ from knoot.daemon.clock import uptime
 from knoot.daemon.pacing import paced
 from knoot.daemon.saving.copies import Copy, Fate
 from knoot.daemon.saving.layout import Layout, files_in
-from knoot.daemon.saving.staging import Staging
-from knoot.daemon.saving.vault import Vault
+from knoot.daemon.saving.vault import MAX_FILE_BYTES, Vault
 from knoot.daemon.saving.versions import Change, Need, Versions
 from knoot.daemon.saving.watcher import Touched, Watcher
 from knoot.git import status as git
@@ -51,7 +50,7 @@ class SavedTree:
         self._named: set[str] = set()  # ignored files that a call wrote, or was seen to reach
         # The others that have a copy, by ending, so that generated ones cannot crowd `.env` out.
         self._ignored: dict[str, set[str]] = defaultdict(set)
-        self._staging = Staging(root, vault)
+        self._staged: dict[str, git.Staged] = {}  # by real path
         self._scanned: object = None  # what `_basis` was at the last scan
         self._index: object = None
         self._watched_as: object = None  # what `_setting` was then
@@ -165,8 +164,8 @@ class SavedTree:
             if index != self._index:
                 await self._ask(self._read_staged())
             await self._look_at(self._taken)
-        if self._staging.entries or self.versions.staged:
-            await self._ask(self._staging.save(self.versions, self._taken))
+        if self._staged or self.versions.staged:
+            await self._ask(self._save_staged(self.versions))
         self._scanned, self._index, self.versions.head = basis, index, basis[0]
 
     # Watching
@@ -260,7 +259,23 @@ class SavedTree:
         await self._look_at(others)
 
     async def _read_staged(self) -> None:
-        self._taken |= await self._staging.read()
+        listed = await git.staged(self.root)
+        before, self._staged = self._staged, {f"{self.root}/{x}": y for x, y in listed.items()}
+        self._taken |= {path for path, _ in before.items() ^ self._staged.items()}
+
+    async def _save_staged(self, versions: Versions) -> None:
+        """What is staged needs its own copy once the file has moved on from it."""
+        async for path in paced(self._taken & self._staged.keys() | versions.staged.keys()):
+            entry = self._staged.get(path)
+            if not entry or not entry.mode or self._holds(versions.files.get(path), entry):
+                versions.stage(path, None)
+            elif path in self._taken and not self._holds(versions.staged.get(path), entry):
+                content = await git.blob_content(self.root, entry.blob, MAX_FILE_BYTES)
+                versions.stage(path, content, entry.mode)
+
+    def _holds(self, copy: Copy | None, entry: git.Staged) -> bool:
+        content = self._vault.content_of(copy) if copy else None
+        return content is not None and is_blob_of(entry.blob, content)
 
     # Looking at files
 
@@ -291,7 +306,7 @@ class SavedTree:
         self._on_change(replace(change, is_output=True) if is_output else change)
 
     def _need(self, real_path: str, need: Need, content: bytes) -> Need:
-        if real_path in self._staging.entries:
+        if real_path in self._staged:
             return need
         blob = self.layout.ignores.get().index.blob(self.layout.relative(real_path))
         return Need.NONE if blob and is_blob_of(blob, content) else need
