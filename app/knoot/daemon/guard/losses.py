@@ -115,7 +115,7 @@ class Losses(Struct):
     def _is_output(self, loss: Loss) -> bool:
         """An ignored file that a program writes anew, as a test run does its report."""
         real_path, tree = loss.copy.real_path, self._saver.trees.get(loss.copy.root)
-        if tree is None or tree.is_named(real_path) or not os.path.lexists(real_path):
+        if tree is None or real_path in tree.named or not os.path.lexists(real_path):
             return False
         return not os.path.basename(real_path).startswith(".") and tree.layout.is_ignored(real_path)
 

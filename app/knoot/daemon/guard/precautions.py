@@ -114,8 +114,8 @@ class Precautions(Struct):
             now = stamp(real_path)
             is_written = now and now != before and now[2] <= MAX_IGNORED_BYTES
             if is_written and os.path.isfile(real_path) and scope.root_of(real_path):
-                layout = self.saver.layout_around(real_path)
-                if layout and layout.is_bulk(real_path):
+                tree = self.saver.tree_around(real_path)
+                if tree and tree.layout.is_bulk(real_path):
                     yield real_path
 
     async def _keep_at_risk(self, scope: Scope, effects: Effects, *, is_late: bool) -> set[str]:

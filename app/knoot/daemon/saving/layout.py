@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from knoot.git.files import Watched, is_within
 from knoot.git.ignore import MAX_DEPTH, Ignores
@@ -28,19 +27,16 @@ def is_generated(name: str, *, is_folder: bool) -> bool:
     return name in GENERATED_NAMES or name.endswith(".egg-info" if is_folder else GENERATED_ENDINGS)
 
 
-@dataclass
 class Layout:
     """Paths are real. Walking a tree finds its nested repositories and what is ignored and big."""
 
-    worktree: Worktree
-    nested: dict[str, bool] = field(default_factory=dict)  # whether each is related
-    _big_folders: set[str] = field(default_factory=set)
-    _passed_over: set[str] = field(default_factory=set)
-
-    def __post_init__(self) -> None:
+    def __init__(self, worktree: Worktree, nested: dict[str, bool]) -> None:
+        self.worktree = worktree
+        self.nested = nested  # whether each is related
+        self.ignores = Watched(lambda: Ignores(worktree), f"{worktree.common_dir}/config")
+        self._big_folders: set[str] = set()
+        self._passed_over: set[str] = set()
         self._home = os.path.realpath(home())
-        config = f"{self.worktree.common_dir}/config"
-        self.ignores = Watched(lambda: Ignores(self.worktree), config)
 
     def relative(self, real_path: str) -> str:
         return real_path[len(self.worktree.root) + 1 :]

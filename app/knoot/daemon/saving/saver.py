@@ -11,7 +11,6 @@ from msgspec.structs import astuple
 from knoot.core.commands import Keeping
 from knoot.daemon.clock import uptime
 from knoot.daemon.saving.copies import Copy, Fate
-from knoot.daemon.saving.layout import Layout
 from knoot.daemon.saving.tree import Round, SavedTree
 from knoot.daemon.saving.vault import Vault, tolerating
 from knoot.daemon.saving.versions import Change, Versions
@@ -123,17 +122,14 @@ class Saver:
 
     def keep(self, real_path: str, *, even_if_ignored: bool = False) -> Copy | None:
         """Save one file now. None if it needs no copy."""
-        if tree := self._tree_around(real_path):
+        if tree := self.tree_around(real_path):
             tree.keep(real_path, even_if_ignored=even_if_ignored)
         return tree.versions.files.get(real_path) if tree else None
-
-    def layout_around(self, real_path: str) -> Layout | None:
-        return tree.layout if (tree := self._tree_around(real_path)) else None
 
     def copy_of(self, real_path: str, *, even_if_ignored: bool = False) -> Copy | None:
         """As `keep`, but also of a file that git has."""
         copy = self.keep(real_path, even_if_ignored=even_if_ignored)
-        tree = None if copy else self._tree_around(real_path)
+        tree = None if copy else self.tree_around(real_path)
         return tree.versions.snapshot(real_path) if tree else copy
 
     def drain(self) -> None:
@@ -172,18 +168,18 @@ class Saver:
         self.trees[root].last_used = uptime()
         return self.trees[root]
 
-    def _behind(self, trees: list[SavedTree], *, even_by_head: bool) -> list[SavedTree]:
-        now = time.time_ns()
-        self.drain()
-        return [tree for tree in trees if tree.is_behind(now, even_by_head=even_by_head)]
-
-    def _tree_around(self, real_path: str) -> SavedTree | None:
+    def tree_around(self, real_path: str) -> SavedTree | None:
         """That of a removed worktree's file is still the removed one."""
         folder = os.path.dirname(real_path)
         roots = [root for root in self.trees if is_within(folder, root)]
         root = max([*roots, find_root(folder) or ""], key=len)
         is_gits = "/.git/" in f"{real_path[len(root) :]}/"
         return self.tree(root) if root and not is_gits else None
+
+    def _behind(self, trees: list[SavedTree], *, even_by_head: bool) -> list[SavedTree]:
+        now = time.time_ns()
+        self.drain()
+        return [tree for tree in trees if tree.is_behind(now, even_by_head=even_by_head)]
 
 
 async def _catch_up(tree: SavedTree) -> None:

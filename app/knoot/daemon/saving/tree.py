@@ -38,7 +38,7 @@ class SavedTree:
         self, root: str, vault: Vault, watcher: Watcher, on_change: Callable[[Change], None]
     ) -> None:
         self.root, self._vault, self._watcher = root, vault, watcher
-        self.layout = Layout(Worktree(root))
+        self.layout = Layout(Worktree(root), nested={})
         self._on_change = on_change
         self.versions = Versions(root, vault, self._report)
         self.last_used = uptime()
@@ -47,7 +47,7 @@ class SavedTree:
         self.is_waiting_for_git = False
         self._touched = Touched(root)
         self._taken: set[str] = set()  # from `_touched`, by a round that is under way
-        self._named: set[str] = set()  # ignored files that a call wrote, or was seen to reach
+        self.named: set[str] = set()  # ignored files that a call wrote, or was seen to reach
         # The others that have a copy, by ending, so that generated ones cannot crowd `.env` out.
         self._ignored: dict[str, set[str]] = defaultdict(set)
         self._staged: dict[str, git.Staged] = {}  # by real path
@@ -80,9 +80,6 @@ class SavedTree:
         self.versions.since = drained  # so no call that had ended is blamed for what comes later
         return False
 
-    def is_named(self, real_path: str) -> bool:
-        return real_path in self._named
-
     def catch_up(self) -> Round:
         """Done once a whole round that began after this call is. It is shared: do not cancel it."""
         self._next_round = self._next_round or asyncio.get_running_loop().create_future()
@@ -107,7 +104,7 @@ class SavedTree:
     def keep(self, real_path: str, *, even_if_ignored: bool) -> None:
         """Save one file now, whatever the limits, and from now on."""
         if even_if_ignored and self.layout.is_ignored(real_path):
-            self._named.add(real_path)
+            self.named.add(real_path)
         if not self._is_saved(real_path):
             self._look(real_path, Need.COPY_PAST_LIMITS)
 
@@ -115,7 +112,7 @@ class SavedTree:
         """The copies whose files have changed. The watcher has to be drained first."""
         touched, files = self._touched, self.versions.files
         is_known = touched.is_complete and self._scanned and self._setting() == self._watched_as
-        paths = {*touched.files, *self._taken, *self._named} if is_known else files
+        paths = {*touched.files, *self._taken, *self.named} if is_known else files
         copies = (files[path] for path in paths if path in files)
         return [copy for copy in copies if copy.stamp != own_stamp(copy.real_path)]
 
@@ -201,7 +198,7 @@ class SavedTree:
         """Files that need a look although the watcher has not said so."""
         files, watched = self.versions.files, self._touched.watched
         found = {path for path, copy in self.versions.unsaved.items() if copy.keeping == "failed"}
-        for path in self._named:
+        for path in self.named:
             if os.path.dirname(path) not in watched:
                 copy = files.get(path)
                 if own_stamp(path) != (copy.stamp if copy else None):
@@ -235,7 +232,7 @@ class SavedTree:
         layout, versions = self.layout, self.versions
         changed = dict.fromkeys(f"{self.root}/{path}" for path in status.changed)
         layout.note_nested(x.rstrip("/") for x in changed if x.endswith("/"))
-        others = dict.fromkeys([*self._named, *(f"{self.root}/{x}" for x in status.unchecked)])
+        others = dict.fromkeys([*self.named, *(f"{self.root}/{x}" for x in status.unchecked)])
         async for path in paced(f"{self.root}/{x}" for x in status.ignored):
             folders = layout.folders(path.rstrip("/")) if path.endswith("/") else None
             files = [x for folder in folders for x in files_in(folder)] if folders else [path]
@@ -246,7 +243,7 @@ class SavedTree:
             async for path in paced(known.keys() - changed.keys() - others.keys()):
                 copy = versions.files.get(path)
                 if layout.is_ignored(path):
-                    self._named.add(path)  # by an earlier daemon, or before it was ignored
+                    self.named.add(path)  # by an earlier daemon, or before it was ignored
                     others[path] = None
                 elif copy and copy.stamp == known[path] == own_stamp(path):
                     versions.commit(copy)
@@ -289,9 +286,9 @@ class SavedTree:
         versions, found = self.versions, own_stamp(real_path)
         copy, alike = versions.files.get(real_path), self._ignored[os.path.splitext(real_path)[1]]
         if found is None:
-            self._named.discard(real_path)
+            self.named.discard(real_path)
             alike.discard(real_path)
-        elif real_path not in self._named and self.layout.is_ignored(real_path):
+        elif real_path not in self.named and self.layout.is_ignored(real_path):
             has_room = copy is not None or len(alike) < MAX_IGNORED_FILES
             if not self.layout.is_worth_a_copy(real_path, found[2], has_room=has_room):
                 if copy and copy.stamp != found:
@@ -302,7 +299,7 @@ class SavedTree:
             versions.look(real_path, partial(self._need, real_path, need))
 
     def _report(self, change: Change) -> None:
-        is_output = change.real_path in self._named and self.layout.is_output(change.real_path)
+        is_output = change.real_path in self.named and self.layout.is_output(change.real_path)
         self._on_change(replace(change, is_output=True) if is_output else change)
 
     def _need(self, real_path: str, need: Need, content: bytes) -> Need:
