@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from knoot.agents.base import ToolCall
 from knoot.daemon.guard import authors
-from knoot.daemon.guard.clash import Clash
-from knoot.daemon.guard.git_check import PATIENCE_SECONDS, GitCheck
+from knoot.daemon.guard.git_check import PATIENCE_SECONDS, Clash, GitCheck
 from knoot.daemon.guard.stashes import Stashes
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.saving.saver import Saver

@@ -13,9 +13,9 @@ from knoot.daemon.clock import uptime
 from knoot.daemon.commits.journal import RefJournal
 from knoot.daemon.commits.objections import Objection
 from knoot.daemon.guard import stale_reads, wording
-from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.clash_finder import ClashFinder
 from knoot.daemon.guard.clones import Clones
+from knoot.daemon.guard.git_check import Clash
 from knoot.daemon.guard.writes import Writes
 from knoot.daemon.workspace import owners
 from knoot.daemon.workspace.scope import Scope

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.core import conflicts
 from knoot.core.state import Party, fold, nfc
 from knoot.daemon.guard import authors
-from knoot.daemon.guard.clash import Clash
 from knoot.daemon.guard.stashes import Stashes
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.saving.copies import Copy
@@ -30,6 +30,30 @@ from knoot.shell.effects import FileStatus, GitAction, Move
 
 PATIENCE_SECONDS = 0.8
 MAX_PRESUMED = 50
+
+
+class Clash(Struct):
+    """The work of others that one step of a command would reach."""
+
+    site: Site
+    action: GitAction
+    theirs: dict[str, Owner] = {}  # by path
+    mine: list[str] = []  # the session's own files that it reaches
+    folders: dict[str, str] = {}  # by path: the one that it would go with
+    stash: str = ""  # the commit, if it is their stash that is at stake
+    unsaved: list[str] = []  # those of theirs that have no copy
+
+    @property
+    def held(self) -> list[str]:
+        return [path for path, owner in self.theirs.items() if owner.is_holder]
+
+    @property
+    def is_harmful(self) -> bool:
+        """Staging harms nobody, and nor does committing what an ended session has left."""
+        if self.action.move is not Move.SWEEP:
+            return True
+        live = self.site.replica.state.sessions
+        return self.action.commits and any(x.party.session in live for x in self.theirs.values())
 
 
 @dataclass
@@ -87,12 +111,12 @@ class GitCheck:
         try:
             async with asyncio.timeout(seconds):
                 if action.move not in (Move.UNSTASH, Move.DROP_STASH):
-                    return self._with_unsaved(await self._check_files(action))
+                    return await self._check_files(action)
                 is_here = find_root(action.folder) == self.site.checkout.root
                 return await self._check_stash(action, own_stash) if is_here else None
         except (TimeoutError, GitFailed):
             self.is_unsure = True
-            return self._with_unsaved(self._presume(action))
+            return self._presume(action)
 
     def may_reach_held(self, action: GitAction) -> bool:
         state, tree = self.site.replica.state, self.site.place.tree
@@ -111,13 +135,13 @@ class GitCheck:
                 found = [owner for owner in found if owner.party.session]
             if found and not self._theirs[path][0].is_holder:
                 clash.theirs[path] = found[0]
-        return self._with_unsaved(clash) if clash.theirs else None
+        return self._if_any(clash)
 
-    def _with_unsaved(self, clash: Clash | None) -> Clash | None:
-        if clash:
-            copies = {path: self._copies.get(path) for path in clash.theirs}
-            clash.unsaved = [path for path, copy in copies.items() if copy and not copy.digest]
-        return clash
+    def _if_any(self, clash: Clash) -> Clash | None:
+        """None if it reaches nobody's work. Else it is completed with what has no copy."""
+        copies = {path: self._copies.get(path) for path in clash.theirs}
+        clash.unsaved = [path for path, copy in copies.items() if copy and not copy.digest]
+        return clash if clash.theirs else None
 
     async def _check_files(self, action: GitAction) -> Clash | None:
         repository = find_root(action.folder) or self.site.checkout.root
@@ -158,7 +182,7 @@ class GitCheck:
         if action.name == "clean":
             clash.folders = {path: self._untracked_folder(path) for path in clash.theirs}
         clash.mine = [x for x in mine if x not in clash.theirs and statuses[x] & action.reach]
-        return clash if clash.theirs else None
+        return self._if_any(clash)
 
     def _at_stake(self, action: GitAction) -> dict[str, list[Owner]]:
         """A person's work is at stake only if it would be gone, not if moved or committed."""
@@ -182,7 +206,7 @@ class GitCheck:
             found = [owner for owner in found if owner.is_holder or owner.is_local]
             if status & action.reach and found:
                 clash.theirs[path] = found[0]
-        return clash if clash.theirs else None
+        return self._if_any(clash)
 
     def _prefix(self, repository: str) -> str:
         """Of the paths in a submodule."""

@@ -9,7 +9,7 @@ from knoot.core.grouping import grouped
 from knoot.core.narrate import who
 from knoot.core.state import Party
 from knoot.core.text import clean, count, duration, listing, word
-from knoot.daemon.guard.clash import Clash
+from knoot.daemon.guard.git_check import Clash
 from knoot.daemon.guard.reads import Read
 from knoot.daemon.saving import versions
 from knoot.daemon.saving.copies import Copy
