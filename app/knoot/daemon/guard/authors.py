@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from knoot.core.commands import session_id
 from knoot.core.state import Party
@@ -66,13 +66,10 @@ def _reaches(call: Activity, root: str, real_path: str) -> bool:
     )
 
 
-def is_same(one: Party, other: Party) -> bool:
-    """A session's key has its device in it, which changes with the machine's key."""
-    return session_id(one.session) == session_id(other.session)
-
-
-def others(authors: Iterable[Party], than: Sequence[Party]) -> list[Party]:
-    return [author for author in authors if not any(is_same(author, x) for x in than)]
+def others(authors: Iterable[Party], than: Iterable[Party]) -> list[Party]:
+    """By id, since a session's key has its device in it, which changes with the machine's key."""
+    ids = {session_id(party.session) for party in than}
+    return [author for author in authors if session_id(author.session) not in ids]
 
 
 def joined(earlier: Iterable[Party], writer: Party) -> tuple[Party, ...]:

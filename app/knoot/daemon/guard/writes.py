@@ -77,10 +77,10 @@ class Writes(Struct):
         firsts: dict[tuple[str, str], FirstWrite] = {}
         for site, targets in batches(sorted(wanted, key=_is_free)):  # a refusal before any grant
             command = site.claim(scope.session.id, scope.agent, [x.path for x in targets])
-            await self._check_holders_branches(scope, site, targets)
+            await self._check_holders_branches(site, targets)
             if not site.replica.would_change(command):
                 continue  # all held already, and not yet due for renewal
-            command.merged = await self._outdated_warnings(scope, site, command)
+            command.merged = await self._outdated_warnings(site, command)
             events = await site.replica.ask(command)
             if denials := [(site, event) for event in events if isinstance(event, ClaimDenied)]:
                 await _let_go(scope, firsts.values())  # those of earlier batches
@@ -153,9 +153,7 @@ class Writes(Struct):
             self.watchlist.accept(target)
         await site.replica.ask(wrote)
 
-    async def _check_holders_branches(
-        self, scope: Scope, site: Site, targets: Sequence[Target]
-    ) -> None:
+    async def _check_holders_branches(self, site: Site, targets: Sequence[Target]) -> None:
         """A holder's tree on this machine may have changed branch since its last hook."""
         held = site.replica.state.leases
         trees = {x.place.tree for target in targets for x in held.get(fold(target.path), ())}
@@ -163,7 +161,7 @@ class Writes(Struct):
             if checkout := self.sites.checkouts.of_tree(tree):
                 await check_branch(site.replica, checkout.place())
 
-    async def _outdated_warnings(self, scope: Scope, site: Site, command: Claim) -> list[str]:
+    async def _outdated_warnings(self, site: Site, command: Claim) -> list[str]:
         """Before warning of changes on other branches, ask git whether they still stand.
 
         Those that do not are settled. Returns the commits of those that this checkout already has.

@@ -15,7 +15,6 @@ from knoot.git.files import Stamp
 from knoot.git.pathspec import Pathspecs
 from knoot.shell.effects import How
 
-NOBODY = Party("", "")
 MAX_OPEN = 200  # of one session
 MAX_ENDED = 500
 MAX_JOBS = 20
@@ -39,7 +38,7 @@ class Activity(Struct, eq=False):
     agent: str
     kind: Kind
     began: int  # nanoseconds, as files are dated
-    party: Party = NOBODY
+    party: Party
     call: str = ""
     signature: int = 0  # finds the call again if its client gives it no id
     ended: int | None = None

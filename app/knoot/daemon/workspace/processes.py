@@ -12,7 +12,6 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec import Struct
 
 from knoot.daemon.clock import uptime
@@ -28,7 +27,7 @@ _IS_LINUX = sys.platform == "linux"
 _KNOOTS_OWN = re.compile(r"\bknoot(?:-hook\b|\.shell\.| (?:hook|daemon|relay|mcp)\b)")
 
 
-class Process(msgspec.Struct, frozen=True):
+class Process(Struct, frozen=True):
     pid: int
     started: float  # by `clock`
     namespace: str  # a home can be shared with a container, where the same ids mean others

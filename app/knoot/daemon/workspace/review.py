@@ -146,5 +146,5 @@ async def _committed(history: History, change: Change, tip: str) -> Finding:
     return _finding(change, "committed", commit=await history.last_commit_to(change.path, tip))
 
 
-def _finding(change: Change, fate: Fate, commit: str = "", branch: str | None = None) -> Finding:
-    return Finding(change.path, change.by.place, change.at, fate, commit, branch or "")
+def _finding(change: Change, fate: Fate, commit: str = "", branch: str = "") -> Finding:
+    return Finding(change.path, change.by.place, change.at, fate, commit, branch)
