@@ -60,11 +60,9 @@ class Mirror(msgspec.Struct):
     clock_lead: float = 0  # seconds by which the time we go by is ahead of this machine's
     departed: dict[str, Announce] = {}  # our sessions that the relay ended while we were away
 
-    def context(self, now: datetime, command_id: str, *, offline: bool = False) -> Context:
+    def context(self, now: datetime, command_id: str) -> Context:
         who = self.identity
-        return Context(
-            now=now, id=command_id, author=who.author, device=who.device, offline=offline
-        )
+        return Context(now=now, id=command_id, author=who.author, device=who.device)
 
     def check_room(self, command: ClientCommand) -> None:
         """Raises Refused. Anything but mail can be dropped, so only mail can be one too many."""
@@ -131,19 +129,16 @@ class Interim:
     def __init__(self, mirror: Mirror) -> None:
         self.state = msgspec.json.decode(wire.encode(mirror.state), type=State)
         # Who we were and what stood when the relay was lost: a welcome may change both.
-        self._start = Mirror(mirror.identity, mirror.epoch)
+        self.identity, self._epoch = mirror.identity, mirror.epoch
         self._confirmed = {x.id: x.expires for held in self.state.leases.values() for x in held}
         self._due = NEVER
         self._granted: dict[int, tuple[str, str]] = {}  # by lease: the command's id and the path
         self._ended: dict[tuple[str, str], datetime] = {}  # when those ended, if they have
         self._doubled: set[tuple[str, str]] = set()  # the same, for writes to a held file
 
-    @property
-    def identity(self) -> wire.Identity:
-        return self._start.identity
-
     def context(self, now: datetime, command_id: str) -> Context:
-        return self._start.context(now, command_id, offline=True)
+        who = self.identity
+        return Context(now=now, id=command_id, author=who.author, device=who.device, offline=True)
 
     def run(self, pending: Pending) -> Outcome:
         self.expire(pending.at)
@@ -192,7 +187,7 @@ class Interim:
                     pending.command = msgspec.structs.replace(claim, paths=collided, mode="made")
                 else:
                     del mirror.outbox[pending.id]
-        is_same_log = mirror.epoch == self._start.epoch
+        is_same_log = mirror.epoch == self._epoch
         context = self.context(now, "")
         for session in self.state.sessions.values():
             if not context.owns(session.key):
