@@ -104,9 +104,9 @@ class Survey(Struct):
         gone_before, self._gone[root] = self._gone.get(root, set()), set()
         for path in [*changed, *committed.difference(changed)]:
             real_path = site.checkout.on_disk(path)
-            if own_stamp(real_path) is None:
+            if is_gone := own_stamp(real_path) is None:
                 self._gone[root].add(path)
-            if path in self._gone[root] & gone_before or path.endswith("/"):
+            if (is_gone and path in gone_before) or path.endswith("/"):
                 continue
             running = self._running_at_change(site, real_path, commands)
             may_be_brought = is_merging or any(activity.brings_commits for activity in running)
