@@ -104,8 +104,8 @@ class Checkouts:
         self._machine = machine
         self._by_root: dict[str, tuple[object, Checkout]] = {}
         self.known: dict[str, KnownTree] = {}
-        with suppress(OSError, ValueError):
-            stored = msgspec.json.decode((home() / CHECKOUTS_FILE).read_bytes(), type=_KnownFile)
+        with suppress(OSError, ValueError):  # msgspec's own JSON refuses a path that is not UTF-8
+            stored = msgspec.convert(json.loads((home() / CHECKOUTS_FILE).read_bytes()), _KnownFile)
             oldest = time.time() - FORGET_AFTER_SECONDS
             self.known = {tree: x for tree, x in stored.trees.items() if x.used > oldest}
 
