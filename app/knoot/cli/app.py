@@ -26,6 +26,7 @@ SANDBOX = (
     "`knoot init` lets the commands for agents out of the sandbox, and knoot's MCP tools "
     "work there too. For other commands, ask your user to run them in a terminal."
 )
+_HELP = ["--help", "-h"]
 _TAKING_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 
@@ -41,15 +42,19 @@ def build(arguments: Sequence[str] = ()) -> typer.Typer:
 def _add(
     parent: typer.Typer, entries: Sequence[table.Command | table.Group], arguments: Sequence[str]
 ) -> None:
+    is_listing = any(flag in arguments[:1] for flag in _HELP)
     for entry in [x for x in entries if x.name in arguments[:1]] or entries:
         if isinstance(entry, table.Group):
             parent.add_typer(group := _group(entry.help), name=entry.name)
-            _add(group, entry.commands, arguments[1:])
+            _add(group, entry.commands, arguments if is_listing else arguments[1:])
+            continue
+        module = import_module(f"knoot.cli.commands.{entry.module}")
+        function = getattr(module, entry.function or entry.name)
+        if is_listing:  # only its summary is shown, and Typer is slow to read parameters
+            parent.command(entry.name, help=function.__doc__)(lambda: None)
         else:
-            module = import_module(f"knoot.cli.commands.{entry.module}")
             settings = _TAKING_TEXT if entry.takes_text else None
-            register = parent.command(entry.name, cls=Command, context_settings=settings)
-            register(getattr(module, entry.function or entry.name))
+            parent.command(entry.name, cls=Command, context_settings=settings)(function)
 
 
 def _group(summary: str) -> typer.Typer:
@@ -60,7 +65,7 @@ def _group(summary: str) -> typer.Typer:
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+        context_settings={"help_option_names": _HELP, "max_content_width": 100},
     )
 
 
@@ -87,7 +92,7 @@ def run() -> None:
     if arguments[:1] == ["help"]:  # as with git
         arguments = [*arguments[1:], "--help"]
     try:
-        build(arguments)(arguments, prog_name="knoot")
+        build(arguments or ["--help"])(arguments, prog_name="knoot")
     except Problem as problem:
         warn(str(problem))
         sys.exit(1)
