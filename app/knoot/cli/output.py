@@ -32,11 +32,16 @@ def _builtins(value: object) -> object:
     return msgspec.to_builtins(value)
 
 
-def show_list(document: object, lines: list[str], as_json: bool, otherwise: str = "") -> None:
+def show(document: object, text: str, as_json: bool) -> None:
     if as_json:
         print_json(document)
-    elif lines or otherwise:
-        say("\n".join(lines) or otherwise)
+    else:
+        say(text)
+
+
+def show_list(document: object, lines: list[str], as_json: bool, otherwise: str = "") -> None:
+    if as_json or lines or otherwise:
+        show(document, "\n".join(lines) or otherwise, as_json)
 
 
 def show_checks(checks: Sequence["Check"], as_json: bool) -> bool:

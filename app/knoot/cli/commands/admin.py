@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knoot.cli.options import DatabaseOption, Email, JsonFlag, database_location
-from knoot.cli.output import print_json, say, warn
+from knoot.cli.output import say, show_list, warn
 from knoot.cli.team_access import show_key
 from knoot.machine.home import Problem
 
@@ -80,12 +80,11 @@ def quota(
     limits = {name: most for name, most in given.items() if reset or most is not None}
     with as_problems():
         quotas = admin.set_quotas(database_location(db), team, limits)
-    if as_json:
-        return print_json(quotas)
+    lines = []
     for name, x in quotas.items():
         allowed = f" of {x['limit']:,}" if x["limit"] else ", no limit"
-        say(f"{name.replace('_', '-'):<16}{x['used']:,}{allowed}")
-    return None
+        lines.append(f"{name.replace('_', '-'):<16}{x['used']:,}{allowed}")
+    show_list(quotas, lines, as_json)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from knoot.api.chat import StopTurn
 from knoot.api.client import Client
 from knoot.api.sessions import Who
 from knoot.cli.options import JsonFlag, seconds, split
-from knoot.cli.output import print_json, say, warn
+from knoot.cli.output import print_json, say, show, show_list, warn
 from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
 
@@ -154,10 +154,7 @@ def list_bots(as_json: JsonFlag = False) -> None:
         lines += [f"    {'; '.join(rules)}"] * bool(rules)
         if obstacle := bot.obstacle():
             lines.append(f"    cannot run: {obstacle}")
-    if as_json:
-        print_json(list(bots))
-    else:
-        say("\n".join(lines) or "No bots. Add one with `knoot bot add`.")
+    show_list(list(bots), lines, as_json, otherwise="No bots. Add one with `knoot bot add`.")
 
 
 def remove(name: Name) -> None:
@@ -192,10 +189,8 @@ def prompt(name: Name, as_json: JsonFlag = False) -> None:
     )
     background = "(A recap of the thread, its whiteboard, and related messages.)"
     text = prompts.compose(bot, job, bot.name, teammates, background)
-    if as_json:
-        print_json({"prompt": text, "tools": bot.tools})
-    else:
-        say(f"{clean(text)}\n\nMCP tools: {', '.join(bot.tools) or 'none'}")
+    tools = ", ".join(bot.tools) or "none"
+    show({"prompt": text, "tools": bot.tools}, f"{clean(text)}\n\nMCP tools: {tools}", as_json)
 
 
 def run(

@@ -11,8 +11,7 @@ from knoot.api import chat as api
 from knoot.api.client import Client
 from knoot.cli import teamwork
 from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
-from knoot.cli.output import print_json, show_list, warn
-from knoot.cli.output import say as show
+from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import chat as view
 from knoot.core.teamwork.view_text import ask_json
 from knoot.core.text import clean, mail_address, quote, word
@@ -87,7 +86,7 @@ def ask(
     client = Client()
     if cancel:
         done = client.call(api.CancelAsk(cancel))
-        return print_json(ask_json(done)) if as_json else show(f"Cancelled {done.ask}.")
+        return show(ask_json(done), f"Cancelled {done.ask}.", as_json)
     if not pairs or len(pairs) % 2:
         raise typer.BadParameter("Give a name and then its question, in quotes, for each teammate.")
     request = api.Ask(
@@ -146,11 +145,9 @@ def introduce(
     """
     words, skills = " ".join(description) if description else None, split(skill) if skill else None
     me = Client().call(api.Introduce(words, skills, listen))
-    if as_json:
-        return print_json(me)
     about = quote(me.description) if me.description else "(no description yet)"
     about += f"; skills: {', '.join(map(word, me.skills))}" * bool(me.skills)
-    return show(f"{word(me.handle)}: {about}{'; listens to chat' * me.listens}")
+    show(me, f"{word(me.handle)}: {about}{'; listens to chat' * me.listens}", as_json)
 
 
 def wake(
@@ -187,12 +184,11 @@ def wake(
             x for x in {*settings.allowed, *added} if mail_address(x) not in removed
         )
         settings.save()
-    who = ", ".join(["you", *map(word, settings.allowed)])
-    if as_json:
-        return print_json({"on": settings.is_on, "allowed": settings.allowed})
-    if added:
+    if added and not as_json:
         warn("Whoever is allowed can start a turn of your agents, with your rights.")
-    return show(f"Waking is on, for messages from {who}." if settings.is_on else "Waking is off.")
+    who = ", ".join(["you", *map(word, settings.allowed)])
+    text = f"Waking is on, for messages from {who}." if settings.is_on else "Waking is off."
+    show({"on": settings.is_on, "allowed": settings.allowed}, text, as_json)
 
 
 @contextmanager
@@ -216,10 +212,10 @@ def _putting_off_ctrl_c() -> Iterator[None]:
 
 def _await_replies(client: Client, ask_id: str, as_json: bool) -> None:
     with teamwork.collecting(client, ask_id) as found:
-        print_json(ask_json(found)) if as_json else show(replies(found))
+        show(ask_json(found), replies(found), as_json)
     if found.outcome == "cancelled":
         raise typer.Exit(1)
 
 
 def _report(post: api.Posted, as_json: bool, *notes: str) -> None:
-    print_json(view.posted_json(post, *notes)) if as_json else show(view.posted(post, *notes))
+    show(view.posted_json(post, *notes), view.posted(post, *notes), as_json)

@@ -9,7 +9,7 @@ import typer
 from knoot.api import trust as api
 from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, RelayOption, TeamOption, parse_relay
-from knoot.cli.output import print_json, say, warn
+from knoot.cli.output import print_json, say, show, warn
 from knoot.cli.team_access import Team, first_call, init_command
 from knoot.core.text import clean, word
 from knoot.machine.home import Problem
@@ -93,9 +93,7 @@ def approve(
 
     def vouch(typed: str) -> None:
         done = client.call(api.Vouch(which, clean(typed)))
-        if as_json:
-            return print_json(done)
-        return say(f"Approved {_named(done)}. It can {_RIGHTS[done.kind]}.")
+        show(done, f"Approved {_named(done)}. It can {_RIGHTS[done.kind]}.", as_json)
 
     if fingerprint:
         return vouch(" ".join(fingerprint))

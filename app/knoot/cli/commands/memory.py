@@ -7,7 +7,7 @@ import typer
 from knoot.api import memory as api
 from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, Words, text_of
-from knoot.cli.output import print_json, say, show_list, warn
+from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import memory as view
 from knoot.core.text import clean, count, word
 
@@ -87,7 +87,4 @@ def _publish(
 
 
 def _report(done: api.Published | api.Forgotten, sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json(view.change_json(done))
-    else:
-        say(f"{sentence} {view.note(done)}".strip())
+    show(view.change_json(done), f"{sentence} {view.note(done)}".strip(), as_json)

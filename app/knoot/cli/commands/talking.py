@@ -11,7 +11,7 @@ from knoot.api.client import Client
 from knoot.api.mail import Inbox, ReadInbox, SendMail, WaitForMail
 from knoot.api.sessions import Release
 from knoot.cli.options import JsonFlag, Words, seconds, text_of
-from knoot.cli.output import print_json, say, show_list, warn
+from knoot.cli.output import say, show, show_list, warn
 from knoot.core.text import listing, word
 from knoot.machine.home import Problem
 
@@ -28,12 +28,8 @@ def msg(
     Example: knoot msg ash-2 "I am renaming login(); leave src/auth.js to me"
     """
     sent = Client().call(SendMail(to, text_of(text)))
-    if as_json:
-        print_json(sent)
-    elif sent.to:
-        say(f"Sent to {listing(sent.to, most=10)}.")
-    else:
-        say(f"{word(to)} is away. The message waits for their next session.")
+    away = f"{word(to)} is away. The message waits for their next session."
+    show(sent, f"Sent to {listing(sent.to, most=10)}." if sent.to else away, as_json)
     if sent.idle and not as_json:
         say(f"Idle, and will read it at the next prompt: {listing(sent.idle, most=10)}.")
     if sent.queued:
@@ -83,13 +79,9 @@ def release(
     if force and (agent := environment.granting_by_prefix(os.environ)) and sys.argv[2] != "--force":
         raise Problem(f"Nothing was taken. Run `knoot release --force PATH`, so that {agent} asks.")
     released = Client().call(Release(paths or [], force)).files
-    if as_json:
-        print_json(released)
-        return
-    for lease in released:
-        say(f"Released {word(lease.path)}, which {word(lease.holder)} held.")
-    if not released:
-        say("You hold nothing. To free a session's file: knoot release PATH --force")
+    lines = [f"Released {word(x.path)}, which {word(x.holder)} held." for x in released]
+    nothing = "You hold nothing. To free a session's file: knoot release PATH --force"
+    show_list(released, lines, as_json, nothing)
 
 
 def _print_mail(unread: Inbox, as_json: bool, otherwise: str = "") -> None:

@@ -12,7 +12,7 @@ from knoot.api import tasks as api
 from knoot.api.base import Request
 from knoot.api.client import Client
 from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
-from knoot.cli.output import print_json, say, show_list, warn
+from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import tasks as view
 from knoot.cli.views.sessions import OFFLINE
 from knoot.core.teamwork.view_text import task_json
@@ -46,10 +46,7 @@ def add(
     """
     new = api.NewTask(text_of(title), task_id, split(after), split(skill), assign)
     (task,) = Client().call(api.AddTasks([new], thread)).tasks
-    if as_json:
-        print_json(task_json(task))
-    else:
-        say(f"Added task {view.lines([task])[0]}")
+    show(task_json(task), f"Added task {view.lines([task])[0]}", as_json)
 
 
 def import_checklist(
@@ -77,10 +74,9 @@ def import_checklist(
         raise Problem(f"{word(file)} has no checklist. Write each task as `- [ ] Its title`.")
     new = [api.NewTask(**asdict(draft)) for draft in drafts]
     tasks = Client().call(api.AddTasks(new, thread, skips_known=True)).tasks
-    if as_json:
-        return print_json([*map(task_json, tasks)])
     known = f" {len(drafts) - len(tasks)} were on the board already." * (len(drafts) > len(tasks))
-    return say("\n".join([f"Added {count(len(tasks), 'task')}.{known}", *view.lines(tasks)]))
+    lines = [f"Added {count(len(tasks), 'task')}.{known}", *view.lines(tasks)]
+    show_list([*map(task_json, tasks)], lines, as_json)
 
 
 def list_tasks(as_json: JsonFlag = False) -> None:
@@ -187,12 +183,10 @@ def policy(
             warn(f"No session is called {word(changed.absent)} just now.")
     else:
         now = Client().call(api.GetBoard()).policy
-    if as_json:
-        print_json(asdict(now))
-    else:
-        say(f"responder {now.responder}\nallocation {now.allocation}\nwindow {now.window:g} s")
+    text = f"responder {now.responder}\nallocation {now.allocation}\nwindow {now.window:g} s"
+    show(asdict(now), text, as_json)
 
 
 def _change(request: Request[api.TaskChanged], as_json: bool) -> None:
     done = Client().call(request)
-    print_json(view.outcome_json(done)) if as_json else say(view.outcome(done))
+    show(view.outcome_json(done), view.outcome(done), as_json)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
-from knoot.cli.output import local_time, print_json, say, show_list
+from knoot.cli.output import local_time, print_json, say, show, show_list
 from knoot.cli.team_access import Team, show_key
 from knoot.core.text import mail_address, one_line, word
 from knoot.machine.home import Problem
@@ -39,10 +39,7 @@ def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag 
     from knoot.cli import vouching
 
     link = vouching.console_link(Team.find(relay, team).access)
-    if as_json:
-        print_json({"link": link})
-    else:
-        say(link)
+    show({"link": link}, link, as_json)
 
 
 def audit(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
