@@ -14,7 +14,7 @@ from knoot.api import bots as api
 from knoot.api.chat import StopTurn
 from knoot.api.client import Client
 from knoot.api.sessions import Who
-from knoot.cli.options import JsonFlag, seconds, split
+from knoot.cli.options import Email, JsonFlag, seconds, split
 from knoot.cli.output import print_json, say, show, show_list, warn
 from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
@@ -106,7 +106,7 @@ def add(
 
 def guest(
     name: Name,
-    email: Annotated[str, typer.Argument(metavar="EMAIL")],
+    email: Email,
     grant: Annotated[list[str] | None, _rules("What they may do besides read.")] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take them off its allowlist.")] = False,
     key: Annotated[
@@ -248,7 +248,7 @@ def stop(name: Name) -> None:
 
 
 def approve(
-    name: Annotated[str, typer.Argument(metavar="[NAME]", show_default=False)] = "",
+    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Show what this machine's bots are waiting to do, and allow or deny each.

@@ -41,7 +41,7 @@ def say(
 
 
 def thread(
-    thread_id: Annotated[str, typer.Argument(metavar="[ID]", show_default=False)] = "",
+    thread_id: Annotated[str, typer.Argument(metavar="[ID]")] = "",
     before: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Earlier messages.")
     ] = None,
@@ -151,7 +151,7 @@ def introduce(
 
 
 def wake(
-    setting: Annotated[str, typer.Argument(metavar="[on|off]", show_default=False)] = "",
+    setting: Annotated[str, typer.Argument(metavar="[on|off]")] = "",
     allow: Annotated[
         list[str] | None, typer.Option(metavar="EMAIL", help="Let this member wake them too.")
     ] = None,

@@ -74,9 +74,7 @@ def login(
 
 
 def approve(
-    fingerprint: Annotated[
-        list[str] | None, typer.Argument(metavar="[FINGERPRINT]", show_default=False)
-    ] = None,
+    fingerprint: Annotated[list[str] | None, typer.Argument(metavar="[FINGERPRINT]")] = None,
     relay: RelayOption = None,
     team: TeamOption = "",
     as_json: JsonFlag = False,

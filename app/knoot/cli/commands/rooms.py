@@ -15,9 +15,7 @@ from knoot.core.text import clean, count, word
 from knoot.machine.home import Problem
 
 Room = Annotated[str, typer.Argument(metavar="ROOM")]
-AnyRoom = Annotated[
-    str, typer.Argument(metavar="[ROOM]", help="Default: this repository's.", show_default=False)
-]
+AnyRoom = Annotated[str, typer.Argument(metavar="[ROOM]", help="Default: this repository's.")]
 
 
 def add(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:

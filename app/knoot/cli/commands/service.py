@@ -15,7 +15,6 @@ def install(
         typer.Option(
             "--bots/--no-bots",
             help="Also host this machine's bots. Default: as before, and at first not.",
-            show_default=False,
         ),
     ] = None,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knoot.agents.registry import CLIENTS, DEFAULTS, ENROLLABLE
-from knoot.cli.options import JsonFlag, RelayOption, parse_relay
+from knoot.cli.options import JsonFlag, RelayOption, TeamOption, parse_relay
 from knoot.cli.output import say, show_checks
 from knoot.machine.home import Problem
 
@@ -17,7 +17,7 @@ _AGENT_HELP = f"One of {', '.join(ENROLLABLE)}. Default: {' and '.join(_USUAL)}.
 def init(
     relay: RelayOption = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_AGENT_HELP)] = None,
-    team: Annotated[str, typer.Option(metavar="NAME", help="Which of your keys to use.")] = "",
+    team: TeamOption = "",
     remove: Annotated[bool, typer.Option("--remove", help="Undo it.")] = False,
 ) -> None:
     """Write .knoot.toml and the agents' hook files.

@@ -91,7 +91,7 @@ def list_tasks(as_json: JsonFlag = False) -> None:
 
 
 def claim(
-    task_id: Annotated[str, typer.Argument(metavar="[ID]", show_default=False)] = "",
+    task_id: Annotated[str, typer.Argument(metavar="[ID]")] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Take a task that is ready; with no id, the first that you may.
@@ -164,7 +164,7 @@ def policy(
         Literal["responder", "allocation", "window"] | None,
         typer.Argument(metavar="[responder|allocation|window]"),
     ] = None,
-    value: Annotated[str, typer.Argument(metavar="[VALUE]", show_default=False)] = "",
+    value: Annotated[str, typer.Argument(metavar="[VALUE]")] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Show or set who answers chat, and how tasks are handed out.
