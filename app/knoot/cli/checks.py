@@ -1,5 +1,6 @@
 """The lines of `knoot status`. Each is tried, not assumed."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -33,34 +34,28 @@ def run_all() -> Iterator[Check]:
     worktree = here.find_worktree()
     repo, settings = _repo(worktree)
     yield repo
-    yield _hooks(worktree) if worktree else Check("hooks", "warn", "not checked")
-    access: keys.Access | Problem | None = None
-    if settings:
-        try:
-            access = private_relay.access(settings, keys.load(), os.environ)
-        except Problem as problem:
-            access = problem
-    if isinstance(access, keys.Access) and not cold_start.is_paused():
-        tls.warn_if_exposed(access.relay)
-        relay_api.share_trust(access.relay)  # first, so that the daemon's attempt gains by it
-    daemon, link = _daemon(with_relay=isinstance(access, keys.Access))
+    yield _hooks(worktree) if worktree else _unchecked("hooks")
+    relay, access = _unchecked("relay"), None
+    try:
+        access = settings and private_relay.access(settings, keys.load(), os.environ)
+    except Problem as problem:
+        relay = _failure("relay", problem)
+    if not (worktree and settings and access) or cold_start.is_paused():
+        daemon, _ = _daemon(with_relay=False)
+        yield from (daemon, relay, _unchecked("memory"))
+        return
+    tls.warn_if_exposed(access.relay)
+    relay_api.share_trust(access.relay)  # first, so that the daemon's attempt gains by it
+    daemon, link = _daemon(with_relay=True)
     yield daemon
-    knows_relay, provider = False, ""
-    if isinstance(access, Problem):
-        relay = _failure("relay", access)
-    elif access is None or settings is None or cold_start.is_paused():
-        relay = Check("relay", "warn", "not checked")
+    if link is None or link.health == "over quota":  # of which the relay can say more
+        relay, provider = _ask_relay(access, settings)
     else:
-        if link is None or link.health == "over quota":  # of which the relay can say more
-            relay, provider = _ask_relay(access, settings)
-        else:
-            relay = _relay(access, link)
-        knows_relay = relay.level != "FAIL" or daemon.level == "ok"
-        is_alone = access.team == LOCAL_TEAM and private_relay.is_named(settings, keys.load())
-        if relay.level == "ok" and worktree and is_alone:
-            relay = _alone(relay, worktree)
-    yield relay
-    yield _memory(provider) if knows_relay else Check("memory", "warn", "not checked")
+        relay, provider = _relay(access, link), ""
+    is_alone = access.team == LOCAL_TEAM and private_relay.is_named(settings, keys.load())
+    yield _alone(relay, worktree) if relay.level == "ok" and is_alone else relay
+    knows_relay = relay.level != "FAIL" or daemon.level == "ok"
+    yield _memory(provider) if knows_relay else _unchecked("memory")
 
 
 def find_hook() -> str | None:
@@ -71,6 +66,10 @@ def find_hook() -> str | None:
 
 def _failure(name: str, problem: Problem) -> Check:
     return Check(name, "FAIL", problem.cause, problem.fix)
+
+
+def _unchecked(name: str) -> Check:
+    return Check(name, "warn", "not checked")
 
 
 def _binary() -> Check:
@@ -116,9 +115,7 @@ def _hooks(worktree: Worktree) -> Check:
 
 def _daemon(*, with_relay: bool) -> tuple[Check, RelayStatus | None]:
     if until := cold_start.paused_until():
-        when = (
-            "" if until == float("inf") else f" until {local_time(datetime.fromtimestamp(until))}"
-        )
+        when = "" if math.isinf(until) else f" until {local_time(datetime.fromtimestamp(until))}"
         return Check("daemon", "FAIL", f"paused{when}", "Run `knoot on`."), None
     try:
         pipe.connect(1).close()
@@ -192,24 +189,20 @@ def _alone(relay: Check, worktree: Worktree) -> Check:
 
 def _memory(provider: str) -> Check:
     """A relay that seals is worth starting the daemon for, which alone knows where we stand."""
-    if provider == "plaintext" and not any(
-        (home() / name).exists() for name in ("memory", "sealed")
-    ):
+    has_state = any((home() / name).exists() for name in ("memory", "sealed"))
+    if provider == "plaintext" and not has_state:
         return Check("memory", "ok", "provider plaintext")
     try:
         status = Client().call(GetMemoryStatus())
     except Problem:
-        return Check("memory", "warn", "not checked")
-    detail = (
-        f"provider {'mls' if status.is_sealed else 'plaintext'}, {count(status.entries, 'entry')}"
-    )
+        return _unchecked("memory")
+    provider = "mls" if status.is_sealed else "plaintext"
+    detail = f"provider {provider}, {count(status.entries, 'entry')}"
     detail += f", {status.queued} queued" * bool(status.queued)
     cause, fix = _memory_trouble(status)
-    return (
-        Check("memory", "warn", f"{detail}; {cause}", fix)
-        if cause
-        else Check("memory", "ok", detail)
-    )
+    if cause:
+        return Check("memory", "warn", f"{detail}; {cause}", fix)
+    return Check("memory", "ok", detail)
 
 
 def _memory_trouble(status: MemoryStatus) -> tuple[str, str]:
