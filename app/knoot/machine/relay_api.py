@@ -110,7 +110,7 @@ class _Tunnelling(urllib.request.AbstractHTTPHandler):
 
 
 def _opener(relay: RelayAddress, certificates: Sequence[str]) -> urllib.request.OpenerDirector:
-    """It follows no redirect, which would carry the key to a place it was not stored for."""
+    """It returns any answer. Following a redirect would carry the key to another place."""
     opener = urllib.request.OpenerDirector()
     trust = tls.context(certificates) if relay.secure else None
     if (proxy := proxies.for_relay(relay)) and proxy.is_socks:
@@ -121,8 +121,6 @@ def _opener(relay: RelayAddress, certificates: Sequence[str]) -> urllib.request.
     opener.add_handler(urllib.request.HTTPHandler())
     if trust:
         opener.add_handler(urllib.request.HTTPSHandler(context=trust))
-    opener.add_handler(urllib.request.HTTPErrorProcessor())
-    opener.add_handler(urllib.request.HTTPDefaultErrorHandler())
     return opener
 
 
@@ -133,11 +131,9 @@ def share_trust(relay: RelayAddress) -> None:
         return
     try:
         _opener(relay, [path]).open(f"{relay.http}/healthz", None, 3).close()
-    except urllib.error.HTTPError as answer:
-        answer.close()  # whatever it says, the handshake went well
     except (OSError, http.client.HTTPException):
         return  # the call that follows says what is wrong
-    tls.keep_file(relay, path)
+    tls.keep_file(relay, path)  # whatever the answer was, the handshake went well
 
 
 def call(
@@ -160,14 +156,9 @@ def call(
     certificates = tls.files_for(access.relay) if access.relay.secure else []
     try:
         with _opener(access.relay, certificates).open(request, None, timeout) as reply:
-            return json.load(reply)
-    except urllib.error.HTTPError as error:
-        with error:
-            refusal = error.read(2**16)
-        if (sentence := error_sentence(refusal)) is None:
-            raise Unreachable(access, f"HTTP {error.code}, and not from a relay") from None
-        cause, fix = (error_sentence(refusal, part) or "" for part in ("cause", "fix"))
-        raise Rejected(error.code, cause or sentence, fix) from None
+            if 200 <= reply.status < 300:
+                return json.load(reply)
+            refusal = reply.read(2**16)
     except urllib.error.URLError as error:
         if isinstance(error.reason, PermissionError):
             raise error.reason from None  # a sandbox, and no fault of the relay's
@@ -176,6 +167,10 @@ def call(
         raise Unreachable(access, error) from None
     except ValueError:
         raise Unreachable(access, "what answers there is not a relay") from None
+    if (sentence := error_sentence(refusal)) is None:
+        raise Unreachable(access, f"HTTP {reply.status}, and not from a relay")
+    cause, fix = (error_sentence(refusal, part) or "" for part in ("cause", "fix"))
+    raise Rejected(reply.status, cause or sentence, fix)
 
 
 def recognises(relay: RelayAddress, token: str) -> bool:
