@@ -14,6 +14,7 @@ from functools import cache
 from knoot.core.address import RelayAddress
 from knoot.core.checkup import Fault
 from knoot.core.text import one_line
+from knoot.git.files import read_bytes
 from knoot.machine.home import home, write_private
 from knoot.machine.relay_files import file_name
 
@@ -43,10 +44,7 @@ def named_file() -> str:
 
 
 def kept_file(relay: RelayAddress) -> str:
-    try:
-        return os.fsdecode((home() / _record(relay)).read_bytes())
-    except OSError:
-        return ""
+    return os.fsdecode(read_bytes(str(home() / _record(relay))))
 
 
 def keep_file(relay: RelayAddress, path: str) -> None:

@@ -9,14 +9,12 @@ from knoot.machine.home import Problem, home
 from knoot.machine.services.jobs import Job, ask, demand
 
 STOP_SECONDS = 30
+_DOMAIN = f"gui/{os.getuid()}"
 
 
 class Launchd:
-    def __init__(self) -> None:
-        self._domain = f"gui/{os.getuid()}"
-
     def check(self) -> None:
-        if complaint := ask("launchctl", "print", self._domain):
+        if complaint := ask("launchctl", "print", _DOMAIN):
             raise Problem(
                 f"launchd has no desktop session for this user ({complaint}). "
                 "Log in at the desktop, then try again."
@@ -41,8 +39,8 @@ class Launchd:
 
     def start(self, job: Job) -> None:
         self._unload(job)
-        demand("launchctl", "enable", f"{self._domain}/{job.name}")
-        demand("launchctl", "bootstrap", self._domain, str(self.path(job)))
+        demand("launchctl", "enable", f"{_DOMAIN}/{job.name}")
+        demand("launchctl", "bootstrap", _DOMAIN, str(self.path(job)))
 
     def remove(self, job: Job) -> None:
         self._unload(job)
@@ -53,7 +51,7 @@ class Launchd:
 
     def _unload(self, job: Job) -> None:
         """`bootout` may return before the job is gone, and until then `bootstrap` fails."""
-        target, deadline = f"{self._domain}/{job.name}", time.monotonic() + STOP_SECONDS
+        target, deadline = f"{_DOMAIN}/{job.name}", time.monotonic() + STOP_SECONDS
         ask("launchctl", "bootout", target)
         while not ask("launchctl", "print", target):
             if time.monotonic() > deadline:
