@@ -8,12 +8,14 @@ import typer
 
 from knoot.agents import environment
 from knoot.api.client import Client
-from knoot.api.mail import Inbox, ReadInbox, SendMail, WaitForMail
+from knoot.api.mail import Inbox, Mail, ReadInbox, SendMail, WaitForMail
 from knoot.api.sessions import Release
 from knoot.cli.options import JsonFlag, Words, seconds, text_of
 from knoot.cli.output import say, show, show_list, warn
 from knoot.core.text import listing, word
 from knoot.machine.home import Problem
+
+_WRITTEN = ("message", "mention", "question", "ticket", "reply", "answer")
 
 
 def msg(
@@ -85,7 +87,21 @@ def release(
 
 
 def _print_mail(unread: Inbox, as_json: bool, otherwise: str = "") -> None:
-    from knoot.cli.views.mail import document
     from knoot.wording.mail import text
 
-    show_list([*map(document, unread.mail)], [*map(text, unread.mail)], as_json, otherwise)
+    lines = [*map(text, unread.mail)]
+    show_list([*map(_mail_json, unread.mail, lines)], lines, as_json, otherwise)
+
+
+def _mail_json(mail: Mail, summary: str) -> dict[str, object]:
+    letter = mail.letter
+    return {
+        "kind": letter.kind,
+        "ts": letter.at,
+        "from": letter.other.handle,
+        "path": letter.path or None,
+        "text": letter.text if letter.kind in _WRITTEN else None,
+        "id": letter.about or None,
+        "thread": letter.thread or None,
+        "summary": summary.rstrip(),
+    }
