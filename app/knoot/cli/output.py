@@ -59,7 +59,8 @@ def show_checks(checks: Sequence["Check"], as_json: bool) -> bool:
     return is_ok
 
 
-def local_time(moment: datetime) -> str:
-    moment = moment.astimezone()
+def local_time(when: datetime | str) -> str:
+    """Text is in ISO form, as the relay's API gives it."""
+    moment = (datetime.fromisoformat(when) if isinstance(when, str) else when).astimezone()
     is_today = moment.date() == datetime.now().date()
     return moment.strftime("%H:%M:%S" if is_today else "%Y-%m-%d %H:%M")

@@ -1,6 +1,5 @@
 """A team's members and their device keys, and the way into its console."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -48,7 +47,9 @@ def audit(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = 
     Example: knoot audit
     """
     entries = Team.find(relay, team).call("GET", "audit")[::-1]
-    lines = [f"{_when(x['ts'])}  {one_line(x['actor'])} {one_line(x['detail'])}" for x in entries]
+    lines = [
+        f"{local_time(x['ts'])}  {one_line(x['actor'])} {one_line(x['detail'])}" for x in entries
+    ]
     show_list(entries, lines, as_json, otherwise="Nothing has changed yet.")
 
 
@@ -103,7 +104,9 @@ def list_invitations(
     Example: knoot member invitations
     """
     listed = Team.find(relay, team).call("GET", "team")["invitations"]
-    lines = [f"{word(x['email'])}  {word(x['role'])}  until {_when(x['expires'])}" for x in listed]
+    lines = [
+        f"{word(x['email'])}  {word(x['role'])}  until {local_time(x['expires'])}" for x in listed
+    ]
     show_list(listed, lines, as_json, otherwise=f"No open invitations. {_WHO_SEES_INVITATIONS}")
 
 
@@ -190,7 +193,7 @@ def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFla
     """
     listed, lines = Team.find(relay, team).call("GET", "team")["keys"], []
     for key in listed:
-        used = f"last used {_when(key['last_used'])}" if key["last_used"] else "never used"
+        used = f"last used {local_time(key['last_used'])}" if key["last_used"] else "never used"
         fields = [word(key[name]) for name in ("id", "email", "label")]
         lines.append("  ".join([*fields, "revoked" if key["revoked"] else used]))
     show_list(listed, lines, as_json, otherwise="No keys. `knoot member add EMAIL` makes one.")
@@ -230,7 +233,3 @@ def _ways_in(found: dict[str, Any]) -> list[str]:
         "accounts": "the accounts of",
     }
     return [f"{titles[x]}: {', '.join(map(word, found[x]))}" for x in titles if found[x]]
-
-
-def _when(text: str) -> str:
-    return local_time(datetime.fromisoformat(text))

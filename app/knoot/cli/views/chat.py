@@ -1,7 +1,6 @@
 """Posts, and threads as the relay's API gives them."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from knoot.api.chat import Posted
 from knoot.cli.output import local_time
@@ -29,7 +28,7 @@ def posted_json(post: Posted, *first_notes: str) -> Json:
 
 def thread_list(threads: Sequence[Json]) -> list[str]:
     return [
-        f"{x['thread']}  {_time(x['last'])}  {word(x['started_by'])}  {quote(x['title'])}  "
+        f"{x['thread']}  {local_time(x['last'])}  {word(x['started_by'])}  {quote(x['title'])}  "
         f"{count(x['count'], 'message')}" + f", under {x['parent']}" * bool(x["parent"])
         for x in threads
     ]
@@ -40,7 +39,7 @@ def thread_lines(view: Json) -> list[str]:
     if view["has_older"]:
         lines.append(f"For earlier messages, add --before {view['messages'][0]['seq']}.")
     for message in view["messages"]:
-        head = f"{message['seq']:>5}  {_time(message['ts'])}"
+        head = f"{message['seq']:>5}  {local_time(message['ts'])}"
         if message["kind"] == "notice":
             lines.append(f"{head}  ({one_line(message['text'])})")
             continue
@@ -65,7 +64,3 @@ def thread_lines(view: Json) -> list[str]:
         *["Subthreads:"] * bool(view["subthreads"]),
         *(f"  {x}" for x in thread_list(view["subthreads"])),
     ]
-
-
-def _time(moment: str) -> str:
-    return local_time(datetime.fromisoformat(moment))
