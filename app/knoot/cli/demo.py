@@ -25,6 +25,7 @@ from knoot.machine.home import Problem
 FILE = "src/auth.js"
 BOTS = {"lead": "plans releases", "tester": "runs the tests", "writer": "keeps the docs"}
 PATIENCE_SECONDS = 90
+_KNOOT = (sys.executable, "-P", "-m", "knoot")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ class Stage:
         return done.stdout
 
     def knoot(self, *arguments: str, name: str = "you") -> str:
-        return self.run([sys.executable, "-P", "-m", "knoot", *arguments], name=name)
+        return self.run([*_KNOOT, *arguments], name=name)
+
+    def show(self, *arguments: str) -> None:
+        say(textwrap.indent(self.knoot(*arguments).rstrip(), "    "))
 
     def hook(self, name: str, event: str, **fields: object) -> bool:
         """Print what the agent is told, and return whether it may go ahead."""
@@ -104,7 +108,7 @@ def _story(stage: Stage) -> None:
     _scene("bo tries to edit the same file.")
     stage.edit("bo")
     _scene("You run `knoot who`.")
-    say(textwrap.indent(stage.knoot("who").rstrip(), "    "))
+    stage.show("who")
     _scene("bo sends ash a message, which reaches ash as its turn is about to end.")
     stage.knoot("msg", "ash", "I will rename login() once you are done with it.", name="bo")
     stage.hook("ash", "Stop")
@@ -122,31 +126,21 @@ def _bots(stage: Stage) -> None:
     agent = shlex.join([sys.executable, "-P", "-m", "knoot.bots.scripted"])
     for name, purpose in BOTS.items():
         answers = "any" if name == "lead" else "mentions"
-        settings = [
-            "--description",
-            f"Scripted: {purpose}",
-            "--answers",
-            answers,
-            "--allow",
-            "edit",
-        ]
-        stage.knoot("bot", "add", name, "--command", agent, *settings)
+        settings = ["--description", f"Scripted: {purpose}", "--answers", answers]
+        stage.knoot("bot", "add", name, "--command", agent, "--allow", "edit", *settings)
     for name in ("ash", "bo"):
         stage.hook(name, "SessionEnd")
-    command = [sys.executable, "-P", "-m", "knoot", "bot", "run", "--daemon"]
+    command = [*_KNOOT, "bot", "run", "--daemon"]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=stage.repo, env=stage.environment, stdout=quiet) as host:
         try:
             _until(lambda: stage.knoot("who").count("can be woken") == len(BOTS))
-            say(textwrap.indent(stage.knoot("who").rstrip(), "    "))
+            stage.show("who")
             _scene("They are idle, with no process. You ask the room, and one wakes.")
             thread = json.loads(stage.knoot("say", "Can we release today?", "--json"))["thread"]
-            _until(
-                lambda: all(
-                    x in stage.knoot("thread", thread) for x in ("lead: done", "finished task")
-                )
-            )
-            say(textwrap.indent(stage.knoot("thread", thread).rstrip(), "    "))
+            endings = "lead: done", "finished task"
+            _until(lambda: all(x in stage.knoot("thread", thread) for x in endings))
+            stage.show("thread", thread)
         finally:
             host.terminate()
 
