@@ -146,12 +146,9 @@ def list_bots(as_json: JsonFlag = False) -> None:
             f"{bot.name}  {shlex.join(bot.argv)}  {bot.workspace}  {quote(bot.description)}"
         )
         lines.append(f"    answers {bot.answers}; guests: {', '.join(bot.guests) or 'none'}")
-        rules = [
-            f"{x}: {', '.join(getattr(bot, x))}"
-            for x in ("deny", "ask", "allow")
-            if getattr(bot, x)
-        ]
-        lines += [f"    {'; '.join(rules)}"] * bool(rules)
+        kinds = {"deny": bot.deny, "ask": bot.ask, "allow": bot.allow}
+        if rules := [f"{kind}: {', '.join(each)}" for kind, each in kinds.items() if each]:
+            lines.append(f"    {'; '.join(rules)}")
         if obstacle := bot.obstacle():
             lines.append(f"    cannot run: {obstacle}")
     show_list(list(bots), lines, as_json, otherwise="No bots. Add one with `knoot bot add`.")

@@ -106,7 +106,9 @@ def ask(
             return _report(sent, as_json, f"The replies to {sent.ask} will come as one letter.")
         for note in view.notes(sent):
             warn(note)
-        return _await_replies(client, sent.ask, as_json)
+        with teamwork.collecting(client, sent.ask) as found:
+            show(ask_json(found), replies(found), as_json)
+        raise typer.Exit(1 if found.outcome == "cancelled" else 0)
     except KeyboardInterrupt:
         if not (sent and sent.ask):
             raise
@@ -208,13 +210,6 @@ def _putting_off_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
     if was_pressed:
         signal.raise_signal(signal.SIGINT)
-
-
-def _await_replies(client: Client, ask_id: str, as_json: bool) -> None:
-    with teamwork.collecting(client, ask_id) as found:
-        show(ask_json(found), replies(found), as_json)
-    if found.outcome == "cancelled":
-        raise typer.Exit(1)
 
 
 def _report(post: api.Posted, as_json: bool, *notes: str) -> None:
