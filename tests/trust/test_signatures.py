@@ -350,6 +350,7 @@ def test_a_browser_whose_machine_is_revoked_asks_to_be_approved(team, repo, farm
     (tab := Tab(browser, team.relay)).page.goto(laptop.report("console")["link"])
     expect(tab.page.locator("#signing")).to_have_attribute("data-ready", "true")
     repo.knoot("key", "revoke", made["token_id"])
+    expect(tab.page.get_by_role("heading", level=1)).to_have_text("Sign in")
     tab.page.goto(team.api("POST", "console-link", {}, team.keys["ash"]["token"])[1]["link"])
     tab.page.goto("/app/chat")
     expect(tab.page.get_by_text("knoot approve")).to_be_visible()
