@@ -1,5 +1,6 @@
 """Roles, keys and rooms, and what losing them does to whatever is open."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,7 +9,7 @@ from websockets.sync.client import connect
 
 from tests.support import databases
 from tests.support.web import PASSWORD, Person, new_address, text_of
-from tests.support.world import Team
+from tests.support.world import Team, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -181,6 +182,17 @@ def test_the_last_owner_stays(team):
     assert team.api(*leaving[0])[0] == 200
 
 
+def test_access_that_ends_during_a_hook_is_not_called_an_outage(team, far, monkeypatch):
+    async def lose_access(replica, _place):
+        await asyncio.to_thread(team.api, "DELETE", "members/cy@example.com")
+        await asyncio.to_thread(eventually, lambda: not replica.is_online)
+
+    far.start()
+    monkeypatch.setattr("knoot.daemon.workspace.sites.check_branch", lose_access)
+    told = far.claim(AUTH).for_person
+    assert "Key refused" in told and "unreachable" not in told
+
+
 def test_members_keys_and_rooms_from_the_command_line(team, repo, far):
     team.api("PUT", "members/ash@example.com/role", {"role": "admin"})
     repo.knoot("room", "add", "Pay Roll")
@@ -202,7 +214,7 @@ def test_members_keys_and_rooms_from_the_command_line(team, repo, far):
     assert "[ok  ] relay" in far.knoot("status", status=None).stdout
     assert far.claim(AUTH).refusal
     repo.knoot("room", "dismiss", "pay roll", "cy@example.com")
-    assert "was not checked" in far.claim(AUTH).for_person
+    assert "in no room that you are in" in far.claim(AUTH).for_person
     repo.knoot("room", "move", "general")
     repo.knoot("room", "rm", "pay roll")
     repo.knoot("member", "add", "dee@example.com")

@@ -94,7 +94,7 @@ def _why_off(scope: Scope) -> str:
     for site in scope.joined.values():
         link = site.replica.link
         if not site.replica.is_online and not link.is_starting_relay:
-            return wording.outage(link.access.relay)
+            return site.refusal or wording.outage(link.access.relay)
     return ""
 
 

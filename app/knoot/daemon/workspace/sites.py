@@ -32,6 +32,14 @@ class Site(Struct, frozen=True):
     replica: Replica
     place: Place
 
+    @property
+    def refusal(self) -> str:
+        """Why the relay turns this machine away, if it does."""
+        if (link := self.replica.link).health is not Health.REFUSED:
+            return ""
+        bad_key = f"Key refused by {link.access.relay}: {link.detail} See `knoot status`."
+        return NO_ACCESS if link.fault == "no_access" else bad_key
+
     def owners(self, path: str) -> list[Owner]:
         return of_file(self.replica.state, self.place, path)
 
@@ -113,9 +121,8 @@ class Sites:
         self.checkouts.note_use(checkout)
         self._variables[checkout.root] = variables
         await site.replica.ready()
-        if (link := site.replica.link).health is Health.REFUSED:
-            bad_key = f"Key refused by {link.access.relay}: {link.detail} See `knoot status`."
-            raise Problem(NO_ACCESS if link.fault == "no_access" else bad_key)
+        if refusal := site.refusal:
+            raise Problem(refusal)
         await check_branch(site.replica, site.place)
         return site
 
