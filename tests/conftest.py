@@ -104,6 +104,9 @@ def shared_world(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def postgres(shared_world):
+    """Only when asked for, since most of its tests repeat what SQLite has shown."""
+    if not {"TESTS_PROGRAMS_BIN", "TESTS_DATABASE"} & os.environ.keys():
+        pytest.skip("needs TESTS_PROGRAMS_BIN set to PostgreSQL's folder; .ci/run installs it")
     return Postgres(shared_world)
 
 

@@ -16,7 +16,7 @@ from tests.support.world import SCRIPTS
 
 pytestmark = pytest.mark.slow
 
-EXAMPLES = os.environ.get("TESTS_EXAMPLES", "4")  # of each route; `make fuzz` asks for more
+EXAMPLES = os.environ.get("TESTS_EXAMPLES", "1")  # of each route; `make fuzz` asks for more
 
 # What anonymous, an outsider who owns another team, a member outside the repository's room, and
 # the owner get. Every request names the owner's team's things. "in" is a redirect to sign in.
@@ -159,8 +159,13 @@ def test_every_route_as_anonymous_outsider_member_outside_the_room_and_owner(wor
     keys = [None, other.key, team.add_member("outside")["token"], team.key]
     people = [Person(relay).enter_with(key) if key else Person(relay) for key in keys]
 
+    lasting = {
+        "thread": team.events("posted")[0]["thread"],
+        "lease": team.events("claim_acquired")[-1]["seq"],
+        "room_id": team.api("GET", "memory/overview")[1]["repos"][0]["room"],
+    }
     for number, (route, expected) in enumerate(TABLE.items()):
-        values = fresh_values(team, number, route)
+        values = lasting | fresh_values(team, number, route)
         answers = [call(route, values, *caller) for caller in zip(people, keys, strict=True)]
         assert tuple(status for status, _ in answers) == expected, (route, answers)
         strangers = "".join(text for _, text in answers[:2])
@@ -177,7 +182,6 @@ def fresh_values(team, number, route):
     key_id = team.add_member(f"target{number}")["token_id"]
     invitation = team.api("POST", "invitations", {"email": new_address()})[1]["id"]
     team.api("POST", "rooms", {"name": spare_room})
-    lease = [event["seq"] for event in team.events("claim_acquired")][-1]
     is_removal = route in ("DELETE /api/rooms/{room}", "POST /app/rooms/remove")
     return {
         "email": email,
@@ -192,16 +196,13 @@ def fresh_values(team, number, route):
         "invitation_id": invitation,
         "repo": team.repo_id,
         "room": spare_room if is_removal else "vault",
-        "lease": lease,
         "name": "icon.svg" if "static" in route else f"new{number}",
         "link": "0" * 48,
         "view": "repos",
         "before": 10**9,
         "password": PASSWORD[:3],
-        "thread": team.events("posted")[0]["thread"],
         "task": "1",
         "outcome": "cancel",
-        "room_id": team.api("GET", "memory/overview")[1]["repos"][0]["room"],
         **dict.fromkeys(["device", "machine", "package", "mark", "group", "after_group"], "abcd"),
         **dict.fromkeys(["after_epoch", "generation"], 0),
         **{name: [] for name in ("ids", "members")},

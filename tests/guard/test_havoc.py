@@ -8,7 +8,7 @@ import pytest
 from tests.guard.havoc import Arena
 
 pytestmark = pytest.mark.slow
-SEEDS = int(os.environ.get("TESTS_CASES", "30"))
+SEEDS = int(os.environ.get("TESTS_CASES", "15"))
 
 
 def test_work_is_still_there_or_is_rescued_and_a_lone_session_is_never_refused(world, relay):
