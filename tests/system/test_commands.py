@@ -1,6 +1,7 @@
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -40,6 +41,13 @@ def test_every_command_has_help_with_an_example(path):
     output = CliRunner().invoke(build(path), [*path, "--help"], prog_name="knoot").output
     assert f"Example: {' '.join(['knoot', *path])}" in output
     assert not re.search(r"<(list|str|int|float)|[{}]|[a-z,]\.\.\.$", output, re.MULTILINE)
+
+
+def test_the_example_of_adding_a_bot_runs(repo):
+    example = re.search(
+        "Example: knoot (.*)", repo.knoot("bot", "add", "--help", COLUMNS="120").stdout
+    )
+    assert "Added docs" in repo.knoot(*shlex.split(example[1])).stdout
 
 
 def test_help_is_a_command_too(world):

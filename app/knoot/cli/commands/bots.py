@@ -63,7 +63,7 @@ def add(
 ) -> None:
     """Set a bot up on this machine, or change the given settings of one.
 
-    Example: knoot bot add docs --agent NAME --description "Keeps docs true" --allow "edit:docs/*"
+    Example: knoot bot add docs --agent {} --description "Keeps docs true" --allow "edit:docs/*"
     """
     from knoot.bots import config
     from knoot.cli import here
@@ -102,6 +102,9 @@ def add(
     say(f"{'Added' if is_new else 'Changed'} {name}. Start it with `knoot bot run {name}`.")
     if obstacle := bot.obstacle():
         warn(f"It cannot run yet: {obstacle}")
+
+
+add.__doc__ = str(add.__doc__).format(next(iter(BOT_ADAPTERS)))  # so that the example runs
 
 
 def guest(
