@@ -85,6 +85,11 @@ def exchange(
     raise ConnectionResetError("the daemon hung up")
 
 
+def ping(connection: _socket.socket) -> None:
+    """Returns once the daemon has answered, as a frozen one does not. Raises OSError."""
+    exchange(connection, "ping", [], b"")
+
+
 def confirm(connection: _socket.socket) -> None:
     try:  # noqa: SIM105 (contextlib is too slow to import)
         connection.send(b"!")

@@ -36,7 +36,7 @@ def _wait(payload: bytes) -> bytes:
             connection = cold_start.start_daemon(time.monotonic() + DEADLINE_SECONDS)
         try:
             # One that is frozen must not hold up a headless run, so it has to show that it is not.
-            pipe.exchange(connection, "status", [], b"{}")
+            pipe.ping(connection)
             connection.close()
             connection = pipe.connect(None)
             return pipe.exchange(connection, "wake", [], payload, agent_table.forwarded())

@@ -41,7 +41,7 @@ Q = TypeVar("Q", bound=Request[Any])
 
 _BOTS = Caller.BOT | Caller.GUEST | Caller.IDLE_BOT
 _POSTED_FIELDS = ("text", "title", "note", "description")
-# In the form that the commands of every release print. It also shows a waker that we are alive.
+# In the form that the commands of every release print.
 _UNKNOWN_KIND = Response(msgspec.json.encode({"error": str(Problem(*OTHER_RELEASE))}))
 
 
@@ -71,7 +71,7 @@ class Dispatcher:
             is_bots = frame.kind == "hook" and "KNOOT_BOT" in frame.variables
             return unanswered(frame, str(Problem(*PAUSED))) if is_bots else Response(b"")
         if frame.kind != KIND:
-            return _UNKNOWN_KIND
+            return Response(b"") if frame.kind == "ping" else _UNKNOWN_KIND
         try:
             return await self._call(frame)
         except Problem as problem:

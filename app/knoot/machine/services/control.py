@@ -40,7 +40,7 @@ def install_daemon(manager: Manager, job: Job) -> int:
         # One that a hook or a bot's host started meanwhile is about to be replaced.
         if (now := daemon.managed()) and now != before:
             with suppress(OSError), closing(pipe.connect(pipe.DAEMON_SECONDS)) as connection:
-                pipe.exchange(connection, "status", [], b"{}")
+                pipe.ping(connection)
                 return now
         time.sleep(0.05)
     raise Problem(
