@@ -16,7 +16,7 @@ from knoot.core.state import Party
 from knoot.daemon.clock import uptime
 from knoot.daemon.commits import ledger
 from knoot.daemon.commits.objections import CommitCheck, Objection
-from knoot.daemon.commits.records import Call, Origin
+from knoot.daemon.commits.records import Origin, RefCommand
 from knoot.daemon.commits.repository import Repository
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.checkouts import Checkout
@@ -109,7 +109,7 @@ class RefJournal:
             folders += [inner.root for inner in self._submodules(scope.home.checkout)]
         for repository, site in (await self._around(scope, folders)).items():
             repository.look(site)
-            call = Call(
+            call = RefCommand(
                 self._party(scope, site),
                 command.began,
                 roots,
@@ -161,7 +161,7 @@ class RefJournal:
             repository.look(site, reporter=self._party(scope, site))
         elif moment is Moment.AFTER_TOOL and all(x.kind is Kind.REFUSED for x in calls):
             # It began while no daemon was listening, or ran though it was refused.
-            call = Call(self._party(scope, site), time.time_ns(), [site.checkout.root])
+            call = RefCommand(self._party(scope, site), time.time_ns(), [site.checkout.root])
             repository.look(site, unannounced=call)
         else:
             repository.look(site)

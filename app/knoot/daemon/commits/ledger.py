@@ -13,7 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from knoot.core.state import put_newest
-from knoot.daemon.commits.records import KEEP_SECONDS, MAX_LOSSES, Call, LedgerFile, Loss
+from knoot.daemon.commits.records import KEEP_SECONDS, MAX_LOSSES, LedgerFile, Loss, RefCommand
 from knoot.git.object_store import ObjectStore, TooBig
 from knoot.git.process import GitFailed
 from knoot.git.refs import Snapshot, remote_of
@@ -40,10 +40,10 @@ class Ledger:
     def save(self) -> None:
         self._write("book", self.book)
 
-    def load_calls(self) -> list[Call]:
-        return _load(self._folder / "calls.json", list[Call]) or []
+    def load_calls(self) -> list[RefCommand]:
+        return _load(self._folder / "calls.json", list[RefCommand]) or []
 
-    def save_calls(self, calls: list[Call]) -> None:
+    def save_calls(self, calls: list[RefCommand]) -> None:
         self._write("calls", calls)
 
     def has_copies(self) -> bool:

@@ -43,7 +43,7 @@ class Loss(Struct, omit_defaults=True):
     is_redundant: bool = False  # its changes live on in another commit, or in the files
 
 
-class Call(Struct, omit_defaults=True, eq=False):
+class RefCommand(Struct, omit_defaults=True, eq=False):
     """A command that may change refs, from when it is let through until it is known to be over."""
 
     by: Party

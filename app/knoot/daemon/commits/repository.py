@@ -14,7 +14,7 @@ from knoot.daemon.commits.ledger import Ledger
 from knoot.daemon.commits.lost import LostCommits
 from knoot.daemon.commits.notifier import Notifier
 from knoot.daemon.commits.ownership import Ownership
-from knoot.daemon.commits.records import Call, Origin
+from knoot.daemon.commits.records import Origin, RefCommand
 from knoot.daemon.commits.step import Step
 from knoot.daemon.workspace.activity import MAX_OPEN, MAX_OPEN_NS, Activity
 from knoot.daemon.workspace.sessions import LocalSessions
@@ -48,7 +48,7 @@ class Repository:
         self._branches: dict[str, str] = {}  # by root, at the last look from there
         self._chores: set[asyncio.Task[str]] = set()
         # Each with its command. One that began under an earlier daemon has none.
-        self.calls: dict[Call, Activity | None] = dict.fromkeys(self.ledger.load_calls())
+        self.calls: dict[RefCommand, Activity | None] = dict.fromkeys(self.ledger.load_calls())
 
     def ownership(self, site: Site) -> Ownership:
         return Ownership(site.replica.state, self._all_origins(), site.replica.context().owns)
@@ -65,7 +65,7 @@ class Repository:
         site: Site,
         *,
         reporter: Party | None = None,
-        unannounced: Call | None = None,
+        unannounced: RefCommand | None = None,
         just_ended: Activity | None = None,
     ) -> None:
         """`reporter` has just said that a command is over, which may be an `unannounced` one."""
@@ -95,7 +95,7 @@ class Repository:
     def tidy(self) -> None:
         self._start(self._tidy)
 
-    def begin(self, call: Call, command: Activity) -> None:
+    def begin(self, call: RefCommand, command: Activity) -> None:
         put_newest(self.calls, call, command, limit=MAX_OPEN)
         self.ledger.save_calls(list(self.calls))
 
@@ -120,8 +120,8 @@ class Repository:
 
     def _suspects(
         self, site: Site, reporter: Party | None, just_ended: Activity | None
-    ) -> list[Call]:
-        def is_doubtful(call: Call, command: Activity | None) -> bool:
+    ) -> list[RefCommand]:
+        def is_doubtful(call: RefCommand, command: Activity | None) -> bool:
             if command is None or command is just_ended:
                 return False
             if reporter and reporter.session == call.by.session:
@@ -135,7 +135,7 @@ class Repository:
             if _may_be_running(call, command)
         ]
 
-    def _keep_calls(self, is_kept: Callable[[Call, Activity | None], bool]) -> None:
+    def _keep_calls(self, is_kept: Callable[[RefCommand, Activity | None], bool]) -> None:
         kept = {call: command for call, command in self.calls.items() if is_kept(call, command)}
         if len(kept) < len(self.calls):
             self.calls = kept
@@ -175,7 +175,7 @@ class Repository:
         return task
 
 
-def _may_be_running(call: Call, command: Activity | None) -> bool:
+def _may_be_running(call: RefCommand, command: Activity | None) -> bool:
     if command and command.ended:
         patience = LINGER_NS if command.outlives_call else WIND_UP_NS
         return time.time_ns() - command.ended < patience

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from knoot.core.state import Party
-from knoot.daemon.commits.records import Call
+from knoot.daemon.commits.records import RefCommand
 from knoot.git.files import stamp
 from knoot.git.graph import Graph
 from knoot.git.refs import Snapshot, remote_of
@@ -22,7 +22,7 @@ _COMMITTING = {kind.__name__ for kind in (ref.Merge, ref.Rebase, ref.ResumeRebas
 class Step(Struct, frozen=True):
     before: Snapshot
     after: Snapshot
-    calls: list[Call]  # the commands that ran in between
+    calls: list[RefCommand]  # the commands that ran in between
     reporter: Party | None = None  # whose command has just been reported over
 
     def has(self, kind: type[ref.RefAction]) -> bool:
@@ -40,7 +40,7 @@ class Step(Struct, frozen=True):
     def makers_of(self, root: str, subject: str) -> list[Party]:
         """Of a commit."""
 
-        def explains(call: Call) -> bool:
+        def explains(call: RefCommand) -> bool:
             return bool({"", subject} & {*call.subjects} or call.steps & _COMMITTING)
 
         # A command that may be long over, such as a server's, must not claim a person's commits.
@@ -82,8 +82,10 @@ class Step(Struct, frozen=True):
         return {name: replaced for name in pushed if (replaced := foreseen.get(name, pushed[name]))}
 
 
-def _likeliest(calls: Sequence[Call], root: str, *signs: Callable[[Call], bool]) -> list[Party]:
-    def rank(call: Call) -> tuple[bool, ...]:
+def _likeliest(
+    calls: Sequence[RefCommand], root: str, *signs: Callable[[RefCommand], bool]
+) -> list[Party]:
+    def rank(call: RefCommand) -> tuple[bool, ...]:
         is_there = not root or root in call.roots
         fits = [is_there and sign(call) for sign in signs]
         return any(fits) and not call.is_doubtful, *fits, is_there, not call.is_doubtful

@@ -14,7 +14,7 @@ from knoot.core.grouping import grouped
 from knoot.core.state import Lease, put_newest
 from knoot.daemon.clock import uptime
 from knoot.daemon.guard.writes import PENDING, Writes
-from knoot.daemon.hooks.work import WORK, Call, Job, Work
+from knoot.daemon.hooks.work import WORK, Job, OpenCall, Work
 from knoot.daemon.messaging.turns import APPROVAL_SECONDS, SLACK_SECONDS
 from knoot.daemon.sync.mirror import claim_for
 from knoot.daemon.sync.replica import Replica
@@ -51,7 +51,7 @@ class LeaseRenewer(Struct):
         if not tool.is_command or not scope.joined:
             return
         seconds = tool.seconds + SLACK_SECONDS if tool.shell else TRUST_SECONDS
-        call = Call(
+        call = OpenCall(
             scope.agent,
             tool.id,
             began=processes.clock(),
@@ -162,7 +162,7 @@ class LeaseRenewer(Struct):
             await self.release(scope, reason)
 
     async def _adopt(
-        self, session: LocalSession, call: Call, *, is_detached: bool, is_declared: bool
+        self, session: LocalSession, call: OpenCall, *, is_detached: bool, is_declared: bool
     ) -> bool:
         """Follow the processes that a call has left running. Returns whether there are any."""
         if not call.is_shell:
@@ -185,7 +185,7 @@ class LeaseRenewer(Struct):
                 activity.outlives_call = True
         return bool(found)
 
-    def _activities(self, session: LocalSession, call: Call) -> list[Activity]:
+    def _activities(self, session: LocalSession, call: OpenCall) -> list[Activity]:
         activities = self.activities.open_of(session.id)
         return [x for x in activities if (x.agent, x.call) == (call.agent, call.id)]
 

@@ -7,7 +7,7 @@ from knoot.daemon.workspace.processes import Process
 from knoot.daemon.workspace.sessions import SavedSlot
 
 
-class Call(msgspec.Struct):
+class OpenCall(msgspec.Struct):
     agent: str
     id: str
     began: float  # by the clock of processes
@@ -25,7 +25,7 @@ class Job(msgspec.Struct):
 
 
 class Work(msgspec.Struct):
-    calls: dict[str, Call] = {}
+    calls: dict[str, OpenCall] = {}
     jobs: list[Job] = []
     vouched_until: float = 0  # its client says that something runs which we cannot find
     due_release: ReleaseReason | None = None  # the turn is over, but for this work
@@ -39,11 +39,11 @@ class Work(msgspec.Struct):
     def clear(self) -> None:
         self.calls, self.jobs, self.vouched_until, self.due_release = {}, [], 0, None
 
-    def take_calls(self, *agents: str) -> list[Call]:
+    def take_calls(self, *agents: str) -> list[OpenCall]:
         keys = [key for key, call in self.calls.items() if call.agent in agents]
         return [self.calls.pop(key) for key in keys]
 
-    def take_overdue(self, now: float) -> list[Call]:
+    def take_overdue(self, now: float) -> list[OpenCall]:
         keys = [key for key, call in self.calls.items() if call.until <= now]
         return [self.calls.pop(key) for key in keys]
 
