@@ -17,7 +17,8 @@ def vendors_words():
         if name in ORDINARY_WORDS:
             words.append(rf"(?<![\w.]){client.title}\b|{name.upper()}_|[\"/]\.{name}|agent {name}")
         elif name != "other":
-            words += [f"(?i:{name})", re.escape(client.title)]
+            spellings = {name, name.title(), name.upper(), client.title}
+            words += [rf"(?<![A-Za-z]){re.escape(x)}(?![a-z])" for x in spellings]
         for field in client.__struct_fields__:
             words += getattr(client, field) if field.endswith("_variables") else ()
     return re.compile("|".join(x for x in words if x != "SHELL"))
