@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -47,6 +48,9 @@ class Stage:
 
     def knoot(self, *arguments: str, name: str = "you") -> str:
         return self.run([*_KNOOT, *arguments], name=name)
+
+    def report(self, *arguments: str) -> Any:
+        return json.loads(self.knoot(*arguments, "--json"))
 
     def show(self, *arguments: str) -> None:
         say(textwrap.indent(self.knoot(*arguments).rstrip(), "    "))
@@ -134,15 +138,19 @@ def _bots(stage: Stage) -> None:
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=stage.repo, env=stage.environment, stdout=quiet) as host:
         try:
-            _until(lambda: stage.knoot("who").count("can be woken") == len(BOTS))
+            _until(lambda: sum(x["wakeable"] for x in stage.report("who")["sessions"]) == len(BOTS))
             stage.show("who")
             _scene("They are idle, with no process. You ask the room, and one wakes.")
-            thread = json.loads(stage.knoot("say", "Can we release today?", "--json"))["thread"]
-            endings = "lead: done", "finished task"
-            _until(lambda: all(x in stage.knoot("thread", thread) for x in endings))
+            thread = stage.report("say", "Can we release today?")["thread"]
+            _until(lambda: [x["status"] for x in stage.report("task", "ls")] == ["done"])
+            _until(lambda: _statuses(stage, thread) == {"done"})
             stage.show("thread", thread)
         finally:
             host.terminate()
+
+
+def _statuses(stage: Stage, thread: str) -> set[str]:
+    return {line["status"] for line in stage.report("thread", thread)["whiteboard"]}
 
 
 def _until(has_happened: Callable[[], bool]) -> None:
