@@ -4,6 +4,7 @@ import atexit
 import http.client
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -14,6 +15,7 @@ import time
 import uuid
 from contextlib import ExitStack, closing, suppress
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 from tests.support import forking, in_process, threads
@@ -32,6 +34,11 @@ templateDir = "{Path(__file__).with_name("git_template")}"
 """
 # Every test calls from one address. An empty value gives a test the default.
 ROOMY = {"KNOOT_REGISTER_PER_HOUR": "100000", "KNOOT_CLIENT_RATE": "100000"}
+PORTS_EACH = 700
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_FIRST_PORT = 20_000 + _WORKER % 16 * PORTS_EACH
+# Shuffled, so that two runs on one machine do not take the same ones in step.
+_PORTS = cycle(random.sample(range(_FIRST_PORT, _FIRST_PORT + PORTS_EACH), PORTS_EACH))
 
 
 def eventually(probe, seconds=60):
@@ -48,8 +55,11 @@ def eventually(probe, seconds=60):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free: no other worker has it, and the system gives out only higher ones."""
+    for port in islice(_PORTS, PORTS_EACH):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("Every port of this worker's is in use.")
 
 
 def is_running(pid):
