@@ -37,12 +37,16 @@ def standing(relay, name):
 
 @on_both
 def test_a_snapshot_under_load_restores_whole(world, relay, team, ash, far):
+    def back_up_among_writes():
+        """A small backup may fit between two writes, and then shows nothing."""
+        before = dict(acknowledged)
+        snapshot = back_up(relay)
+        return len(acknowledged) > len(before) and (before, snapshot)
+
     far.edit("docs/a.md")
     with writing(team, [relay] * 3) as acknowledged:
         eventually(lambda: len(acknowledged) > 20)
-        before = dict(acknowledged)
-        snapshot = back_up(relay)
-        assert len(acknowledged) > len(before)
+        before, snapshot = eventually(back_up_among_writes)
     assert stat.S_IMODE(snapshot.stat().st_mode) == 0o600
     epoch = Client(world, team).welcome["epoch"]
     ash.edit(AUTH)
