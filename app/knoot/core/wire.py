@@ -8,7 +8,7 @@ from typing import Annotated, Union
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from knoot.core.commands import BaseCommand, Refused
+from knoot.core.commands import BaseCommand, Context, Refused
 from knoot.core.events import Event, snake_case, types
 from knoot.core.state import State
 from knoot.core.teamwork import events as _teamwork_events  # noqa: F401 (for `types` to find)
@@ -70,6 +70,11 @@ class Identity(Struct, frozen=True):
     team: str
     author: str
     device: str
+
+    def context(self, now: datetime, command_id: str, *, offline: bool = False) -> Context:
+        return Context(
+            now=now, id=command_id, author=self.author, device=self.device, offline=offline
+        )
 
 
 class Welcome(Frame):

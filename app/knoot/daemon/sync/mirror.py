@@ -61,8 +61,7 @@ class Mirror(msgspec.Struct):
     departed: dict[str, Announce] = {}  # our sessions that the relay ended while we were away
 
     def context(self, now: datetime, command_id: str) -> Context:
-        who = self.identity
-        return Context(now=now, id=command_id, author=who.author, device=who.device)
+        return self.identity.context(now, command_id)
 
     def check_room(self, command: ClientCommand) -> None:
         """Raises Refused. Anything but mail can be dropped, so only mail can be one too many."""
@@ -137,8 +136,7 @@ class Interim:
         self._doubled: set[tuple[str, str]] = set()  # the same, for writes to a held file
 
     def context(self, now: datetime, command_id: str) -> Context:
-        who = self.identity
-        return Context(now=now, id=command_id, author=who.author, device=who.device, offline=True)
+        return self.identity.context(now, command_id, offline=True)
 
     def run(self, pending: Pending) -> Outcome:
         self.expire(pending.at)
