@@ -86,8 +86,7 @@ class Arena:
 
     def __init__(self, world, relay):
         self.template = repo = world.team(relay).clone("ash")
-        library = world.repository(repo.machine, "library")
-        repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+        repo.add_submodule(world.repository(repo.machine, "library"))
         repo.write(".gitignore", ".env\nnotes/\ntrees/\n")
         repo.commit()
         repo.git("update-ref", "refs/remotes/origin/main", "HEAD")

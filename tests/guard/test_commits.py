@@ -460,7 +460,7 @@ def test_what_a_script_drops_is_told_and_survives_its_gc(team, repo, ash, bo):
 
 
 def test_a_commit_in_a_submodule_is_guarded_like_any_other(team, repo, ash, bo):
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", team.origin.root, "lib")
+    repo.add_submodule(team.origin)
     repo.commit()
     ash.run("git -C lib commit -q --allow-empty -m work")
     made = repo.git("-C", "lib", "rev-parse", "HEAD")

@@ -111,8 +111,7 @@ def test_a_staged_version_is_saved_beside_the_one_in_the_tree(repo, bo):
 
 @pytest.fixture
 def submodule(world, repo):
-    library = world.repository(repo.machine, "library")
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    repo.add_submodule(world.repository(repo.machine, "library"))
     repo.commit()
 
 

@@ -5,7 +5,6 @@ import sqlite3
 import stat
 import subprocess
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -25,10 +24,6 @@ def relay(world):
     return world.relay()
 
 
-def back_up(relay, *options):
-    return Path(relay.admin("backup", *options).stdout.strip())
-
-
 def standing(relay, name):
     report = json.loads(relay.admin("status", "--json", status=None).stdout)
     [check] = [x for x in report["checks"] if x["name"] == name]
@@ -40,7 +35,7 @@ def test_a_snapshot_under_load_restores_whole(world, relay, team, ash, far):
     def back_up_among_writes():
         """A small backup may fit between two writes, and then shows nothing."""
         before = dict(acknowledged)
-        snapshot = back_up(relay)
+        snapshot = relay.back_up()
         return len(acknowledged) > len(before) and (before, snapshot)
 
     far.edit("docs/a.md")
@@ -80,7 +75,7 @@ def test_seven_are_kept_and_a_failure_deletes_none(world, relay, team):
     foreign = [folder / "relay-notes.db.gz", folder / "other-20200101T030000.000000Z.db.gz"]
     for path in older + foreign:
         path.touch()
-    made = back_up(relay, "--to", folder)
+    made = relay.back_up("--to", folder)
     assert set(folder.glob("*.gz")) == {made, *older[2:], *foreign}
 
     relay.stop()
@@ -99,7 +94,7 @@ def test_seven_are_kept_and_a_failure_deletes_none(world, relay, team):
 
 
 def test_a_damaged_backup_is_refused(relay, team):
-    packed = back_up(relay).read_bytes()
+    packed = relay.back_up().read_bytes()
     plain = gzip.decompress(packed)
     relay.stop()
     before, file = relay.database.read_bytes(), relay.machine.folder / "given"
@@ -124,7 +119,7 @@ def test_a_damaged_backup_is_refused(relay, team):
 
 @pytest.mark.journey
 def test_a_lost_database_is_not_replaced_by_an_empty_one(world, relay, team):
-    made = back_up(relay)
+    made = relay.back_up()
     late = team.add_member("late")
     relay.shut_down()
     disk = world.place("old disk")
@@ -146,7 +141,7 @@ def test_a_missing_or_overdue_backup_is_said_loudly(relay):
     eventually(lambda: len(complaints()) == 2)
     assert [x.split(":")[0] for x in complaints()] == ["BACKUP", "REPLICATION"]
     assert standing(relay, "replication")[:2] == (True, "warn")
-    made = back_up(relay)
+    made = relay.back_up()
     assert standing(relay, "backup")[:2] == (True, "ok")
 
     made.rename(made.with_name("relay-20200101T030000.000000Z.db.gz"))
@@ -160,9 +155,9 @@ def test_a_missing_or_overdue_backup_is_said_loudly(relay):
         assert running.stdout.readline().endswith(b".db.gz\n")
         assert running.poll() is None
         running.kill()
-    back_up(relay, "--to", "elsewhere").unlink()
+    relay.back_up("--to", "elsewhere").unlink()
     assert standing(relay, "backup")[:2] == (True, "ok")
-    shutil.rmtree(back_up(relay, "--to", "elsewhere").parent)
+    shutil.rmtree(relay.back_up("--to", "elsewhere").parent)
     assert "cannot be seen from here" in standing(relay, "backup")[2]
 
 

@@ -27,10 +27,6 @@ def relay(world):
     return world.relay(world.place("host") / "relay.db") if not world.postgres else world.relay()
 
 
-def back_up(relay, *options):
-    return Path(relay.admin("backup", *options).stdout.strip())
-
-
 def restore(relay, file):
     relay.stop()
     done = relay.admin("restore", file)
@@ -88,7 +84,7 @@ def test_keys_members_roles_invitations_and_teams_stay_taken_away(world, relay, 
         team.add_member(name, "member" if name == "raised" else "admin")
     sent = [do(team, "POST", "invitations", {"email": f"{x}@example.com"}) for x in "abc"]
     doomed = world.team(relay)
-    backup = back_up(relay)
+    backup = relay.back_up()
     revoke(team, "revoked")
     do(team, "DELETE", "members/removed@example.com")
     do(team, "PUT", "members/lowered@example.com/role", {"role": "member"})
@@ -119,7 +115,7 @@ def test_rooms_and_repositories_stay_as_closed_as_they_were(relay, team):
         use(team, repo)
     for repo, room in (("vaulted", "vault"), ("evicted", "closed")):
         do(team, "PUT", f"repos/{repo}/room", {"room": room})
-    backup = back_up(relay)
+    backup = relay.back_up()
     do(team, "DELETE", "rooms/vault/members/out@example.com")
     do(team, "PUT", "repos/evicted/room", {"room": "vault"})
     do(team, "DELETE", "rooms/closed")
@@ -145,7 +141,7 @@ def test_old_passwords_ended_sessions_and_used_links_stay_dead(relay, team):
     stolen = Person(relay)
     stolen.http.cookies.update(left.http.cookies)
     link = do(team, "POST", "console-link", {})["link"]
-    backup = back_up(relay)
+    backup = relay.back_up()
     reset = relay.admin("reset-password", "changed@example.com").stdout.strip()
     Person(relay).post(reset, password=NEW_PASSWORD)
     left.post("/app/signout")
@@ -165,7 +161,7 @@ def test_a_set_up_link_that_was_used_stays_dead_and_a_new_one_works(world):
         return person.team
 
     relay = world.relay(KNOOT_REGISTRATION="first")
-    backup = back_up(relay)
+    backup = relay.back_up()
     assert found_with(*relay.links("signup")) == "acme"
     restore(relay, backup)
     assert [found_with(link) for link in relay.links("signup")] == [None, "acme"]
@@ -178,7 +174,7 @@ def test_forgotten_memory_stays_erased_with_no_machine_to_say_so(relay, team, re
     remember(repo, "kept", "the port is 8443")
     remember(repo, "gone", "the customer is Initech")
     eventually(lambda: b"Initech" in stored())
-    backup = back_up(relay)
+    backup = relay.back_up()
     repo.knoot("forget", "gone")
     eventually(lambda: b"Initech" not in stored())
     repo.machine.stop()
@@ -188,7 +184,7 @@ def test_forgotten_memory_stays_erased_with_no_machine_to_say_so(relay, team, re
 
 
 def test_a_team_that_changed_hands_is_its_new_owners(relay, team):
-    backup = back_up(relay)
+    backup = relay.back_up()
     team.add_member("heir", "owner")
     do(team, "DELETE", "members/owner@example.com")
     said = restore(relay, backup).stdout
@@ -201,7 +197,7 @@ def test_a_team_that_changed_hands_is_its_new_owners(relay, team):
 def test_whoever_has_changed_keys_since_is_named_with_the_way_back(relay, team):
     for name in ("kept", "revoked"):
         team.add_member(name)
-    backup = back_up(relay)
+    backup = relay.back_up()
     revoke(team, "revoked")
     do(team, "POST", "tokens", {})
     do(team, "POST", f"tokens/{team.key_id}/revoke", {})
@@ -218,7 +214,7 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     with_password(team, "removed")
     invitation = do(team, "POST", "invitations", {"email": "new@example.com"})["link"]
     ash.edit("a.md")
-    backup = back_up(relay)
+    backup = relay.back_up()
     relay.stop()
     relay.database = world.postgres.new_database() if world.postgres else world.place("new") / "db"
     said = relay.admin("restore", backup).stderr
@@ -251,7 +247,7 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
 
 
 def suspend_all(relay):
-    backup = back_up(relay)
+    backup = relay.back_up()
     relay.stop()
     relay.admin("restore", backup, "--suspend")
     relay.start()
@@ -291,7 +287,7 @@ def test_a_readmitted_machine_reads_sealed_memory_with_no_approval(world):
     remember(ash := team.clone("ash"), "first", "one")
     bo = invite(ash, "bo", team)
     eventually(lambda: known(bo) == {"first": "one"}, 60)
-    backup = back_up(relay)
+    backup = relay.back_up()
     lose(relay)
     relay.admin("restore", backup)
     relay.start()
@@ -318,7 +314,7 @@ def cut_short(world, relay):
 
 
 def only_a_later_backup(world, relay):
-    back_up(relay)
+    relay.back_up()
     lose(relay)
 
 
@@ -355,7 +351,7 @@ def test_revocations_are_taken_from_wherever_they_survive(world, relay, team, mi
     for name in ("kept", "revoked"):
         team.add_member(name)
     with_password(team, "kept")
-    backup = back_up(relay)
+    backup = relay.back_up()
     relay.stop()
     shutil.copy(relay.database, world.folder / "standby.db")
     relay.start()
@@ -371,11 +367,11 @@ def test_revocations_are_taken_from_wherever_they_survive(world, relay, team, mi
 
 def test_going_too_far_back_and_then_less_far_revives_and_loses_nothing(relay, team):
     team.add_member("early")
-    first = back_up(relay)
+    first = relay.back_up()
     for name in ("kept", "revoked"):
         team.add_member(name)
     person = with_password(team, "bo")
-    second = back_up(relay)
+    second = relay.back_up()
     revoke(team, "revoked")
     restore(relay, first)
     revoke(team, "early")
@@ -392,9 +388,9 @@ def test_going_too_far_back_and_then_less_far_revives_and_loses_nothing(relay, t
 
 def test_what_an_earlier_restore_replaced_does_not_outweigh_what_came_after(relay, team):
     with_password(team, "bo")
-    first = back_up(relay)
+    first = relay.back_up()
     team.add_member("cy")
-    second = back_up(relay)
+    second = relay.back_up()
     for backup in (first, second):
         restore(relay, backup)
     reset = relay.admin("reset-password", "bo@example.com").stdout.strip()
@@ -408,7 +404,7 @@ def test_copying_is_no_way_to_bring_back_an_earlier_state(relay, team):
     def copy(origin, to, status=1):
         return relay.machine.knoot("admin", "copy", "--from", origin, "--to", to, status=status)
 
-    replaced = restore(relay, packed := back_up(relay)).stdout.split()[-1]
+    replaced = restore(relay, packed := relay.back_up()).stdout.split()[-1]
     relay.stop()
     for origin in (packed, replaced):
         assert "is a backup" in copy(origin, "first.db").stderr

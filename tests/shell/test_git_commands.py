@@ -21,8 +21,7 @@ def read(repo, command):
 
 
 def add_submodule(world, repo):
-    library = world.repository(repo.machine, "library")
-    repo.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    repo.add_submodule(world.repository(repo.machine, "library"))
     repo.commit()
 
 

@@ -233,6 +233,9 @@ class Relay:
         command = "admin", *arguments, "--db", self.database
         return self.machine.knoot(*command, **options)
 
+    def back_up(self, *options):
+        return Path(self.admin("backup", *options).stdout.strip())
+
     def links(self, kind):
         """Those it has printed, oldest first: `enter` or `signup`."""
         return re.findall(rf"http\S+/app/{kind}/\w+", self.log.read_text())
@@ -352,6 +355,10 @@ class Repo:
     def commit(self):
         self.git("add", "-A")
         self.git("commit", "-q", "-m", "change")
+
+    def add_submodule(self, other):
+        """As `lib`, staged and not committed."""
+        self.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", other.root, "lib")
 
     def write(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
