@@ -31,9 +31,11 @@ def sample(shape):
             return shape.cls(**{x.name: sample(x.type) for x in shape.fields if x.required})
         case inspect.ListType():
             return [sample(shape.item_type)]
+        case inspect.DictType():
+            return {}
         case inspect.LiteralType():
             return shape.values[0]
-    plain = {inspect.StrType: "x", inspect.DateTimeType: NEVER, inspect.BoolType: True}
+    plain = {inspect.StrType: "a", inspect.DateTimeType: NEVER, inspect.BoolType: True}
     return plain.get(type(shape), 1)
 
 

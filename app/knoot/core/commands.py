@@ -6,24 +6,15 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from knoot.core.events import ReleaseReason, snake_case
-from knoot.core.state import Label, Place, Session, State
+from knoot.core.names import Commit, Label, RepoPath
+from knoot.core.state import Place, Session, State
 
 MAX_INTENT_CHARS = 160
 MAX_PATHS = 5_000
-MAX_PATH_CHARS = 4_096
 MAX_RUNNING = 20
 MAX_LEASE_SECONDS = 86_400
 
-# Relative, with no empty, `.` or `..` part.
-RepoPath = Annotated[
-    str,
-    Meta(
-        max_length=MAX_PATH_CHARS,
-        pattern=r"\A(?!\.\.?(?:/|\Z))[^/\0]+(?:/(?!\.\.?(?:/|\Z))[^/\0]+)*\Z",
-    ),
-]
 Paths = Annotated[list[RepoPath], Meta(max_length=MAX_PATHS)]
-Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,64}\Z")]
 Fate = Literal["committed", "moved", "merged", "discarded"]
 Keeping = Literal["saved", "too_big", "failed", "none"]  # none: there was no file to save
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from knoot.core.commands import RepoPath
-from knoot.core.state import Label, fold
+from knoot.core.names import Label, RepoPath
+from knoot.core.state import fold
 
 MAX_TEXT_BYTES = 16 * 1024
 MAX_NAME_CHARS = 100

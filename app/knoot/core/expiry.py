@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from itertools import chain
 
-from knoot.core import changes, leases, sessions
+from knoot.core import changes, foresight, leases, sessions
 from knoot.core.commands import Context
 from knoot.core.events import ClaimAcquired, Event
 from knoot.core.state import State
@@ -30,7 +30,8 @@ def expire(state: State, context: Context) -> list[Event]:
         # In this step, not the next: a daemon that is back must learn of it from its welcome.
         and all(lease.expires <= now for lease in state.leases_of(session))
     ]
-    return events + sessions.ends(silent, "silent") + changes.expire(state, now)
+    events += sessions.ends(silent, "silent")
+    return events + changes.expire(state, now) + foresight.expire(state, now)
 
 
 def next_due(state: State, now: datetime) -> datetime:

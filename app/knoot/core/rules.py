@@ -1,13 +1,15 @@
 """The two entry points of the core."""
 
-from knoot.core import changes, expiry, leases, mail, overlaps, sessions
+from knoot.core import changes, expiry, foresight, leases, mail, overlaps, sessions
 from knoot.core import commands as c
 from knoot.core.events import DeviceAdmitted, Event, MemoryChanged, Notice
+from knoot.core.foresight import DropFootprints, PublishFootprint, PublishVerdicts
 from knoot.core.state import State
 from knoot.core.teamwork import rules as teamwork
 from knoot.core.teamwork.commands import Act, Settle
 
-_APPLIERS = sessions.apply, leases.apply, overlaps.apply, changes.apply, teamwork.apply, mail.apply
+_SUBJECTS = sessions, leases, overlaps, changes, teamwork, mail, foresight
+_APPLIERS = [subject.apply for subject in _SUBJECTS]
 
 
 def decide(state: State, command: c.Command, context: c.Context) -> list[Event]:
@@ -50,7 +52,7 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
         case c.End():
             return sessions.end(state, command, context)
         case c.Evict():
-            return sessions.evict(state, command)
+            return sessions.evict(state, command) + foresight.evict(state, command.key_id)
         case c.Review():
             return changes.review(state, command, context)
         case c.Send():
@@ -61,6 +63,10 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
             return [MemoryChanged(added=added, erased=erased, position=position)]
         case c.NoteAdmission():
             return [DeviceAdmitted(email=command.email, fingerprint=command.fingerprint)]
+        case (
+            PublishFootprint() | DropFootprints() | PublishVerdicts()
+        ):
+            return foresight.decide(state, command, context)
         case c.Expire():
             return expiry.expire(state, context)
     raise TypeError(f"no rule for {type(command).__name__}")

@@ -2,10 +2,12 @@
 
 import unicodedata
 from datetime import datetime, timedelta
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
+from knoot.core.footprints import Foresight
+from knoot.core.names import Label
 from knoot.core.teamwork_state import AWAY, Cause, Teamwork
 
 # Raised whenever a stored State would be misread, so that old checkpoints are rebuilt from the log.
@@ -16,7 +18,6 @@ BOT = "bot"  # the client of a session that a host keeps, whether or not its age
 PERSON = "person"  # the client of a session that is no agent
 QUIET_AFTER = timedelta(minutes=20)
 
-Label = Annotated[str, Meta(max_length=256)]
 K = TypeVar("K")
 V = TypeVar("V")
 
@@ -188,6 +189,7 @@ class State(Struct):
     writes: dict[str, Write] = {}  # the most recent ones, oldest first
     memory: int = 0  # the position of the newest entry, which tells a daemon that it is behind
     teamwork: Teamwork = field(default_factory=Teamwork)
+    foresight: Foresight = field(default_factory=Foresight)
 
     def leases_of(self, session: Session) -> list[Lease]:
         return [

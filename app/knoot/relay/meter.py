@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from knoot.core import commands
+from knoot.core import commands, foresight
 from knoot.core.commands import Command, Refused
 from knoot.core.teamwork import commands as teamwork
 from knoot.relay.database import Database
@@ -18,6 +18,7 @@ _LIMITED = (
     commands.Wrote,
     commands.Announce,
     commands.Report,
+    foresight.PublishFootprint,
     teamwork.Speak,
     teamwork.Introduce,
     teamwork.Step,

@@ -116,7 +116,8 @@ class Sequencer:
 
     async def evict_all_but(self, key_ids: set[str]) -> None:
         async with self._turn():
-            present = {key.partition(".")[0] for key in self.state.sessions}
+            devices = (x.device for x in self.state.foresight.footprints.values())
+            present = {name.partition(".")[0] for name in (*self.state.sessions, *devices)}
             for key_id in sorted(present - key_ids):
                 await self._run(Evict(key_id=key_id), _own_context())
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from knoot.core.commands import MAX_PATH_CHARS
+from knoot.core.names import MAX_PATH_CHARS
 from knoot.core.state import Place, nfc, put_newest
 from knoot.git.files import Watched, read_line
 from knoot.git.ignore import MAX_DEPTH, Globs, Ignores

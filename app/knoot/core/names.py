@@ -1,0 +1,18 @@
+"""The strings that a client may put in a command, with their limits."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+MAX_PATH_CHARS = 4_096
+
+Label = Annotated[str, Meta(max_length=256)]
+# Relative, with no empty, `.` or `..` part.
+RepoPath = Annotated[
+    str,
+    Meta(
+        max_length=MAX_PATH_CHARS,
+        pattern=r"\A(?!\.\.?(?:/|\Z))[^/\0]+(?:/(?!\.\.?(?:/|\Z))[^/\0]+)*\Z",
+    ),
+]
+Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,64}\Z")]

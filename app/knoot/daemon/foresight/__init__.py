@@ -1,0 +1,1 @@
+"""Keeping each working tree's footprint current behind the hooks, and telling of its clashes."""

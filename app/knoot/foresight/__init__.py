@@ -1,0 +1,1 @@
+"""Which two lines of work will clash: by their text, their definitions or their numbered files."""
