@@ -32,7 +32,6 @@ PLAUSIBLE = {
     "id": ["", "1", "2"],
     "commit": ["", "abc"],
     "base": ["", "abc"],
-    "merged": ["abc"],
     "thread": [""],
     "after": ["1"],
     "setting": ["allocation", "responder", "window"],

@@ -2,8 +2,11 @@ from itertools import pairwise
 
 import pytest
 
+from knoot.core import rules, wire
 from knoot.core.commands import Claim, End, HandOver, Refused, Switch, Take, Wrote
+from knoot.core.events import Overlap
 from knoot.core.state import Place
+from knoot.daemon.messaging import letters
 from tests.support.log import MAIN, Log
 
 GRANTED, DENIED = ["claim_acquired"], ["claim_denied"]
@@ -23,7 +26,8 @@ def log():
         (MAIN, {}, DENIED),
         (Place("tree-2", "main"), {}, DENIED),
         (Place("tree-1", "renamed"), {}, DENIED),
-        (Place("tree-2", "feature"), {}, [*GRANTED, "overlap"]),
+        (Place("tree-2", "feature"), {}, GRANTED),
+        (Place("tree-2", "feature"), {"soft": ["f"]}, GRANTED),
         (Place("tree-2", "feature"), {"strict": True}, DENIED),
         (MAIN, {"soft": ["f"]}, [*GRANTED, "overlap"]),
     ],
@@ -172,14 +176,37 @@ def test_force_spares_a_holder_on_another_branch(log):
     assert ("taken", "f") in log.letters("a")
 
 
-def test_merge_warning_ends_after_a_week(log):
+def test_a_change_is_forgotten_after_a_week(log):
     log.run(Wrote(session="a", place=MAIN, paths=["f"]))
-    log.wait(days=6, hours=23)
-    log.join("d", Place("tree-2", "feature"))
-    assert log.claim("d", "f") == [*GRANTED, "overlap"]
+    assert "change_settled" not in log.wait(days=6, hours=23)
     assert "change_settled" in log.wait(hours=1)
-    log.join("e", Place("tree-3", "third"))
-    assert log.claim("e", "f") == GRANTED
+    assert not log.state.changes
+
+
+def test_many_branches_that_write_one_file_log_nothing_for_each_pair():
+    log = Log()
+    for name in map(str, range(200)):
+        log.join(name, place := Place(f"tree-{name}", f"branch-{name}"))
+        assert log.claim(name, "f") == GRANTED
+        assert log.run(Wrote(session=name, place=place, paths=["f"])) == ["file_written"]
+    assert not log.state.mail
+
+
+def test_a_stored_overlap_between_branches_is_read_and_not_told(log):
+    log.join("d", Place("tree-2", "feature"))
+    first, second = (log.state.sessions[key].party() for key in ("d/a", "d/d"))
+    stored = Overlap(path="f", first=first, second=second, why="branch", told=["d/a"])
+    [event] = wire.decode_events([wire.encode(stored)])
+    rules.apply(log.state, event)
+    assert event.narrate() == "a on main and d on feature both change f, which will meet at merge"
+    log.claim("b", "g", soft=["g"])
+    log.claim("a", "g", soft=["g"])
+    assert [x.path for x in log.state.mail["d/a"] if letters.is_told(x)] == ["g"]
+
+
+def test_a_claim_may_have_the_fields_of_an_earlier_release(log):
+    sent = b'{"type":"claim","session":"a","place":{},"paths":["f"],"merged":["abc"]}'
+    assert log.run(wire.decode_command(sent)) == GRANTED
 
 
 def test_silent_sessions_are_ended_and_can_do_nothing_more(log):

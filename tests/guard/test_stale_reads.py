@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.session import SILENCE
 from tests.support.world import eventually
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
@@ -93,14 +94,13 @@ def test_a_change_on_another_checkout_is_not_here_yet(team, repo, bo, far):
     assert not overwrite(bo).refusal
 
 
-def test_a_change_on_another_branch_is_told_and_never_refused(repo, bo):
+def test_a_change_on_another_branch_gets_no_word(repo, ash, bo):
     bo.read(AUTH)
     change(repo.worktree("feature").session("di"))
-    heard = overwrite(bo)
-    assert not heard.refusal
-    assert "(another checkout, branch feature) after you read it. That change is not here yet" in (
-        heard.context
-    )
+    assert overwrite(bo) == SILENCE
+    bo.stop()
+    change(ash)
+    assert STALE in overwrite(bo).refusal
 
 
 def test_reads_outlive_the_daemon_and_never_reach_the_relay(team, repo, ash, bo):

@@ -5,37 +5,51 @@ from tests.support.world import eventually
 
 pytestmark = pytest.mark.slow
 
-AUTH = "src/auth.js"
-MEET = "meet at merge"
+AUTH, OTHER = "src/auth.js", "src/other.js"
+
+
+def change(tree, *paths):
+    """By an agent that is then gone."""
+    author = tree.session("author")
+    for path in paths:
+        author.edit(path)
+    author.end()
 
 
 @pytest.fixture
 def feature(repo):
-    """A worktree whose agent has changed the file, and is gone."""
     tree = repo.worktree("feature")
-    author = tree.session("author")
-    author.prompt("Add token refresh")
-    author.edit(AUTH)
-    author.end()
+    change(tree, AUTH)
     return tree
 
 
-def newcomer_hears(repo, path=AUTH):
-    session = repo.session("newcomer")
-    heard = session.claim(path)
-    session.end()
-    assert not heard.refusal
-    return heard.context
+def fates(team, path=AUTH):
+    """What the log says has become of the changes to a file."""
+    return [
+        event.get("reason") or event.get("branch") or "committed"
+        for event in team.events("change_committed", "change_moved", "change_settled")
+        if event["path"] == path
+    ]
 
 
-def test_both_are_told_once(ash, far):
+def comes_to(team, fate, path=AUTH):
+    return eventually(lambda: fates(team, path)[-1:] == [fate])
+
+
+@pytest.mark.parametrize("path", [AUTH, "Cargo.lock"])
+def test_one_file_on_two_branches_gets_no_word(team, ash, bo, far, path):
     far.repo.git("switch", "-qc", "feature")
-    ash.edit(AUTH)
-    warning = far.edit(AUTH).context
-    assert all(part in warning for part in (AUTH, "ash", "branch main", MEET))
-    assert "branch feature" in eventually(lambda: ash.step().context)
-    for session in (ash, far):
-        assert session.stop() == session.edit(AUTH) == session.step() == SILENCE
+    ash.edit(path)
+    assert far.edit(path) == ash.step() == SILENCE
+    assert team.events("overlap") == []
+    assert bo.claim(path) != SILENCE
+
+
+def test_a_brief_lists_only_what_changed_on_this_branch(repo, ash):
+    ash.prompt()
+    change(repo.worktree("feature"), AUTH)
+    change(repo, OTHER)
+    assert f"Changed since your last turn: {OTHER} (author)." in ash.prompt().context
 
 
 def test_a_repository_can_refuse_other_branches_too(team):
@@ -44,86 +58,75 @@ def test_a_repository_can_refuse_other_branches_too(team):
     assert repo.worktree("feature").session("bo").claim(AUTH).refusal
 
 
-def test_the_warning_outlives_the_lease_the_commit_and_the_worktree(repo, feature):
-    assert '"Add token refresh"' in newcomer_hears(repo)
+def test_a_change_outlives_its_worktree_and_ends_with_its_branch(team, repo, feature):
     feature.commit()
-    assert MEET in newcomer_hears(repo)
     repo.git("worktree", "remove", feature.root)
-    assert MEET in newcomer_hears(repo)
+    comes_to(team, "committed")
     repo.git("branch", "-D", "feature")
-    assert newcomer_hears(repo) == ""
+    comes_to(team, "discarded")
 
 
 @pytest.mark.parametrize("how", [["--ff-only"], ["--no-ff", "--no-edit"], ["--squash"]])
 def test_it_ends_with_a_merge(team, repo, feature, how):
     feature.commit()
-    assert MEET in newcomer_hears(repo)
+    comes_to(team, "committed")
     repo.git("merge", *how, "feature")
     repo.git("commit", "-q", "--allow-empty", "-m", "merged")
     repo.write(AUTH, "and the trunk moves on")
     repo.commit()
-    assert newcomer_hears(repo) == ""
-    assert [x["reason"] for x in team.events("change_settled")] == ["merged"]
+    comes_to(team, "merged")
 
 
 @pytest.mark.parametrize("committed", [False, True])
-def test_it_ends_when_the_change_is_discarded(repo, feature, committed):
+def test_it_ends_when_it_is_discarded(team, feature, committed):
     if committed:
         feature.commit()
-    assert MEET in newcomer_hears(repo)
+        comes_to(team, "committed")
     feature.git("reset", "-q", "--hard", "main")
-    assert newcomer_hears(repo) == ""
+    comes_to(team, "discarded")
 
 
 @pytest.mark.parametrize("path", [AUTH, "untracked.js"])
-def test_a_stashed_change_still_stands(repo, feature, path):
-    author = feature.session("author")
-    author.edit(path)
-    author.end()
-    feature.git("stash", "-u")
-    assert MEET in newcomer_hears(repo, path)
+def test_a_stashed_change_still_stands(team, feature, path):
+    change(feature, path, OTHER)
+    feature.git("stash", "-u", "--", path)
+    feature.git("restore", OTHER)
+    comes_to(team, "discarded", OTHER)  # so the tree has been looked at since
+    assert fates(team, path) == []
     feature.git("stash", "drop")
-    assert newcomer_hears(repo, path) == ""
+    comes_to(team, "discarded", path)
 
 
-def test_so_does_one_that_a_rebase_has_set_aside(repo, feature):
+def test_so_does_one_that_a_rebase_has_set_aside(team, repo, feature):
+    change(repo, OTHER)
     feature.git("commit", "--allow-empty", "-qm", "empty")
     feature.git("rebase", "--autostash", "--exec", "false", "main", status=1)
-    assert MEET in newcomer_hears(repo)
+    repo.git("restore", OTHER)
+    comes_to(team, "discarded", OTHER)
+    feature.git("rebase", "--continue")
+    feature.commit()
+    comes_to(team, "committed")
+    assert fates(team) == ["committed"]
 
 
 @pytest.mark.parametrize("renaming", [["branch", "-m"], ["switch", "-c"]])
-def test_a_committed_change_follows_its_branchs_new_name(repo, renaming):
+def test_a_committed_change_follows_its_branchs_new_name(team, repo, renaming):
     tree = repo.worktree("feature")
     if "switch" in renaming:
         tree.git("switch", "--detach")
-    author = tree.session("author")
-    author.edit(AUTH)
-    author.end()
+    change(tree, AUTH)
     tree.commit()
-    assert MEET in newcomer_hears(repo)
+    comes_to(team, "committed")
     tree.git(*renaming, "renamed")
-    assert "branch renamed" in newcomer_hears(repo)
+    eventually(lambda: "renamed" in fates(team))
 
 
-def test_a_new_change_after_a_merge_is_news_again(team, repo, ash):
-    author = repo.worktree("feature").session("author")
-    for _ in range(2):
-        author.edit(AUTH)
-        author.stop()
-        assert MEET in ash.claim(AUTH).context
-        ash.stop()
-        author.repo.commit()
-        before = len(team.events("change_settled"))
-        repo.git("merge", "feature")
-        eventually(lambda before=before: len(team.events("change_settled")) > before)
-
-
-def test_other_machines_learn_of_a_discard_with_no_hook_running(team, feature, far):
-    assert MEET in newcomer_hears(far.repo)
-    feature.git("restore", AUTH)
-    eventually(lambda: team.events("change_settled"))
-    assert newcomer_hears(far.repo) == ""
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_change_follows_its_author_to_a_new_branch(team, feature, committed):
+    feature.git("switch", "-qc", "renamed")
+    if committed:
+        feature.commit()
+    eventually(lambda: "renamed" in fates(team))
 
 
 @pytest.mark.journey
@@ -131,27 +134,7 @@ def test_a_restarted_daemon_still_follows_its_changes(team, repo, feature):
     repo.machine.kill()
     feature.git("restore", AUTH)
     repo.knoot("who")
-    assert eventually(lambda: team.events("change_settled"))[0]["reason"] == "discarded"
-
-
-def test_a_change_on_the_trunk_warns_only_branches_that_lack_it(repo, ash):
-    older = repo.worktree("older")
-    ash.edit(AUTH)
-    ash.end()
-    repo.commit()
-    assert newcomer_hears(repo.worktree("newer")) == ""
-    assert MEET in newcomer_hears(older)
-    older.git("merge", "main")
-    assert newcomer_hears(older) == ""
-
-
-@pytest.mark.parametrize("committed", [False, True])
-def test_a_change_follows_its_author_to_a_new_branch(repo, feature, committed):
-    feature.git("switch", "-qc", "renamed")
-    if committed:
-        feature.commit()
-    assert newcomer_hears(feature) == ""
-    assert "branch renamed" in newcomer_hears(repo)
+    comes_to(team, "discarded")
 
 
 def test_a_detached_head_is_its_own_branch(ash, bo, far):
@@ -160,7 +143,7 @@ def test_a_detached_head_is_its_own_branch(ash, bo, far):
     ash.edit(AUTH)
     ash.repo.commit()
     assert bo.claim(AUTH).refusal
-    assert MEET in far.edit(AUTH).context
+    assert not far.claim(AUTH).refusal
 
 
 def test_a_rebase_is_still_work_on_its_branch(ash, far):
@@ -185,4 +168,4 @@ def test_switching_away_frees_the_file_with_no_hook_running(ash, far):
     assert far.claim(AUTH).refusal
     ash.repo.git("switch", "-qc", "feature")
     assert "the branch changed" in eventually(lambda: far.step().context)
-    assert MEET in far.edit(AUTH).context
+    assert not far.claim(AUTH).refusal

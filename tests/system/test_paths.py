@@ -58,7 +58,7 @@ def test_the_repository_comes_from_the_files_path(repo, ash):
     repo.write(".gitignore", ".claude/worktrees/\n")
     nested.session("bo").claim(AUTH)
     assert "held by bo" in ash.claim(f".claude/worktrees/feature/{AUTH}").refusal
-    assert "meet at merge" in ash.edit(AUTH).context
+    assert not ash.claim(AUTH).refusal
 
 
 def test_a_session_lets_go_in_every_repository_it_wrote_in(team, repo, ash):

@@ -90,7 +90,6 @@ class Claim(Command, kw_only=True):
     seconds: Annotated[float, Meta(ge=1, le=MAX_LEASE_SECONDS)] = 600
     strict: bool = False
     soft: Paths = []
-    merged: list[Commit] = []  # commits of others' changes that this checkout already has
 
 
 class Release(Command, kw_only=True):

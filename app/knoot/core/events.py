@@ -206,7 +206,10 @@ class Encounter(Notice, kw_only=True):
 
 
 class Overlap(Encounter, kw_only=True):
-    """Both may write. `why` is `branch`, `unleased` or, never in the log, `unconfirmed`."""
+    """Both may write. `why` is `unleased` or, never in the log, `unconfirmed`.
+
+    Stored logs also have `branch`, for two sessions on different branches.
+    """
 
     why: str
     told: list[str]  # the sessions that had not heard of it yet

@@ -46,7 +46,7 @@ def claim(state: State, command: Claim, context: Context) -> list[Event]:
             events += _already_free(state, stake)
         elif (lease := conflicts.own_lease(state, stake)) is None:
             events.append(_acquire(state, stake, command.seconds))
-            events += overlaps.warnings(state, stake, command.merged, context)
+            events += overlaps.warnings(state, stake, context)
         elif context.now >= _renewal_due(lease):
             events.append(_renewed(state.sessions[stake.session], [lease], path=lease.path))
     return events
@@ -166,7 +166,7 @@ def switch(state: State, command: Switch, context: Context) -> list[Event]:
         else:
             kept.append(moved)
             events.append(e.ClaimMoved(**_about(state, moved), lease=lease.id))
-            events += overlaps.with_holders(state, moved, context)
+            events += overlaps.warnings(state, moved, context)
     return events + _freed(state, before, "switched", kept)
 
 

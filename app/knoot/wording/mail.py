@@ -101,17 +101,12 @@ def _about_files(mail: Mail) -> str:
                 f"Double claim: you and {peer}, both claimed {path} while knoot could not "
                 f'keep you apart. {holder} it now. Compare edits: knoot msg {other.handle} "..."'
             )
-        case _, "unleased":
-            return f"{path} is also being changed by {peer}. It is not leased: expect conflicts."
-        case _, "unconfirmed":
+        case "overlap", "unconfirmed":
             return (
                 f"{path} was held by {peer}, when the relay was last reachable. It may still be, "
                 "so your edits may conflict."
             )
-    return (
-        f"{path} has also been changed by {peer}. Nothing is blocked, but the two versions will "
-        "meet at merge: keep your change to it small."
-    )
+    return f"{path} is also being changed by {peer}. It is not leased: expect conflicts."
 
 
 def _freed(mail: Mail, reason: str) -> str:

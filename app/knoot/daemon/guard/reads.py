@@ -38,8 +38,7 @@ class Read(msgspec.Struct, omit_defaults=True):
         if self.since is None or self.was_refused:
             return False
         has_heard = self.was_told or self.met == self.since.by.session
-        is_on_line = conflicts.same_line(self.since.by.place, self.place)
-        return self.is_here or (is_on_line and not has_heard)
+        return self.is_here or not has_heard
 
 
 class Reads(msgspec.Struct):
@@ -117,7 +116,8 @@ def _is_outdated_by(read: Read, write: Write, session: str) -> bool:
         return False
     if place.tree == read.place.tree:
         return stamp(read.real_path) != read.stamp  # a write can be logged after it was read
-    return not read.is_here  # which is the more pressing
+    # A change in the tree that was read is the more pressing, and is not replaced.
+    return conflicts.same_line(place, read.place) and not read.is_here
 
 
 def _is_same(read: Read, agent: str, real_path: str) -> bool:

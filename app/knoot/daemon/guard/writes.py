@@ -1,31 +1,25 @@
 """A write's life: claimed before it happens, then either recorded or given up."""
 
-import asyncio
 import operator
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 
 from msgspec import Struct
 
-from knoot.core import leases, overlaps
 from knoot.core.commands import Claim, Release
 from knoot.core.events import ClaimAcquired, ClaimDenied, Event
-from knoot.core.state import Change, fold, write_key
+from knoot.core.state import fold, write_key
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.sync.link import TOO_OLD
-from knoot.daemon.workspace import review
 from knoot.daemon.workspace.activity import Activities, Activity, Kind
 from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions, Slot
 from knoot.daemon.workspace.sites import Site, Sites, Target, batches, check_branch
 from knoot.git.files import Stamp, stamp
 
-# How long an edit waits for git to say that a merge warning is out of date.
-VERIFY_SECONDS = 0.4
 # A client that reports the end of a call at all has usually done so by now.
 REPORT_NS = 900 * 10**6
 
@@ -80,7 +74,6 @@ class Writes(Struct):
             await self._check_holders_branches(site, targets)
             if not site.replica.would_change(command):
                 continue  # all held already, and not yet due for renewal
-            command.merged = await self._outdated_warnings(site, command)
             events = await site.replica.ask(command)
             if denials := [(site, event) for event in events if isinstance(event, ClaimDenied)]:
                 await _let_go(scope, firsts.values())  # those of earlier batches
@@ -160,24 +153,6 @@ class Writes(Struct):
         for tree in trees - {site.place.tree}:
             if checkout := self.sites.checkouts.of_tree(tree):
                 await check_branch(site.replica, checkout.place())
-
-    async def _outdated_warnings(self, site: Site, command: Claim) -> list[str]:
-        """Before warning of changes on other branches, ask git whether they still stand.
-
-        Those that do not are settled. Returns the commits of those that this checkout already has.
-        """
-        replica = site.replica
-        stakes = leases.stakes_of(command, replica.key_of(command.session))
-
-        def unheard() -> list[Change]:
-            return [x for stake in stakes for x in overlaps.unheard_changes(replica.state, stake)]
-
-        if changes := unheard():
-            with suppress(TimeoutError):
-                async with asyncio.timeout(VERIFY_SECONDS):
-                    await review.review(replica, self.sites.checkouts, changes)
-                    return await review.already_here(site.checkout, unheard())
-        return []
 
     async def _log_write(self, call: Activity, target: Target, *, only_lapsed: bool) -> None:
         site, real_path = target.site, target.real_path

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from knoot.core import conflicts
 from knoot.core.state import PERSON, Session, State, Write
 from knoot.core.teamwork import roster
 from knoot.core.text import count, duration, listing, quote, word
@@ -54,8 +55,9 @@ def compose(
         newest_write=max((write.at for write in writes), default=before.newest_write),
         is_new=False,
     )
+    on_line = [write for write in writes if conflicts.same_line(write.by.place, me.place)]
     # A session that is new has no last turn for anything to have changed since.
-    changed = [] if before.is_new else [x for x in writes if x.at > before.newest_write]
+    changed = [] if before.is_new else [x for x in on_line if x.at > before.newest_write]
     left = [seen.handle for key, seen in before.peers.items() if key not in after.peers]
     is_news = changed or after.peers != before.peers or after.newest_lease > before.newest_lease
     if not opening and not is_news:

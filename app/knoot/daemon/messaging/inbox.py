@@ -65,7 +65,7 @@ def waiting(site: Site, session_id: str, name: str = "") -> list[Delivery]:
         Delivery(site, reader, mailbox, letter)
         for mailbox in mail.mailboxes_of(session_id, name, site.replica.context())
         for letter in site.replica.unread(mailbox)
-        if letter.kind in letters.KINDS
+        if letters.is_told(letter)
     ]
 
 

@@ -38,6 +38,11 @@ QUOTING = (
 )
 
 
+def is_told(letter: Letter) -> bool:
+    """The rest come from other releases: a newer kind, or a stored overlap between branches."""
+    return letter.kind in KINDS and (letter.kind, letter.text) != ("overlap", "branch")
+
+
 def as_mail(letter: Letter, state: State, reader: Stake, now: datetime) -> Mail:
     """`reader` says who reads it, and from where."""
     mail, work = Mail(letter, now, reader.place), state.teamwork

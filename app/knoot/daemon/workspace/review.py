@@ -8,7 +8,7 @@ from knoot.core.commands import Fate, Finding, Review
 from knoot.core.grouping import grouped
 from knoot.core.state import Change, Place, State, fold
 from knoot.daemon.sync.replica import Replica
-from knoot.daemon.workspace.checkouts import DETACHED, Checkout, Checkouts
+from knoot.daemon.workspace.checkouts import DETACHED, Checkouts
 from knoot.git.files import stamp
 from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, History
 from knoot.git.process import GitFailed
@@ -25,7 +25,7 @@ def reviewable(
     state: State,
     checkouts: Checkouts,
     changes: Iterable[Change],
-    is_urgent: Callable[[str], bool] = lambda _: False,
+    is_urgent: Callable[[str], bool],
 ) -> dict[Place, list[Change]]:
     """The changes that were made here, apart from those still being worked on that can wait."""
 
@@ -37,11 +37,6 @@ def reviewable(
     return grouped((change.by.place, change) for change in changes if is_due(change))
 
 
-async def review(replica: Replica, checkouts: Checkouts, changes: Iterable[Change]) -> None:
-    for place, group in reviewable(replica.state, checkouts, changes).items():
-        await review_group(replica, checkouts, place, group)
-
-
 async def review_group(
     replica: Replica, checkouts: Checkouts, place: Place, changes: Sequence[Change]
 ) -> None:
@@ -51,16 +46,6 @@ async def review_group(
             await replica.tell(Review(findings=findings))
     except GitFailed as error:
         log.info("cannot review the changes on %s: %s", place.branch, error)
-
-
-async def already_here(checkout: Checkout, changes: Iterable[Change]) -> list[str]:
-    """The commits of `changes` that are part of this checkout's history."""
-    history = History(checkout.root)
-    try:
-        commits = {change.commit for change in changes} - {""}
-        return [commit for commit in sorted(commits) if await history.head_contains(commit)]
-    except GitFailed:
-        return []
 
 
 def fingerprint(checkouts: Checkouts, place: Place, changes: Sequence[Change]) -> list[object]:
