@@ -81,11 +81,7 @@ class BranchesCompared(Event, kw_only=True):
         pair = f"{word(verdict.first.branch)} and {word(verdict.second.branch)}"
         paths = [*dict.fromkeys(word(clash.path) for clash in verdict.clashes)]
         will = "will" if any(clash.is_certain for clash in verdict.clashes) else "may"
-        news = (
-            f"{will} clash in {listing(paths, 3)}"
-            if paths
-            else _CLEAN[verdict.subject]
-        )
+        news = f"{will} clash in {listing(paths, 3)}" if paths else _CLEAN[verdict.subject]
         return f"{pair} {news}" + f" (and {count(len(rest), 'more finding')})" * bool(rest)
 
 
@@ -178,17 +174,25 @@ def _news(foresight: Foresight, verdicts: Iterable[Verdict]) -> list[Verdict]:
     """Those that change something, as far as there is room for them."""
     room = MAX_VERDICTS - len(foresight.verdicts)
     room_for_clashes = MAX_CLASHES_IN_ALL - sum(len(x.clashes) for x in foresight.verdicts.values())
+    latest = {x.key: x for x in verdicts}.values()
     news = []
-    for verdict in {x.key: x for x in verdicts}.values():
+    # Those that make room go first. One may be left out only if `is_full` then says so.
+    for verdict in sorted(latest, key=lambda x: not (_is_void(x) or _growth(foresight, x) < 0)):
         old, trees = foresight.verdicts.get(verdict.key), [verdict.first, verdict.second]
         known = [side.key in foresight.footprints for side in trees if side.tree]
         if not (known and all(known)) or verdict == old or (old is None and _is_void(verdict)):
             continue
-        growth = len(verdict.clashes) - (len(old.clashes) if old else 0)
+        growth = _growth(foresight, verdict)
         if (old or room > 0) and (room_for_clashes > 0 or (old and growth <= 0)):
-            room, room_for_clashes = room - (old is None), room_for_clashes - growth
+            room += _is_void(verdict) - (old is None)
+            room_for_clashes -= growth
             news.append(verdict)
     return news
+
+
+def _growth(foresight: Foresight, verdict: Verdict) -> int:
+    old = foresight.verdicts.get(verdict.key)
+    return len(verdict.clashes) - (len(old.clashes) if old else 0)
 
 
 def _is_void(verdict: Verdict) -> bool:
