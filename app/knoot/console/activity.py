@@ -7,6 +7,7 @@ from datetime import datetime
 
 from knoot.core import conflicts
 from knoot.core import events as e
+from knoot.core.foresight import BranchesCompared, FootprintChanged, FootprintDropped
 from knoot.core.state import Lease, Session, State, fold
 from knoot.core.teamwork.events import HoldsRenewed, Posted, TurnFinished, TurnStarted
 
@@ -20,6 +21,7 @@ _TONES: dict[type[e.Event], str] = {
     **dict.fromkeys((e.ClaimAcquired, e.PathFreed), "good"),
     **dict.fromkeys((e.ClaimRenewed, e.SessionActive, e.MailRead), "quiet"),
     **dict.fromkeys((TurnStarted, TurnFinished, HoldsRenewed), "quiet"),
+    **dict.fromkeys((FootprintChanged, FootprintDropped, BranchesCompared), "quiet"),
     **dict.fromkeys((e.Message, Posted), "mail"),
 }
 
@@ -56,6 +58,8 @@ class RepoSummary:
 
 
 def tone(event: e.Event) -> str:
+    if isinstance(event, BranchesCompared) and any(x.clashes for x in event.verdicts):
+        return "warn"
     return _TONES.get(type(event), "plain")
 
 
@@ -124,9 +128,9 @@ def hourly(times: Iterable[float], now: datetime) -> list[int]:
     return [-(-100 * number // max(*hours, 1)) for number in hours]
 
 
-def contended(events: Sequence[e.Event]) -> list[tuple[str, int, int]]:
+def contended(events: Sequence[e.Event], clashing: Counter[str]) -> list[tuple[str, int, int]]:
     """Paths by how often they were fought over, each with its percentage of the worst."""
     kinds = (e.ClaimDenied, e.DoubleClaim, e.Overlap)
     paths = Counter(event.path for event in events if isinstance(event, kinds))
-    ranked = paths.most_common(MAX_CONTENDED)
+    ranked = (paths + clashing).most_common(MAX_CONTENDED)
     return [(path, number, 100 * number // ranked[0][1]) for path, number in ranked]

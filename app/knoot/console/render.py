@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 import knoot
-from knoot.console import activity, visitors
+from knoot.console import activity, branches, visitors
 from knoot.core import handles, text
 from knoot.relay.errors import Denied
 from knoot.relay.tables import now
@@ -34,6 +34,7 @@ _templates.globals |= {"version": knoot.__version__, "audit_page_size": AUDIT_PA
 _templates.filters |= {
     "count": text.count,
     "duration": text.duration,
+    "lines": branches.lines,
     "segment": lambda value: quote(value, safe=""),
     "shell_word": shlex.quote,
     "tidy_name": handles.tidy_name,

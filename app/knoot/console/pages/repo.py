@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Header, Query, Response
 from pydantic import BaseModel, Field
 
-from knoot.console import activity, live, render, timeline
+from knoot.console import activity, branches, live, render, timeline
 from knoot.console.inputs import InRepo, RepoPage, Typed
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.core import wire
@@ -73,6 +73,7 @@ async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]
         head, total = state.seq, len(state.sessions)
         people = activity.presence(state, moment, person, file)
         persons = activity.persons(state, members, person)
+        foreseen = branches.snapshot(state)
         held = [
             timeline.Held(x.id, x.session, state.sessions[x.session].handle, x.path, x.since)
             for key, leases in state.leases.items()
@@ -96,7 +97,9 @@ async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]
             "persons": {"persons": persons, "chosen": person},
         }
         if not file:
-            parts["contended"] = {"files": activity.contended(events)}
+            comparison = branches.compare(foreseen)
+            parts["branches"] = {"comparison": comparison}
+            parts["contended"] = {"files": activity.contended(events, comparison.files)}
             parts["recipients"] = {"people": people}
         return {x: page.html(f"parts/{x}", **parts[x]) for x in parts}
 
