@@ -24,7 +24,7 @@ def main() -> None:
 
         hook.main(arguments[1:])
     elif arguments == ["daemon"]:
-        from knoot.daemon.guard.worker_process import WorkerProcess
+        from knoot.machine.worker_process import WorkerProcess
 
         worker = WorkerProcess.start()
         from knoot.daemon.main import serve

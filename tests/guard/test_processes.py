@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.workspace import processes
+from knoot.machine.worker_process import WorkerProcess
 
 
 @pytest.mark.processes

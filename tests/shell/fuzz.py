@@ -18,7 +18,8 @@ from collections import Counter
 from pathlib import Path
 
 from knoot.daemon.guard.analyser import PATIENCE_SECONDS
-from knoot.shell.effects import LENGTH_BYTES, Question, frame
+from knoot.machine.limited import LENGTH_BYTES, frame
+from knoot.shell.effects import Question
 from knoot.shell.programs import PROGRAMS
 from tests.shell import commands
 from tests.support.world import FILES

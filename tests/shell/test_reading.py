@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
+from knoot.machine.limited import LENGTH_BYTES, frame
 from knoot.shell.disk import MAX_NAMES
-from knoot.shell.effects import LENGTH_BYTES, Question, frame
+from knoot.shell.effects import Question
 from knoot.shell.interpreter import analyse
 from tests.shell import commands
 from tests.support.programs import program

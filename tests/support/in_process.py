@@ -21,6 +21,7 @@ from functools import cache
 from importlib import import_module
 
 from knoot.__main__ import main
+from knoot.machine import worker_process
 from knoot.shim import agent_table, cold_start, pipe
 from tests.support import threads
 
@@ -29,6 +30,7 @@ PATIENCE_SECONDS = 60
 # same answers as an idle one.
 SLOW_MOTION = 20
 _PYTHON = [sys.executable, "-P", "-m"]
+_WORKERS = worker_process.SHELL, worker_process.OUTLINES
 _DAEMONS = {}  # by their homes
 
 
@@ -86,7 +88,7 @@ def _start(command, env, cwd, streams, files=()):
             raise AssertionError("The hook in Python ends its process: use `processes`.")
         case ["knoot", "daemon"]:
             program = _daemon
-        case ["knoot.shell.worker"]:
+        case [module] if module in _WORKERS:
             program = _worker
         case _:
             program = main
@@ -109,7 +111,7 @@ def _catch_knoots_own():
 
 
 def _is_service(command):
-    return command[3:5] in (["knoot", "daemon"], ["knoot", "relay"], ["knoot.shell.worker"])
+    return command[3:5] in (["knoot", "daemon"], ["knoot", "relay"]) or command[3] in _WORKERS
 
 
 def _worker():
@@ -121,7 +123,7 @@ def _worker():
 
     signal.signal(signal.SIGKILL, hang_up)
     with line, suppress(ConnectionError):
-        import_module("knoot.shell.worker").main()
+        import_module(sys.argv[0]).main()
 
 
 def connect():

@@ -24,7 +24,6 @@ from knoot.daemon.guard.provenance import Provenance
 from knoot.daemon.guard.stashes import Stashes
 from knoot.daemon.guard.survey import Survey
 from knoot.daemon.guard.watchlist import Watchlist
-from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.guard.writes import Writes
 from knoot.daemon.handlers.dispatch import Dispatcher
 from knoot.daemon.handlers.hooks import HookRequests
@@ -46,6 +45,7 @@ from knoot.daemon.workspace.client_processes import ClientProcesses
 from knoot.daemon.workspace.person_notes import PersonNotes
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
+from knoot.machine.worker_process import WorkerProcess
 from knoot.shim.pipe import home_folder
 
 # For the requests that are under way when it stops.

@@ -13,10 +13,10 @@ import uvloop
 
 import knoot
 from knoot.daemon.app import Daemon
-from knoot.daemon.guard.worker_process import WorkerProcess
 from knoot.daemon.upkeep import QUIET_ROUND_SECONDS, Upkeep
 from knoot.git.files import Stamp, own_stamp, stamp
 from knoot.machine import local_relay
+from knoot.machine.worker_process import WorkerProcess
 from knoot.shim.pipe import SOCKET_NAME, home_folder
 from knoot.shim.service import Service, certificate_paths, mend_lock
 

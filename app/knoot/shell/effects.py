@@ -1,14 +1,11 @@
 """The result of reading a command. Every path in it is absolute, with links followed."""
 
-import pickle
 from enum import Flag, StrEnum, auto
 
 from msgspec import Struct
 
 from knoot.git.files import is_within
 from knoot.shell.ref_actions import RefAction
-
-LENGTH_BYTES = 4
 
 
 class How(StrEnum):
@@ -106,9 +103,3 @@ class Question(Struct, frozen=True):
     cwd: str
     watched: list[str]  # files that no search may miss, however big the tree is
     dialect: str = "bash"  # the shell that will run it
-
-
-def frame(message: Question | Effects) -> bytes:
-    """For the pipes between the daemon and its worker. A file's name need not be valid UTF-8."""
-    body = pickle.dumps(message)
-    return len(body).to_bytes(LENGTH_BYTES) + body

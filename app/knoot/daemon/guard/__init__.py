@@ -1,7 +1,7 @@
 """Keeping sessions from destroying each other's work.
 
 - A tool call comes in at `calls`, and goes to `edits` or `commands` (with `tool_calls` for both).
-  The `analyser` has a command read in a `worker_process`. A person comes in at `editors`.
+  The `analyser` has a command read in a worker process. A person comes in at `editors`.
 - The `gate` says whether it may go ahead: by leases (`writes`), `stale_reads` (kept in `reads`),
   `clones`, and each clash that the `clash_finder` gets from `git_check` and `stashes`.
 - `precautions` saves what the call could destroy.

@@ -7,16 +7,16 @@ workers are started for the others.
 
 import asyncio
 import logging
-import pickle
 import signal
-from asyncio import StreamReader, StreamWriter
+from asyncio import StreamWriter
 from contextlib import closing, suppress
 
 from msgspec import Struct, field
 
 from knoot.daemon.clock import uptime
-from knoot.daemon.guard.worker_process import WorkerProcess
-from knoot.shell.effects import LENGTH_BYTES, Effects, Question, frame
+from knoot.machine.limited import frame, receive
+from knoot.machine.worker_process import WorkerProcess
+from knoot.shell.effects import Effects, Question
 
 log = logging.getLogger(__name__)
 
@@ -125,11 +125,11 @@ class Analyser:
     async def _serve(self, worker: _Worker) -> None:
         answers, questions = await asyncio.open_unix_connection(sock=worker.child.socket)
         with suppress(OSError, EOFError), closing(questions):
-            await _receive(answers)
+            await receive(answers.readexactly)
             worker.questions = questions
             while True:
                 self._assign()
-                effects = pickle.loads(await _receive(answers))
+                effects = await receive(answers.readexactly)
                 if worker.job:
                     worker.job.settle(effects)
                 worker.job = None
@@ -149,7 +149,3 @@ class Analyser:
             for job in self._waiting:
                 job.fail(BROKEN)
         self._assign()
-
-
-async def _receive(answers: StreamReader) -> bytes:
-    return await answers.readexactly(int.from_bytes(await answers.readexactly(LENGTH_BYTES)))

@@ -1,4 +1,4 @@
-"""Starting a process that reads shell commands.
+"""Starting a limited worker.
 
 The daemon starts its first before it loads anything else, so that on a busy machine the two get
 ready side by side. That is why this imports so little.
@@ -8,14 +8,17 @@ import socket
 import subprocess
 import sys
 
+SHELL = "knoot.shell.worker"
+OUTLINES = "knoot.foresight.definitions.worker"
+
 
 class WorkerProcess:
-    def __init__(self) -> None:
+    def __init__(self, module: str = SHELL) -> None:
         """Raises OSError."""
         self.socket, theirs = socket.socketpair()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "knoot.shell.worker"],
+                [sys.executable, "-P", "-m", module],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 cwd="/",
