@@ -32,11 +32,7 @@ class ObjectStore:
     def __init__(self, folder: Path, common_dir: str) -> None:
         self._folder, self._common = folder, common_dir
         self._own_git = Git(common_dir, {"GIT_DIR": common_dir})
-        # It sees the repository's objects as well as ours, and writes among ours.
-        self._variables = {
-            "GIT_OBJECT_DIRECTORY": str(folder),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(f"{common_dir}/objects"),
-        }
+        self._variables = writing_apart(folder, [common_dir])
         self._git = Git(common_dir, {"GIT_DIR": common_dir, **self._variables})
         self._turn = asyncio.Lock()
         self._tips: set[str] | None = None
@@ -145,6 +141,12 @@ class ObjectStore:
     def _note_kept(self, tips: set[str]) -> None:
         (self._folder / "tips").write_text("\n".join(tips))
         self._tips = tips
+
+
+def writing_apart(folder: Path, common_dirs: Iterable[str]) -> dict[str, str]:
+    """The variables with which git sees those repositories' objects, and writes to `folder`."""
+    alternates = ":".join(_quoted(f"{common_dir}/objects") for common_dir in common_dirs)
+    return {"GIT_OBJECT_DIRECTORY": str(folder), "GIT_ALTERNATE_OBJECT_DIRECTORIES": alternates}
 
 
 def _revisions(commits: Collection[Commit]) -> list[str]:

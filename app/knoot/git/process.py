@@ -28,37 +28,57 @@ class Git(Struct, frozen=True):
 
     folder: str
     variables: Mapping[str, str] = {}
+    settings: tuple[str, ...] = ()  # each as NAME=VALUE
 
     async def output(
-        self, *arguments: str, source: _File = DEVNULL, or_empty: bool = False
+        self, *arguments: str, source: _File | bytes = DEVNULL, or_empty: bool = False
     ) -> bytes:
-        async with self._running(arguments, source, PIPE) as git:
-            output, _ = await git.communicate()
-            return output if await _succeeds(git, arguments, or_empty) else b""
+        status, output = await self.outcome(*arguments, source=source)
+        return output if _is_success(status, arguments, or_empty) else b""
+
+    async def outcome(self, *arguments: str, source: _File | bytes = DEVNULL) -> tuple[int, bytes]:
+        """The exit status, and the output whatever that is."""
+        file, content = (PIPE, source) if isinstance(source, bytes) else (source, None)
+        async with self._running(arguments, file, PIPE) as git:
+            if content is not None:
+                _feed(git, content)
+            assert git.stdout
+            output = await git.stdout.read()
+            return await git.wait(), output
 
     async def text(self, *arguments: str, lines: Iterable[str] = (), or_empty: bool = False) -> str:
         """Cut off at MAX_TEXT_BYTES."""
-        async with self._running(arguments, PIPE, PIPE) as git:
-            assert git.stdout
-            _feed(git, lines)
-            try:
-                return os.fsdecode(await git.stdout.readexactly(MAX_TEXT_BYTES))
-            except asyncio.IncompleteReadError as end:
-                output = end.partial if await _succeeds(git, arguments, or_empty) else b""
-                return os.fsdecode(output).removesuffix("\n")
+        status, output = await self._start(arguments, _joined(lines), MAX_TEXT_BYTES)
+        is_success = _is_success(status, arguments, or_empty)
+        return os.fsdecode(output).removesuffix("\n") if is_success else ""
+
+    async def start_of(self, *arguments: str, most: int) -> bytes | None:
+        """No more of the output than that. None if git says no."""
+        status, output = await self._start(arguments, b"", most)
+        return None if status else output
 
     async def into(self, file: IO[bytes], *arguments: str, lines: Iterable[str]) -> None:
         async with self._running(arguments, PIPE, file) as git:
-            _feed(git, lines)
-            await _succeeds(git, arguments, or_empty=False)
+            _feed(git, _joined(lines))
+            _is_success(await git.wait(), arguments, or_empty=False)
+
+    async def _start(self, arguments: tuple[str, ...], fed: bytes, most: int) -> tuple[int, bytes]:
+        async with self._running(arguments, PIPE, PIPE) as git:
+            assert git.stdout
+            _feed(git, fed)
+            try:
+                return 0, await git.stdout.readexactly(most)
+            except asyncio.IncompleteReadError as end:
+                return await git.wait(), end.partial
 
     @asynccontextmanager
     async def _running(
         self, arguments: tuple[str, ...], source: _File, sink: _File
     ) -> AsyncIterator[Process]:
+        settings = [word for setting in self.settings for word in ("-c", setting)]
         try:
             git = await asyncio.create_subprocess_exec(
-                *("git", "-C", self.folder, *arguments),
+                *("git", "-C", self.folder, *settings, *arguments),
                 env={**git_environment(), **_OFFLINE, **self.variables},
                 stdin=source,
                 stdout=sink,
@@ -80,14 +100,18 @@ class Git(Struct, frozen=True):
                     task.add_done_callback(_draining.discard)
 
 
-async def _succeeds(git: Process, arguments: tuple[str, ...], or_empty: bool) -> bool:
-    if await git.wait() and not or_empty:
-        raise GitFailed(f"git {arguments[0]} exited with {git.returncode}")
-    return not git.returncode
+def _is_success(status: int, arguments: tuple[str, ...], or_empty: bool) -> bool:
+    if status and not or_empty:
+        raise GitFailed(f"git {arguments[0]} exited with {status}")
+    return not status
 
 
-def _feed(git: Process, lines: Iterable[str]) -> None:
+def _joined(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+def _feed(git: Process, content: bytes) -> None:
     assert git.stdin
     with suppress(OSError, RuntimeError):  # it has gone already, and its status will say why
-        git.stdin.write(os.fsencode("".join(f"{line}\n" for line in lines)))
+        git.stdin.write(content)
     git.stdin.close()
