@@ -9,7 +9,7 @@ from knoot.core.breaks import Break, Digest
 from knoot.core.names import Commit, Label, RepoPath
 
 MAX_COMMITS = 100
-MAX_LAYERS = 4
+MAX_LAYERS = 8
 MAX_CLASHES = 50  # in a published verdict
 MAX_SPANS = 20
 
@@ -21,7 +21,7 @@ Merging = Literal["by_line", "whole", "always", "unknown"]
 
 
 class Side(Struct, frozen=True, order=True):
-    """A branch as one working tree has it. With no tree it is the main line, as in origin/main."""
+    """A branch as one working tree has it. With no tree it is the main line, by its full ref."""
 
     tree: Label
     branch: Label
@@ -45,17 +45,17 @@ class FileChange(Struct, frozen=True, omit_defaults=True):
     blob: Commit = ""  # what it started from; empty for a new file
     digest: Digest = ""  # of all that it is now; empty if it was removed
     moved_to: RepoPath | None = None
-    is_folder: bool = False  # every file has left it, and most of them for `moved_to`
+    is_folder: bool = False  # its files have all moved or gone
     merging: Merging = "by_line"
     hunks: tuple[Hunk, ...] = ()
     breaks: tuple[Break, ...] = ()
-    parents: Annotated[tuple[Digest, ...], Meta(max_length=16)] = ()  # of a new migration
+    slots: Annotated[tuple[Digest, ...], Meta(max_length=16)] = ()  # its number, and its parents
 
     @property
     def weight(self) -> int:
         """About how much room it takes, in hunks."""
         parameters = sum(len(form) + 1 for x in self.breaks for form in x.forms)
-        return 3 + len(self.hunks) + len(self.breaks) + len(self.parents) + parameters
+        return 3 + len(self.hunks) + len(self.breaks) + len(self.slots) + parameters
 
 
 # The difference from one commit, by each file's path in that commit. A new file has its own path.
@@ -76,6 +76,7 @@ class Footprint(Struct):
     side: Side
     standing: Standing
     # From its base, and from each later commit that it shares with a side on another machine.
+    # One that starts at such a side's older base has only breaks, as places in that side's blobs.
     layers: dict[str, Layer]
     author: str
     device: str
@@ -107,14 +108,16 @@ class Clash(Struct, frozen=True, omit_defaults=True):
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
-    """Two sides' `changes` against each other, or the first's `uses` of what the second broke."""
+    """Two sides' `changes` against each other, or the first's `uses` of what the second broke.
+
+    `unfetched` is the first's changes against a main line that another clone has, and it has not.
+    """
 
     first: Side
     second: Side
-    subject: Literal["changes", "uses"] = "changes"
+    subject: Literal["changes", "uses", "unfetched"] = "changes"
     clashes: Annotated[tuple[Clash, ...], Meta(max_length=MAX_CLASHES)] = ()
-    basis: Commit = ""  # differs once there is something else to judge
-    is_informed: bool = True  # its judge had both sides' base commits
+    basis: Commit = ""  # what was judged, if a side that cannot judge it has to know that
 
     @property
     def key(self) -> str:

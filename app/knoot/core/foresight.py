@@ -29,7 +29,11 @@ MAX_WEIGHT = 150_000  # of them all
 MAX_VERDICTS = 2_000
 MAX_CLASHES_IN_ALL = 10_000
 
-_CLEAN = {"changes": "merge cleanly", "uses": "no longer clash over a definition"}
+_CLEAN = {
+    "changes": "merge cleanly",
+    "uses": "no longer clash over a definition",
+    "unfetched": "are left to the branch's own clone to compare",
+}
 
 # By base commit and path: what differs from the last footprint. None takes a file out of it.
 Patch = Annotated[dict[Commit, dict[RepoPath, FileChange | None]], Meta(max_length=MAX_LAYERS)]
@@ -78,7 +82,8 @@ class BranchesCompared(Event, kw_only=True):
 
     def sentence(self) -> str:
         verdict, *rest = sorted(self.verdicts, key=lambda x: not x.clashes)
-        pair = f"{word(verdict.first.branch)} and {word(verdict.second.branch)}"
+        sides = verdict.first, verdict.second
+        pair = " and ".join(word(x.branch) if x.tree else "the main line" for x in sides)
         paths = [*dict.fromkeys(word(clash.path) for clash in verdict.clashes)]
         will = "will" if any(clash.is_certain for clash in verdict.clashes) else "may"
         news = f"{will} clash in {listing(paths, 3)}" if paths else _CLEAN[verdict.subject]
