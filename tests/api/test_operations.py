@@ -29,7 +29,7 @@ GUEST = IDLE_BOT | {"Say", "Ask", "Reply", "CancelAsk", "AddTasks", "Conclude", 
 BOT = GUEST | {
     *("Watch", "Release", "EndOwnSession", "Edit", "Present", "Leave", "Rescue", "SendMail"),
     *("Introduce", "StopTurn", "Bid", "Assign", "SetPolicy", "Publish", "Forget"),
-    *("GetMemoryStatus", "ListDevices", "GetApproval"),
+    *("GetMemoryStatus", "ListDevices", "GetApproval", "FindConflicts"),
 }
 SESSION = BOT | {
     *("ReadInbox", "WaitForMail", "ClaimTask"),

@@ -173,6 +173,12 @@ class Actor:
         """A call that touches no file, so it shows what was waiting to be said."""
         return self._hook("PreToolUse", tool_name="Grep", tool_input={"pattern": "x"})
 
+    def foresee(self, _):
+        """Once the daemon has compared all that was written: a call that shows any clash."""
+        self.repo.knoot("conflicts")
+        heard = self._session.step(**self._fields)
+        return _said(heard) + [("context", heard.clash)] * bool(heard.clash)
+
     def read(self, path):
         return self._call(self._file_call(path, "Read", "read_file"))
 
@@ -284,7 +290,8 @@ def _mcp_server(world, session):
 
 
 def _said(heard):
-    return [(LABELS.get(name, name), text) for name, text in asdict(heard).items() if text]
+    said = asdict(heard) | {"clash": ""}  # only `foresee` can tell when that has come
+    return [(LABELS.get(name, name), text) for name, text in said.items() if text]
 
 
 def _outcome(done):

@@ -2,7 +2,9 @@
 
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from knoot.wording.conflicts import OPENING
 
 _SHARED = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart"}
 CONTEXT_EVENTS = {
@@ -18,6 +20,8 @@ class Heard:
     context: str = ""
     keep_going: str = ""
     for_person: str = ""
+    # It comes whenever the daemon gets to it, so it is kept apart from what a test can time.
+    clash: str = field(default="", compare=False)
 
     @classmethod
     def parse(cls, output, event, client="claude"):
@@ -44,7 +48,12 @@ class Heard:
         if "decision" in answer:
             assert (event, answer["decision"]) in {("Stop", "block"), ("AfterAgent", "block")}
             assert answer["reason"]
-        return cls(refusal, context, answer.get("reason", ""), answer.get("systemMessage", ""))
+        lines = context.split("\n")
+        clash = "\n".join(line for line in lines if line.startswith(OPENING))
+        assert len(clash) < 400
+        context = "\n".join(line for line in lines if not line.startswith(OPENING))
+        said = answer.get("reason", ""), answer.get("systemMessage", "")
+        return cls(refusal, context, *said, clash)
 
 
 SILENCE = Heard()

@@ -5,7 +5,7 @@ CALL_TIMEOUT_SECONDS = MAX_CALL_SECONDS + 60  # that an agent is told to wait fo
 
 # Without asking anyone.
 COORDINATING = (
-    *("who", "why", "log", "status", "msg", "inbox", "wait", "release"),
+    *("who", "conflicts", "why", "log", "status", "msg", "inbox", "wait", "release"),
     *("remember", "cache", "plan", "recall", "say", "thread", "ask", "reply", "introduce"),
 )
 TASK_VERBS = ("ls", "add", "claim", "bid", "done", "fail")

@@ -6,7 +6,19 @@ from typing import Any, Generic
 
 from msgspec import Struct
 
-from knoot.api import bots, chat, mail, memory, people, rescue, sessions, status, tasks, trust
+from knoot.api import (
+    bots,
+    chat,
+    conflicts,
+    mail,
+    memory,
+    people,
+    rescue,
+    sessions,
+    status,
+    tasks,
+    trust,
+)
 from knoot.api.base import Done, R, Request
 from knoot.core.teamwork.view_types import AskView
 
@@ -68,6 +80,7 @@ _TABLE: list[Operation[Any]] = [
     # Sessions and their files
     Operation(sessions.Who, sessions.Overview, ANYONE),
     Operation(sessions.Watch, sessions.Overview, NO_GUESTS, waits=True),
+    Operation(conflicts.FindConflicts, conflicts.Conflicts, NO_GUESTS),
     Operation(sessions.Release, sessions.Released, NO_GUESTS),
     Operation(sessions.EndOwnSession, Done, NO_GUESTS),
     Operation(people.Edit, people.Presence, NO_GUESTS),

@@ -117,6 +117,7 @@ SECTIONS: dict[str, list[Command | Group]] = {
     ],
     "Looking": [
         Command("who", "looking"),
+        Command("conflicts", "looking"),
         Command("watch", "looking"),
         Command("log", "looking"),
         Command("why", "looking"),

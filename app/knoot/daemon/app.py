@@ -8,6 +8,8 @@ from knoot.agents import summary
 from knoot.daemon.bots.hook import BotHooks
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.commits.journal import RefJournal
+from knoot.daemon.foresight.lookouts import Lookouts
+from knoot.daemon.foresight.notices import ClashNotices
 from knoot.daemon.guard.accounting import Accounting
 from knoot.daemon.guard.analyser import Analyser
 from knoot.daemon.guard.audit import Audit
@@ -97,23 +99,26 @@ class Daemon:
         )
         editors = Editors(activities, watchlist, audit, writes)
 
-        # Memory, messaging, hooks and bots.
-        syncers = Syncers(sites)
+        # Foresight, memory, messaging, hooks and bots.
+        lookouts, syncers = Lookouts(sites), Syncers(sites)
+        clash_notices = ClashNotices(sites, lookouts)
         wakers, hosts = Wakers(sites, syncers), Hosts(sites, syncers)
         renewer = LeaseRenewer(sites, sessions, activities, writes)
         lifecycle = Lifecycle(sites, sessions, clients, guard, renewer, wakers)
         notices = Notices(home, sites, syncers, person)
-        context = Context(sessions, syncers, notices)
-        handler = HookHandler(guard, renewer, lifecycle, context, notices)
+        context = Context(sessions, syncers, notices, clash_notices)
+        handler = HookHandler(guard, renewer, lifecycle, context, notices, clash_notices)
         bots = BotHooks(hosts, sites, sessions, handler)
         hook_requests = HookRequests(sites, sessions, clients, lifecycle, handler, bots, wakers)
 
         self.upkeep = Upkeep(
             sites, sessions, clients, activities, analyser, guard,
-            syncers, wakers, renewer, lifecycle, hosts,
+            lookouts, syncers, wakers, renewer, lifecycle, hosts,
         )  # fmt: skip
         rescuer = RescueHandlers(checkouts, sessions, saver, refs, watchlist, audit, losses)
-        table = routes(sites, sessions, syncers, hosts, editors, rescuer, self.upkeep.pause)
+        table = routes(
+            sites, sessions, syncers, hosts, editors, lookouts, rescuer, self.upkeep.pause
+        )
         self._dispatcher = Dispatcher(table, hook_requests, sites, sessions, hosts)
         self._analyser, self._hosts, self._wakers = analyser, hosts, wakers
         self._in_progress: set[asyncio.Task[None]] = set()

@@ -13,6 +13,7 @@ from knoot.core.commands import End, session_id
 from knoot.core.state import Change, Place
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.clock import uptime
+from knoot.daemon.foresight.lookouts import Lookouts
 from knoot.daemon.guard import stale_reads
 from knoot.daemon.guard.analyser import Analyser
 from knoot.daemon.guard.calls import Guard
@@ -49,6 +50,7 @@ class Upkeep(Struct):
     activities: Activities
     analyser: Analyser
     guard: Guard
+    lookouts: Lookouts
     syncers: Syncers
     wakers: Wakers
     renewer: LeaseRenewer
@@ -99,6 +101,7 @@ class Upkeep(Struct):
             if not is_paused():
                 await self.guard.tend()
                 self.syncers.tend()
+                self.lookouts.tend()
             self._tend_analyser()
         except Exception as error:
             _complain("upkeep", error)
@@ -128,6 +131,7 @@ class Upkeep(Struct):
 
     async def pause(self) -> None:
         """End this machine's sessions, which frees their leases, and close every link."""
+        self.lookouts.close()
         self._reopen(even_if_paused=True)
         await asyncio.gather(*map(self._leave, list(self.sites.replicas.values())))
         self.syncers.stop()
@@ -135,6 +139,7 @@ class Upkeep(Struct):
     def close(self) -> None:
         """Stop what works in the background, and save what a later daemon needs."""
         self.analyser.close()
+        self.lookouts.close()
         self.syncers.stop()
         stale_reads.save(self.sessions.loaded.values())
         self.renewer.save()
@@ -180,6 +185,7 @@ class Upkeep(Struct):
         groups = review.reviewable(replica.state, checkouts, changes, has_facts)
         await self._review_what_moved(replica, groups)
         is_needed = sessions or groups or replica.queued or replica.is_watched
+        is_needed = is_needed or self.lookouts.has_work_in(replica)
         if not is_needed and uptime() - replica.last_used > IDLE_SECONDS:
             self.sites.close(replica)
 

@@ -9,7 +9,7 @@ import typer
 from knoot.api.client import Client
 from knoot.api.sessions import Who
 from knoot.cli.options import JsonFlag
-from knoot.cli.output import show_list
+from knoot.cli.output import show_list, warn
 from knoot.cli.views import sessions
 from knoot.machine.home import Problem
 
@@ -21,6 +21,31 @@ def who(as_json: JsonFlag = False) -> None:
     """
     overview = Client().call(Who())
     show_list(overview, sessions.lines(overview), as_json)
+
+
+def conflicts(
+    everywhere: Annotated[
+        bool, typer.Option("--all", help="Between every two branches, not only with this one.")
+    ] = False,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if there is any.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List what this working tree will clash with, on other branches and the main line.
+
+    Uncommitted work counts, on every machine. No tree, index or branch is changed.
+
+    Example: knoot conflicts --check
+    """
+    from knoot.api.conflicts import FindConflicts
+    from knoot.cli.views import conflicts as view
+
+    found = Client().call(FindConflicts(everywhere))
+    for caveat in view.caveats(found):
+        warn(caveat)
+    lines = view.lines(found, everywhere=everywhere)
+    show_list(found.rows, lines, as_json, view.nothing(found, everywhere=everywhere))
+    if check and found.rows:
+        raise typer.Exit(1)
 
 
 def watch() -> None:

@@ -6,14 +6,28 @@ from typing import Any
 
 from msgspec import Struct
 
-from knoot.api import bots, chat, mail, memory, people, rescue, sessions, status, tasks, trust
+from knoot.api import (
+    bots,
+    chat,
+    conflicts,
+    mail,
+    memory,
+    people,
+    rescue,
+    sessions,
+    status,
+    tasks,
+    trust,
+)
 from knoot.daemon.bots.hosts import Hosts
+from knoot.daemon.foresight.lookouts import Lookouts
 from knoot.daemon.guard.editors import Editors
 from knoot.daemon.handlers import chat as in_chat
 from knoot.daemon.handlers import sessions as of_sessions
 from knoot.daemon.handlers import tasks as on_board
 from knoot.daemon.handlers.bots import BotHandlers
 from knoot.daemon.handlers.call import Call
+from knoot.daemon.handlers.conflicts import ConflictHandlers
 from knoot.daemon.handlers.dispatch import Q, Route
 from knoot.daemon.handlers.mail import MailHandlers
 from knoot.daemon.handlers.memory import MemoryHandlers
@@ -34,6 +48,7 @@ def routes(
     syncers: Syncers,
     hosts: Hosts,
     editors: Editors,
+    lookouts: Lookouts,
     rescuer: RescueHandlers,
     pause: Callable[[], Awaitable[None]],
 ) -> list[Route[Any]]:
@@ -57,6 +72,7 @@ def routes(
         # Sessions and their files
         Route(sessions.Who, overview.who),
         Route(sessions.Watch, overview.watch),
+        Route(conflicts.FindConflicts, ConflictHandlers(lookouts).find),
         Route(sessions.Release, of_sessions.release),
         Route(sessions.EndOwnSession, of_sessions.end_own),
         Route(people.Edit, person.edit),

@@ -10,6 +10,7 @@ from msgspec import Struct
 from knoot.agents.base import Moment
 from knoot.core.state import nfc
 from knoot.core.text import clip, size_in_answer
+from knoot.daemon.foresight.notices import ClashNotices
 from knoot.daemon.guard import stale_reads
 from knoot.daemon.hooks import briefs
 from knoot.daemon.hooks.hook import Hook
@@ -33,6 +34,7 @@ class Context(Struct):
     sessions: LocalSessions
     syncers: Syncers
     notices: Notices
+    clashes: ClashNotices
 
     async def add_to(self, hook: Hook) -> None:
         offer, brief = await self._offer(hook), ""
@@ -41,7 +43,7 @@ class Context(Struct):
         if offer and (memory := offer.take(briefs.MAX_CHARS - len(brief or "knoot:") - 1)):
             brief = f"{brief}\n{memory}" if brief else f"knoot: {memory}"
             hook.on_receipt.append(offer.settle)
-        text = _lines(self._notes(hook), brief)
+        text = _lines(self._notes(hook), self._clashes(hook), brief)
         if _takes_mail(hook) and (letters := await _letters(hook)):
             room = teamwork.MAX_ANSWER_BYTES - size_in_answer(text + hook.answer.refusal)
             text = _lines(await _deliver(hook, letters, room - self.notices.size(hook)), text)
@@ -66,6 +68,13 @@ class Context(Struct):
             log.warning("cannot read the team's memory: %s", error)
             return None
         return offer
+
+    def _clashes(self, hook: Hook) -> str:
+        if hook.scope.is_stray or (news := self.clashes.news(hook.scope)) is None:
+            return ""
+        text, settle = news
+        hook.on_receipt.append(settle)
+        return text
 
     def _notes(self, hook: Hook) -> str:
         scope, session = hook.scope, hook.scope.session

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from knoot.agents.base import Answer, Moment
 from knoot.core.commands import Refused
+from knoot.daemon.foresight.notices import ClashNotices
 from knoot.daemon.guard.calls import Guard
 from knoot.daemon.guard.gate import REFUSED_ONCE, RefusedOnce
 from knoot.daemon.hooks import repeats, wording
@@ -31,6 +32,7 @@ class HookHandler(Struct):
     lifecycle: Lifecycle
     context: Context
     notices: Notices
+    clashes: ClashNotices
 
     async def handle(self, hook: Hook) -> Response:
         call, scope, record = hook.call, hook.scope, hook.scope.session.record
@@ -51,6 +53,7 @@ class HookHandler(Struct):
         await self.guard.catch_up(scope, call)
         await self._act(hook)
         self.renewer.keep(scope.session)
+        self.clashes.follow(scope, call)
         if call.carries_context:
             await self.context.add_to(hook)
         if hook.starts_turn and call.is_audible:

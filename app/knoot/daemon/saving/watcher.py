@@ -47,6 +47,21 @@ class Watcher:
     def __init__(self) -> None:
         self._folders: dict[int, tuple[Touched, str]] = {}
 
+    def __len__(self) -> int:
+        return len(self._folders)
+
+    @property
+    def is_in_use(self) -> bool:
+        return vars(self).get("_inotify") is not None
+
+    def fileno(self) -> int:
+        """Readable once there is something to drain."""
+        return int(self._inotify.fileno())
+
+    def close(self) -> None:
+        self._folders.clear()
+        vars(self).pop("_inotify").close()
+
     def can_watch(self, root: str) -> bool:
         if sys.platform != "linux":
             return False

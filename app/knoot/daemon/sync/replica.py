@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from datetime import UTC, datetime, timedelta
@@ -45,6 +45,7 @@ class Replica:
         self.titles: dict[str, str] = {}  # of tasks, by id, as they were last typed or shown here
         self.delivering: set[str] = set()  # letters in an answer that has no receipt yet
         self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
+        self.listeners: list[Callable[[], None]] = []  # called whenever the state may have changed
         self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}
         self._hello = wire.Hello(wire.PROTOCOL_VERSION, machine, run=new_id(), label=label)
         self._journal = Journal(key)
@@ -289,6 +290,8 @@ class Replica:
     def _notify(self) -> None:
         self._changed.set()
         self._changed.clear()
+        for listener in self.listeners:
+            listener()
 
     # What the link calls
 

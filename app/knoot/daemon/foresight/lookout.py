@@ -1,0 +1,222 @@
+"""One repository's rounds: look at what was written, publish it, and judge it against the rest."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime
+
+from knoot.core.commands import Refused
+from knoot.core.footprints import Footprint, Side
+from knoot.daemon.clock import uptime
+from knoot.daemon.foresight import publishing
+from knoot.daemon.foresight.comparing import Comparer
+from knoot.daemon.foresight.trees import Trees
+from knoot.daemon.foresight.triggers import Triggers
+from knoot.daemon.pacing import paced
+from knoot.daemon.sync.replica import Replica
+from knoot.daemon.workspace.checkouts import Checkouts
+from knoot.daemon.workspace.sites import Site
+from knoot.foresight.objects import Store
+from knoot.foresight.work import Work
+from knoot.git.process import GitFailed
+
+log = logging.getLogger(__name__)
+
+# A round waits this long for the rest of a burst of writes, or as long as the last round took.
+SETTLING_SECONDS = 0.25
+MAX_SETTLING_SECONDS = 1.0
+# For trees that cannot be watched, while sessions are at work and once they have not been.
+POLL_SECONDS = 1.5
+MAX_POLLING_SHARE = 0.05
+IDLE_SECONDS = 15 * 60
+IDLE_POLL_SECONDS = 60
+
+
+class Lookout:
+    def __init__(self, replica: Replica, checkouts: Checkouts, store: Store) -> None:
+        self.replica, self._store = replica, store
+        self._woken, self._has_backlog = asyncio.Event(), asyncio.Event()
+        self._triggers = Triggers(self._woken.set)
+        self.trees = Trees(checkouts, store, self._triggers)
+        self.comparer = Comparer(replica)
+        self.works: dict[Side, Work] = {}  # those that change anything
+        self.refusals: dict[Side, str] = {}  # why the relay would not take a footprint
+        self.rounds = 0
+        self._judged: dict[Side, Work | datetime] = {}  # each side as it was then
+        self._mains: set[str] = set()
+        self._backlog: dict[Side, Work] = {}  # to compare with the main line's definitions
+        self._heard, self._was_online = self._news(), False
+        self._turn, self._backlog_turn = asyncio.Lock(), asyncio.Lock()
+        self._took, self._poll_due = 0.0, 0.0
+        replica.listeners.append(self._on_log)
+        self._tasks = [asyncio.create_task(x) for x in (self._keep_watch(), self._work_off())]
+        self._woken.set()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a clash that it does not know of is one that is not there."""
+        return self.rounds > 0 and self.trees.is_current and not self._backlog
+
+    def note(self, site: Site) -> None:
+        """Someone is at work there."""
+        root = site.checkout.root
+        if not self._triggers.is_watched(root):
+            self.trees.add(site.checkout, site.project)
+            self.trees.touch([root])
+            self._woken.set()
+
+    async def catch_up(self) -> None:
+        """With all that has been written here, and all that the relay has had, until now."""
+        await self.replica.round_trip()
+        self.trees.touch(self._triggers.unwatched)
+        await self._round()
+        while not self.trees.is_current:
+            await self._round()
+        await self._compare_definitions()
+        while (
+            due := self.comparer.findings.next_due
+        ) and due < uptime() + MAX_SETTLING_SECONDS * 2:
+            await asyncio.sleep(0.1)
+            await self._announce()
+
+    def close(self) -> None:
+        self.replica.listeners.remove(self._on_log)
+        for task in self._tasks:
+            task.cancel()
+        self._triggers.close()
+        self._store.remove()
+
+    def _news(self) -> object:
+        return self.replica.state.foresight.changed, self.replica.is_online
+
+    def _on_log(self) -> None:
+        if self._heard != (news := self._news()):
+            self._heard = news
+            self._woken.set()
+
+    async def _keep_watch(self) -> None:
+        while True:
+            self._triggers.listen()
+            dues = [self.comparer.findings.next_due, self._triggers.unwatched and self._poll_due]
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min((x - uptime() for x in dues if x), default=None)):
+                    await self._woken.wait()
+                await asyncio.sleep(min(max(SETTLING_SECONDS, self._took), MAX_SETTLING_SECONDS))
+            self._woken.clear()
+            if is_polling := self._poll_due <= (began := uptime()):
+                self.trees.touch(self._triggers.unwatched)
+            await _logging_failure(self._round)
+            self._took = uptime() - began
+            while not self.trees.is_current and await _logging_failure(self._round):
+                pass
+            if is_polling:
+                is_idle = uptime() - self.replica.last_used > IDLE_SECONDS
+                least = IDLE_POLL_SECONDS if is_idle else POLL_SECONDS
+                self._poll_due = uptime() + max(least, (uptime() - began) / MAX_POLLING_SHARE)
+
+    async def _work_off(self) -> None:
+        while await self._has_backlog.wait():
+            self._has_backlog.clear()
+            await _logging_failure(self._compare_definitions)
+
+    async def _round(self) -> None:
+        async with self._turn:
+            await self.trees.refresh([footprint.side for footprint in self._own_footprints()])
+            for side in self.works.keys() - (works := self._changing()).keys():
+                del self.works[side]
+            self.works |= works
+            abroad = self._abroad()
+            now: dict[Side, Work | datetime] = {**{x: y.at for x, y in abroad.items()}, **works}
+            if self.replica.is_online and not self._was_online:
+                self._judged = dict.fromkeys(self._judged, datetime.min)  # the log may differ
+            self._was_online = self.replica.is_online
+            changed = {side for side in now if now[side] != self._judged.get(side)}
+            for side in self._judged.keys() - now.keys():
+                self.comparer.findings.drop(side)
+            if self.replica.is_online:
+                changed |= await self._publish(abroad, changed, self._judged.keys() != now.keys())
+            await self.comparer.compare(works, abroad, changed)
+            await self._compare_main(abroad, changed)
+            self._judged = now
+            self._backlog |= {side: work for side, work in works.items() if side in changed}
+            self._has_backlog.set()
+            await self._announce()
+
+    def _changing(self) -> dict[Side, Work]:
+        return {side: work for side, work in self.trees.works.items() if work.files}
+
+    def _own_footprints(self) -> list[Footprint]:
+        """Also those that this machine published with an earlier key."""
+        machine = self.replica.identity.device.partition(".")[2]
+        footprints = self.replica.state.foresight.footprints.values()
+        return [x for x in footprints if x.device.partition(".")[2] == machine]
+
+    def _abroad(self) -> dict[Side, Footprint]:
+        ours = {*self.trees.works, *(footprint.side for footprint in self._own_footprints())}
+        footprints = self.replica.state.foresight.footprints.values()
+        return {x.side: x for x in footprints if x.side not in ours}
+
+    async def _publish(
+        self, abroad: dict[Side, Footprint], changed: set[Side], has_cast_changed: bool
+    ) -> set[Side]:
+        """Returns the sides that the log has heard anew of."""
+        replica, published = self.replica, set()
+        own, others = {x.side for x in self._own_footprints()}, [*abroad.values()]
+        # What a footprint has to hold depends on who else is there.
+        is_all_due = has_cast_changed or not changed.isdisjoint(abroad)
+        async for side, work in paced(list(self.works.items())):
+            is_missing = side.key not in replica.state.foresight.footprints
+            is_due = (is_all_due and side in own) or (is_missing and side not in self.refusals)
+            if side in changed or is_due:
+                self.refusals.pop(side, None)
+                try:
+                    published |= (
+                        {side} if await publishing.publish(replica, work, others) else set()
+                    )
+                except (Refused, GitFailed) as error:
+                    self.refusals[side] = str(error)
+        looked_at = own if self.trees.is_current else own & self.trees.works.keys()
+        with suppress(Refused):
+            await publishing.withdraw(replica, looked_at - self.works.keys())
+        return published
+
+    async def _compare_main(self, abroad: dict[Side, Footprint], changed: set[Side]) -> None:
+        judges = {work.standing.main: work for work in self.trees.works.values()}
+        for main, work in judges.items():
+            due = [x for x in abroad.values() if x.side in changed or main not in self._mains]
+            await self.comparer.speak_for_main(work, due)
+        self._mains = set(judges)
+        verdicts = self.replica.state.foresight.verdicts.values()
+        for side in {x.first for x in verdicts if x.subject == "unfetched"} & self.works.keys():
+            await self.comparer.forget_fetched(self.works[side])
+
+    async def _compare_definitions(self) -> None:
+        async with self._backlog_turn:
+            while self._backlog:
+                side, work = next(iter(self._backlog.items()))
+                try:
+                    if self.works.get(side) is work:
+                        await self.comparer.compare_definitions(work, self.works)
+                finally:
+                    if self._backlog.get(side) is work:
+                        del self._backlog[side]
+                await self._announce()
+
+    async def _announce(self) -> None:
+        news = self.comparer.findings.take_news(self.replica.state.foresight, uptime())
+        self.rounds += 1
+        if self.replica.is_online:
+            with suppress(Refused):
+                await publishing.announce(self.replica, news)
+
+
+async def _logging_failure(job: Callable[[], Awaitable[None]]) -> bool:
+    """Whether it succeeded. A disk's trouble is no bug."""
+    try:
+        await job()
+    except Exception as error:
+        is_bug = not isinstance(error, OSError | GitFailed)
+        log.error("comparing branches failed: %s", error, exc_info=error if is_bug else None)
+        return False
+    return True

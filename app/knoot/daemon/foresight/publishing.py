@@ -1,0 +1,83 @@
+"""Bringing the log's footprints and verdicts up to what this machine knows."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from knoot.core.footprints import FileChange, Footprint, Layer, Side, Verdict
+from knoot.core.foresight import (
+    DropFootprints,
+    Patch,
+    PublishFootprint,
+    PublishVerdicts,
+    patch_between,
+)
+from knoot.daemon.sync.replica import Replica
+from knoot.foresight.work import Work
+
+# Hooks share the connection, and must not wait long behind one of these.
+WEIGHT_AT_ONCE = 2_000
+CLASHES_AT_ONCE = 400
+
+
+async def publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) -> bool:
+    """Whether there was anything new. Raises Refused or GitFailed."""
+    old = replica.state.foresight.footprints.get(work.side.key)
+    before = old.layers if old else {}
+    patch = patch_between(before, await work.footprint(abroad))
+    for start, changes in patch.items():
+        earlier = before.get(start, {})
+        patch[start] = {x: y for x, y in changes.items() if _matters(x, earlier.get(x), y, abroad)}
+    # A fetch alone is no news, or each would be an event for every worktree.
+    is_where_it_was = old and old.standing == replace(work.standing, main=old.standing.main)
+    if is_where_it_was and patch.keys() == before.keys() and not any(patch.values()):
+        return False
+    *parts, last = _in_parts(patch)
+    for part in parts:
+        standing = replace(work.standing, is_partial=True)
+        await replica.tell(PublishFootprint(side=work.side, standing=standing, patch=part))
+    await replica.tell(PublishFootprint(side=work.side, standing=work.standing, patch=last))
+    return True
+
+
+async def withdraw(replica: Replica, sides: Collection[Side]) -> None:
+    await replica.tell(DropFootprints(sides=sorted(sides)))
+
+
+async def announce(replica: Replica, verdicts: Sequence[Verdict]) -> None:
+    batch: list[Verdict] = []
+    size = 0
+    for number, verdict in enumerate(verdicts, 1):
+        batch.append(verdict)
+        size += max(1, len(verdict.clashes))
+        if size >= CLASHES_AT_ONCE or number == len(verdicts):
+            await replica.tell(PublishVerdicts(verdicts=batch))
+            batch, size = [], 0
+
+
+def _matters(
+    path: str, old: FileChange | None, new: FileChange | None, abroad: Sequence[Footprint]
+) -> bool:
+    """What a new file holds does not, until another side has one of that name.
+
+    A log that git does not ignore would otherwise be an event for each line.
+    """
+    is_rewritten = old and new and not new.blob and replace(new, digest=old.digest) == old
+    return not is_rewritten or any(_has(other.layers, path) for other in abroad)
+
+
+def _has(layers: Mapping[str, Layer], path: str) -> bool:
+    return any(path in layer for layer in layers.values())
+
+
+def _in_parts(patch: Patch) -> Iterator[Patch]:
+    part: Patch = {start: {} for start in patch}
+    weight = 0
+    for start, changes in patch.items():
+        for path, change in changes.items():
+            if weight >= WEIGHT_AT_ONCE:
+                yield part
+                part, weight = {each: {} for each in patch}, 0
+            part[start][path] = change
+            weight += change.weight if change else 1
+    yield part

@@ -1,0 +1,205 @@
+"""A repository's working trees and live branches on this machine, each kept as a `Work`."""
+
+import os
+import time
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from knoot.core.footprints import Side
+from knoot.core.foresight import LIFETIME
+from knoot.daemon.clock import uptime
+from knoot.daemon.foresight.triggers import Triggers
+from knoot.daemon.workspace.checkouts import Checkout, Checkouts
+from knoot.foresight import main_line
+from knoot.foresight.objects import Objects, Store
+from knoot.foresight.snapshots import Snapshots
+from knoot.foresight.work import Work, survey
+from knoot.git.files import own_stamp
+from knoot.git.process import GitFailed
+from knoot.git.refs import RefReader, Snapshot
+from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION, Worktree
+from knoot.machine.home import Problem, home
+from knoot.machine.project import Project
+
+# Then what is ready is judged, so that one write does not wait for 200 trees' first look.
+SLICE_SECONDS = 0.7
+BUSY_NS = 60 * 10**9
+MAX_STORE_BYTES = 256 * 2**20
+_GITS_FILES = ("index", "index.lock", "MERGE_HEAD", *MID_OPERATION)
+NO_HISTORY = "It has no commit in common with the main line, or the clone is too shallow to say"
+
+
+class _Clone(Struct):
+    reader: RefReader
+    project: Project
+    refs: Snapshot = Snapshot()
+    lines: list[dict[str, str]] = []  # those that may be its main line
+
+
+class _Tree(Struct):
+    checkout: Checkout
+    clone: _Clone
+    snapshots: Snapshots
+    basis: object = None  # while this stays, only a write to a file changes its work
+    work: Work | None = None
+
+
+class Trees:
+    def __init__(self, checkouts: Checkouts, store: Store, triggers: Triggers) -> None:
+        self._checkouts, self._store, self._triggers = checkouts, store, triggers
+        self._clones: dict[str, _Clone] = {}  # by common folder
+        self._trees: dict[str, _Tree] = {}  # by root
+        self._due: dict[str, None] = {}  # roots, the most urgent last
+        self._parked: dict[Side, Work] = {}  # branches that no tree has checked out any more
+        self._room: int | None = None
+        self.works: dict[Side, Work] = {}
+        self.problems: dict[str, str] = {}  # by root: why it has no work
+
+    @property
+    def is_current(self) -> bool:
+        return not self._due
+
+    def add(self, checkout: Checkout, project: Project) -> bool:
+        """Its clone, with all of that one's worktrees. False if it was known."""
+        if is_new := checkout.root not in self._trees:
+            clone = _Clone(RefReader(checkout.worktree), project)
+            self._clones.setdefault(checkout.worktree.common_dir, clone).reader = clone.reader
+        return is_new
+
+    def touch(self, roots: Iterable[str]) -> None:
+        for root in roots:
+            self._due[root] = self._due.pop(root, None)
+
+    async def refresh(self, published: Collection[Side]) -> None:
+        """A `Work` is replaced only if it has changed. `published` may be an earlier daemon's."""
+        written, began = self._triggers.take(), uptime()
+        self._read_refs()
+        self._make_room()
+        self.touch(written)
+        while self._due and uptime() - began < SLICE_SECONDS:
+            if tree := self._trees.get(self._due.popitem()[0]):
+                await self._look_at(tree)
+        works = {x.work.side: x.work for x in self._trees.values() if x.work}
+        await self._park({*self.works, *published} - works.keys(), works.values())
+        self.works = works | self._parked
+
+    def _read_refs(self) -> None:
+        for common_dir, clone in list(self._clones.items()):
+            if not os.path.exists(f"{common_dir}/HEAD"):
+                del self._clones[common_dir]
+                self._room = None  # our snapshots may lean on its objects
+            elif refs := clone.reader.read_if_changed():
+                self._triggers.watch_refs(common_dir)
+                first = next((head.branch for head in refs.heads.values()), "")
+                clone.refs, clone.lines = refs, main_line.candidates(common_dir, refs.refs, first)
+        self._store.see(self._clones)
+        found = ((root, x) for x in self._clones.values() for root in x.refs.heads)
+        self._trees = {root: tree for root, x in found if (tree := self._tree(root, x))}
+        self._triggers.keep_only(self._trees)
+        self.problems = {root: x for root, x in self.problems.items() if root in self._trees}
+        for root, tree in self._trees.items():
+            git_dir = tree.checkout.worktree.git_dir
+            stamps = [own_stamp(f"{git_dir}/{name}") for name in _GITS_FILES]
+            if tree.basis != (basis := (tree.clone.refs.heads[root], tree.clone.lines, stamps)):
+                tree.basis = basis
+                self._due = self._due if root in self._due else {root: None, **self._due}
+
+    def _tree(self, root: str, clone: _Clone) -> _Tree | None:
+        """None unless it is enrolled in this repository: a branch can have other settings."""
+        checkout, known = self._checkouts.at(root), self._trees.get(root)
+        try:
+            project = checkout and checkout.project.get()
+        except Problem:  # as while the file has conflict marks
+            return known
+        if not (checkout and project and _identity(project) == _identity(clone.project)):
+            return None
+        if known and known.checkout.worktree.git_dir == checkout.worktree.git_dir:
+            return known
+        return _Tree(checkout, clone, self._snapshots(checkout))
+
+    def _snapshots(self, checkout: Checkout) -> Snapshots:
+        objects = Objects(self._store, checkout.root)
+        return Snapshots(objects, checkout.worktree, os.path.realpath(home()))
+
+    def _make_room(self) -> None:
+        """Old snapshots are cleared out by taking the current ones again."""
+        if self._room is None or 0 < self._room < self._store.written:
+            self._store.empty()
+            self._room = 0
+            for tree in self._trees.values():
+                tree.snapshots = self._snapshots(tree.checkout)
+            self._due = dict.fromkeys(self._trees) | self._due
+        elif not self._room and not self._due:
+            self._room = self._store.written + MAX_STORE_BYTES
+
+    async def _look_at(self, tree: _Tree) -> None:
+        root = tree.checkout.root
+        await self._triggers.watch(tree.checkout.worktree)
+        try:
+            tree.work = await self._work_in(tree)
+        except (GitFailed, OSError) as error:
+            tree.work, self.problems[root] = None, str(error)
+            return
+        self.problems.pop(root, None)
+        if tree.work is None and tree.checkout.worktree.head_commit():
+            self.problems[root] = NO_HISTORY
+
+    async def _work_in(self, tree: _Tree) -> Work | None:
+        checkout, worktree, refs = tree.checkout, tree.checkout.worktree, tree.clone.refs.refs
+        place, head = checkout.place(), worktree.head_commit()
+        side, objects = Side(place.tree, place.branch), Objects(self._store, checkout.root)
+        if not head:
+            return None
+        if worktree.is_mid_operation():  # a rebase has some of its commits and files set aside
+            parents = [tip := refs.get(BRANCH_PREFIX + place.branch, head)]
+        else:
+            parents, tip = tree.snapshots.parents(head), await tree.snapshots.take(head)
+            if tree.work and (head != worktree.head_commit() or _is_busy(worktree)):
+                return tree.work  # the end of what git is doing will wake us
+        mains = await main_line.nearest(objects, tree.clone.lines, place.branch, head)
+        if _is_as_it_was(tree.work, side, tip, mains):
+            return tree.work
+        is_partial = tree.snapshots.is_partial
+        return await survey(objects, side, parents, tip, mains, is_partial=is_partial)
+
+    async def _park(self, sides: Iterable[Side], live: Collection[Work]) -> None:
+        """A branch outlives its worktree, until it is merged, deleted, built on or a week old."""
+        before, self._parked = self._parked, {}
+        carried = {commit for work in live for commit in work.standing.commits}
+        for side in sorted(sides):
+            for clone in self._clones.values():
+                tip = clone.refs.refs.get(BRANCH_PREFIX + side.branch)
+                is_out = any(head.branch == side.branch for head in clone.refs.heads.values())
+                if tip and not (is_out or tip in carried):
+                    if work := await self._work_on(side, clone, tip, before.get(side)):
+                        self._parked[side] = work
+                        carried.add(tip)
+                    break
+
+    async def _work_on(self, side: Side, clone: _Clone, tip: str, old: Work | None) -> Work | None:
+        objects = Objects(self._store, next(iter(clone.refs.heads), ""))
+        try:
+            mains = await main_line.nearest(objects, clone.lines, side.branch, tip)
+            if old and old.objects == objects and _is_as_it_was(old, side, tip, mains):
+                work: Work | None = old
+            else:
+                work = await survey(objects, side, [tip], tip, mains)
+            is_fresh = time.time() - await objects.commit_time(tip) < LIFETIME.total_seconds()
+        except GitFailed:
+            return None
+        return work if work and work.files and is_fresh else None
+
+
+def _is_busy(worktree: Worktree) -> bool:
+    """A lock that a crash left behind does not count for long."""
+    lock = own_stamp(f"{worktree.git_dir}/index.lock")
+    return lock is not None and time.time_ns() - lock[0] < BUSY_NS
+
+
+def _identity(project: Project) -> object:
+    return project.repo, project.relay, project.team
+
+
+def _is_as_it_was(work: Work | None, side: Side, tip: str, mains: dict[str, str]) -> bool:
+    return work is not None and (work.side, work.tip, work.mains) == (side, tip, mains)
