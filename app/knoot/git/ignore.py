@@ -78,21 +78,27 @@ class Globs:
         self._excludes = lru_cache(MAX_CACHED)(partial(_excludes, [(0, rules)]))
         self.match = lru_cache(MAX_CACHED)(self._match)
 
-    def _match(self, path: str) -> bool:
+    def _match(self, path: str, default: bool = False) -> bool:
+        """`default` is for a file that no pattern names, with or without a `!`."""
         parts = tuple(path.split("/"))
-        lengths = range(1, len(parts) + 1)
-        return any(self._excludes(parts[:length], length < len(parts)) for length in lengths)
+        folders = (parts[:length] for length in range(1, len(parts)))
+        return any(self._excludes(x, True) for x in folders) or self._excludes(
+            parts, False, default
+        )
 
 
 def _excludes(
-    files: list[tuple[int, list[Pattern]]], parts: tuple[str, ...], is_folder: bool
+    files: list[tuple[int, list[Pattern]]],
+    parts: tuple[str, ...],
+    is_folder: bool,
+    default: bool = False,
 ) -> bool:
     for depth, rules in reversed(files):
         name = os.fsencode("/".join(parts[depth:]))
         for rule in reversed(rules):
             if rule.matches(name, is_folder):
                 return rule.is_exclude
-    return False
+    return default
 
 
 def _config(worktree: Worktree) -> StackedConfig:

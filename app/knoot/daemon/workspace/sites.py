@@ -15,6 +15,7 @@ from knoot.daemon.workspace.checkouts import Checkout, Checkouts, as_text, globs
 from knoot.daemon.workspace.owners import Owner, of_file
 from knoot.git.files import Watched
 from knoot.machine import keys, private_relay
+from knoot.machine.changelogs import is_changelog
 from knoot.machine.home import Problem, home, machine_id
 from knoot.machine.project import Project
 from knoot.machine.relay_api import NO_ACCESS
@@ -56,7 +57,7 @@ class Site(Struct, frozen=True):
             paths=paths,
             seconds=self.project.lease_seconds,
             strict=self.project.refuse_other_branches,
-            soft=[path for path in paths if unleased.match(path)],
+            soft=[path for path in paths if unleased.match(path, is_changelog(path))],
         )
 
     def wrote(self, session: str, agent: str, targets: "Sequence[Target]", base: str = "") -> Wrote:
