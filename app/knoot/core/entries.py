@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from knoot.core.names import Label, RepoPath
-from knoot.core.state import fold
+from knoot.core.names import Commit, Label, RepoPath
+from knoot.core.state import Place, fold
 
 MAX_TEXT_BYTES = 16 * 1024
 MAX_NAME_CHARS = 100
@@ -31,6 +31,15 @@ class Anchor(Struct, frozen=True, omit_defaults=True):
         return other == mine or (self.is_folder and other.startswith(f"{mine}/"))
 
 
+class Line(Struct, frozen=True, omit_defaults=True):
+    """The branch that an entry was written on."""
+
+    branch: Label
+    is_trunk: bool = False
+    # Its tip then and, for clones that never get that, the last that it shared with the main line.
+    commits: Annotated[tuple[Commit, ...], Meta(max_length=2)] = ()
+
+
 class Entry(Struct, kw_only=True, omit_defaults=True):
     """A tombstone has no name or text. It erases what came before it on its topic."""
 
@@ -47,6 +56,10 @@ class Entry(Struct, kw_only=True, omit_defaults=True):
     handle: Label = ""
     session: Annotated[str, Meta(max_length=512)] = ""
     tree: Label = ""  # where the anchors were hashed
+    line: Line | None = None
+
+    def is_of_another_branch(self, place: Place) -> bool:
+        return self.line is not None and self.line.branch != place.branch
 
     @property
     def rank(self) -> tuple[int, str]:

@@ -116,6 +116,12 @@ class History(Struct, frozen=True):
     async def head_contains(self, commit: str) -> bool:
         return await self._git("merge-base", commit, "HEAD", or_empty=True) == commit
 
+    async def fork_point(self, revisions: Collection[str]) -> str:
+        """The newest commit that HEAD shares with any of them that is here. Empty if none is."""
+        listing = ("rev-list", "--no-walk", "--ignore-missing", *revisions, "--")
+        present = (await self._git(*listing, or_empty=True)).split()
+        return await self._git("merge-base", "HEAD", *present, or_empty=True) if present else ""
+
     async def branches_with(self, commit: str) -> list[str]:
         listing = ("for-each-ref", "--format=%(refname:lstrip=2)", f"--contains={commit}")
         return (await self._git(*listing, BRANCH_PREFIX, or_empty=True)).split()

@@ -10,8 +10,8 @@ from pydantic import Field
 from knoot.console import picker
 from knoot.console.inputs import InTeam, RepoPage
 from knoot.core import changes, wire
-from knoot.core.entries import Entry
-from knoot.core.events import ChangeSettled, FileWritten
+from knoot.core.entries import Entry, Line
+from knoot.core.events import ChangeEvent, FileWritten
 from knoot.core.state import fold
 from knoot.relay.memory.listing import Item
 from knoot.relay.repo_views import list_items
@@ -21,7 +21,9 @@ from knoot.relay.tables import StreamRow
 router = APIRouter(prefix="/memory")
 
 PAGE = 30
-WRITES_OF_A_PATH = 50
+WRITES_OF_A_PATH = 200
+# For an entry that does not say which branch it was written on.
+MAIN_LINES = [Line(name, is_trunk=True) for name in ("main", "master")]
 # No index leads from a folder to its files' events, so only this much of the log is searched.
 EVENTS_FOR_A_FOLDER = 20_000
 
@@ -74,25 +76,24 @@ def _has_all(item: Item, words: list[str]) -> bool:
 
 
 def _write_since(store: Store, row: StreamRow, head: int, entry: Entry) -> FileWritten | None:
-    """The relay never sees a file's bytes, so it judges staleness by the log alone."""
+    """The relay never sees a file's bytes, so it goes by the log of the entry's branch."""
     for anchor in entry.anchors if entry.kind != "plan" else ():
         wanted = Selection(
             after=max(0, head - EVENTS_FOR_A_FOLDER) if anchor.is_folder else 0,
             path="" if anchor.is_folder else anchor.path,
             path_part=f"{anchor.path}/" if anchor.is_folder else "",
-            types=("file_written", "change_settled"),
+            types=("file_written", "change_moved", "change_settled"),
             limit=WRITES_OF_A_PATH,
             newest=True,
         )
-        since = (
+        events = [
             event
             for event in wire.decode_events(store.events(row.id, wanted))
-            if isinstance(event, FileWritten | ChangeSettled)
-            and event.ts > entry.created
-            and anchor.covers(event.path)
-        )
-        if write := changes.last_kept_write(since):
-            return write
+            if isinstance(event, FileWritten | ChangeEvent) and anchor.covers(event.path)
+        ]
+        for line in [entry.line] if entry.line else MAIN_LINES:
+            if write := changes.last_write_to(events, line, entry.created):
+                return write
     return None
 
 

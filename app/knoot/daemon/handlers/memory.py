@@ -1,7 +1,6 @@
 """Publishing to team memory, searching it, and taking things out of it."""
 
 import asyncio
-import itertools
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
@@ -16,7 +15,7 @@ from knoot.core.entries import Anchor, Entry, Kind
 from knoot.core.state import nfc
 from knoot.core.text import clean, one_line, word
 from knoot.daemon.handlers.call import Call
-from knoot.daemon.memory import freshness, membership, push
+from knoot.daemon.memory import freshness, lineage, membership, push
 from knoot.daemon.memory.repo_memory import Found, RepoMemory
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncers
 from knoot.daemon.workspace.checkouts import Checkout, real_path
@@ -51,12 +50,14 @@ class MemoryHandlers(msgspec.Struct):
                 name, topic = f"plan of {by.handle}", entries.topic_of(f"\0{by.key}")
             _check(kind, name, text, request.paths)
             anchors = [*dict.fromkeys(_anchor(site.checkout, call.cwd, x) for x in request.paths)]
+            line = await lineage.line_of(site) if anchors else None
             await _prepare_to_write(memory)
             earlier = [version.kind for version in memory.store.versions(topic)]
             if kind == "cache" and "fact" in earlier:
                 raise Problem(f"{word(name)} is a fact, which has to last", "Choose another name.")
             entry = memory.draft(kind, topic)
             entry.name, entry.text, entry.anchors, entry.tree = name, text, anchors, site.place.tree
+            entry.line = line
             entry.handle, entry.session = (by.handle, by.key) if by else (call.user, "")
             delivery = await _send(memory, entry)
         if by:
@@ -83,12 +84,15 @@ class MemoryHandlers(msgspec.Struct):
         async with self._memory(call) as memory:
             obstacle = await _catch_up(memory)
             about = [_inside(memory.site.checkout, call.cwd, path) for path in request.paths]
-            candidates = (
+            candidates = [
                 entry
                 for entry in memory.store.search(request.query)
                 if not about or any(_meets(x, path) for x in entry.anchors for path in about)
-            )
-            found = list(itertools.islice(memory.live(candidates), request.limit + 1))
+            ]
+            found: list[Found] = []
+            for entry in candidates:
+                if len(found) <= request.limit and (live := await memory.live(entry)):
+                    found.append(live)
             matches = []
             for index, each in enumerate(found[: request.limit]):
                 stale = await _with_committer(memory, each) if index < MAX_BLAMED else each.stale

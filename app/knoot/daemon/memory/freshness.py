@@ -3,12 +3,13 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from knoot.api.memory import Staleness
 from knoot.core import changes, conflicts
 from knoot.core.entries import Anchor, Entry
 from knoot.core.state import Party, fold, nfc, put_newest
+from knoot.daemon.memory import lineage
 from knoot.daemon.workspace.checkouts import Checkout, as_text
 from knoot.daemon.workspace.sites import Site
 from knoot.git.files import Stamp, stamp
@@ -37,16 +38,28 @@ def digest_of(checkout: Checkout, path: str, *, is_folder: bool) -> str:
     return hashlib.sha256(repr(sorted(digests)).encode()).hexdigest()
 
 
-def staleness(site: Site, entry: Entry, digests: dict[str, str]) -> Staleness | None:
+async def staleness_of_fact(site: Site, entry: Entry, digests: dict[str, str]) -> Staleness | None:
+    """A file that differs only by what the fact's own branch did to it has not changed here."""
+    excused = []
+    if entry.line and entry.is_of_another_branch(site.place):
+        for anchor in entry.anchors:
+            now = _digest_now(site, anchor, digests)
+            is_different = now not in ("", anchor.digest)
+            if is_different and await lineage.is_untouched(site, entry.line, anchor, now):
+                excused.append(anchor)
+    return staleness(site, entry, digests, excused)
+
+
+def staleness(
+    site: Site, entry: Entry, digests: dict[str, str], excused: Collection[Anchor] = ()
+) -> Staleness | None:
     """This checkout is judged by its bytes. Others on its branch, by what the log says of them.
 
     `digests` keeps those that were taken, for the next entry about the same path.
     """
     for anchor in entry.anchors:
-        if anchor.digest and anchor.path not in digests:
-            digests[anchor.path] = digest_of(site.checkout, anchor.path, is_folder=anchor.is_folder)
-        now = anchor.digest and digests[anchor.path]
-        if now and now != anchor.digest:
+        now = _digest_now(site, anchor, digests)
+        if now and now != anchor.digest and anchor not in excused:
             path, by = _last_write(site, entry, anchor)
             return Staleness(path, by, is_here=True, is_gone=now == GONE)
         for path, by in _open_changes(site, entry, anchor):
@@ -56,13 +69,19 @@ def staleness(site: Site, entry: Entry, digests: dict[str, str]) -> Staleness | 
     return None
 
 
+def _digest_now(site: Site, anchor: Anchor, digests: dict[str, str]) -> str:
+    if anchor.digest and anchor.path not in digests:
+        digests[anchor.path] = digest_of(site.checkout, anchor.path, is_folder=anchor.is_folder)
+    return anchor.digest and digests[anchor.path]
+
+
 def _open_changes(site: Site, entry: Entry, anchor: Anchor) -> Iterator[tuple[str, Party]]:
     """A change stays open until it is merged or undone."""
     by_path = site.replica.state.changes
     for key in by_path if anchor.is_folder else [fold(anchor.path)]:
         for change in by_path.get(key, ()):
             is_since = change.at > entry.created and anchor.covers(change.path)
-            if is_since and conflicts.same_line(change.by.place, site.place):
+            if is_since and change.by.place.branch == site.place.branch:
                 yield change.path, change.by
 
 

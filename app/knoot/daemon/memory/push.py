@@ -70,7 +70,7 @@ class Offer(Struct):
         for site, path in self.scope.files[:MAX_FILES]:
             memory = RepoMemory.at(site, self.syncers)
             if store := await memory.syncer.current_store(site):
-                self._add(memory, store.about(path, MAX_ABOUT_A_FILE))
+                await self._add(memory, store.about(path, MAX_ABOUT_A_FILE))
 
     async def add_for_turn(self, call: HookCall) -> None:
         """A session's start gets its peers' plans. Facts wait for a prompt to choose them by."""
@@ -78,13 +78,13 @@ class Offer(Struct):
         memory = site and RepoMemory.at(site, self.syncers)
         if memory and (store := await memory.syncer.current_store(memory.site)):
             for path in _PATH.findall(call.prompt[:2_000])[:MAX_MATCHING]:
-                self._add(memory, store.about(path, MAX_MATCHING))
-            self._add(memory, store.matching(call.prompt, MAX_MATCHING))
-            self._add(memory, store.of_kind("plan", MAX_PLANS))
+                await self._add(memory, store.about(path, MAX_MATCHING))
+            await self._add(memory, store.matching(call.prompt, MAX_MATCHING))
+            await self._add(memory, store.of_kind("plan", MAX_PLANS))
             if call.moment is not Moment.SESSION_START or call.has_compacted:
-                self._add(memory, store.general(MAX_GENERAL))
+                await self._add(memory, store.general(MAX_GENERAL))
 
-    def _add(self, memory: RepoMemory, entries: Iterable[Entry]) -> None:
+    async def _add(self, memory: RepoMemory, entries: Iterable[Entry]) -> None:
         scope, me = self.scope, memory.site.replica.key_of(self.scope.session.id)
         given, offered = GIVEN.of(scope.session), {found.entry.id for _, found in self.found}
         rechecked = 0
@@ -102,7 +102,7 @@ class Offer(Struct):
             if len(self.found) >= MAX_CONSIDERED:
                 self.more += was_stale is None
                 continue
-            for found in memory.live([entry]):
+            if found := await memory.live(entry):
                 is_news = found.stale and not (found.stale.by and found.stale.by.session == me)
                 if was_stale is None or is_news:
                     self.found.append((memory.site, found))

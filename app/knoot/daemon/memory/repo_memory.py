@@ -1,7 +1,6 @@
 """One repository's memory as it stands for one working tree: what is live, and writing more."""
 
 import os
-from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 from msgspec import Struct
@@ -51,18 +50,13 @@ class RepoMemory(Struct):
     def is_about(self, path: str) -> bool:
         return self.is_in_use and bool(self.store.about(path, 1))
 
-    def live(self, entries: Iterable[Entry]) -> Iterator[Found]:
-        """Without the plans of sessions that have ended, or knowledge whose files have changed."""
-        for entry in entries:
-            if entry.kind == "plan":
-                if entry.session in self.site.replica.state.sessions:
-                    yield Found(entry, None)
-            elif (
-                stale := freshness.staleness(self.site, entry, self._digests)
-            ) and entry.kind == "cache":
-                self._drop_if_outdated(entry, stale)
-            else:
-                yield Found(entry, stale)
+    async def live(self, entry: Entry) -> Found | None:
+        """None for the plan of a session that has ended, or knowledge whose files have changed."""
+        if entry.kind == "plan":
+            return Found(entry, None) if entry.session in self.site.replica.state.sessions else None
+        if entry.kind == "cache":
+            return Found(entry, None) if self._check_cache(entry) else None
+        return Found(entry, await freshness.staleness_of_fact(self.site, entry, self._digests))
 
     def draft(self, kind: Kind, topic: str) -> Entry:
         """It supersedes all that this machine has seen on the topic."""
@@ -104,13 +98,21 @@ class RepoMemory(Struct):
             caches = [x for x in caches if not any(anchor.is_folder for anchor in x.anchors)]
         else:
             self.syncer.folders_due[self.site.place.tree] = uptime() + FOLDER_CHECK_SECONDS
-        for _ in self.live(entry for entry in caches if entry.tree == self.site.place.tree):
-            pass  # looking at one is what drops it
+        for entry in (x for x in caches if x.tree == self.site.place.tree):
+            self._check_cache(entry)
+
+    def _check_cache(self, entry: Entry) -> bool:
+        """Whether it holds here."""
+        if stale := freshness.staleness(self.site, entry, self._digests):
+            self._drop_if_outdated(entry, stale)
+        return not stale
 
     def _drop_if_outdated(self, entry: Entry, stale: Staleness) -> None:
         """A checkout that is merely behind, or on another branch, only hides it."""
-        is_its_own_tree = entry.tree == self.site.place.tree
-        is_outdated = is_its_own_tree or (stale.by and stale.by.place.tree == entry.tree)
+        places = [self.site.place, *([stale.by.place] if stale.by else [])]
+        is_outdated = any(
+            x.tree == entry.tree and not entry.is_of_another_branch(x) for x in places
+        )
         # A tombstone would take with it a fact that was written without sight of this.
         if is_outdated and all(x.kind != "fact" for x in self.store.versions(entry.topic)):
             tombstone = self.draft("tombstone", entry.topic)
