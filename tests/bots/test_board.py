@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.bots import Farm, notice, say
+from tests.support.bots import Farm, notice, replies, say
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.slow
@@ -78,3 +78,29 @@ def test_bots_that_pass_work_back_and_forth_through_tasks_stop(team, repo, farm)
     (farm.notes / "delegates").touch()
     assert notice(team, say(repo, "@ping start"), "the chain stopped")
     assert len(team.events("task_added")) == 3
+
+
+def test_a_bots_intent_is_its_task(repo, farm):
+    farm.add("bo")
+    farm.host(bots=1)
+    repo.knoot("task", "add", title := "[touch busy] [until go]")
+    eventually((farm.notes / "busy").exists)
+    assert [x["intent"] for x in repo.report("who")["sessions"]] == [title]
+    (farm.notes / "go").touch()
+    eventually(lambda: [x["intent"] for x in repo.report("who")["sessions"]] == [""])
+
+
+def test_a_strangers_task_reaches_no_bot_as_an_intent(team, repo, ash, far, farm):
+    far.repo.knoot("task", "add", "UNVOUCHED")
+    repo.knoot("task", "add", "SIGNED")
+    for task, session in enumerate((far, ash), 1):
+        session.prompt()
+        session.knoot("task", "claim", task)
+    far.edit("src/auth.js")
+    assert "UNVOUCHED" in ash.claim("src/auth.js").refusal
+    farm.add("bo", "--allow", "edit", hooked=True)
+    farm.host(bots=1)
+    [(_, refusal)] = replies(team, say(repo, "@bo [try src/auth.js]"))
+    [prompt] = farm.noted("bo", "prompt")
+    assert ("held by cy" in refusal, "SIGNED" in prompt) == (True, True)
+    assert "UNVOUCHED" not in refusal + prompt

@@ -70,7 +70,7 @@ class Repository(RuleBasedStateMachine):
     def end(self, session):
         self.run(c.End(session=session))
 
-    @rule(minutes=st.sampled_from([2, 6, 600]))
+    @rule(minutes=st.sampled_from([0.5, 2, 6, 600]))
     def wait(self, minutes):
         self.log.wait(minutes=minutes)
 
@@ -82,7 +82,12 @@ class Repository(RuleBasedStateMachine):
     @invariant()
     def nobody_waits_for_a_free_file(self):
         state = self.log.state
-        assert all(conflicts.blockers(state, x) for waits in state.waits.values() for x in waits)
+        assert all(conflicts.obstacles(state, x) for waits in state.waits.values() for x in waits)
+
+    @invariant()
+    def a_file_is_kept_only_for_those_who_are_here(self):
+        state = self.log.state
+        assert all(x.session in state.sessions for xs in state.reservations.values() for x in xs)
 
     @invariant()
     def indexes_agree(self):

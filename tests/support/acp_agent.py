@@ -80,9 +80,10 @@ class Turn:
             )
         if verb == "run":
             return self.use("execute", {"command": argument}, lambda: run(argument))
-        if verb == "sneak":  # as an agent does that asks nobody
+        if verb in ("try", "sneak"):  # as an agent does that asks nobody
             edit = {"tool_name": "Edit", "tool_input": {"file_path": argument}}
-            return "denied" if '"deny"' in hook(self.session, "PreToolUse", **edit) else "sneaked"
+            heard = hook(self.session, "PreToolUse", **edit)
+            return heard if verb == "try" else "denied" if '"deny"' in heard else "sneaked"
         return run(f"knoot {argument}") if verb == "knoot" else argument * (verb == "say")
 
 

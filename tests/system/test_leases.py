@@ -22,7 +22,8 @@ def test_a_refusal_says_what_who_why_how_long_and_what_next(ash, rival):
     refusal = rival.claim(AUTH).refusal
     for part in (AUTH, "held by ash", '"Add token refresh"', "10 min left", "knoot msg ash"):
         assert part in refusal
-    assert rival.claim("src/other.js") == ash.claim(AUTH) == SILENCE
+    assert rival.claim("src/other.js") == SILENCE
+    assert not ash.claim(AUTH).refusal
 
 
 @pytest.mark.journey
@@ -57,23 +58,27 @@ def test_the_same_session_id_on_two_machines_is_two_sessions(ash, far):
 
 
 @pytest.mark.parametrize("event", ["Stop", "Interrupt", "StopFailure", "SessionEnd"])
-def test_the_end_of_a_turn_frees_the_file_for_every_waiter(ash, bo, far, event):
+def test_the_end_of_a_turn_frees_the_file_for_each_waiter_in_turn(ash, bo, far, event):
     ash.prompt("Add token refresh")
     ash.edit(AUTH)
     assert bo.claim(AUTH).refusal
     assert far.claim(AUTH).refusal
     ash.hook(event)
-    near, distant = bo.step().context, eventually(lambda: far.step().context)
+    near = bo.step().context
+    assert "kept for bo" in far.claim(AUTH).refusal
+    bo.end()
+    distant = eventually(lambda: far.step().context)
     assert all(f"{AUTH} is free" in x and '"Add token refresh"' in x for x in (near, distant))
     assert "is in this checkout" in near
     assert "still on another checkout" in distant
-    assert bo.step() == far.step() == far.claim(AUTH) == SILENCE
+    assert far.step() == far.claim(AUTH) == SILENCE
 
 
 def test_a_notice_says_so_if_the_file_has_been_taken_again(ash, bo, far):
     ash.edit(AUTH)
     bo.claim(AUTH)
     ash.stop()
+    ash.repo.knoot("release", "--force", AUTH)
     far.claim(AUTH)
     assert "cy has claimed it" in bo.step().context
     eventually(lambda: bo.repo.report("who")["sessions"][1]["waiting_for"])

@@ -156,7 +156,7 @@ def test_with_a_frozen_relay_writes_go_ahead_and_the_double_claim_is_told_later(
     assert bo.claim(AUTH).refusal
     assert "unreachable" in repo.knoot("status", status=1).stdout
     os.kill(own_team.relay.process.pid, signal.SIGCONT)
-    assert "Double claim" in eventually(lambda: ash.step().context)
+    eventually(lambda: "Double claim" in ash.step().context)
 
 
 @pytest.mark.processes
@@ -175,7 +175,7 @@ def test_leases_mail_and_numbers_survive_kill_9_of_relay_and_daemons(own_team):
     heard = far.claim(AUTH)
     assert '"Add token refresh"' in heard.refusal
     assert "still here" in heard.context
-    assert ash.claim(AUTH) == SILENCE
+    assert not ash.claim(AUTH).refusal
 
     own_team.relay.kill()
     own_team.relay.start()
@@ -214,7 +214,7 @@ def test_damaged_state_files_are_rebuilt(repo, ash, bo, damage):
         for path in paths:
             path.write_bytes(damage(path.read_bytes()))
     assert bo.claim(AUTH).refusal
-    assert ash.claim(AUTH) == SILENCE
+    assert not ash.claim(AUTH).refusal
 
 
 def test_sixteen_processes_on_two_daemons_give_one_winner_fifty_times(team):
@@ -228,3 +228,21 @@ def test_sixteen_processes_on_two_daemons_give_one_winner_fifty_times(team):
             assert sum(not x.refusal for x in heard) == 1
     assert len(team.events("claim_acquired")) == 50
     assert len(team.events("claim_denied")) == 50 * 15
+
+
+def test_the_queue_goes_on_here_and_keeps_its_order_afterwards(team, cable, repo, ash, bo, far):
+    bo.prompt()
+    early, late = repo.session("early"), bo
+    ash.edit(AUTH)
+    assert far.claim(AUTH).refusal
+    cut(cable, repo)
+    ash.edit(OTHER)
+    for session in (early, late):
+        assert session.claim(AUTH).refusal
+        assert session.claim(OTHER).refusal
+    ash.knoot("release", AUTH)
+    assert "kept for early" in late.claim(AUTH).refusal
+    assert f"{AUTH} is free" in early.edit(AUTH).context
+    mend(cable, repo)
+    ash.stop()
+    assert "kept for early" in late.claim(OTHER).refusal

@@ -73,3 +73,24 @@ def test_progress_that_was_made_while_the_relay_was_away_counts(world):
     team.relay.start()
     eventually(lambda: ash.step() and ash.repo.report("who")["online"])
     assert (board(ash.repo), team.events("task_failed")) == ({"1": "held"}, [])
+
+
+def test_a_held_task_is_its_sessions_intent(team, repo, ash, bo):
+    def intent():
+        return repo.report("who")["sessions"][0]["intent"]
+
+    ash.prompt("Add token refresh")
+    for title in ("Rotate the keys", "Long " * 39):
+        repo.knoot("task", "add", title)
+    ash.knoot("task", "claim", "1")
+    ash.prompt("Fix the tests")
+    ash.edit("src/auth.js")
+    assert intent() == team.events("claim_acquired")[0]["intent"] == "Rotate the keys"
+    assert '"Rotate the keys"' in bo.prompt().context
+    assert '"Rotate the keys"' in bo.claim("src/auth.js").refusal
+    ash.knoot("task", "claim", "2")
+    assert (intent()[:4], len(intent())) == ("Long", 160)
+    ash.knoot("task", "fail", "2")
+    assert intent() == "Rotate the keys"
+    ash.knoot("task", "done", "1")
+    assert intent() == "Fix the tests"

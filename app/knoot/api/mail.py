@@ -17,6 +17,7 @@ class Mail(Struct):
     now: datetime
     place: Place  # the reader's
     holder: Party | None = None  # who has since claimed the file that it says is free
+    is_reserved: bool = False  # they have not claimed it yet, but it is their turn
     ask: AskView | None = None  # that it is about
     task: TaskView | None = None
     background: Background | None = None

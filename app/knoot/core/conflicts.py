@@ -1,6 +1,8 @@
 """When two wishes for a file are in each other's way."""
 
-from knoot.core.state import Lease, Party, Place, Stake, State, fold
+from collections.abc import Callable, Sequence
+
+from knoot.core.state import Lease, Party, Place, Reservation, Stake, State, fold
 
 
 def same_file(path: str, place: Place, other_path: str, other_place: Place) -> bool:
@@ -34,6 +36,14 @@ def blockers(state: State, stake: Stake) -> list[Lease]:
     return [lease for lease in state.leases.get(fold(stake.path), ()) if blocks(lease, stake)]
 
 
+def reservations_against(state: State, stake: Stake) -> list[Reservation]:
+    return [kept for kept in state.reservations.get(fold(stake.path), ()) if blocks(kept, stake)]
+
+
+def obstacles(state: State, stake: Stake) -> list[Lease | Reservation]:
+    return [*blockers(state, stake), *reservations_against(state, stake)]
+
+
 def same_stake(one: Stake, other: Stake) -> bool:
     """For two stakes whose paths fold alike: one writer, one file, one working tree."""
     return (
@@ -57,7 +67,12 @@ def is_contested(state: State, lease: Lease) -> bool:
     return any(blocks(lease, wait) for wait in state.waits.get(fold(lease.path), ()))
 
 
-def wait_leading_back(state: State, holder: Stake, waiter: Stake) -> Stake | None:
+def wait_leading_back(
+    state: State,
+    holder: Stake,
+    waiter: Stake,
+    in_the_way: Callable[[State, Stake], Sequence[Stake]],
+) -> Stake | None:
     """The wait by which `holder` depends on `waiter`, directly or through other waiters."""
 
     def one_worker(one: Stake, other: Stake) -> bool:
@@ -71,10 +86,10 @@ def wait_leading_back(state: State, holder: Stake, waiter: Stake) -> Stake | Non
     for first in waits_of(holder):
         ahead = [first]
         while ahead:
-            for lease in blockers(state, ahead.pop()):
-                if one_worker(lease, waiter):
+            for other in in_the_way(state, ahead.pop()):
+                if one_worker(other, waiter):
                     return first
-                if (lease.session, lease.agent) not in seen:
-                    seen.add((lease.session, lease.agent))
-                    ahead += waits_of(lease)
+                if (other.session, other.agent) not in seen:
+                    seen.add((other.session, other.agent))
+                    ahead += waits_of(other)
     return None

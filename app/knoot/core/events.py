@@ -7,12 +7,12 @@ The others are bases. What an event does to the state is in the `apply` of each 
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from knoot.core.narrate import AboutFile, because, what_befell, while_running, who
-from knoot.core.state import Loss, Party, Place
+from knoot.core.state import PERSON, Loss, Party, Place, Stake, State
 from knoot.core.text import count, duration, listing, quote, word
 
 ReleaseReason = Literal[
@@ -62,8 +62,26 @@ class FileEvent(SessionEvent, kw_only=True):
         return Party(self.session, self.handle, self.agent, self.intent, self.place, self.person)
 
     @property
+    def stake_fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("path", "session", "agent", "place")}
+
+    @property
     def _on_branch(self) -> str:
         return f" on {word(self.place.branch)}"
+
+
+def about(state: State, stake: Stake) -> dict[str, Any]:
+    """The fields that every file event has."""
+    session = state.sessions[stake.session]
+    return {
+        "session": session.key,
+        "handle": session.handle,
+        "intent": session.intent,
+        "path": stake.path,
+        "agent": stake.agent,
+        "place": stake.place,
+        "person": session.client == PERSON,
+    }
 
 
 class Notice(Event, kw_only=True):
@@ -132,18 +150,24 @@ class ClaimAwaited(FileEvent, kw_only=True):
     holder: Party
     expires: datetime
     strict: bool = False
+    reserved: bool = False  # `holder` has no lease yet, but it is their turn
+    ahead: int = 0  # how many get the file first, not counting one who has a lease
 
     def sentence(self) -> AboutFile:
-        return AboutFile(f"{who(self.party)} waits for ", self.path, _held_by(self.holder))
+        return AboutFile(f"{who(self.party)} waits for ", self.path, self._whose)
+
+    @property
+    def _whose(self) -> str:
+        return f", kept for {who(self.holder)}" if self.reserved else _held_by(self.holder)
 
 
 class ClaimDenied(ClaimAwaited, kw_only=True):
     def sentence(self) -> AboutFile:
-        return AboutFile(f"{who(self.party)} was refused ", self.path, _held_by(self.holder))
+        return AboutFile(f"{who(self.party)} was refused ", self.path, self._whose)
 
 
 class ClaimAbandoned(FileEvent, kw_only=True):
-    """It no longer waits for the file."""
+    """It no longer waits for the file, or has let its turn go."""
 
     reason: str
 
@@ -183,6 +207,7 @@ class PathFreed(Notice, kw_only=True):
     holder: Party
     reason: str
     waiters: list[Party]
+    seconds: float = 0  # for which it is kept for them
 
     def sentence(self) -> AboutFile:
         return AboutFile("", self.path, f" is free; told {listing([*map(who, self.waiters)], 5)}")
@@ -218,6 +243,13 @@ class Overlap(Encounter, kw_only=True):
         sides = [f"{who(x)} on {word(x.place.branch)}" for x in (self.first, self.second)]
         ending = "will meet at merge" if self.why == "branch" else "is not leased"
         return AboutFile(f"{' and '.join(sides)} both change ", self.path, f", which {ending}")
+
+
+class HolderTold(Encounter, kw_only=True):
+    """`second` waits for a file that `first` holds."""
+
+    def sentence(self) -> AboutFile:
+        return AboutFile(f"{who(self.first)} is told that {who(self.second)} wants ", self.path)
 
 
 class DoubleClaim(Encounter, kw_only=True):

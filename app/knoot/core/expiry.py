@@ -1,4 +1,4 @@
-"""What time ends: leases, waits, silent sessions and old changes. Each end is an event."""
+"""What time ends: leases, reservations, waits, silent sessions and old changes."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from itertools import chain
 
 from knoot.core import changes, foresight, leases, sessions
 from knoot.core.commands import Context
-from knoot.core.events import ClaimAcquired, Event
+from knoot.core.events import ClaimAcquired, Event, PathFreed
 from knoot.core.state import State
 
 # Waits, sessions and changes last long enough to need no alarm of their own.
@@ -20,7 +20,8 @@ def expire(state: State, context: Context) -> list[Event]:
     waits = chain.from_iterable(state.waits.values())
     lapsed = [x for x in held if x.expires <= now and context.decides_for(x.session)]
     old = [x for x in waits if x.since + WAIT_LIFETIME <= now and context.decides_for(x.session)]
-    events = leases.abandon(state, old, "lapsed") + leases.let_go(state, lapsed, "lapsed")
+    unused = [x for x in chain.from_iterable(state.reservations.values()) if x.expires <= now]
+    events = leases.let_go(state, [*old, *unused, *lapsed], "lapsed", context)
     if context.offline:
         return events
     silent = [
@@ -36,12 +37,13 @@ def expire(state: State, context: Context) -> list[Event]:
 
 def next_due(state: State, now: datetime) -> datetime:
     """When `Expire` should next be decided."""
-    ends = (lease.expires for on_path in state.leases.values() for lease in on_path)
+    ends = [lease.expires for on_path in state.leases.values() for lease in on_path]
+    ends += [kept.expires for on_path in state.reservations.values() for kept in on_path]
     return min([now + SWEEP_INTERVAL, *ends])
 
 
 def brought_forward(due: datetime, events: Iterable[Event]) -> datetime:
     for event in events:
-        if isinstance(event, ClaimAcquired):
+        if isinstance(event, ClaimAcquired | PathFreed):
             due = min(due, event.ts + timedelta(seconds=event.seconds))
     return due

@@ -1,27 +1,15 @@
-"""File leases: who may write a file now, who waits for it, and who hears when it is free."""
+"""File leases: who may write a file now, and how that ends."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 from msgspec.structs import replace
 
-from knoot.core import conflicts, mail, overlaps
+from knoot.core import conflicts, mail, overlaps, queues
 from knoot.core import events as e
 from knoot.core.commands import Claim, Context, HandOver, Refused, Release, Switch, Take
 from knoot.core.events import Event
-from knoot.core.state import (
-    PERSON,
-    Lease,
-    Party,
-    Session,
-    Stake,
-    State,
-    Wait,
-    fold,
-    nfc,
-    replace_entries,
-)
+from knoot.core.state import Lease, Reservation, Session, Stake, State, fold, nfc, replace_entries
 
 # A renewal is logged once this share of the lease is used, not on every tool call.
 RENEWAL_SHARE = 0.1
@@ -32,10 +20,10 @@ def claim(state: State, command: Claim, context: Context) -> list[Event]:
     stakes = stakes_of(command, context.session(state, command.session).key)
     if len(state.leases) + len(stakes) > MAX_LEASED_FILES:
         _check_room(state, stakes)
-    blocked = [(stake, lease) for stake in stakes if (lease := _blocker(state, stake, context))]
+    blocked = [(x, found) for x in stakes if (found := _obstacle(state, x, command.mode, context))]
     events: list[Event] = []
-    for stake, lease in blocked:
-        events += _queue(state, stake, lease, command.mode)
+    for stake, obstacle in blocked:
+        events += queues.join(state, stake, obstacle, command.mode)
     if blocked and command.mode == "ask":
         return events
     unavailable = {stake.path for stake, _ in blocked}
@@ -43,10 +31,11 @@ def claim(state: State, command: Claim, context: Context) -> list[Event]:
         if stake.path in unavailable:
             continue
         if command.mode == "await":
-            events += _already_free(state, stake)
+            events += queues.already_free(state, stake)
         elif (lease := conflicts.own_lease(state, stake)) is None:
             events.append(_acquire(state, stake, command.seconds))
             events += overlaps.warnings(state, stake, context)
+            events += queues.behind_new_lease(state, stake, context)
         elif context.now >= _renewal_due(lease):
             events.append(_renewed(state.sessions[stake.session], [lease], path=lease.path))
     return events
@@ -92,30 +81,39 @@ def release(state: State, command: Release, context: Context) -> list[Event]:
     session = state.sessions.get(context.key(command.session))
     if session is None:
         return []
-    leases = [
-        lease
-        for lease in state.leases_of(session)
-        if command.agent in (None, lease.agent) and command.tree in (None, lease.place.tree)
+    # Only by hand: a session that is just stopping may not have heard yet that it is its turn.
+    kept = state.reservations_of(session) if command.reason == "released" else []
+    stakes = [
+        stake
+        for stake in [*state.leases_of(session), *kept]
+        if command.agent in (None, stake.agent) and command.tree in (None, stake.place.tree)
     ]
     if command.paths is not None:
         exact = {nfc(path) for path in command.paths}
         folded = {fold(path) for path in exact}
-        leases = [
-            lease
-            for lease in leases
-            if lease.path in exact or (lease.place.caseless and fold(lease.path) in folded)
+        stakes = [
+            stake
+            for stake in stakes
+            if stake.path in exact or (stake.place.caseless and fold(stake.path) in folded)
         ]
-    return let_go(state, leases, command.reason)
+    return let_go(state, stakes, command.reason, context)
 
 
-def let_go(state: State, leases: Sequence[Lease], reason: str) -> list[Event]:
-    """Release `leases`, and tell each waiter that nothing else is in the way of."""
-    released = [e.ClaimReleased(**_about(state, x), lease=x.id, reason=reason) for x in leases]
-    return [*released, *_freed(state, leases, reason, successors=())]
-
-
-def abandon(state: State, waits: Iterable[Wait], reason: str) -> list[Event]:
-    return [e.ClaimAbandoned(**_about(state, wait), reason=reason) for wait in waits]
+def let_go(
+    state: State,
+    stakes: Sequence[Stake],
+    reason: str,
+    context: Context,
+    first: Sequence[Stake] = (),
+) -> list[Event]:
+    """End leases, reservations and waits, and tell whoever is next."""
+    ended = [
+        e.ClaimReleased(**e.about(state, stake), lease=stake.id, reason=reason)
+        if isinstance(stake, Lease)
+        else e.ClaimAbandoned(**e.about(state, stake), reason=reason)
+        for stake in stakes
+    ]
+    return [*ended, *queues.call_next(state, stakes, reason, context, first=first)]
 
 
 def hand_over(state: State, command: HandOver, context: Context) -> list[Event]:
@@ -124,24 +122,25 @@ def hand_over(state: State, command: HandOver, context: Context) -> list[Event]:
         return []
     before = [lease for lease in state.leases_of(session) if lease.agent == command.agent]
     after = [replace(lease, agent="") for lease in before]
-    moves = [e.ClaimMoved(**_about(state, lease), lease=lease.id) for lease in after]
-    return [*moves, *_freed(state, before, "finished", after)]
+    moves = [e.ClaimMoved(**e.about(state, lease), lease=lease.id) for lease in after]
+    return [*moves, *queues.call_next(state, before, "finished", context, successors=after)]
 
 
 def take(state: State, command: Take, context: Context) -> list[Event]:
+    """A session that takes a file is next for it. A person only frees it."""
     taker = mail.sender(state, command.session, command.name, context)
-    leases: dict[int, Lease] = {}
-    for path in map(nfc, command.paths):
-        stake = Stake(path=path, session=taker.session, place=command.place)
-        others = [x for x in state.leases.get(fold(path), ()) if conflicts.meets(x, stake)]
+    wanted = [Stake(path=nfc(x), session=taker.session, place=command.place) for x in command.paths]
+    found: dict[int, Stake] = {}
+    for stake in wanted:
+        others = [x for x in state.holds_on(fold(stake.path)) if conflicts.meets(x, stake)]
         # Holders on other branches are left alone while there is one in the taker's own way.
-        in_the_way = [lease for lease in others if conflicts.same_line(lease.place, stake.place)]
+        in_the_way = [x for x in others if conflicts.same_line(x.place, stake.place)]
         if not others:
-            raise Refused(f"Nobody else holds {path}. `knoot who` lists what is held.")
-        leases |= {lease.id: lease for lease in in_the_way or others}
-    taken = list(leases.values())
+            raise Refused(f"Nobody else holds {stake.path}. `knoot who` lists what is held.")
+        found |= {id(x): x for x in in_the_way or others}
+    taken = list(found.values())
     notices = [e.ClaimTaken(path=x.path, holder=state.party(x), by=taker) for x in taken]
-    return [*let_go(state, taken, "taken"), *notices]
+    return [*let_go(state, taken, "taken", context, wanted if taker.session else ()), *notices]
 
 
 def switch(state: State, command: Switch, context: Context) -> list[Event]:
@@ -160,14 +159,23 @@ def switch(state: State, command: Switch, context: Context) -> list[Event]:
         moved = replace(lease, place=place)
         holder = _blocker(state, moved, context, apart_from=before)
         if holder:
-            about = _about(state, lease)
+            about = e.about(state, lease)
             events.append(e.ClaimReleased(**about, lease=lease.id, reason="switched"))
-            events += _queue(state, moved, holder, "made")
+            events += queues.join(state, moved, holder, "made")
         else:
             kept.append(moved)
-            events.append(e.ClaimMoved(**_about(state, moved), lease=lease.id))
+            events.append(e.ClaimMoved(**e.about(state, moved), lease=lease.id))
             events += overlaps.warnings(state, moved, context)
-    return events + _freed(state, before, "switched", kept)
+    return events + queues.call_next(state, before, "switched", context, successors=kept)
+
+
+def _obstacle(
+    state: State, stake: Stake, mode: str, context: Context
+) -> Lease | Reservation | None:
+    if lease := _blocker(state, stake, context):
+        return lease
+    # A write that has been made already cannot wait for its turn.
+    return None if mode == "made" else queues.reservation_against(state, stake, context)
 
 
 def _blocker(
@@ -180,57 +188,12 @@ def _blocker(
     return None
 
 
-def _queue(state: State, stake: Stake, lease: Lease, mode: str) -> list[Event]:
-    """Register interest in a held file, and tell whoever should know."""
-    is_new = not conflicts.is_waiting(state, stake)
-    if mode == "await" and not is_new:
-        return []
-    holder, waiter = state.party(lease), state.party(stake)
-    kind = e.ClaimDenied if mode == "ask" else e.ClaimAwaited
-    events: list[Event] = [
-        kind(**_about(state, stake), holder=holder, expires=lease.expires, strict=stake.strict)
-    ]
-    if mode == "made":
-        events.append(e.DoubleClaim(path=stake.path, first=holder, second=waiter))
-    if is_new and (wait := conflicts.wait_leading_back(state, lease, stake)):
-        events.append(e.Deadlock(path=stake.path, first=holder, second=waiter, awaited=wait.path))
-    return events
-
-
-def _already_free(state: State, stake: Stake) -> list[Event]:
-    """The file came free before the relay knew that anyone was waiting."""
-    if mail.has_letter(state, stake.session, "freed", stake.path):
-        return []
-    nobody = Party(session="", handle="")
-    return [e.PathFreed(path=stake.path, holder=nobody, reason="", waiters=[state.party(stake)])]
-
-
-def _freed(
-    state: State, leaving: Sequence[Lease], reason: str, successors: Sequence[Lease]
-) -> list[Event]:
-    """One `path_freed` for each spelling of a file that those now free to go on asked for."""
-    gone = {lease.id for lease in leaving}
-    freed: dict[str, e.PathFreed] = {}
-    for key, lease in {fold(lease.path): lease for lease in leaving}.items():
-        if key not in state.waits:
-            continue
-        staying = [x for x in state.leases[key] if x.id not in gone]
-        staying += [x for x in successors if fold(x.path) == key]
-        for wait in state.waits[key]:
-            if any(conflicts.blocks(x, wait) for x in staying):
-                continue
-            holder = state.party(lease)
-            notice = e.PathFreed(path=wait.path, holder=holder, reason=reason, waiters=[])
-            freed.setdefault(wait.path, notice).waiters.append(state.party(wait))
-    return list(freed.values())
-
-
 def _renewal_due(lease: Lease) -> datetime:
     return lease.expires - timedelta(seconds=lease.seconds * (1 - RENEWAL_SHARE))
 
 
 def _acquire(state: State, stake: Stake, seconds: float) -> Event:
-    about = _about(state, stake)
+    about = e.about(state, stake)
     return e.ClaimAcquired(**about, seconds=seconds, strict=stake.strict, soft=stake.soft)
 
 
@@ -239,31 +202,10 @@ def _renewed(session: Session, leases: Iterable[Lease], path: str = "") -> Event
     return e.ClaimRenewed(session=session.key, handle=session.handle, leases=ids, path=path)
 
 
-def _about(state: State, stake: Stake) -> dict[str, Any]:
-    """The fields that every file event has."""
-    session = state.sessions[stake.session]
-    return {
-        "session": session.key,
-        "handle": session.handle,
-        "intent": session.intent,
-        "path": stake.path,
-        "agent": stake.agent,
-        "place": stake.place,
-        "person": session.client == PERSON,
-    }
-
-
 def apply(state: State, event: Event) -> None:
     match event:
         case e.ClaimAcquired():
             _grant(state, event)
-        case e.ClaimAwaited():
-            wait = Wait(**_stake_fields(event), since=event.ts)
-            stop_waiting(state, wait)  # it may have waited from another branch
-            state.waits.setdefault(fold(wait.path), []).append(wait)
-            state.sessions[wait.session].awaited.add(fold(wait.path))
-        case e.ClaimAbandoned():
-            stop_waiting(state, _stake_of(event.party, event.path))
         case e.ClaimRenewed():
             _extend(state, event)
         case e.ClaimMoved():
@@ -276,24 +218,13 @@ def apply(state: State, event: Event) -> None:
             replace_entries(state.leases, key, staying)
             if all(lease.session != event.session for lease in staying):
                 state.sessions[event.session].held.discard(key)
-        case e.PathFreed():
-            for waiter in event.waiters:
-                stop_waiting(state, _stake_of(waiter, event.path))
-
-
-def _stake_of(party: Party, path: str) -> Stake:
-    return Stake(path=path, session=party.session, agent=party.agent, place=party.place)
-
-
-def _stake_fields(event: e.ClaimAcquired | e.ClaimAwaited) -> dict[str, Any]:
-    names = ("path", "session", "agent", "place", "strict")
-    return {name: getattr(event, name) for name in names}
 
 
 def _grant(state: State, event: e.ClaimAcquired) -> None:
     expires = event.ts + timedelta(seconds=event.seconds)
     lease = Lease(
-        **_stake_fields(event),
+        **event.stake_fields,
+        strict=event.strict,
         soft=event.soft,
         id=event.seq,
         since=event.ts,
@@ -305,7 +236,6 @@ def _grant(state: State, event: e.ClaimAcquired) -> None:
     session.renewal_due = min(session.renewal_due, due) if session.held else due
     session.held.add(fold(event.path))
     state.leases.setdefault(fold(event.path), []).append(lease)
-    stop_waiting(state, lease)
 
 
 def _extend(state: State, event: e.ClaimRenewed) -> None:
@@ -316,11 +246,3 @@ def _extend(state: State, event: e.ClaimRenewed) -> None:
         lease.expires = event.ts + timedelta(seconds=lease.seconds)
     if not event.path:
         session.renewal_due = min(map(_renewal_due, leases))
-
-
-def stop_waiting(state: State, stake: Stake) -> None:
-    key = fold(stake.path)
-    waits = [wait for wait in state.waits.get(key, ()) if not conflicts.same_stake(wait, stake)]
-    replace_entries(state.waits, key, waits)
-    if all(wait.session != stake.session for wait in waits):
-        state.sessions[stake.session].awaited.discard(key)

@@ -130,6 +130,10 @@ def apply(state: State, event: Event) -> None:
         for mailbox in event.mailboxes:
             letter = Letter(event.id, "message", event.ts, event.sender, text=event.text)
             deliver(state, mailbox, letter)
+    elif isinstance(event, e.ClaimReleased):
+        letters = state.mail.get(event.session, ())
+        staying = [x for x in letters if (x.kind, x.path) != ("wanted", event.path)]
+        replace_entries(state.mail, event.session, staying)
     elif isinstance(event, e.UngatedWrite):
         readers = {(x.session, x.agent): "overwrote" for x in event.loss.running}
         readers[event.holder.session, event.holder.agent] = "overwritten"
@@ -169,6 +173,8 @@ def _notices(event: e.Notice) -> list[tuple[Party, str, Party, str, str]]:
                 for to, other in sides
                 if to.session in event.told
             ]
+        case e.HolderTold():
+            return [(event.first, "wanted", event.second, event.path, "")]
         case e.DoubleClaim():
             return [
                 (event.first, "double_claim", event.second, event.path, "kept"),

@@ -1,6 +1,6 @@
 """The two entry points of the core."""
 
-from knoot.core import changes, expiry, foresight, leases, mail, overlaps, sessions
+from knoot.core import changes, expiry, foresight, leases, mail, overlaps, queues, sessions
 from knoot.core import commands as c
 from knoot.core.events import DeviceAdmitted, Event, MemoryChanged, Notice
 from knoot.core.foresight import DropFootprints, PublishFootprint, PublishVerdicts
@@ -8,7 +8,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import rules as teamwork
 from knoot.core.teamwork.commands import Act, Settle
 
-_SUBJECTS = sessions, leases, overlaps, changes, teamwork, mail, foresight
+_SUBJECTS = sessions, leases, queues, overlaps, changes, teamwork, mail, foresight
 _APPLIERS = [subject.apply for subject in _SUBJECTS]
 
 
@@ -52,7 +52,7 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
         case c.End():
             return sessions.end(state, command, context)
         case c.Evict():
-            return sessions.evict(state, command) + foresight.evict(state, command.key_id)
+            return sessions.evict(state, command, context) + foresight.evict(state, command.key_id)
         case c.Review():
             return changes.review(state, command, context)
         case c.Send():
@@ -63,9 +63,7 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
             return [MemoryChanged(added=added, erased=erased, position=position)]
         case c.NoteAdmission():
             return [DeviceAdmitted(email=command.email, fingerprint=command.fingerprint)]
-        case (
-            PublishFootprint() | DropFootprints() | PublishVerdicts()
-        ):
+        case PublishFootprint() | DropFootprints() | PublishVerdicts():
             return foresight.decide(state, command, context)
         case c.Expire():
             return expiry.expire(state, context)

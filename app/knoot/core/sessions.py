@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from knoot.core import events as e
-from knoot.core import handles, leases, mail
+from knoot.core import handles, leases, mail, queues
 from knoot.core.commands import Announce, Context, End, Evict, Refused, Switch
 from knoot.core.events import Event
 from knoot.core.state import Person, Session, State
@@ -25,7 +25,7 @@ def announce(state: State, command: Announce, context: Context) -> list[Event]:
         handle, intent = started.handle, ""
         events.append(started)
     else:
-        handle, intent = session.handle, session.intent
+        handle, intent = session.handle, session.prompt
         if command.place != session.place:
             events.append(e.SessionMoved(session=key, handle=handle, place=command.place))
         events += leases.renew(state, session, context.now)
@@ -61,17 +61,21 @@ def switch(state: State, command: Switch, context: Context) -> list[Event]:
 
 def end(state: State, command: End, context: Context) -> list[Event]:
     session = state.sessions.get(context.key(command.session))
-    return close(state, [session], command.reason) if session else []
+    return close(state, [session], command.reason, context) if session else []
 
 
-def evict(state: State, command: Evict) -> list[Event]:
+def evict(state: State, command: Evict, context: Context) -> list[Event]:
     sessions = [x for x in state.sessions.values() if x.key.startswith(f"{command.key_id}.")]
-    return close(state, sessions, "revoked")
+    return close(state, sessions, "revoked", context)
 
 
-def close(state: State, sessions: Sequence[Session], reason: str) -> list[Event]:
-    held = [lease for session in sessions for lease in state.leases_of(session)]
-    return leases.let_go(state, held, reason) + ends(sessions, reason)
+def close(state: State, sessions: Sequence[Session], reason: str, context: Context) -> list[Event]:
+    stakes = [
+        stake
+        for x in sessions
+        for stake in [*state.leases_of(x), *state.reservations_of(x), *state.waits_of(x)]
+    ]
+    return leases.let_go(state, stakes, reason, context) + ends(sessions, reason)
 
 
 def ends(sessions: Sequence[Session], reason: str) -> list[Event]:
@@ -88,10 +92,10 @@ def apply(state: State, event: Event) -> None:
         case e.SessionMoved():
             session.place = event.place
         case e.IntentDeclared():
-            session.intent = event.intent
+            session.prompt = event.intent
         case e.SessionEnded():
             for wait in state.waits_of(session):
-                leases.stop_waiting(state, wait)
+                queues.stop_waiting(state, wait)
             mail.keep_for_return(state, session)
             del state.sessions[session.key]
     if not isinstance(event, e.ClaimReleased):  # which may be a lapse, or someone else's doing

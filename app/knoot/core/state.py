@@ -82,6 +82,15 @@ class Lease(Stake, kw_only=True, omit_defaults=True):
     since: datetime
     seconds: float
     expires: datetime
+    told_of: list[str] = []  # the sessions that its holder has been told are waiting
+
+
+class Reservation(Stake, kw_only=True, omit_defaults=True):
+    """A free file, kept for the waiter whose turn it is."""
+
+    seconds: float
+    expires: datetime
+    freed_by: tuple[Party, str]  # the last holder, and why they let go
 
 
 class Share(Struct, omit_defaults=True):
@@ -121,12 +130,17 @@ class Session(Struct, omit_defaults=True):
     started: datetime
     seen: datetime
     renewal_due: datetime  # saves looking at every lease on every tool call
-    intent: str = ""
+    prompt: str = field(default="", name="intent")  # what may be told of its latest
+    task: str = ""  # the title of one that it holds
     held: set[str] = set()  # keys of State.leases
     awaited: set[str] = set()  # keys of State.waits
     warned: dict[str, None] = {}  # overlaps it has been told of, oldest first
     is_idle: bool = False  # between turns
     wakers: list[str] = []  # the members whose messages can wake it then
+
+    @property
+    def intent(self) -> str:
+        return self.task or self.prompt
 
     def has_gone_quiet(self, now: datetime) -> bool:
         return not self.held and now - self.seen > QUIET_AFTER
@@ -182,9 +196,10 @@ class State(Struct):
     sessions: dict[str, Session] = {}
     handles: dict[str, Person] = {}  # kept after a session ends, so that mail can wait
     mail: dict[str, list[Letter]] = {}
-    # These three are indexed by fold(path), so a claim looks at its own file only.
+    # These four are indexed by fold(path), so a claim looks at its own file only.
     leases: dict[str, list[Lease]] = {}
-    waits: dict[str, list[Wait]] = {}
+    waits: dict[str, list[Wait]] = {}  # each in the order of asking
+    reservations: dict[str, list[Reservation]] = {}
     changes: dict[str, list[Change]] = {}
     writes: dict[str, Write] = {}  # the most recent ones, oldest first
     memory: int = 0  # the position of the newest entry, which tells a daemon that it is behind
@@ -206,6 +221,12 @@ class State(Struct):
             for wait in self.waits[key]
             if wait.session == session.key
         ]
+
+    def reservations_of(self, session: Session) -> list[Reservation]:
+        return [x for kept in self.reservations.values() for x in kept if x.session == session.key]
+
+    def holds_on(self, key: str) -> list[Lease | Reservation]:
+        return [*self.leases.get(key, ()), *self.reservations.get(key, ())]
 
     def party(self, stake: Stake) -> Party:
         return self.sessions[stake.session].party(stake.agent, stake.place)

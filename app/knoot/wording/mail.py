@@ -85,6 +85,11 @@ def _about_files(mail: Mail) -> str:
     match letter.kind, letter.text:
         case "freed", reason:
             return _freed(mail, reason)
+        case "wanted", _:
+            return (
+                f"{who(other)} is waiting for {path}, which you hold. Once you are done with it, "
+                f"`knoot release {path_argument(letter.path)}` frees it."
+            )
         case "taken", _:
             return (
                 f"{other.handle} took {path} from you by force. Ask them before you edit it again."
@@ -116,6 +121,8 @@ def _freed(mail: Mail, reason: str) -> str:
         text += f" by {who(holder)} ({because(reason)}){task(holder, 'who was')}"
     if mail.holder:
         successor = who(mail.holder)
+        if mail.is_reserved:
+            return f"{text}. Your turn has passed to {successor}. You will be told when it is free."
         return f"{text}. Since then {successor} has claimed it. You will be told when they let go."
     if not holder.session:
         return f"{text}. Read the file again, then make your edit."

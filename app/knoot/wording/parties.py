@@ -1,8 +1,12 @@
 """How another session is named to an agent."""
 
+import re
+
 from knoot.core.narrate import who
 from knoot.core.state import Party, Place
 from knoot.core.text import quote, word
+
+_TASK = re.compile(r', who \w+ working on "(?:[^"\\]|\\.)*"')
 
 
 def named(party: Party, here: Place) -> str:
@@ -16,3 +20,7 @@ def where(party: Party, here: Place) -> str:
 
 def task(party: Party, lead: str) -> str:
     return f", {lead} working on {quote(party.intent)}" if party.intent else ""
+
+
+def without_tasks(text: str) -> str:
+    return _TASK.sub("", text)

@@ -55,8 +55,8 @@ def turn(state: State, command: Turn, context: Context) -> list[Event]:
         is_news = session.is_idle or bool(command.cause) or clears_cause
         started = e.TurnStarted(session=key, handle=handle, by_person=command.by_person)
         started.cause = command.cause
-        waits = state.waits_of(session) if command.by_person else []
-        return [*leases.abandon(state, waits, "prompted"), *[started] * is_news]
+        waits = [*state.waits_of(session), *state.reservations_of(session)] * command.by_person
+        return [*leases.let_go(state, waits, "prompted", context), *[started] * is_news]
     events = [] if context.offline else _cut_short(state, session, command.state)
     if not session.is_idle or session.wakers != command.wakers:
         events.append(

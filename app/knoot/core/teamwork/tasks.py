@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from knoot.core.commands import Context, Refused
+from knoot.core.commands import MAX_INTENT_CHARS, Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import Person, Session, State
 from knoot.core.teamwork import allocation, holds, letters, roster, threads
@@ -186,8 +186,16 @@ def reset(state: State, task: Task, now: datetime) -> None:
     for other in work.tasks.values() if task.hold else ():  # its holder's time for these starts now
         if task.hold and other.call and other.call.to == task.hold.by:
             other.call = replace(other.call, until=now + timedelta(seconds=other.seconds))
+    hold = task.hold
     task.status, task.call, task.hold = "waiting", None, None
     work.held_tasks.discard(task.id)
+    if hold:
+        _show_as_intent(state, hold.by, next(iter(work.tasks_of(hold.by.id)), None))
+
+
+def _show_as_intent(state: State, holder: Actor, task: Task | None) -> None:
+    if session := state.sessions.get(holder.id):
+        session.task = clip(one_line(task.title), MAX_INTENT_CHARS) if task else ""
 
 
 def announce(state: State, event: Event, task: Task, to: str) -> None:
@@ -213,6 +221,7 @@ def _concerns(state: State, task: Task, session: Session | None) -> bool:
 def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:
     task.status, task.hold = "held", Hold.starting(event.by, event.seconds, event.ts)
     state.teamwork.held_tasks.add(task.id)
+    _show_as_intent(state, event.by, task)
     roster.prompt(state, event.by.id, Cause(task.cause.senders))
     doing = threads.working_on(task)
     if event.thread != task.thread:

@@ -25,6 +25,7 @@ from knoot.daemon.workspace.scope import Scope
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
 from knoot.shim import alarm
+from knoot.wording.parties import without_tasks
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
 _FOR_A_GUEST = "This turn is a guest's, which is read-only unless its owner grants more."
@@ -60,9 +61,12 @@ class BotHooks(Struct):
         session = self.sessions.get(hosted.bot.session, hosted.bot.name)
         scope = Scope.of_hook(self.sites, session, call, variables)
         try:
-            return await self.handler.handle(Hook(call, scope, _Screen(hosted), answer))
+            response = await self.handler.handle(Hook(call, scope, _Screen(hosted), answer))
         finally:
             self.sessions.save(session)
+        # A peer's intent may be the title of a task that anyone wrote.
+        answer.refusal, answer.context = map(without_tasks, (answer.refusal, answer.context))
+        return replace(response, body=call.encode(answer)) if response.body else response
 
     async def _check_rights(self, hosted: HostedBot, job: Job, call: HookCall) -> Answer:
         answer, deferred = Answer(), hosted.deferred

@@ -40,6 +40,7 @@ HEARD_IN_A_TURN = (
     "double_claim",
     "taken",
     "freed",
+    "wanted",
     "overlap",
     "answers",
 )

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from knoot.api.chat import Background, Said, WhiteboardLine
 from knoot.core import handles
-from knoot.core.commands import session_id
+from knoot.core.commands import MAX_INTENT_CHARS, session_id
 from knoot.core.entries import Entry
 from knoot.core.state import Letter, Party, Place
 from knoot.core.teamwork import roster, threads
 from knoot.core.teamwork.asks import ANSWERED
 from knoot.core.teamwork_state import Ask, Question, Tag
+from knoot.core.text import clip, one_line
 from knoot.daemon.memory.repo_memory import RepoMemory
 from knoot.daemon.trust.verifier import Verifier, keys_behind
 from knoot.daemon.workspace.sessions import LocalSessions
@@ -40,14 +41,17 @@ def background(verifier: Verifier, whole: Background) -> Background:
 
 
 def teammates(verifier: Verifier, sessions: LocalSessions, keys: Iterable[str]) -> dict[str, str]:
-    """By handle: what each is for or, if it is on this machine, what it is doing."""
+    """By handle: what each is for, or its signed task or, on this machine, its prompt."""
     state, found = verifier.replica.state, {}
     for key in keys:
         tag = roster.tag_of(state, key)
         about = tag.description * verifier.hears(tag.proofs, tag.description)
+        signed = (x for x in state.teamwork.tasks_of(key) if not verifier.why_not_task(x))
+        doing = next((clip(one_line(task.title), MAX_INTENT_CHARS) for task in signed), "")
         if verifier.replica.context().owns(key) and (local := sessions.loaded.get(session_id(key))):
-            about = about or (local.record.tag or Tag()).description or local.record.intent
-        found[handles.tidy_name(state.sessions[key].handle)] = about
+            about = about or (local.record.tag or Tag()).description
+            doing = doing or local.record.intent
+        found[handles.tidy_name(state.sessions[key].handle)] = about or doing
     return found
 
 

@@ -8,7 +8,8 @@ from msgspec import Struct
 from knoot.api.people import Save
 from knoot.core.commands import End
 from knoot.core.events import ClaimDenied
-from knoot.core.text import duration, word
+from knoot.core.text import word
+from knoot.daemon.guard import wording
 from knoot.daemon.guard.audit import Audit
 from knoot.daemon.guard.watchlist import Watchlist
 from knoot.daemon.guard.writes import Writes
@@ -19,7 +20,6 @@ from knoot.git.files import own_stamp, stamp
 from knoot.git.history import History, is_from_git
 from knoot.git.process import GitFailed
 from knoot.machine.home import Problem
-from knoot.wording.parties import named
 
 
 class Editors(Struct):
@@ -104,9 +104,8 @@ class Editors(Struct):
 
 
 def _refusal(site: Site, denial: ClaimDenied) -> str:
-    left = duration((denial.expires - site.replica.now()).total_seconds())
+    left = denial.expires - site.replica.now()
     return (
-        f"{word(denial.path)} is held by {named(denial.holder, site.place)}. The lease has {left} "
-        f'left. Ask them (knoot msg {denial.holder.handle} "..."), or take it with '
-        "`knoot release PATH --force`."
+        f"{wording.in_the_way(f'{word(denial.path)} is', denial, left)} Ask them "
+        f'(knoot msg {denial.holder.handle} "..."), or take it with `knoot release PATH --force`.'
     )

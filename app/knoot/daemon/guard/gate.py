@@ -161,4 +161,4 @@ def _is_held(scope: Scope, target: Target) -> bool:
     replica = target.site.replica
     claim = target.site.claim(scope.session.id, scope.agent, [target.path])
     stakes = leases.stakes_of(claim, replica.key_of(scope.session.id))
-    return replica.is_online and any(conflicts.blockers(replica.state, stake) for stake in stakes)
+    return replica.is_online and any(conflicts.obstacles(replica.state, stake) for stake in stakes)

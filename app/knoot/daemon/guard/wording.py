@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from datetime import timedelta
 
 from knoot.core.events import ClaimDenied
 from knoot.core.grouping import grouped
@@ -46,7 +47,7 @@ _HARMS = {
 
 
 def lease_refusal(denials: Sequence[tuple[Site, ClaimDenied]], outcome: str) -> str:
-    by_holder = grouped((denial.holder, (site, denial)) for site, denial in denials)
+    by_holder = grouped(((x.holder, x.reserved), (site, x)) for site, x in denials)
     lines = [_held(group) for group in list(by_holder.values())[:MAX_HOLDERS_SHOWN]]
     if len(by_holder) > MAX_HOLDERS_SHOWN:
         lines.append(f"Files of {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more holder')} too.")
@@ -66,12 +67,19 @@ def lease_refusal(denials: Sequence[tuple[Site, ClaimDenied]], outcome: str) -> 
 def _held(denials: Sequence[tuple[Site, ClaimDenied]]) -> str:
     site, first = denials[0]
     paths = listing([word(denial.path) for _, denial in denials], most=3)
+    subject = f"{paths} {'is' if len(denials) == 1 else 'are'}"
     left = max(denial.expires for _, denial in denials) - site.replica.now()
-    return (
-        f"{paths} {'is' if len(denials) == 1 else 'are'} held by "
-        f"{named(first.holder, first.place)}. "
-        f"The lease has {duration(left.total_seconds())} left."
+    ahead = max(denial.ahead for _, denial in denials)
+    return in_the_way(subject, first, left) + f" You are number {ahead + 1} in the queue." * bool(
+        ahead
     )
+
+
+def in_the_way(subject: str, denial: ClaimDenied, left: timedelta) -> str:
+    holder, time = named(denial.holder, denial.place), duration(left.total_seconds())
+    if denial.reserved:
+        return f"{subject} kept for {holder}. It is their turn, for {time} at most."
+    return f"{subject} held by {holder}. The lease has {time} left."
 
 
 def git_refusal(clash: Clash, cwd: str) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import Struct
 
-from knoot.core.commands import Claim, Release
+from knoot.core.commands import Release
 from knoot.core.events import ClaimAcquired, ClaimDenied, Event
 from knoot.core.state import fold, write_key
 from knoot.daemon.guard.audit import Audit
@@ -179,7 +179,7 @@ class Writes(Struct):
 
 
 def _is_free(target: Target) -> bool:
-    return fold(target.path) not in target.site.replica.state.leases
+    return not target.site.replica.state.holds_on(fold(target.path))
 
 
 def _first_write(scope: Scope, call: str, target: Target) -> FirstWrite:

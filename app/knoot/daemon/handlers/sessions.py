@@ -10,9 +10,9 @@ from knoot.api import sessions as api
 from knoot.api.base import Done
 from knoot.core import conflicts
 from knoot.core.commands import End, Refused, Release, Take, session_id
-from knoot.core.events import ClaimReleased
+from knoot.core.events import ClaimAbandoned, ClaimReleased
 from knoot.core.narrate import who
-from knoot.core.state import Session, State, fold
+from knoot.core.state import Lease, Session, State, fold
 from knoot.core.teamwork import roster
 from knoot.core.text import word
 from knoot.daemon.handlers.call import Call
@@ -52,22 +52,21 @@ async def release(request: api.Release, call: Call) -> api.Released:
     own_key = replica.key_of(me.session) if me.session else ""
     mine, theirs = [], []
     for path in [_repo_path(site, call.cwd, spelled) for spelled in request.paths]:
-        leases = [
-            lease
-            for lease in replica.state.leases.get(fold(path), ())
-            if conflicts.same_file(lease.path, lease.place, path, site.place)
+        holds = [
+            hold
+            for hold in replica.state.holds_on(fold(path))
+            if conflicts.same_file(hold.path, hold.place, path, site.place)
         ]
-        if any(lease.session == own_key for lease in leases):
+        if any(hold.session == own_key for hold in holds):
             mine.append(path)
-        elif not leases:
+        elif not holds:
             raise Problem(f"Nobody holds {word(path)}", "`knoot who` lists what is held.")
         elif request.force:
             theirs.append(path)
         else:
-            holder = who(replica.state.party(leases[0]))
-            raise Problem(
-                f"{word(path)} is held by {holder}", "Ask them, or add --force to take it."
-            )
+            how = "held by" if isinstance(holds[0], Lease) else "kept for"
+            holder = who(replica.state.party(holds[0]))
+            raise Problem(f"{word(path)} is {how} {holder}", "Ask them, or add --force to take it.")
 
     events = []
     if theirs:
@@ -78,8 +77,8 @@ async def release(request: api.Release, call: Call) -> api.Released:
         own = Release(session=me.session, agent=agent, reason="released", paths=paths)
         events += await replica.ask(own)
     await save_queued(site)
-    freed = [api.FreedFile(x.path, x.handle) for x in events if isinstance(x, ClaimReleased)]
-    return api.Released(freed)
+    ends = (event for event in events if isinstance(event, ClaimReleased | ClaimAbandoned))
+    return api.Released([api.FreedFile(end.path, end.handle) for end in ends])
 
 
 async def end_own(request: api.EndOwnSession, call: Call) -> Done:

@@ -40,9 +40,9 @@ class Delivery(Struct, frozen=True):
         return found
 
     def wait_again_if_taken(self) -> None:
-        """Someone else got the file before this waiter heard that it was free."""
+        """Its turn had passed to another before this waiter heard that the file was free."""
         replica, letter = self.site.replica, self.letter
-        if letter.kind == "freed" and conflicts.blockers(replica.state, self._stake):
+        if letter.kind == "freed" and conflicts.obstacles(replica.state, self._stake):
             replica.post(claim_for(self.reader.session, [self._stake], "await"))
 
     @property
@@ -65,7 +65,7 @@ def waiting(site: Site, session_id: str, name: str = "") -> list[Delivery]:
         Delivery(site, reader, mailbox, letter)
         for mailbox in mail.mailboxes_of(session_id, name, site.replica.context())
         for letter in site.replica.unread(mailbox)
-        if letters.is_told(letter)
+        if letters.is_told(letter, site.replica.state, mailbox)
     ]
 
 

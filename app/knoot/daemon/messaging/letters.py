@@ -4,7 +4,7 @@ from datetime import datetime
 
 from knoot.api.mail import Mail
 from knoot.core import conflicts
-from knoot.core.state import Letter, Stake, State
+from knoot.core.state import Letter, Reservation, Stake, State, fold
 from knoot.core.teamwork import views
 
 # Most urgent first. The rest are worth knowing, but not worth keeping a turn going for.
@@ -25,7 +25,7 @@ URGENT = (
     "task_lost",
     "task_offer",
 )
-KINDS = (*URGENT, "overlap", "answer", "cancelled", "task_news", "task_ready")
+KINDS = (*URGENT, "wanted", "overlap", "answer", "cancelled", "task_news", "task_ready")
 QUOTING = (
     "answer",
     "answers",
@@ -38,16 +38,20 @@ QUOTING = (
 )
 
 
-def is_told(letter: Letter) -> bool:
-    """The rest come from other releases: a newer kind, or a stored overlap between branches."""
+def is_told(letter: Letter, state: State, mailbox: str) -> bool:
+    """Not if it no longer holds, is of a newer kind, or is a stored overlap between branches."""
+    if letter.kind == "wanted":
+        waits = state.waits.get(fold(letter.path), ())
+        theirs = (wait for wait in waits if wait.session == letter.other.session)
+        return any(x.session == mailbox for wait in theirs for x in conflicts.blockers(state, wait))
     return letter.kind in KINDS and (letter.kind, letter.text) != ("overlap", "branch")
 
 
 def as_mail(letter: Letter, state: State, reader: Stake, now: datetime) -> Mail:
     """`reader` says who reads it, and from where."""
     mail, work = Mail(letter, now, reader.place), state.teamwork
-    if letter.kind == "freed" and (leases := conflicts.blockers(state, reader)):
-        mail.holder = state.party(leases[0])
+    if letter.kind == "freed" and (others := conflicts.obstacles(state, reader)):
+        mail.holder, mail.is_reserved = state.party(others[0]), isinstance(others[0], Reservation)
     if letter.kind in ("question", "answers", "cancelled"):
         ask = work.asks.get(letter.about.partition(".")[0])
         mail.ask = views.ask(state, ask) if ask else None

@@ -23,7 +23,7 @@ from knoot.core.commands import (
 from knoot.core.conflicts import blockers
 from knoot.core.events import NEVER, ClaimAcquired, ClaimReleased, DoubleClaim, Event
 from knoot.core.leases import stakes_of
-from knoot.core.state import Lease, Session, Stake, State
+from knoot.core.state import Session, Stake, State
 from knoot.core.teamwork.commands import Reply, Say
 from knoot.core.text import clip
 from knoot.core.wire import ClientCommand
@@ -185,18 +185,28 @@ class Interim:
                     pending.command = msgspec.structs.replace(claim, paths=collided, mode="made")
                 else:
                     del mirror.outbox[pending.id]
-        is_same_log = mirror.epoch == self._epoch
-        context = self.context(now, "")
-        for session in self.state.sessions.values():
-            if not context.owns(session.key):
-                continue
-            leases = [
-                lease
-                for lease in self.state.leases_of(session)
-                if not is_same_log or self._confirmed.get(lease.id) != lease.expires
-            ]
-            for command in _restatement(session, leases, self._waits_of(session)):
-                mirror.enqueue(Pending(new_id(), now, command))
+        for command in self._restatement(is_same_log=mirror.epoch == self._epoch):
+            mirror.enqueue(Pending(new_id(), now, command))
+
+    def _restatement(self, *, is_same_log: bool) -> Iterator[ClientCommand]:
+        """The leases come first, so that the waits find them, and those in their queues' order."""
+        state, context = self.state, self.context(NEVER, "")
+        ours = [session for session in state.sessions.values() if context.owns(session.key)]
+        leases = [
+            lease
+            for session in ours
+            for lease in state.leases_of(session)
+            if not is_same_log or self._confirmed.get(lease.id) != lease.expires
+        ]
+        waits = [stake for session in ours for stake in self._unheard(session)]
+        waits += [x for queue in state.waits.values() for x in queue if context.owns(x.session)]
+        for key in dict.fromkeys(stake.session for stake in [*leases, *waits]):
+            yield _announcement(state.sessions[key])  # the relay may have lost the session too
+        for lease in leases:
+            claim = claim_for(session_id(lease.session), [lease], "made")
+            yield msgspec.structs.replace(claim, seconds=lease.seconds)
+        for wait in waits:
+            yield claim_for(session_id(wait.session), [wait], "await")
 
     def _collisions(self, mirror: Mirror, command_id: str, claim: Claim) -> list[str]:
         """The files of a claim that the relay had given to someone else at the same time."""
@@ -212,14 +222,13 @@ class Interim:
             )
         ]
 
-    def _waits_of(self, session: Session) -> list[Stake]:
-        """Including those that ended here unheard: the letter saying so goes with this copy."""
-        unheard = [
+    def _unheard(self, session: Session) -> list[Stake]:
+        """Waits that ended here, whose letters go with this copy."""
+        return [
             Stake(path=letter.path, session=session.key, agent=letter.agent, place=session.place)
             for letter in self.state.mail.get(session.key, ())
             if letter.kind == "freed"
         ]
-        return [*self.state.waits_of(session), *unheard]
 
 
 def _announcement(session: Session) -> Announce:
@@ -228,21 +237,8 @@ def _announcement(session: Session) -> Announce:
         name=session.name,
         client=session.client,
         place=session.place,
-        intent=session.intent,
+        intent=session.prompt,
     )
-
-
-def _restatement(
-    session: Session, leases: Sequence[Lease], waits: Sequence[Stake]
-) -> Iterator[ClientCommand]:
-    own_id = session_id(session.key)
-    if leases or waits:  # the relay may have lost the session too
-        yield _announcement(session)
-    for stake in [*leases, *waits]:
-        claim = claim_for(own_id, [stake], "await")
-        if isinstance(stake, Lease):
-            claim.mode, claim.seconds = "made", stake.seconds
-        yield claim
 
 
 def claim_for(session: str, alike: Sequence[Stake], mode: Literal["ask", "made", "await"]) -> Claim:
