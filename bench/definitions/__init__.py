@@ -1,0 +1,1 @@
+"""The benchmark of `definition` clashes. `__main__` has the method."""

@@ -118,6 +118,11 @@ CASES = [
         ),
     ),
     Case(
+        "a class's own name, beside its constructor's",
+        {CART: ("add", "put")},
+        {CART: ("int size;", "int size;\nvoid g(Cart other) { other.add(1); } // stale")},
+    ),
+    Case(
         "a method moved up",
         {CART: ("public void add(int item) {}", "", "Base {}", "Base { void add(int item) {} }")},
         calls('new Cart("a").add(1);'),

@@ -9,6 +9,7 @@ Passing = Literal["by_position", "by_name", "either", "rest", "named_rest", "rec
 Fate = Literal[
     "gone",
     "hidden",  # gone for other files: it is private now, or its file has moved
+    "confined",  # gone for other packages
     "reshaped",  # it takes other parameters
     "redirected",  # an import that leads elsewhere now, so where it led no longer matters
     "unfiled",  # the whole file is gone, as a module; the position means nothing

@@ -55,9 +55,9 @@ class Outliner:
         """How the worker ended."""
         child, streams = self._child, self._streams
         self._child = self._streams = None
+        if streams:
+            streams[1].close()
         if not child:
             return -signal.SIGKILL
         child.process.kill()
-        if streams:
-            streams[1].close()
         return child.process.wait()

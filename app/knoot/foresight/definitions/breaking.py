@@ -1,6 +1,7 @@
 """The definer's side: which of a file's definitions can no longer be used as they were."""
 
 from collections.abc import AsyncIterator, Mapping
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -8,8 +9,6 @@ from knoot.core.breaks import MAX_FORMS, MAX_PARAMETERS, Break, Fate
 from knoot.foresight.definitions.forms import Mask, covers
 from knoot.foresight.definitions.languages import family_of
 from knoot.foresight.definitions.outlines import (
-    CALL,
-    SELF,
     SUPER,
     Name,
     Outline,
@@ -113,6 +112,8 @@ class _Comparison:
             return await self._missing(old, owner)
         if not _is_private(old) and await self._new.is_private(owner, name):
             return await self._break(old, "hidden")
+        if _is_confined(new) and not (_is_confined(old) or _is_private(old) or old.kind == "alias"):
+            return await self._break(old, "confined")
         reshaped = await self._reshaped(old, new)
         return reshaped or (await self._break(old, "redirected") if old.kind == "alias" else None)
 
@@ -139,7 +140,7 @@ class _Comparison:
 
     async def _missing(self, old: Place, owner: Place) -> Break | None:
         scope, name = old.name[:-1], old.name[-1]
-        if scope and name == self._outline.constructor(scope):
+        if scope and name == self._outline.rules.constructor:
             return None  # its type says what it takes now
         nearby = [owner.path, *await self._new.layout.peers(owner.path, name)]
         if any([x in self._new.files and await self._is_unreadable(x) for x in nearby]):
@@ -157,11 +158,13 @@ class _Comparison:
         return Break(old.definitions[0].position, fate=fate, has_moved=has_moved)
 
     def _overrides(self, old: Place) -> bool:
-        upward = (SELF, SUPER, old.name[-1]), (SELF, SUPER, CALL, old.name[-1])
-        return any(x.is_override for x in old.definitions) or any(
-            x.reference.steps in upward and x.reference.scope == old.name[:-1]
-            for x in self._outline.uses
-        )
+        return old.name in self._passed_upward or any(x.is_override for x in old.definitions)
+
+    @cached_property
+    def _passed_upward(self) -> set[Name]:
+        """The methods that call their namesake in a base."""
+        references = (use.reference for use in self._outline.uses)
+        return {(*x.scope, x.steps[-1]) for x in references if SUPER in x.steps}
 
     async def _has_new_includes(self, scope: Name, owner: Place) -> bool:
         now = await self._new.files.outline(owner.path)
@@ -189,9 +192,13 @@ def _is_private(place: Place) -> bool:
     return all(x.is_private for x in place.definitions)
 
 
+def _is_confined(place: Place) -> bool:
+    return bool(place.definitions) and all(x.is_confined for x in place.definitions)
+
+
 def _gist(outline: Outline, name: Name) -> object:
     """What matters to its users, without where it is in the file."""
     return outline.forms(name), [
-        (x.kind, x.is_private, x.kind != "function" and x.value and x.value.steps)
+        (x.kind, x.is_private, x.is_confined, x.kind != "function" and x.value and x.value.steps)
         for x in outline.definitions[name]
     ]

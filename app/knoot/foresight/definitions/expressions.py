@@ -29,7 +29,7 @@ _WRAPPERS: dict[str, Steps] = {
     "unwrap": (outlines.UNWRAP,),
     "up": (outlines.PARENT,),
 }
-_PRIMITIVES = ("text", "number", "truth")
+_PRIMITIVES = ("text", "number", "truth", "collection")
 
 
 class Expressions:
@@ -42,7 +42,7 @@ class Expressions:
         self._primitives: dict[Node, str] = {}
         self._parameters: dict[Node, dict[Node, Match]] = defaultdict(dict)
         self._names: set[Node] = set()  # the nodes that each mention one name
-        self.members: set[Node] = set()
+        self._lone: set[Node] = set()  # an argument that is the whole list
         for match in matches:
             self._note(match)
 
@@ -58,7 +58,6 @@ class Expressions:
                     name = match.settings.get("property") or sys.intern(text_of(node))
                     self._links[node] = nodes["object"], (name,)
                     self._names.add(node)
-                    self.members.add(node)
                 case "member":
                     self._links[node] = nodes["property"], ()
                 case "callee":
@@ -69,6 +68,8 @@ class Expressions:
                     self._prefixes[node] = nodes["prefix"]
                 case "ignore":
                     self._names.discard(node)
+                case "lone":
+                    self._lone.add(node)
                 case "argument":
                     self._keywords[node] = text_of(nodes["keyword"]) if "keyword" in nodes else None
                 case "parameter":
@@ -123,6 +124,8 @@ class Expressions:
     def _call(self, arguments: Node | None) -> Call:
         if not arguments:
             return Call(is_spread=True)
+        if arguments in self._lone:
+            return Call(("",))
         given = [x for x in arguments.named_children if not x.is_extra]
         keywords = [self._keywords[x] for x in given if x in self._keywords]
         types = tuple(self._primitive(x) for x in given if x not in self._keywords)

@@ -66,7 +66,7 @@ def recall(
         if (change.fate == "reshaped") != bool(change.forms):
             continue
         if change.fate == "unfiled":
-            title = _module_name(path)
+            title = module_name(path)
             lost.append(loss(Key(path), title, 1, change, words=frozenset([title])))
         elif change.position in named:
             name, definition = named[change.position]
@@ -99,10 +99,10 @@ def _aliases(outline: Outline) -> defaultdict[str, list[str]]:
 
 
 def _title(outline: Outline, name: Name) -> str:
-    is_constructor = len(name) > 1 and name[-1] == outline.constructor(name[:-1])
+    is_constructor = len(name) > 1 and name[-1] == outline.rules.constructor
     return name[-2] if is_constructor else name[-1]
 
 
-def _module_name(path: str) -> str:
+def module_name(path: str) -> str:
     *folders, stem = splitext(path)[0].removesuffix(".d").split("/")
     return folders[-1] if folders and stem in _FOLDERS_OWN else stem

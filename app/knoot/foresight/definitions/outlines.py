@@ -34,7 +34,8 @@ Kind = Literal["function", "type", "module", "value", "field", "alias"]
 class Rules(Struct, frozen=True):
     """Where languages differ in what a name means. Each query file sets its own."""
 
-    constructor: str = ""  # empty if it is named after its type
+    constructor: str = ""
+    inherits_constructors: bool = False
     hoists: bool = False  # a variable hides outer names even above its declaration
     implies_this: bool = False  # a method sees its type's members by their bare names
     reads_class_body: bool = False  # so does what stands in the class itself
@@ -63,6 +64,7 @@ class Definition(Struct, frozen=True, gc=False):
     value: Reference | None = None  # what it stands for, holds or returns
     form: Form | None = None
     is_private: bool = False
+    is_confined: bool = False  # to its package or crate
     is_override: bool = False
     is_incidental: bool = False  # it helps to resolve names, but its going proves nothing
 
@@ -89,14 +91,11 @@ class Outline(Struct, frozen=True):
     uses: tuple[Use, ...]
     damage: int  # how many bytes did not parse
 
-    def constructor(self, name: Name) -> str:
-        return self.rules.constructor or name[-1]
-
     def forms(self, name: Name) -> tuple[Form, ...]:
         """What a function or a type takes, as far as this file says."""
         own = self.definitions.get(name, ())
         if name in self.types:
-            own += self.definitions.get((*name, self.constructor(name)), ())
+            own += self.definitions.get((*name, self.rules.constructor), ())
         return tuple(x.form for x in own if x.form is not None)
 
 

@@ -122,6 +122,7 @@ class _File:
             value=self._value(kind, match),
             form=self._expressions.form(nodes["parameters"]) if "parameters" in nodes else None,
             is_private="private" in settings and not self._is_public(node, match),
+            is_confined="confined" in settings and "exported" not in settings,
             is_override="override" in settings,
             is_incidental="incidental" in settings or "attribute" in settings,
         )

@@ -13,6 +13,7 @@ from knoot.foresight.definitions.outlines import CALL, DEFAULT, Definition, Name
 from knoot.foresight.definitions.sources import Files
 
 MAX_DEPTH = 40
+MAX_EFFORT = 2000  # lookups for one name, since modules that star each other have endless routes
 
 
 class Key(Struct, frozen=True):
@@ -55,6 +56,7 @@ class Resolver:
     def __init__(self, files: Files, family: str) -> None:
         self.files, self.layout = files, LAYOUTS[family](files)
         self._following: set[Hashable] = set()
+        self._effort = 0
         self._included: dict[tuple[str, Name], list[Place]] = {}
 
     async def resolve(self, path: str, reference: Reference, *, is_called: bool = False) -> Place:
@@ -70,13 +72,7 @@ class Resolver:
         if place.kind not in ("value", "field"):
             return place
         outline = await self.files.outline(place.path)
-        value = next((x.value for x in place.definitions if x.value), None)
-        if outline and place.name in outline.types:
-            return place
-        with self._once((place.path, value)) as is_first:
-            if not (value and is_first):
-                return UNKNOWN
-            return await self.content(replace(await self.resolve(place.path, value), trail=()))
+        return place if outline and place.name in outline.types else await self._value(place)
 
     async def member(self, owner: Place, name: str, *, is_called: bool = False) -> Place | None:
         """None if it has no such member that this repository defines."""
@@ -117,8 +113,8 @@ class Resolver:
             return place
         if place.is_instance:
             return UNKNOWN
-        if not outline.forms(place.name):
-            place = await self.member(place, outline.constructor(place.name)) or place
+        if outline.rules.inherits_constructors and not outline.forms(place.name):
+            place = await self.member(place, outline.rules.constructor) or place
         return replace(place, is_instance=True)
 
     async def forms(self, callee: Place) -> tuple[Form, ...]:
@@ -127,7 +123,7 @@ class Resolver:
             return ()
         if callee.kind != "type":
             return tuple(x.form for x in callee.definitions if x.form is not None)
-        may_inherit = outline.rules.constructor and callee.name in outline.includes
+        may_inherit = outline.rules.inherits_constructors and callee.name in outline.includes
         is_bare = callee.name in outline.types and not may_inherit
         return outline.forms(callee.name) or (((),) if is_bare else ())
 
@@ -147,6 +143,8 @@ class Resolver:
                 rules = outline.rules
                 is_seen = rules.implies_this or (rules.reads_class_body and end == len(scope))
                 found = await self.member(here, step, is_called=is_called) if is_seen else None
+                if found and rules.implies_this and is_called != (found.kind == "function"):
+                    found = found if found.kind == "type" else None  # methods' names are apart
             elif here.name and here.name[-1].startswith(outlines.UNNAMED):
                 found = await self._local(here, outline, reference, is_called)
             elif step == outlines.HERE:
@@ -184,7 +182,7 @@ class Resolver:
         if step == CALL:
             return await self._result(place)
         if place.wrappers:
-            return UNKNOWN if step == outlines.OPAQUE else FOREIGN
+            return FOREIGN
         if step == outlines.SUPER:
             return replace(next(iter(await self._includes(place)), FOREIGN), trail=())
         if step == outlines.PARENT:
@@ -200,10 +198,17 @@ class Resolver:
     async def _result(self, place: Place) -> Place:
         if not place.name:
             place = await self.content(await self.member(place, DEFAULT) or UNKNOWN)
-        if value := next((x.value for x in place.definitions if x.value), None):
-            return await self.content(Place(place.path, (), (Definition("value", 0, 0, 0, value),)))
-        is_type = place.kind != "function" and place.name and not place.is_instance
+        if place.kind == "function":
+            return await self._value(place)
+        is_type = place.name and not place.is_instance
         return replace(place, is_instance=True, trail=()) if is_type else UNKNOWN
+
+    async def _value(self, place: Place) -> Place:
+        value = next((x.value for x in place.definitions if x.value), None)
+        with self._once((place.path, value)) as is_first:
+            if not (value and is_first):
+                return UNKNOWN
+            return await self.content(replace(await self.resolve(place.path, value), trail=()))
 
     async def _declared(self, owner: Place, name: str, is_called: bool) -> Place | None:
         """In the owner's own file, or else in one that adds to it."""
@@ -254,7 +259,8 @@ class Resolver:
     @contextmanager
     def _once(self, what: Hashable) -> Iterator[bool]:
         """Code can be circular, and a chain of variables as long as its file."""
-        if what in self._following or len(self._following) > MAX_DEPTH:
+        self._effort = self._effort + 1 if self._following else 0
+        if what in self._following or len(self._following) > MAX_DEPTH or self._effort > MAX_EFFORT:
             yield False
             return
         self._following.add(what)

@@ -39,6 +39,10 @@ class Layout:
     def sees_private(self, user: str, definer: str) -> bool:
         return user == definer
 
+    async def shares_package(self, user: str, definer: str) -> bool:
+        ours, theirs = await self.files.outline(user), await self.files.outline(definer)
+        return not (ours and theirs) or ours.package == theirs.package
+
 
 def nearest_first(paths: Iterable[str], to: str) -> list[str]:
     return sorted(paths, key=lambda path: -len(commonprefix([path, to])))

@@ -3,11 +3,13 @@ from collections.abc import Sequence
 from posixpath import dirname, join
 
 from knoot.foresight.definitions.layouts.base import Layout
+from knoot.foresight.definitions.outlines import IMPORT
 
 _MODULE = re.compile(r'^\W*module\s+"?([^\s"]+)', re.MULTILINE)
 _STANDARD = re.compile(
-    r"(archive|compress|container|crypto|database|debug|encoding|go|hash|html|image|io|log|math"
-    r"|mime|net|os|path|regexp|runtime|sync|testing|text|time|unicode)/|golang\.org/|[^/]*$"
+    r"(archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|embed|encoding"
+    r"|errors|flag|fmt|go|golang.org|hash|html|image|io|iter|log|maps|math|mime|net|os|path"
+    r"|reflect|regexp|runtime|slices|sort|strconv|strings|sync|testing|text|time|unicode)(/|$)"
 )
 
 
@@ -23,6 +25,16 @@ class Go(Layout):
                     folder = join(dirname(manifest), spelling[len(module) + 1 :]).rstrip("/")
                     if self._sources(folder):
                         return f"{folder}/"
+        return None
+
+    async def ambient(self, user: str, name: str) -> str | None:
+        """A package whose name is not its folder's."""
+        own = await self.files.outline(user)
+        for step in {x.reference.steps[0] for x in own.uses} if own else ():
+            if step.startswith(IMPORT) and (module := await self.imported(user, step[1:])):
+                for path in self._sources(module.rstrip("/"))[:1]:
+                    if (outline := await self.files.outline(path)) and outline.package == name:
+                        return module
         return None
 
     async def peers(self, module: str, name: str) -> Sequence[str]:

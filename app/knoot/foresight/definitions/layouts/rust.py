@@ -29,11 +29,11 @@ class Rust(Layout):
         return None
 
     def child(self, module: str, name: str) -> str | None:
-        return self._module(join(self._folder(module), name))
+        return self._module(join(self._folder(module), name).lstrip("/"))
 
     def parent(self, module: str) -> str | None:
         folder = dirname(self._folder(module))
-        return self._module(folder) or self.files.first(join(folder, x) for x in _ROOTS)
+        return self._module(folder) or self._crate(module)
 
     def successor(self, path: str, package: str) -> str | None:
         return self._module(self._folder(path))
@@ -42,12 +42,15 @@ class Rust(Layout):
         is_below = user.startswith(join(self._folder(definer), ""))
         return user == definer or (is_below and self._crate(user) == self._crate(definer))
 
+    async def shares_package(self, user: str, definer: str) -> bool:
+        return self._crate(user) == self._crate(definer)
+
     def _module(self, stem: str) -> str | None:
         return self.files.first([f"{stem}.rs", join(stem, "mod.rs")])
 
     def _folder(self, module: str) -> str:
         """Where its submodules are."""
-        is_head = basename(module) in ("mod.rs", "lib.rs") or self._is_program(module)
+        is_head = basename(module) in ("mod.rs", "lib.rs", "") or self._is_program(module)
         return dirname(module) if is_head else module.removesuffix(".rs")
 
     def _is_program(self, path: str) -> bool:
@@ -55,7 +58,8 @@ class Rust(Layout):
         is_target = basename(folder) in _PROGRAMS and not self._module(folder)
         return is_target or basename(path) == "main.rs"
 
-    def _crate(self, path: str) -> str | None:
+    def _crate(self, path: str) -> str:
         if self._is_program(path):
             return path
-        return self.files.first(join(x, root) for x in folders_above(path) for root in _ROOTS)
+        roots = (join(folder, root) for folder in folders_above(path) for root in _ROOTS)
+        return self.files.first(roots) or f"{dirname(path)}/"

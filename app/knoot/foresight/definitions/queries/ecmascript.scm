@@ -1,6 +1,8 @@
 ; What JavaScript and TypeScript share.
 
-((program) (#set! language.constructor "constructor") (#set! language.hoists))
+((program)
+  (#set! language.constructor "constructor") (#set! language.inherits_constructors)
+  (#set! language.hoists))
 
 ; Expressions
 
@@ -12,7 +14,9 @@
 (spread_element) @argument
 (this) @self
 (super) @super
-[(array) (regex)] @literal
+([(identifier) (member_expression)] @here (#match? @here "^(module\\.)?exports$"))
+(regex) @literal
+(array) @collection
 [(string) (template_string)] @text
 (number) @number
 [(true) (false)] @truth
@@ -28,7 +32,7 @@
   (generator_function_declaration)] @scope (#set! detached))
 ((object (method_definition) @scope) (#set! detached))
 ([(class_declaration) (class)] @scope (#set! type))
-((class_declaration name: (_) @title) @scope)
+(class_declaration name: (_) @title) @scope
 (variable_declarator name: (identifier) @title value: (class) @scope)
 
 ; Variables. Nothing at the top of a file is public until it is exported.
@@ -134,7 +138,7 @@
    (_ name: (_) @name) (_ (variable_declarator name: (identifier) @name))])
   (#not-eq? @_default "default") (#set! public))
 (export_statement "default" @name @define.alias declaration: (_ name: (_) @value @word))
-((export_statement "default" @name declaration: (_ name: (_) @ignore)))
+(export_statement "default" declaration: (_ name: (_) @ignore))
 (export_statement "default" @name @define.value value: (_) @value)
 (export_statement "default" @name @define.alias value: (identifier))
 (export_statement "default" @name @define.function value: (_ parameters: (_) @parameters))

@@ -8,6 +8,9 @@
 (call_expression function: (_) @callee arguments: (_) @arguments) @call
 (variadic_argument) @argument
 (keyed_element key: (literal_element (identifier) @ignore))
+(composite_literal type: (map_type) body: (_ (keyed_element key: (_ (identifier) @word))))
+(composite_literal type: [(type_identifier) (qualified_type)] @object
+  body: (_ (keyed_element key: (_ (identifier) @property))))
 [(interpreted_string_literal) (raw_string_literal)] @text
 [(int_literal) (float_literal)] @number
 [(true) (false)] @truth
@@ -28,6 +31,7 @@
 ((type_identifier) @text (#eq? @text "string"))
 ((type_identifier) @number (#match? @number "^(u?int\\d*|float\\d+|byte|rune)$"))
 ((type_identifier) @truth (#eq? @truth "bool"))
+[(slice_type) (map_type)] @collection
 
 ; Scopes
 
@@ -41,7 +45,8 @@
 ; Variables
 
 [(var_spec name: (identifier) @name) (const_spec name: (identifier) @name)] @define.value
-[(var_spec name: (identifier) @name type: (_) @type) (const_spec name: (identifier) @name type: (_) @type)]
+[(var_spec name: (identifier) @name type: (_) @type)
+ (const_spec name: (identifier) @name type: (_) @type)]
 [(var_spec . (identifier) @name value: (_ . (_) @value))
  (const_spec . (identifier) @name value: (_ . (_) @value))]
 ((var_spec name: (identifier) @name) (#eq? @name "_") (#set! incidental))
@@ -68,8 +73,9 @@
 (type_spec type: (interface_type
   (method_elem name: (_) @name parameters: (_) @parameters) @define.function))
 (method_declaration
-  receiver: (_ (_ type: [(type_identifier) @owner (generic_type type: (_) @owner)
-                         (pointer_type [(type_identifier) @owner (generic_type type: (_) @owner)])]))
+  receiver: (_ (_ type: [
+    (type_identifier) @owner (generic_type type: (_) @owner)
+    (pointer_type [(type_identifier) @owner (generic_type type: (_) @owner)])]))
   name: (_) @name parameters: (_) @parameters) @define.function
 [(function_declaration name: (_) @name result: (_) @type)
  (method_declaration name: (_) @name result: (_) @type)

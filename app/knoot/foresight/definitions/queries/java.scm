@@ -1,4 +1,5 @@
-((program) (#set! language.implies_this) (#set! language.marks_overrides))
+((program)
+  (#set! language.constructor "<init>") (#set! language.implies_this) (#set! language.marks_overrides))
 
 (package_declaration [(identifier) (scoped_identifier)] @package)
 
@@ -33,6 +34,8 @@
 ((type_identifier) @text (#eq? @text "String"))
 [(integral_type) (floating_point_type)] @number
 (boolean_type) @truth
+(array_type) @collection
+((generic_type) @collection (#match? @collection "^[\\w.]*(List|Set|Map|Collection)<"))
 
 ; Scopes
 
@@ -73,7 +76,8 @@
 (record_declaration parameters: (_ (formal_parameter name: (_) @name @define.value)))
 (enum_declaration name: (_) @type body: (_ (enum_constant name: (_) @name) @define.field))
 (method_declaration type: (_) @type name: (_) @name parameters: (_) @parameters) @define.function
-(constructor_declaration name: (_) @name parameters: (_) @parameters) @define.function
+((constructor_declaration name: (_) @name parameters: (_) @parameters) @define.function
+  (#set! name "<init>") (#set! mention))
 (annotation_type_element_declaration name: (_) @name) @define.function
 ((method_declaration (modifiers (marker_annotation name: (_) @_mark)) name: (_) @name)
   (#eq? @_mark "Override") (#set! override))
@@ -82,6 +86,12 @@
 ([(_ (modifiers "private") name: (_) @name)
   (field_declaration (modifiers "private") (variable_declarator name: (_) @name))]
   (#set! private))
+([(program (_ name: (_) @name)) (class_body (_ name: (_) @name))
+  (field_declaration (variable_declarator name: (_) @name))]
+  (#set! confined))
+([(_ (modifiers ["public" "protected"]) name: (_) @name)
+  (field_declaration (modifiers ["public" "protected"]) (variable_declarator name: (_) @name))]
+  (#set! exported))
 
 (formal_parameters (formal_parameter type: (_) @type) @parameter) @list
 ((formal_parameters (spread_parameter) @parameter) @list (#set! passed "rest"))

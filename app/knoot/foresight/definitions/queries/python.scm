@@ -1,5 +1,6 @@
 ((module)
-  (#set! language.constructor "__init__") (#set! language.hoists) (#set! language.reads_class_body))
+  (#set! language.constructor "__init__") (#set! language.inherits_constructors)
+  (#set! language.hoists) (#set! language.reads_class_body))
 
 ; Expressions
 
@@ -7,13 +8,14 @@
 (attribute object: (_) @object attribute: (_) @property) @member
 (call function: (_) @callee) @call
 (call function: (_) @callee arguments: (argument_list) @arguments)
+(call function: (_) @callee arguments: (generator_expression) @arguments @lone)
 (keyword_argument name: (_) @keyword @ignore) @argument
 [(list_splat) (dictionary_splat)] @argument
 ((identifier) @self (#eq? @self "self"))
 ((identifier) @self.type (#any-of? @self.type "cls" "Self"))
 ((identifier) @super (#eq? @super "super"))
-(call function: (identifier) @callee @_super (#eq? @_super "super") arguments: (_) @ignore)
-[(list) (dictionary) (set) (list_comprehension) (dictionary_comprehension)] @literal
+((call function: (identifier) @inner) @instance (#eq? @inner "super"))
+[(list) (dictionary) (set) (list_comprehension) (dictionary_comprehension)] @collection
 (string) @text
 [(integer) (float)] @number
 (parenthesized_expression (_) @inner) @same
@@ -25,6 +27,7 @@
 (type (_) @inner) @same
 ((type) @text (#eq? @text "str"))
 ((type) @number (#any-of? @number "int" "float"))
+((type) @collection (#match? @collection "^(list|dict|set)(\\[.*\\])?$"))
 (generic_type . (identifier) @inner) @same
 (type (subscript value: (_) @inner) @same)
 (class_definition superclasses: (_ (subscript value: (_) @inner) @same))
@@ -61,7 +64,6 @@
 (dictionary_splat_pattern (identifier) @name @define.value)
 (case_pattern (dotted_name . (identifier) @name @define.value .))
 (keyword_pattern . (identifier) @ignore)
-(dotted_name (identifier) @object . (identifier) @property)
 ((for_statement left: (identifier) @name @define.value right: (_) @each) (#set! incidental))
 (for_in_clause left: (identifier) @name @define.value right: (_) @each)
 ((as_pattern_target (identifier) @name @define.value) (#set! incidental))
@@ -116,6 +118,7 @@
 
 ; Imports
 
+(import_statement (dotted_name (identifier) @ignore))
 (import_statement (dotted_name) @module)
 (import_statement (dotted_name . (identifier) @module @name @value)) @define.alias
 (import_statement (aliased_import name: (_) @module @value alias: (_) @name)) @define.alias
@@ -127,4 +130,4 @@
   name: (aliased_import name: (_ (identifier) @property @value) alias: (_) @name) @define.alias)
 (import_from_statement module_name: (dotted_name (identifier) @ignore))
 (relative_import (dotted_name (identifier) @ignore))
-(aliased_import name: (dotted_name (identifier) @ignore . (identifier)))
+(import_statement (aliased_import name: (dotted_name (identifier) @ignore)))

@@ -38,6 +38,13 @@
  (token_tree_pattern (identifier) @ignore) (attribute (identifier) @ignore)
  (lifetime (identifier) @ignore) (label (identifier) @ignore)
  (type_binding name: (_) @ignore)]
+(struct_expression name: (_) @object body: (_ (field_initializer field: (_) @property)))
+
+; In any other macro, what looks like a path or a call is one.
+(token_tree (identifier) @word . "::")
+(token_tree (identifier) @word @callee . (token_tree . "("))
+(token_tree (_) @object . "::" . (identifier) @property)
+(token_tree (_) @object . "." . (identifier) @property . (token_tree . "("))
 
 ; Types
 
@@ -54,6 +61,7 @@
 ((reference_type type: (primitive_type) @_name) @text (#eq? @_name "str"))
 ((primitive_type) @number (#match? @number "^[iuf]"))
 ((primitive_type) @truth (#eq? @truth "bool"))
+(reference_type type: (array_type)) @collection
 
 ; Scopes
 
@@ -116,9 +124,11 @@
 ((mod_item name: (_) @name body: (_)) @define.module (#set! private))
 ((mod_item name: (_) @name @module @value !body) @define.alias (#set! private) (#set! incidental))
 (macro_definition name: (_) @name) @define.value
-((token_tree ["fn" "struct" "enum" "trait" "type" "const" "static"] . (identifier) @name @define.value)
+((token_tree ["fn" "struct" "enum" "trait" "type" "const" "static"]
+   . (identifier) @name @define.value)
   (#set! incidental))
 ((_ (visibility_modifier) name: (_) @name) (#set! public))
+((_ (visibility_modifier (crate)) name: (_) @name) (#set! confined))
 ((trait_item body: (_ (_ name: (_) @name))) (#set! public))
 ((impl_item trait: (_) body: (_ (_ name: (_) @name))) (#set! public) (#set! override))
 

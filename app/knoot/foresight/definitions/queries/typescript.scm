@@ -21,6 +21,7 @@
 ((type_annotation (_) @_name) @text (#eq? @_name "string"))
 ((type_annotation (_) @_name) @number (#eq? @_name "number"))
 ((type_annotation (_) @_name) @truth (#eq? @_name "boolean"))
+(type_annotation (array_type)) @collection
 
 ; Scopes
 
@@ -36,7 +37,7 @@
 (type_alias_declaration value: [(type_identifier) (generic_type) (nested_type_identifier)] @include)
 (type_alias_declaration value: (intersection_type [(type_identifier) (generic_type)] @include))
 
-; Definitions. An export has made some of them public already.
+; Definitions
 
 ([(abstract_class_declaration name: (_) @name) (interface_declaration name: (_) @name)
   (enum_declaration name: (_) @name) (type_alias_declaration name: (_) @name)] @define.type
