@@ -1,10 +1,13 @@
 """`knoot conflicts`, on one machine and across two."""
 
 import os
+import shutil
 
 import pytest
 
+from knoot.daemon.foresight import trees
 from tests.support.branches import gist, numbered, rename_total_price, set_line, use_total_price
+from tests.support.world import Repo
 
 pytestmark = pytest.mark.slow
 
@@ -143,3 +146,42 @@ def test_a_tree_that_cannot_be_compared_is_not_called_clean(near):
     near.one.write("index.html", "")
     near.one.commit()
     assert "no commit in common" in near.one.knoot("conflicts", "--check", status=1).stderr
+
+
+def test_it_sees_the_latest_write_while_git_holds_the_index(near):
+    """As it does for a pre-commit hook."""
+    set_line(near.one, 5, "ours")
+    set_line(near.two, 30, "theirs")
+    assert near.gists() == NOTHING
+    (near.main.root / ".git/worktrees/two/index.lock").touch()
+    set_line(near.two, 5, "theirs")
+    assert gist(near.one) == []  # for all that it knows, a checkout is half done there
+    assert gist(near.two) == [("text", "notes.txt", "one")]
+
+
+def test_a_worktree_with_no_files_yet_has_deleted_none(near):
+    near.main.git("worktree", "add", "-q", "--no-checkout", "-b", "empty", "../empty")
+    set_line(near.one, 5, "ours")
+    os.remove(near.two.root / "notes.txt")
+    assert gist(near.one) == [("text", "notes.txt", "two")]
+
+
+def test_two_clones_on_one_machine(started, near):
+    near.main.machine.run("git", "clone", "-q", started.origin.root, "second")
+    second = Repo(near.main.machine.folder / "second", near.main.machine)
+    shutil.copy(near.main.root / ".knoot.toml", second.root)
+    set_line(second, 5, "theirs")
+    second.commit()
+    second.knoot("conflicts")
+    set_line(near.one, 5, "ours")
+    [row] = near.one.report("conflicts")
+    assert (row["branch"], row["where"], row["certain"]) == ("main", "this machine", True)
+
+
+def test_clearing_out_old_snapshots_loses_no_clash(near, monkeypatch):
+    monkeypatch.setattr(trees, "MAX_STORE_BYTES", 50_000)
+    set_line(near.two, 5, "theirs")
+    for number in range(12):
+        set_line(near.one, 5, f"ours {number}")
+        assert gist(near.one) == [("text", "notes.txt", "two")]
+    assert len([*(near.main.machine.home / "foresight").glob("*/??/*")]) < 24

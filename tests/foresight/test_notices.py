@@ -3,6 +3,7 @@
 import pytest
 
 from knoot.api.conflicts import Conflict
+from knoot.daemon.saving.watcher import Watcher
 from knoot.wording.conflicts import notice
 from tests.support.branches import heard, numbered, rename_total_price, set_line, use_total_price
 from tests.support.session import SILENCE
@@ -100,3 +101,13 @@ def test_a_notice_is_one_short_line_that_says_what_to_do(kind, length, letter):
     assert len(text) < 400 and text.isprintable() and "<system-reminder>" not in text
     assert ("may" in text) == (kind != "sequence")
     assert "knoot msg bo" in text and text.endswith("more.")
+
+
+@pytest.mark.slow
+def test_a_tree_that_cannot_be_watched_is_polled(near, monkeypatch):
+    monkeypatch.setattr(Watcher, "can_watch", lambda *_: False)
+    set_line(near.one, 5, "ours")
+    ash = near.one.session("ash")
+    assert hears_nothing(near, ash)
+    set_line(near.two, 5, "a person's, in a tree that no hook comes from")
+    assert "branch two" in heard(ash)

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from knoot.core import foresight
 from tests.support.branches import BASE, Pair, gist, set_line
 from tests.support.world import eventually
 
@@ -123,3 +124,14 @@ def test_one_machines_trees_are_compared_while_the_relay_is_away(world):
     assert "relay is unreachable" in one.knoot("conflicts", "--check", status=1).stderr
     team.relay.start()
     assert eventually(lambda: team.events("branches_compared"))
+
+
+def test_a_verdict_that_found_no_room_is_sent_once_there_is_some(started, near, monkeypatch):
+    monkeypatch.setattr(foresight, "MAX_VERDICTS", 1)
+    onlooker, trees = started.clone("cy"), [near.one, near.two, near.main.worktree("three")]
+    for tree in trees:
+        set_line(tree, 5, str(tree.root))
+        tree.knoot("conflicts")
+    assert (len(gist(near.main, "--all")), len(gist(onlooker, "--all"))) == (3, 1)
+    near.one.git("restore", "notes.txt")
+    eventually(lambda: [x for x in onlooker.report("conflicts", "--all") if "three" in x.values()])

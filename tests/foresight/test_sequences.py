@@ -24,7 +24,7 @@ BASE = [
 
 def django(*dependencies):
     listed = "".join(f"        {x!r},\n" for x in dependencies)
-    return f"class Migration(migrations.Migration):\n\n    dependencies = [\n{listed}    ]\n\n    operations = []\n"
+    return f"class Migration:\n\n    dependencies = [\n{listed}    ]\n\n    operations = []\n"
 
 
 def alembic(parent, more=""):

@@ -59,6 +59,7 @@ CASES = {
     "union": ("echo x >>log.md", "echo y >>log.md", None),
     "never merged": (change(1, "sealed.xml"), change(9, "sealed.xml"), "sealed.xml"),
     "link against edit": ("rm a.txt; ln -s open.txt a.txt", change(3), "a.txt"),
+    "a folder becomes a link": ("rm -r dir; ln -s src dir", change(3), None),
     "crlf apart": (change(3, "crlf.txt"), change(9, "crlf.txt"), None),
     "line ends against edit": (
         "tr -d '\\r' <crlf.txt >x; mv x crlf.txt",

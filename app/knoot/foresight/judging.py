@@ -97,8 +97,9 @@ async def against_footprint(work: Work, other: Footprint) -> list[Finding]:
         aligned = await align(objects, keyed, unmerged, work.standing.main, key)
         have_ours = mine.start == start or await objects.contains(standing.main, mine.start)
         sight = "shared" if have_ours else "only_ours"
-    else:
-        aligned = Aligned(mine, theirs)
+    else:  # keyed all the same, or a made-up footprint could test guesses at what we wrote
+        own = await work.keyed(mine.start, await objects.key(mine.start))
+        aligned = Aligned(Placed(mine.start, own), theirs)
     found = aligned.text(can_match=bool(key)) + aligned.sequence()
     is_moot = not (found or aligned.shares_a_file or start_apart(mine.layer, theirs.layer))
     broken = theirs.layer | other.layers.get(mine.start, {})

@@ -15,6 +15,9 @@ class Memo(Generic[V]):
         self._limit = limit
         self._known: dict[Hashable, V] = {}
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._known
+
     def get(self, key: Hashable) -> V | None:
         return self.put(key, self._known[key]) if key in self._known else None
 

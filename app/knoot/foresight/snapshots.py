@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 import time
-from contextlib import suppress
 
 from knoot.foresight.objects import Objects
 from knoot.git.files import Stamp, is_within, own_stamp, read_line
@@ -43,36 +42,43 @@ class Snapshots:
         """`head` itself if nothing is uncommitted. Raises GitFailed or OSError."""
         root, parents = self._worktree.root, self.parents(head)
         index = own_stamp(f"{self._worktree.git_dir}/index")
-        listed = os.fsdecode(await Git(root).output(*STATUS)).split("\0")[:-1]
-        # A name that ends with a slash is a repository of its own.
-        listed = [x for x in listed if x[-1] != "/" and not self._is_ours(f"{root}/{x[3:]}")]
+        # A worktree has no index until its files have been checked out.
+        status = os.fsdecode(await Git(root).output(*STATUS)) if index else ""
+        listed = [x for x in status.split("\0")[:-1] if self._is_work(f"{root}/{x[3:]}")]
         untracked = [x[3:] for x in listed if x.startswith("??")]
         self.is_partial = len(untracked) > MAX_UNTRACKED
         if not listed and parents == [head]:
             return head
         paths = [x[3:] for x in listed if x[1] not in " ?"] + untracked[:MAX_UNTRACKED]
-        stamps = {path: own_stamp(f"{root}/{path}") for path in paths}
+        removed = {x[3:] for x in listed if x[1] == "D" and x[0] not in "UD"}
+        stamps = {x: None if x in removed else own_stamp(f"{root}/{x}") for x in paths}
         if self._last[0] != (state := (parents, index, stamps)):
             settled = time.time_ns() - SETTLED_NS
             is_settled = all(x[1] < settled for x in (index, *stamps.values()) if x)
             self._last = state if is_settled else None, await self._commit(parents, stamps)
         return self._last[1]
 
-    def _is_ours(self, real_path: str) -> bool:
-        return is_within(real_path, self._own_folder)
+    def _is_work(self, real_path: str) -> bool:
+        """A name that ends with a slash is a repository of its own."""
+        is_locked_away = os.path.isfile(real_path) and not os.access(real_path, os.R_OK)
+        return not (
+            real_path[-1] == "/" or is_locked_away or is_within(real_path, self._own_folder)
+        )
 
     async def _commit(self, parents: list[str], stamps: dict[str, Stamp]) -> str:
         store = self._objects.store
         big = {path: x for path, x in stamps.items() if x and x[2] > MAX_COPIED_BYTES}
-        copied = [path for path in stamps if path not in big]
+        copied = [path for path, stamp in stamps.items() if stamp and path not in big]
         fresh = (x for path in copied if (x := stamps[path]) and x != self._stamps.get(path))
         store.written += OVERHEAD_BYTES + sum(stamp[2] for stamp in fresh)
         self._stamps = stamps
         with tempfile.TemporaryDirectory(dir=store.folder) as folder:
-            with suppress(FileNotFoundError):  # with its date, by which git knows what to trust
-                shutil.copy2(f"{self._worktree.git_dir}/index", f"{folder}/index")
+            # With its date, by which git knows which entries to trust.
+            shutil.copy2(f"{self._worktree.git_dir}/index", f"{folder}/index")
             git = self._objects.git_with(GIT_INDEX_FILE=f"{folder}/index", **_AUTHORSHIP)
             update = "update-index", "--add", "--remove", "--replace", "-z"
+            if gone := [path for path, stamp in stamps.items() if not stamp]:
+                await git.output(*update, "--force-remove", "--stdin", source=_listed(gone))
             await git.output(*update, "--stdin", source=_listed(copied))
             if big:
                 self._stand_ins = {x: await self._stand_in(path, x) for path, x in big.items()}

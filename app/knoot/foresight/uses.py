@@ -4,7 +4,6 @@ import asyncio
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import partial
 
 from knoot.core.breaks import Break
 from knoot.core.footprints import Clash, Layer
@@ -114,10 +113,7 @@ def _versions(objects: Objects, base: str, entries: Iterable[Entry]) -> tuple[Ve
 
 async def _outline(objects: Objects, path: str, blob: str) -> Outline | None:
     await asyncio.sleep(0)  # hooks get their turn, however many outlines are known already
-    key = blob, os.path.splitext(path)[1]
-    return await objects.memos.outlines.of(key, partial(_parse, objects, path, blob))
-
-
-async def _parse(objects: Objects, path: str, blob: str) -> Outline | None:
-    content = await objects.text(blob)
-    return None if content is None else await objects.store.outliner(path, content)
+    key, memo = (blob, os.path.splitext(path)[1]), objects.memos.outlines
+    if key in memo or (content := await objects.text(blob)) is None:
+        return memo.get(key)
+    return memo.put(key, await objects.store.outliner(path, content))

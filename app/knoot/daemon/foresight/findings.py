@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from knoot.core.footprints import MAX_CLASHES, Foresight, Side, Verdict
+from knoot.core.foresight import is_full
 from knoot.foresight.judging import Finding
 
 # How long a side that lacks the other's base commit waits for the other's machine to judge.
@@ -20,6 +21,7 @@ class Findings:
         self._keys: dict[Side, set[str]] = defaultdict(set)
         self._deferred: dict[str, float] = {}  # until when
         self._unsent: dict[str, Finding] = {}
+        self._was_full = False
 
     @property
     def next_due(self) -> float | None:
@@ -63,10 +65,14 @@ class Findings:
     def take_news(self, foresight: Foresight, now: float) -> list[Verdict]:
         """The verdicts to publish."""
         for key, until in list(self._deferred.items()):
-            if is_judged := _is_current(foresight.verdicts.get(key), foresight) or until <= now:
+            if _is_current(foresight.verdicts.get(key), foresight):
                 del self._deferred[key]
-            if is_judged and not _is_current(foresight.verdicts.get(key), foresight):
+            elif until <= now:
+                del self._deferred[key]
                 self._unsent[key] = self._found[key]
+        was_full, self._was_full = self._was_full, is_full(foresight)
+        if was_full and not self._was_full:  # there is room for some that were left out
+            self._unsent |= {key: x for key, x in self._found.items() if x.sight != "lacking"}
         findings, self._unsent = self._unsent.values(), {}
         news = []
         for finding in findings:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from knoot.daemon.clock import uptime
@@ -22,6 +23,7 @@ class Lookouts:
         self._sites, self._outliner = sites, Outliner()
         self._lookouts: dict[str, Lookout] = {}  # by replica
         self._parsed: float | None = None
+        self._known = set(sites.checkouts.known)
 
     def at(self, site: Site) -> Lookout:
         lookout = self.of(site.replica)
@@ -36,8 +38,12 @@ class Lookouts:
         for key, lookout in list(self._lookouts.items()):
             if self._sites.replicas.get(key) is not lookout.replica:
                 self._lookouts.pop(key).close()
+        new, self._known = (
+            self._sites.checkouts.known.keys() - self._known,
+            set(self._sites.checkouts.known),
+        )
         for replica in list(self._sites.replicas.values()):
-            self.of(replica)
+            self._add_clones(self.of(replica), new)
         if self._parsed and uptime() - self._parsed > OUTLINER_IDLE_SECONDS:
             self._outliner.close()
             self._parsed = None
@@ -55,19 +61,19 @@ class Lookouts:
         folder = home() / FOLDER / hashlib.sha256(replica.key.encode()).hexdigest()[:16]
         lookout = Lookout(replica, self._sites.checkouts, Store(folder, self._outline))
         self._lookouts[replica.key] = lookout
-        self._add_known_clones(lookout)
+        self._add_clones(lookout, [*self._sites.checkouts.known])
         return lookout
 
-    def _add_known_clones(self, lookout: Lookout) -> None:
+    def _add_clones(self, lookout: Lookout, trees: Iterable[str]) -> None:
         checkouts, replica = self._sites.checkouts, lookout.replica
-        for known in list(checkouts.known.values()):
+        for known in map(checkouts.known.__getitem__, trees):
             checkout = checkouts.at(known.root) or checkouts.at(os.path.dirname(known.common_dir))
             with suppress(Problem):
                 project = checkout.project.get() if checkout else None
                 is_alike = checkout and project and project.repo == replica.repo
                 site = self._sites.at(checkout.root) if checkout and is_alike else None
                 if site and site.replica is replica:
-                    lookout.trees.add(site.checkout, site.project)
+                    lookout.note(site)
 
     async def _outline(self, path: str, content: bytes) -> Outline | None:
         self._parsed = uptime()

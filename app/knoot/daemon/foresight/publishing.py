@@ -1,10 +1,11 @@
 """Bringing the log's footprints and verdicts up to what this machine knows."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
-from knoot.core.footprints import FileChange, Footprint, Layer, Side, Verdict
+from knoot.core.footprints import FileChange, Footprint, Side, Verdict
 from knoot.core.foresight import (
     DropFootprints,
     Patch,
@@ -12,6 +13,8 @@ from knoot.core.foresight import (
     PublishVerdicts,
     patch_between,
 )
+from knoot.core.grouping import grouped
+from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
 from knoot.foresight.work import Work
 
@@ -45,14 +48,8 @@ async def withdraw(replica: Replica, sides: Collection[Side]) -> None:
 
 
 async def announce(replica: Replica, verdicts: Sequence[Verdict]) -> None:
-    batch: list[Verdict] = []
-    size = 0
-    for number, verdict in enumerate(verdicts, 1):
-        batch.append(verdict)
-        size += max(1, len(verdict.clashes))
-        if size >= CLASHES_AT_ONCE or number == len(verdicts):
-            await replica.tell(PublishVerdicts(verdicts=batch))
-            batch, size = [], 0
+    async for batch in paced(_in_batches(verdicts)):
+        await replica.tell(PublishVerdicts(verdicts=batch))
 
 
 def _matters(
@@ -63,11 +60,7 @@ def _matters(
     A log that git does not ignore would otherwise be an event for each line.
     """
     is_rewritten = old and new and not new.blob and replace(new, digest=old.digest) == old
-    return not is_rewritten or any(_has(other.layers, path) for other in abroad)
-
-
-def _has(layers: Mapping[str, Layer], path: str) -> bool:
-    return any(path in layer for layer in layers.values())
+    return not is_rewritten or any(path in x for other in abroad for x in other.layers.values())
 
 
 def _in_parts(patch: Patch) -> Iterator[Patch]:
@@ -81,3 +74,8 @@ def _in_parts(patch: Patch) -> Iterator[Patch]:
             part[start][path] = change
             weight += change.weight if change else 1
     yield part
+
+
+def _in_batches(verdicts: Sequence[Verdict]) -> Iterable[list[Verdict]]:
+    totals = accumulate(max(1, len(verdict.clashes)) for verdict in verdicts)
+    return grouped(zip((x // CLASHES_AT_ONCE for x in totals), verdicts, strict=True)).values()

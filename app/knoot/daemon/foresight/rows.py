@@ -1,6 +1,7 @@
 """A lookout's findings and the log's verdicts, as the rows that a person or an agent reads."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,7 +22,10 @@ _PLACES = ("main line", "unfetched main line", "this machine", "another machine"
 class Rows:
     def __init__(self, lookout: Lookout) -> None:
         self._lookout, self._state = lookout, lookout.replica.state
-        self._handles = handles_by_side(self._state)
+
+    @cached_property
+    def _handles(self) -> dict[Side, list[str]]:
+        return handles_by_side(self._state)
 
     def of(self, side: Side) -> list[Conflict]:
         return _tidy([row for x in self._findings(side) for row in self._rows(x, side)])

@@ -24,7 +24,7 @@ from knoot.machine.project import Project
 
 # Then what is ready is judged, so that one write does not wait for 200 trees' first look.
 SLICE_SECONDS = 0.7
-BUSY_NS = 60 * 10**9
+LOCK_NS = 60 * 10**9  # an older lock is one that a crash left behind
 MAX_STORE_BYTES = 256 * 2**20
 _GITS_FILES = ("index", "index.lock", "MERGE_HEAD", *MID_OPERATION)
 NO_HISTORY = "It has no commit in common with the main line, or the clone is too shallow to say"
@@ -32,7 +32,7 @@ NO_HISTORY = "It has no commit in common with the main line, or the clone is too
 
 class _Clone(Struct):
     reader: RefReader
-    project: Project
+    settings: set[object] = set()  # those that are known to lead to this repository
     refs: Snapshot = Snapshot()
     lines: list[dict[str, str]] = []  # those that may be its main line
 
@@ -51,6 +51,7 @@ class Trees:
         self._clones: dict[str, _Clone] = {}  # by common folder
         self._trees: dict[str, _Tree] = {}  # by root
         self._due: dict[str, None] = {}  # roots, the most urgent last
+        self._insisted: set[str] = set()
         self._parked: dict[Side, Work] = {}  # branches that no tree has checked out any more
         self._room: int | None = None
         self.works: dict[Side, Work] = {}
@@ -60,16 +61,24 @@ class Trees:
     def is_current(self) -> bool:
         return not self._due
 
-    def add(self, checkout: Checkout, project: Project) -> bool:
-        """Its clone, with all of that one's worktrees. False if it was known."""
-        if is_new := checkout.root not in self._trees:
-            clone = _Clone(RefReader(checkout.worktree), project)
-            self._clones.setdefault(checkout.worktree.common_dir, clone).reader = clone.reader
-        return is_new
+    def add(self, checkout: Checkout, project: Project) -> None:
+        """Its clone, with all of that one's worktrees."""
+        if checkout.root not in self._trees:
+            reader = RefReader(
+                checkout.worktree
+            )  # in a bare clone, an older one's tree may be gone
+            clone = self._clones.setdefault(checkout.worktree.common_dir, _Clone(reader))
+            clone.reader = reader
+            clone.settings.add(_identity(project))
 
     def touch(self, roots: Iterable[str]) -> None:
         for root in roots:
             self._due[root] = self._due.pop(root, None)
+
+    def insist_on(self, root: str) -> None:
+        """Even while git holds the index, as it does for a pre-commit hook that asks."""
+        self._insisted.add(root)
+        self.touch([root])
 
     async def refresh(self, published: Collection[Side]) -> None:
         """A `Work` is replaced only if it has changed. `published` may be an earlier daemon's."""
@@ -112,7 +121,7 @@ class Trees:
             project = checkout and checkout.project.get()
         except Problem:  # as while the file has conflict marks
             return known
-        if not (checkout and project and _identity(project) == _identity(clone.project)):
+        if not (checkout and project and _identity(project) in clone.settings):
             return None
         if known and known.checkout.worktree.git_dir == checkout.worktree.git_dir:
             return known
@@ -124,7 +133,8 @@ class Trees:
 
     def _make_room(self) -> None:
         """Old snapshots are cleared out by taking the current ones again."""
-        if self._room is None or 0 < self._room < self._store.written:
+        is_usable = self._room is not None and self._store.folder.is_dir()
+        if not is_usable or 0 < (self._room or 0) < self._store.written:
             self._store.empty()
             self._room = 0
             for tree in self._trees.values():
@@ -139,8 +149,10 @@ class Trees:
         try:
             tree.work = await self._work_in(tree)
         except (GitFailed, OSError) as error:
-            tree.work, self.problems[root] = None, str(error)
+            self.problems[root] = str(error)
             return
+        finally:
+            self._insisted.discard(root)
         self.problems.pop(root, None)
         if tree.work is None and tree.checkout.worktree.head_commit():
             self.problems[root] = NO_HISTORY
@@ -155,13 +167,21 @@ class Trees:
             parents = [tip := refs.get(BRANCH_PREFIX + place.branch, head)]
         else:
             parents, tip = tree.snapshots.parents(head), await tree.snapshots.take(head)
-            if tree.work and (head != worktree.head_commit() or _is_busy(worktree)):
-                return tree.work  # the end of what git is doing will wake us
+            if tree.work and self._is_in_flux(worktree, head):
+                return tree.work  # whatever is under way will wake us again
         mains = await main_line.nearest(objects, tree.clone.lines, place.branch, head)
         if _is_as_it_was(tree.work, side, tip, mains):
             return tree.work
         is_partial = tree.snapshots.is_partial
         return await survey(objects, side, parents, tip, mains, is_partial=is_partial)
+
+    def _is_in_flux(self, worktree: Worktree, head: str) -> bool:
+        """Half-way through a checkout or its own removal, a tree seems to change every file."""
+        lock = own_stamp(f"{worktree.git_dir}/index.lock")
+        is_locked = lock is not None and time.time_ns() - lock[0] < LOCK_NS
+        is_changing = is_locked or head != worktree.head_commit()
+        is_changing = is_changing or self._triggers.is_being_emptied(worktree.root)
+        return is_changing and worktree.root not in self._insisted
 
     async def _park(self, sides: Iterable[Side], live: Collection[Work]) -> None:
         """A branch outlives its worktree, until it is merged, deleted, built on or a week old."""
@@ -189,12 +209,6 @@ class Trees:
         except GitFailed:
             return None
         return work if work and work.files and is_fresh else None
-
-
-def _is_busy(worktree: Worktree) -> bool:
-    """A lock that a crash left behind does not count for long."""
-    lock = own_stamp(f"{worktree.git_dir}/index.lock")
-    return lock is not None and time.time_ns() - lock[0] < BUSY_NS
 
 
 def _identity(project: Project) -> object:

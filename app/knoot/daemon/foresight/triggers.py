@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from msgspec import Struct
 
@@ -13,6 +14,8 @@ from knoot.git.files import read_line
 from knoot.git.worktree import Worktree
 
 MAX_FOLDERS = 50_000
+MAX_LOOKUPS = 200  # past this many touched files, git is quicker to ask
+MANY_FILES = 10
 # Of the user's watches. Saving needs its own, and matters more.
 WATCHES_SHARE = 0.25
 
@@ -46,9 +49,18 @@ class Triggers:
         self._git.new_folders.clear()
         return [root for root, tree in self._trees.items() if tree.is_watched and _take(tree)]
 
+    def is_being_emptied(self, root: str) -> bool:
+        """Whether many of its files have gone since `take`. If so, there will be another round."""
+        self._watcher.drain()
+        files = islice(self._trees[root].touched.files, MAX_LOOKUPS)
+        return sum(not os.path.lexists(file) for file in files) >= MANY_FILES
+
     def listen(self) -> None:
         """Wake once, at the next write. A build's thousands cost no more than that."""
-        if self._watcher.is_in_use:
+        watched = (tree.touched for tree in self._trees.values() if tree.is_watched)
+        if any(x.files or x.new_folders for x in (self._git, *watched)):
+            self._wake()  # they were drained during the round
+        elif self._watcher.is_in_use:
             asyncio.get_running_loop().add_reader(self._watcher.fileno(), self._woken)
 
     async def watch(self, worktree: Worktree) -> None:
@@ -96,8 +108,9 @@ def _take(tree: _Tree) -> bool:
     files, touched.files = touched.files, set()
     if any(file.endswith("/.gitignore") for file in files):
         touched.is_complete = False
-    is_ignored = tree.layout.is_ignored
-    return bool(touched.new_folders) or not (touched.is_complete and all(map(is_ignored, files)))
+    if touched.new_folders or not touched.is_complete or len(files) > MAX_LOOKUPS:
+        return True
+    return not all(map(tree.layout.is_ignored, files))
 
 
 def _folders_of(common_dir: str) -> Iterable[str]:

@@ -16,7 +16,7 @@ class ConflictHandlers(Struct):
     async def find(self, request: api.FindConflicts, call: Call) -> api.Conflicts:
         site = await call.site()
         lookout, root = self.lookouts.at(site), site.checkout.root
-        lookout.trees.touch([root])
+        lookout.trees.insist_on(root)
         await lookout.catch_up()
         problem = lookout.trees.problems.get(root, "")
         if problem and not request.everywhere:
