@@ -11,7 +11,7 @@ import tempfile
 import textwrap
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -67,11 +67,12 @@ class Stage:
             _quote(f"{name} is told:", context, "cyan")
         return not refusal
 
-    def edit(self, name: str) -> None:
-        tool = {"tool_name": "Edit", "tool_input": {"file_path": FILE}}
+    def edit(self, name: str, path: str = FILE, text: str = "") -> None:
+        """With no `text` for the whole file, it adds a line."""
+        tool = {"tool_name": "Edit", "tool_input": {"file_path": path}}
         if self.hook(name, "PreToolUse", **tool):
-            with open(self.repo / FILE, "a") as file:
-                file.write(f"// edited by {name}\n")
+            with open(self.repo / path, "w" if text else "a") as file:
+                file.write(text or f"// edited by {name}\n")
             self.hook(name, "PostToolUse", **tool)
             typer.secho("    The edit goes ahead.", fg="green")
 
@@ -97,6 +98,7 @@ def play() -> None:
             stage.knoot("init", "--relay", f"127.0.0.1:{local_relay.free_port(0)}")
             stage.knoot("up")
             _story(stage)
+            _worktrees(stage)
             _bots(stage)
         finally:
             stage.knoot("down")
@@ -125,6 +127,28 @@ def _story(stage: Stage) -> None:
     say(stage.knoot("why", FILE).rstrip())
 
 
+def _worktrees(stage: Stage) -> None:
+    for name in ("ash", "bo"):
+        stage.hook(name, "SessionEnd")
+    identity = "-c", "user.name=demo", "-c", "user.email=demo@example.com"
+    stage.run(["git", "add", "-A"])
+    stage.run(["git", *identity, "commit", "-qnm", "Start", "--no-gpg-sign"])
+    stages = {}
+    for name, branch in (("cy", "sign-in"), ("di", "checkout")):
+        stages[name] = replace(stage, repo=stage.repo.with_name(branch))
+        stage.run(["git", "worktree", "add", "-q", "-b", branch, str(stages[name].repo)])
+    _scene("cy and di each get a worktree and a branch. cy renames login() to signIn().")
+    stages["cy"].edit("cy", FILE, (stage.repo / FILE).read_text().replace("login", "signIn"))
+    _scene("di adds a call to login(), in a new file. Git would merge both without a word.")
+    stages["di"].edit("di", "src/checkout.js", 'import { login } from "./auth.js";\n\nlogin();\n')
+    _scene("Nothing is committed yet. You run `knoot conflicts` in di's worktree.")
+    stages["di"].show("conflicts")
+    _scene("Nobody had to ask: each of them hears at its next step.")
+    for name, own in stages.items():
+        own.hook(name, "PreToolUse", tool_name="Grep", tool_input={"pattern": "login"})
+        own.hook(name, "SessionEnd")
+
+
 def _bots(stage: Stage) -> None:
     _scene("Now three bots. They are scripted, and need no API key; their host is real.")
     agent = shlex.join([sys.executable, "-P", "-m", "knoot.bots.scripted"])
@@ -132,8 +156,6 @@ def _bots(stage: Stage) -> None:
         answers = "any" if name == "lead" else "mentions"
         settings = ["--description", f"Scripted: {purpose}", "--answers", answers]
         stage.knoot("bot", "add", name, "--command", agent, "--allow", "edit", *settings)
-    for name in ("ash", "bo"):
-        stage.hook(name, "SessionEnd")
     command = [*_KNOOT, "bot", "run", "--daemon"]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, cwd=stage.repo, env=stage.environment, stdout=quiet) as host:
