@@ -62,7 +62,7 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     expect(countdown).not_to_have_text(countdown.inner_text())
     page.get_by_label("Message", exact=True).fill("typed while the page changed")
     assert bo.claim(AUTH).refusal
-    expect(page.locator("#log li").first).to_contain_text(f"bo was refused {AUTH}, held by ash")
+    expect(page.locator("#log")).to_contain_text(f"bo was refused {AUTH}, held by ash")
     expect(page.locator("#presence")).to_contain_text("bo waiting")
     expect(page.locator("#timeline .lanes circle.refusal")).to_have_count(1)
     page.get_by_label("To", exact=True).fill("ash")

@@ -71,7 +71,7 @@ def test_the_log_is_filtered_and_paged(team, owner, page, repo, far):
     assert (
         listed("person=cy")
         == listed("person=cy@example.com")
-        == matching(lambda x: x["handle"] == "cy")
+        == matching(lambda x: x.get("second", x)["handle"] == "cy")
     )
     assert listed("type=claim_acquired&person=ash") == list(range(2, 122))
     assert (

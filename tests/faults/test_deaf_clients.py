@@ -40,7 +40,8 @@ def test_the_daemon_hangs_up_on_them_and_keeps_their_mail(team, repo, ash, bo, m
         full = stack.enter_context(request(repo, ReadInbox(), ash.id))
         is_refused(bo, AUTH)
         eventually(lambda: all(map(is_hung_up, (mute, deaf, full))), SECONDS)
-    assert [x["text"] for x in repo.report("inbox", KNOOT_SESSION=ash.id)] == letters
+    unread = repo.report("inbox", KNOOT_SESSION=ash.id)
+    assert [x["text"] for x in unread if x["kind"] == "message"] == letters
 
 
 def subscribe_and_stop_reading(world, team):

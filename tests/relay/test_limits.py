@@ -54,7 +54,7 @@ def test_sessions_and_leases(monkeypatch):
     assert log.claim("ash", "a", "b", "c") == ["claim_acquired"] * 3
     with pytest.raises(Refused, match="3 files leased"):
         log.claim("bo", "d")
-    assert log.claim("bo", "a") == ["claim_denied"]  # a full table still protects what is in it
+    assert "claim_denied" in log.claim("bo", "a")  # a full table still protects what is in it
 
 
 def test_connections(world):

@@ -79,7 +79,7 @@ def test_a_daemon_that_starts_offline_with_a_fast_clock_keeps_its_sessions_apart
     scene.stop_relay()
     scene.ana.crash()
     scene.join(scene.ana, "b")
-    assert [type(event) for event in scene.claim(scene.ana, "b")] == [ClaimDenied]
+    assert isinstance(scene.claim(scene.ana, "b")[0], ClaimDenied)
 
 
 @pytest.mark.parametrize("is_announced_in_time", [True, False])

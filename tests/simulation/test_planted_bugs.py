@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 _blocker, _obstacle, _receive = leases._blocker, allocation.obstacle, mirror.Mirror.receive
 
 
-def _nothing(*arguments):
+def _nothing(*arguments, **options):
     return ()
 
 
@@ -75,7 +75,7 @@ BUGS = {
     checks.ACKNOWLEDGED: {
         "the relay answers before it commits": (Feed, "append", _append_without_waiting),
         "the outbox is not journalled": (Journal, "queued", _nothing),
-        "offline leases are not restated": (mirror, "_restatement", _nothing),
+        "offline leases are not restated": (mirror.Interim, "_restatement", _nothing),
     },
     checks.MAIL: {
         "mail ends with its session": (mail, "keep_for_return", _drop_mail),

@@ -89,6 +89,7 @@ def test_who_log_and_why(repo, ash, far):
         'ash claimed src/auth.js on main for 10 min: "Add token refresh"',
         "ash wrote src/auth.js on main",
         "cy was refused src/auth.js, held by ash",
+        "ash is told that cy wants src/auth.js",
         "ash released src/auth.js (the turn finished)",
         "src/auth.js is free; told cy",
     ]

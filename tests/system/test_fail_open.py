@@ -254,7 +254,8 @@ def test_sixteen_hooks_from_cold_get_one_daemon_and_one_winner(repo):
     with ThreadPoolExecutor(16) as pool:
         heard = list(pool.map(waits_for_a_new_daemon, sessions))
     [winner] = [x for x in heard if not x.refusal]
-    assert winner in (SILENCE, Heard(for_person=BACK_ON))
+    assert winner.for_person in ("", BACK_ON)
+    assert all("is waiting for" in line for line in winner.context.splitlines())
     assert (repo.machine.home / "daemon.log").read_text().count("is listening") == 1
 
 

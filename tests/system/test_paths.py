@@ -39,7 +39,7 @@ def test_spaces_and_other_scripts(ash, far):
         ('odd\n"name".md',) * 2,
         (os.fsdecode(b"latin-\xe9.md"),) * 2,
     ]:
-        assert ash.claim(held) == SILENCE
+        assert not ash.claim(held).refusal
         assert far.claim(asked).refusal
 
 

@@ -165,6 +165,10 @@ def another_loss(letter: Letter) -> str:
     return f"The same goes for {who(letter.other)}'s {word(letter.path)}{remedy}"
 
 
+def another_waiter(letter: Letter) -> str:
+    return f"{who(letter.other)} is waiting for {word(letter.path)} too."
+
+
 def _remedy(path: str, loss: Loss, here: Place) -> str:
     if loss.copy == "saved":
         there = "" if loss.place.tree == here.tree else ", run in that checkout,"

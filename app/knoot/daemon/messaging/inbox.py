@@ -80,7 +80,9 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
     for before, delivery in zip([None, *(x.letter for x in ordered)], ordered, strict=False):
         letter = delivery.letter
         is_like_last = before and (before.loss, before.kind) == (letter.loss, letter.kind)
-        if not (before and letter.loss and is_like_last):
+        if is_like_last and letter.kind == "wanted":
+            text = wording.another_waiter(letter)
+        elif not (before and letter.loss and is_like_last):
             text = wording.text(delivery.mail)
         elif before.path == letter.path:
             text = "That has happened to it once more."
