@@ -77,6 +77,13 @@ CASES = [
         moves={PRICES: "other/prices.go"},
     ),
     Case(
+        "a moved package",
+        {},
+        calls("shop.Total(nil, 1) // stale") | {CARTS: "var a = Total(nil, 1)"},
+        moves={x: x.replace("shop", "internal/shop") for x in (PRICES, CARTS, ADDING)},
+    ),
+    Case("a field", {CARTS: ("Owner", "Buyer")}, calls('_ = shop.Cart{Owner: "a"} // stale')),
+    Case(
         "a removed file",
         {PRICES: None, ADDING: None},
         calls("shop.Total(nil, 1) // stale", "new(shop.Cart).Add(1) // stale"),

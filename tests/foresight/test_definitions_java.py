@@ -128,6 +128,24 @@ CASES = [
         calls('new Cart("a").add(1);'),
     ),
     Case(
+        "a method made into a static import",
+        {
+            CART: (
+                "public void add(int item) {}",
+                "",
+                "util.List;",
+                "util.List;\nimport static x.Y.add;",
+            )
+        },
+        calls('new Cart("a").add(1); // stale') | {CART: ("int size;", "int size;\n{ add(1); }")},
+    ),
+    Case(
+        "no longer public",
+        {PRICES: ("public static int", "static int")},
+        calls("Prices.total(a, 1);")
+        | {"A.java": "class A {{ shop.Prices.total(a, 1); }} // stale"},
+    ),
+    Case(
         "imports made into a star",
         {CART: ("util.List", "util.*")},
         {CART: ("int size;", "int size;\nList<Cart> all;")},

@@ -249,6 +249,11 @@ TYPED_CASES = [
     ),
     Case("an optional parameter", {SHAPES: ("Colour)", "Colour, b?: Id)")}, typed("s.draw(x);")),
     Case(
+        "a declared type",
+        {SHAPES: ("name = (id: string)", "name: (id: string) => string = (id, more)")},
+        typed("s.name('a');"),
+    ),
+    Case(
         "parameters",
         {
             SHAPES: (

@@ -45,6 +45,7 @@ CASES = [
                     prices::total(&[], 1); // stale
                     t(&[], 1); // stale
                     assert_eq!(total(&[], 1), 0); // stale
+                    check!(crate::prices::total(&[], 1) => 0); // stale
                     println!("{:?}", vec![prices::total(&[], 1)]); // stale
                 }
                 """,
@@ -74,6 +75,11 @@ CASES = [
         "an export",
         {PRICES: ("pub fn total", "fn total")},
         calls("prices::total(&[], 1); // stale") | {PRICES: "fn g() { total(&[], 1); }"},
+    ),
+    Case(
+        "now for the crate only",
+        {PRICES: ("pub fn total", "pub(crate) fn total")},
+        calls("prices::total(&[], 1);") | {"tests/it.rs": "use my_shop::prices::total; // stale"},
     ),
     Case(
         "a re-export",

@@ -1,6 +1,6 @@
 """The definer's side: which of a file's definitions can no longer be used as they were."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -57,23 +57,21 @@ class _Comparison:
         home = new_path if now else successor
         changes = await self._changes(home) if home else []
         gone = {x.position for x in changes if x.fate in ("gone", "hidden")}
-        return changes + [
-            x
-            async for x in self._left_behind(successor)
-            if x.position not in gone or x.fate == "unfiled"
-        ]
+        return changes + await self._left_behind(successor, gone)
 
     async def _changes(self, home: str) -> list[Break]:
         places = [x for x in self._places() if home in self._new.files or x.kind != "alias"]
         return [found for place in places if (found := await self._compare(place, home))]
 
-    async def _left_behind(self, successor: str | None) -> AsyncIterator[Break]:
-        if not successor:
-            yield Break(0, fate="unfiled")
-        for place in self._places():
-            is_kept = successor and await self._new.member(Place(successor), place.name[0])
-            if len(place.name) == 1 and not _is_private(place) and not is_kept:
-                yield await self._break(place, "hidden")
+    async def _left_behind(self, successor: str | None, gone: set[int]) -> list[Break]:
+        hidden = [
+            await self._break(x, "hidden")
+            for x in self._places()
+            if len(x.name) == 1 and not _is_private(x)
+            if not (successor and await self._new.member(Place(successor), x.name[0]))
+        ]
+        unfiled = [Break(0, fate="unfiled")] if hidden or not successor else []
+        return unfiled + [x for x in hidden if x.position not in gone]
 
     async def _dropped_stars(self, now: Outline) -> list[Break]:
         """Only where nothing has come in their place, and what they brought is as it was."""
@@ -145,6 +143,9 @@ class _Comparison:
         nearby = [owner.path, *await self._new.layout.peers(owner.path, name)]
         if any([x in self._new.files and await self._is_unreadable(x) for x in nearby]):
             return None
+        if self._outline.rules.implies_this and await self._has_new_namesake(owner.path, name):
+            # A method and a static import can stand in for each other.
+            return await self._break(old, "redirected" if old.kind == "alias" else "hidden")
         is_open = await self._new.is_open(owner)
         if (is_open or old.kind == "alias") and await self._has_new_includes(scope, owner):
             return await self._break(old, "redirected") if old.kind == "alias" else None
@@ -165,6 +166,11 @@ class _Comparison:
         """The methods that call their namesake in a base."""
         references = (use.reference for use in self._outline.uses)
         return {(*x.scope, x.steps[-1]) for x in references if SUPER in x.steps}
+
+    async def _has_new_namesake(self, path: str, word: str) -> bool:
+        now = await self._new.files.outline(path)
+        names = now.definitions.keys() - self._outline.definitions.keys() if now else ()
+        return any(name[-1] == word and not is_local(name) for name in names)
 
     async def _has_new_includes(self, scope: Name, owner: Place) -> bool:
         now = await self._new.files.outline(owner.path)

@@ -36,7 +36,7 @@ class Expressions:
     def __init__(self, matches: list[Match]) -> None:
         # An expression is some steps after an inner one, or else the first steps of all.
         self._links: dict[Node, tuple[Node | None, Steps]] = {}
-        self._prefixes: dict[Node, Node] = {}
+        self._prefixes: dict[Node, Node] = {}  # in `a::{b::c}`, the `a` before the `b`
         self._arguments: dict[Node, Node | None] = {}  # by callee
         self._keywords: dict[Node, str | None] = {}  # by argument; None if it is spread
         self._primitives: dict[Node, str] = {}
@@ -65,7 +65,7 @@ class Expressions:
                 case "call":
                     self._links[node] = nodes["callee"], (CALL,)
                 case "prefixed":
-                    self._prefixes[node] = nodes["prefix"]
+                    self._prefixes |= dict.fromkeys(_descendants(node), nodes["prefix"])
                 case "ignore":
                     self._names.discard(node)
                 case "lone":
@@ -89,7 +89,7 @@ class Expressions:
         while len(steps) < MAX_STEPS and node in self._links:
             inner, last = self._links[node]
             steps = last + steps
-            if not (inner := inner or self._prefix(node)):
+            if not (inner := inner or self._prefixes.get(node)):
                 return steps
             node = inner
         return (
@@ -140,12 +140,9 @@ class Expressions:
             node = link[0]
         return node
 
-    def _prefix(self, node: Node) -> Node | None:
-        """In `use a::{b::c}`, the `a` that goes before the `b`."""
-        outer = node.parent if self._prefixes and self._is_in_prefixed(node) else None
-        while outer and outer not in self._prefixes:
-            outer = outer.parent
-        return self._prefixes[outer] if outer else None
 
-    def _is_in_prefixed(self, node: Node) -> bool:
-        return any(x.start_byte <= node.start_byte < x.end_byte for x in self._prefixes)
+def _descendants(node: Node) -> list[Node]:
+    found = [node]
+    for each in found:
+        found += each.named_children
+    return found

@@ -50,7 +50,7 @@ class Grammar:
         self.rules = convert(own, Rules)
 
     def read(self, content: bytes) -> tuple[list[Match], int]:
-        """The matches, in the order of their patterns, and how many bytes did not parse."""
+        """The matches, in the order of their patterns, and how many lines did not parse."""
         # Each replacement keeps the length, since positions are in bytes of the original.
         content = _NOT_TEXT.sub("_", content.decode(errors="surrogateescape")).encode()
         content = self._blank.sub(lambda match: b" " * len(match[0]), content)
@@ -71,7 +71,7 @@ def _damage(root: Node) -> int:
     while damaged:
         node = damaged.pop()
         if node.is_error or not (inner := [x for x in node.children if x.has_error]):
-            total += max(node.end_byte - node.start_byte, 1) if node.is_error else 1
+            total += 1 + (node.end_point[0] - node.start_point[0] if node.is_error else 0)
         else:
             damaged += inner
     return total

@@ -89,7 +89,7 @@ class Outline(Struct, frozen=True):
     includes: dict[Name, tuple[Reference, ...]]  # a type's bases, and a module's star imports
     types: frozenset[Name]  # the scopes that are the body of one
     uses: tuple[Use, ...]
-    damage: int  # how many bytes did not parse
+    damage: int  # how many lines did not parse
 
     def forms(self, name: Name) -> tuple[Form, ...]:
         """What a function or a type takes, as far as this file says."""

@@ -23,13 +23,15 @@ def outline(path: str, content: bytes) -> Outline | None:
         return None
     matches, damage = grammar(name).read(content)
     file = _File(matches)
+    definitions, includes = file.definitions(), file.includes()
+    uses = tuple(x for x in file.uses() if not _is_of_a_variable(x, definitions))
     return Outline(
         grammar(name).rules,
         package=next((text_of(x.nodes["package"]) for x in matches if "package" in x.nodes), ""),
-        definitions=file.definitions(),
-        includes=file.includes(),
+        definitions=definitions,
+        includes=includes,
         types=frozenset(x.name for x in file.scopes if x.is_type),
-        uses=file.uses(),
+        uses=uses,
         damage=damage,
     )
 
@@ -155,7 +157,9 @@ def _merged(matches: list[Match], capture: str) -> dict[Node, Match]:
     for match in matches:
         if node := match.nodes.get(capture):
             known = merged.setdefault(node, Match({}, {}))
-            known.nodes |= match.nodes
+            known.nodes = {
+                x: y for x, y in known.nodes.items() if x not in match.nodes
+            } | match.nodes
             known.settings |= match.settings
     return merged
 
@@ -165,6 +169,16 @@ def _whole(match: Match) -> tuple[Kind, Node | None]:
         if capture.startswith("define."):
             return cast(Kind, capture.removeprefix("define.")), match.nodes[capture]
     return "value", None
+
+
+def _is_of_a_variable(use: Use, definitions: dict[Name, tuple[Definition, ...]]) -> bool:
+    """Half of all mentions are of a local one, which nobody else can take away."""
+    scope, steps = use.reference.scope, use.reference.steps
+    while len(steps) == 1 and not use.call and scope and scope[-1].startswith(outlines.UNNAMED):
+        if found := definitions.get(scope + steps):
+            return found[0].kind != "alias" and found[0].since <= use.reference.position
+        scope = scope[:-1]
+    return False
 
 
 def _is_also_used(name: Node, match: Match) -> bool:

@@ -12,7 +12,7 @@ from knoot.foresight.definitions.languages import family_of
 from knoot.foresight.definitions.losses import Lost, module_name
 from knoot.foresight.definitions.novelty import NewUse, Ranges, named_like, new_among, on_lines
 from knoot.foresight.definitions.outlines import CALL, Call, Outline, Use
-from knoot.foresight.definitions.resolver import UNKNOWN, Place, Resolver
+from knoot.foresight.definitions.resolver import UNKNOWN, Key, Place, Resolver
 from knoot.foresight.definitions.sources import Files, Source
 
 
@@ -92,15 +92,20 @@ class _Judge:
         if fate == "redirected" or loss.key not in place.trail or is_found_anew:
             return False
         if fate == "unfiled":
-            return place.key == loss.key and path != loss.path
+            return place.key == loss.key and not self._has_left(path, loss.side)
         if fate == "confined":
             return not await layout.shares_package(path, loss.path)
         if fate == "hidden":
             # An alias in its own file, as `export default` is, can still reach it.
             earlier = place.trail[: place.trail.index(loss.key)]
             is_reached_inside = any(x.path == loss.path and x.name for x in earlier)
-            return not (is_reached_inside or layout.sees_private(path, loss.path))
+            is_seen = is_reached_inside or layout.sees_private(path, loss.path)
+            return not is_seen and not (loss.change.has_moved and self._has_left(path, loss.side))
         return True
+
+    def _has_left(self, path: str, side: str) -> bool:
+        """Files that move together, as a folder's do, still find each other."""
+        return any(x.side == side for x in self._by_key.get(Key(path), ()))
 
     async def _misfits(self, call: Call, callee: Place, loss: Lost) -> bool:
         outline, is_bound = await self._resolver.files.outline(loss.path), callee.is_instance

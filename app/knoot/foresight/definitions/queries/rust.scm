@@ -97,6 +97,8 @@
   (field_pattern pattern: (identifier) @name @define.value)
   (field_pattern name: (shorthand_field_identifier) @name @define.value)]
   (#match? @name "^[a-z_]"))
+(let_declaration
+  pattern: (tuple_pattern [(identifier) @name (mut_pattern (identifier) @name)])) @define.value
 ((let_condition pattern: (tuple_struct_pattern type: (_) @_some (identifier) @name)
    value: (_) @each) @define.value
   (#any-of? @_some "Some" "Ok") (#match? @name "^[a-z_]"))

@@ -70,6 +70,12 @@
 (public_field_definition name: (_) @name type: (_) @type)
 (public_field_definition name: (_) @name value: (arrow_function parameters: (_) @parameters))
   @define.function
+; A declared type overrules the function that is assigned.
+[(variable_declarator name: (identifier) @name type: (_) value: (_ parameters: (_)))
+ (public_field_definition name: (_) @name type: (_))] @define.value
+[(variable_declarator name: (identifier) @name type: (_ (function_type parameters: (_) @parameters)))
+ (public_field_definition name: (_) @name type: (_ (function_type parameters: (_) @parameters)))]
+  @define.function
 [(interface_body (property_signature name: (_) @name type: (_) @type) @define.value)
  (type_alias_declaration
    value: (object_type (property_signature name: (_) @name type: (_) @type) @define.value))]
