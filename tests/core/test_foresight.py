@@ -14,7 +14,7 @@ from tests.support.socket_client import Client
 from tests.support.world import eventually
 
 BASE, LATER = "ba5e", "1a7e"
-A, B, C, MAIN = Side("t1", "a"), Side("t2", "b"), Side("t3", "c"), Side("", "origin/main")
+A, B, C, MAIN = Side("t1", "a"), Side("t2", "b"), Side("t3", "c"), Side("", "refs/heads/main")
 ONE, TWO = FileChange(digest="01"), FileChange(digest="02")
 TEXT = Clash("text", "f", "f")
 CHANGED, DROPPED, COMPARED = ["footprint_changed"], ["footprint_dropped"], ["branches_compared"]
@@ -190,7 +190,7 @@ def test_what_the_log_says_of_a_footprint(log, command, sentence):
 @pytest.mark.parametrize(
     ("verdicts", "sentence"),
     [
-        ([clashing(A, MAIN, 2)], "a and origin/main will clash in f"),
+        ([clashing(A, MAIN, 2)], "a and the main line will clash in f"),
         ([Verdict(A, B, clashes=(replace(TEXT, is_certain=False),))], "a and b may clash in f"),
         ([Verdict(A, B, basis="01")], "a and b merge cleanly"),
         ([Verdict(A, B, "uses", basis="01")], "a and b no longer clash over a definition"),

@@ -21,6 +21,7 @@ SECRETS = {
     "blarg_cooking_time": "a function that gains it",
     "a1b2c3d4e5f6": "a migration's parent",
     "hunter2hunter2": "a line that is written",
+    "salary-of-jane": "the name of a new file that clashes with nothing",
 }
 RECIPE = """def quux_secret_sauce():
     return 1
@@ -51,6 +52,8 @@ def test_the_relays_whole_database_has_no_code(world):
     changed = RECIPE.replace("quux_secret_sauce", "zorp_new_recipe")
     one.write("recipe.py", changed.replace("ingredient", "ingredient, wobble_seasoning"))
     one.write("key.txt", "hunter2hunter2\n")
+    one.write("salary-of-jane.csv", "1\n")
+    two.git("mv", "src/other.js", "src/salary-of-jane.js")
     two.write("key.txt", "another\n")
     two.write(
         "cook.py", "import recipe\nrecipe.quux_secret_sauce()\nrecipe.blarg_cooking_time(1)\n"

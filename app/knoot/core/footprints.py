@@ -12,6 +12,7 @@ MAX_COMMITS = 100
 MAX_LAYERS = 8
 MAX_CLASHES = 50  # in a published verdict
 MAX_SPANS = 20
+HIDDEN = ".git/"  # starts the encrypted name of a new file. No path in a tree does
 
 Line = Annotated[int, Meta(ge=0, lt=2**31)]
 Spans = Annotated[tuple[tuple[Line, Line], ...], Meta(max_length=MAX_SPANS)]  # from 1, inclusive

@@ -9,6 +9,7 @@ from msgspec import Meta
 from knoot.core.commands import Command, Context, Refused
 from knoot.core.events import Event
 from knoot.core.footprints import (
+    HIDDEN,
     MAX_LAYERS,
     Clash,
     FileChange,
@@ -65,8 +66,10 @@ class FootprintChanged(Event, kw_only=True):
     patch: Patch
 
     def sentence(self) -> str:
-        paths = [*map(word, self.patch.get(self.standing.base, ()))]
-        news = f"changed in {listing(paths, 3)}" if paths else "is at another commit"
+        paths = self.patch.get(self.standing.base, {})
+        names = [word(path) for path in paths if not path.startswith(HIDDEN)]
+        new = [count(len(paths) - len(names), "new file")] * (len(paths) > len(names))
+        news = f"changed in {listing([*new, *names], 3)}" if paths else "is at another commit"
         return f"the footprint of {word(self.side.branch)} {news}"
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.core.footprints import Clash, FileChange, Footprint, Layer, Side, Verdict
-from knoot.foresight import layers, merging, uses
+from knoot.foresight import layers, merging, new_names, uses
 from knoot.foresight.aligning import Aligned, Placed, align, forward, start_apart
 from knoot.foresight.definitions import Lost
 from knoot.foresight.objects import Entry, Objects
@@ -88,9 +88,10 @@ async def against_footprint(work: Work, other: Footprint) -> list[Finding]:
     objects, standing = work.objects, other.standing
     fork = work.fork_from(standing)
     start = fork if fork in other.layers else standing.base
-    mine, theirs = await _placed(work, fork), Placed(start, other.layers.get(start, {}))
+    mine, key = await _placed(work, fork), await objects.key(start)
+    theirs = Placed(start, new_names.revealed(other.layers.get(start, {}), key))
     sight: Sight = "lacking"
-    if key := await objects.key(start):
+    if key:
         keyed = Placed(mine.start, await work.keyed(mine.start, key))
         is_apart = start_apart(mine.layer, theirs.layer)
         unmerged = await _without_merged(work, other, theirs, key) if is_apart else theirs
@@ -114,8 +115,9 @@ async def against_unfetched(objects: Objects, other: Footprint, name: str, main:
     base, found = other.standing.base, []
     is_merged = not other.standing.is_dirty and await objects.contains(main, _head(other))
     if not is_merged and (key := await objects.key(base)):
-        ours = await layers.between(objects, base, main, _bearing_on(other.files))
-        aligned = Aligned(Placed(base, other.files), Placed(base, layers.keyed(ours, key)))
+        theirs = new_names.revealed(other.files, key)
+        ours = await layers.between(objects, base, main, _bearing_on(theirs))
+        aligned = Aligned(Placed(base, theirs), Placed(base, layers.keyed(ours, key)))
         found = aligned.text() + aligned.sequence()
     return Finding(Verdict(other.side, Side("", name), "unfetched", (*found,), main))
 

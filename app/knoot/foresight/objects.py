@@ -65,7 +65,8 @@ class Store:
     def empty(self) -> None:
         """Each snapshot has to be taken again afterwards, and then has the id that it had."""
         self.remove()
-        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        for folder in (self.folder.parent, self.folder):  # but not a home that has been deleted
+            folder.mkdir(0o700, exist_ok=True)
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

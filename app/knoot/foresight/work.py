@@ -14,7 +14,7 @@ from knoot.core.footprints import (
     Side,
     Standing,
 )
-from knoot.foresight import layers, merging, uses
+from knoot.foresight import layers, merging, new_names, uses
 from knoot.foresight.definitions import Lost
 from knoot.foresight.objects import Objects
 
@@ -59,7 +59,8 @@ class Work(Struct, eq=False):
         forks = sorted({self.fork_from(other.standing) for other in abroad} - {""})
         for start in [base, *forks][:MAX_LAYERS]:
             if key := await self.objects.key(start):
-                found[start] = layers.within_limits(await self.keyed(start, key))
+                layer = layers.within_limits(await self.keyed(start, key))
+                found[start] = new_names.hidden(layer, key)
         older = sorted({x.standing.base for x in abroad} - found.keys()) if self.lost[base] else []
         for start in older:
             if len(found) < MAX_LAYERS and (breaks := await self._breaks_since(start)):

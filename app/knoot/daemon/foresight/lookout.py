@@ -11,6 +11,7 @@ from knoot.core.footprints import Footprint, Side
 from knoot.daemon.clock import uptime
 from knoot.daemon.foresight import publishing
 from knoot.daemon.foresight.comparing import Comparer
+from knoot.daemon.foresight.findings import GRACE_SECONDS
 from knoot.daemon.foresight.trees import Trees
 from knoot.daemon.foresight.triggers import Triggers
 from knoot.daemon.pacing import paced
@@ -74,9 +75,8 @@ class Lookout:
         while not self.trees.is_current:
             await self._round()
         await self._compare_definitions()
-        while (
-            due := self.comparer.findings.next_due
-        ) and due < uptime() + MAX_SETTLING_SECONDS * 2:
+        deadline = uptime() + GRACE_SECONDS
+        while (due := self.comparer.findings.next_due) and due < deadline:
             await asyncio.sleep(0.1)
             await self._announce()
 

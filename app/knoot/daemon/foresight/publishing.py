@@ -1,11 +1,11 @@
 """Bringing the log's footprints and verdicts up to what this machine knows."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from msgspec.structs import replace
 
-from knoot.core.footprints import FileChange, Footprint, Side, Verdict
+from knoot.core.footprints import FileChange, Footprint, Layer, Side, Verdict
 from knoot.core.foresight import (
     DropFootprints,
     Patch,
@@ -16,6 +16,7 @@ from knoot.core.foresight import (
 from knoot.core.grouping import grouped
 from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
+from knoot.foresight import new_names
 from knoot.foresight.work import Work
 
 # Hooks share the connection, and must not wait long behind one of these.
@@ -29,8 +30,8 @@ async def publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) -> 
     before = old.layers if old else {}
     patch = patch_between(before, await work.footprint(abroad))
     for start, changes in patch.items():
-        earlier = before.get(start, {})
-        patch[start] = {x: y for x, y in changes.items() if _matters(x, earlier.get(x), y, abroad)}
+        for path in await _private_rewrites(work, start, before.get(start, {}), changes, abroad):
+            del changes[path]
     # A fetch alone is no news, or each would be an event for every worktree.
     is_where_it_was = old and old.standing == replace(work.standing, main=old.standing.main)
     if is_where_it_was and patch.keys() == before.keys() and not any(patch.values()):
@@ -52,15 +53,30 @@ async def announce(replica: Replica, verdicts: Sequence[Verdict]) -> None:
         await replica.tell(PublishVerdicts(verdicts=batch))
 
 
-def _matters(
-    path: str, old: FileChange | None, new: FileChange | None, abroad: Sequence[Footprint]
-) -> bool:
-    """What a new file holds does not, until another side has one of that name.
+async def _private_rewrites(
+    work: Work,
+    start: str,
+    before: Layer,
+    changes: Mapping[str, FileChange | None],
+    abroad: Sequence[Footprint],
+) -> set[str]:
+    """What a new file holds is no news until another side has one of that name.
 
     A log that git does not ignore would otherwise be an event for each line.
     """
-    is_rewritten = old and new and not new.blob and replace(new, digest=old.digest) == old
-    return not is_rewritten or any(path in x for other in abroad for x in other.layers.values())
+    rewritten = {
+        path
+        for path, new in changes.items()
+        if new and not new.blob and (old := before.get(path))
+        if replace(new, digest=old.digest) == old
+    }
+    objects = work.objects
+    for other in abroad if rewritten else ():
+        for their_start, layer in other.layers.items():
+            theirs = new_names.revealed(layer, await objects.key(their_start))
+            as_new = dict.fromkeys([x.moved_to or path for path, x in theirs.items()], FileChange())
+            rewritten -= new_names.hidden(as_new, await objects.key(start)).keys()
+    return rewritten
 
 
 def _in_parts(patch: Patch) -> Iterator[Patch]:
