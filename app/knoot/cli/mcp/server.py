@@ -174,7 +174,10 @@ def _teammates() -> list[_Teammate]:
     names = [os.environ.get(name) for name in ("KNOOT_SESSION", "KNOOT_BOT")]
     ids = [*names, *environment.session_ids(os.environ)]
     others = [x for x in overview.sessions if x.id not in ids and x.handle not in names]
-    teammates = [_teammate(x.handle, x.description, x.skills, x.intent) for x in others]
+    is_bot = "KNOOT_BOT" in os.environ  # an intent may be the title of anyone's task
+    teammates = [
+        _teammate(x.handle, x.description, x.skills, x.intent * (not is_bot)) for x in others
+    ]
     teammates += [_teammate(x.handle, x.description) for x in overview.people]
     return [*{x.handle: x for x in teammates[:MAX_TEAMMATES]}.values()]
 
