@@ -73,6 +73,13 @@ def _starts_only_what_its_marks_allow(request):
         pytest.fail(f"It starts {', '.join(others)}: mark it `processes` or `slow`.")
 
 
+@pytest.fixture(autouse=True)
+def _compares_branches_only_when_asked(monkeypatch):
+    """In a daemon that is a thread. Its events would land anywhere among a test's own."""
+    for name in ("SETTLING_SECONDS", "MAX_SETTLING_SECONDS"):
+        monkeypatch.setattr(f"knoot.daemon.foresight.lookout.{name}", 3_600)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_call():
     threads.route_streams()

@@ -115,7 +115,7 @@ def test_every_request_is_in_the_table_with_its_own_result():
 
 
 def test_every_operation_has_one_handler_which_returns_its_result():
-    table = routes(None, None, None, None, None, rescuer=RescueHandlers(*[None] * 7), pause=None)
+    table = routes(*[None] * 6, rescuer=RescueHandlers(*[None] * 7), pause=None)
     returned = [(x.request, get_type_hints(x.handler)["return"]) for x in table]
     assert returned == [(x.request, x.result) for x in OPERATIONS.values()]
 

@@ -64,7 +64,7 @@ def workers(repo):
     found = set()
     for child in psutil.Process(repo.machine.pid()).children():
         with suppress(psutil.Error):
-            found |= {child.pid for part in child.cmdline() if part.endswith(".worker")}
+            found |= {child.pid for part in child.cmdline() if part == "knoot.shell.worker"}
     return found
 
 

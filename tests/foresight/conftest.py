@@ -4,6 +4,11 @@ from tests.support.branches import BASE, Pair
 
 
 @pytest.fixture
+def _compares_branches_only_when_asked():
+    """Here it does so by itself, as it does for users."""
+
+
+@pytest.fixture
 def started(team):
     """The team's repository, with files that have room for two sides to work in."""
     for path, text in BASE.items():

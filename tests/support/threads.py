@@ -82,7 +82,8 @@ class Process:
             traceback.print_exc(file=self.stderr)
             status = 1
         for file in self._files:
-            file.close()
+            with suppress(OSError):  # what it had yet to write has no reader
+                file.close()
         for connection in list(self.sockets):  # or its other threads would go on waiting
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)

@@ -35,6 +35,7 @@ def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):
     output = machine.run("sh", "-ec", "\n".join(lines), PATH=path, TMPDIR=str(scratch)).stdout
     assert all(x in output for x in ("bo is refused", "is free", "bo wrote src/auth.js"))
     assert all(x in output for x in ('lead replies: "(scripted)', "writer finished task docs"))
+    assert all(x in output for x in ("cy is told", "di is told", "Your use of login in src/"))
     assert not [*scratch.iterdir()]
     assert str(scratch) not in subprocess.check_output(["ps", "axww"], text=True)
     assert output.endswith("coordination is on.\n")

@@ -34,9 +34,10 @@ def what(alike: Sequence[Conflict], most: int = 300) -> str:
         theirs = word(row.other_path.rpartition("/")[2], most)
         return f"Your {places} takes the same place in its sequence as {theirs} from {them}."
     name, home = word(row.name or "a definition", most), word(row.other_path, most)
-    deed = "removed or renamed" if row.removed else "changed the parameters of"
     if row.used_here:
-        return f"Your use of {name} in {places} {will} break: {them} {deed} it in {home}."
+        deed = "removed or renamed it" if row.removed else "changed its parameters"
+        return f"Your use of {name} in {places} {will} break: {them} {deed} in {home}."
+    deed = "removed or renamed" if row.removed else "changed the parameters of"
     return f"You {deed} {name} in {home}, which {will} break a new use in {places} by {them}."
 
 

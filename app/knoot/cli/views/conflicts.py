@@ -42,17 +42,18 @@ def caveats(found: Conflicts) -> list[str]:
 
 def _row(row: Conflict) -> str:
     ours, theirs = place(row.path, row.lines), place(row.other_path, row.other_lines)
-    if row.kind == "text":
-        detail = f"{'will' if row.certain else 'may'} conflict with their {theirs}"
-    elif row.kind == "sequence":
-        detail = f"takes the same place as their {theirs}"
-    else:
-        user, definer = row.this_branch, row.branch
-        user, definer = (user, definer) if row.used_here else (definer, user)
-        deed = {True: "removes or renames", False: "gives other parameters", None: "changes"}
-        name = word(row.name) if row.name else "something"
-        uses = "uses" if row.certain else "may use"
-        detail = (
-            f"on {word(user)} {uses} {name}, which {word(definer)} {deed[row.removed]} in {theirs}"
-        )
-    return f"{row.kind:10}  {ours} {detail}"
+    detail = {
+        "text": f"{'will' if row.certain else 'may'} conflict with their {theirs}",
+        "sequence": f"takes the same place as their {theirs}",
+        "definition": f"{_use(row)} ({theirs})",
+    }
+    return f"{row.kind:10}  {ours} {detail[row.kind]}"
+
+
+def _use(row: Conflict) -> str:
+    user, definer = (
+        (row.this_branch, row.branch) if row.used_here else (row.branch, row.this_branch)
+    )
+    fate = {True: "is gone", False: "has other parameters", None: "has changed"}[row.removed]
+    uses, name = "uses" if row.certain else "may use", word(row.name) if row.name else "something"
+    return f"on branch {word(user)} {uses} {name}, which {fate} on branch {word(definer)}"
