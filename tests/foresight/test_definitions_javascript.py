@@ -7,6 +7,7 @@ BASE = {
         export const RATE = 2;
         export function total(items, tax = 0) { return items.length; }
         export const label = (text) => text;
+        export const pages = function* (size) {};
         function hidden(a) {}
         export { hidden as shown };
         export default function price(item) {}
@@ -77,6 +78,7 @@ CASES = [
         {PRICES: ("items, ", "items, unit, ", "(text)", "(text, width)")},
         calls("prices.total([]); // stale", "prices.total([], 1);", "prices.label(a); // stale"),
     ),
+    Case("a generator", {PRICES: ("(size)", "()")}, calls("prices.pages(1); // stale")),
     Case(
         "a removed parameter",
         {PRICES: (", tax = 0", "")},

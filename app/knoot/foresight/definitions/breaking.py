@@ -8,12 +8,7 @@ from msgspec.structs import replace
 from knoot.core.breaks import MAX_FORMS, MAX_PARAMETERS, Break, Fate
 from knoot.foresight.definitions.forms import Mask, covers
 from knoot.foresight.definitions.languages import family_of
-from knoot.foresight.definitions.outlines import (
-    SUPER,
-    Name,
-    Outline,
-    is_local,
-)
+from knoot.foresight.definitions.outlines import SUPER, Name, Outline, is_local
 from knoot.foresight.definitions.resolver import UNKNOWN, Place, Resolver
 from knoot.foresight.definitions.sources import Files, Source
 

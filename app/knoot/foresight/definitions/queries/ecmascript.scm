@@ -63,7 +63,8 @@
 (variable_declarator name: (identifier) @name
   value: [(arrow_function parameters: (_) @parameters)
           (arrow_function parameter: (_) @parameters)
-          (function_expression parameters: (_) @parameters)]) @define.function
+          (function_expression parameters: (_) @parameters)
+          (generator_function parameters: (_) @parameters)]) @define.function
 (arrow_function parameter: (_) @parameter @list)
 ((class_declaration name: (_) @name) @define.type (#set! private))
 (variable_declarator name: (identifier) @name value: (class)) @define.type
