@@ -146,6 +146,13 @@ async def replay(scratch: Scratch, objects: Objects, case: Case, scores: dict[st
         scores["two machines, two bases"].add(case, truth, found, with_main)
 
 
+def _meets_a_path(one: dict[str, str], other: dict[str, str]) -> bool:
+    """With no file in common, git can still stop at a new name, a folder, or a folder's move."""
+    left = {folder for new, old in one.items() if new != old for folder in Path(old).parents[:-1]}
+    taken = {*map(Path, one)}
+    return any(x.parent in left or taken & {x, *x.parents} for x in map(Path, other))
+
+
 def cases(scratch: Scratch, most: int, seed: int) -> list[Case]:
     listed = scratch.git("rev-list", "--parents", "--min-parents=2", "--max-parents=2", "HEAD")
     merges = [line.split() for line in listed.splitlines()]
@@ -156,8 +163,7 @@ def cases(scratch: Scratch, most: int, seed: int) -> list[Case]:
         if len(bases) == 1 and bases[0] not in (ours, theirs):
             one, other = scratch.changes(bases[0], ours), scratch.changes(bases[0], theirs)
             shared = {*one.values()} & {*other.values()}
-            # Without a file in common, only a new path can be in the other's way.
-            if shared or scratch.git("diff", "--name-only", "--diff-filter=R", ours, theirs):
+            if shared or _meets_a_path(one, other) or _meets_a_path(other, one):
                 found.append(Case(merge, bases[0], ours, theirs, one | other, shared))
     return found
 

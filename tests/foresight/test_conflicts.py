@@ -185,3 +185,17 @@ def test_clearing_out_old_snapshots_loses_no_clash(near, monkeypatch):
         set_line(near.one, 5, f"ours {number}")
         assert gist(near.one) == [("text", "notes.txt", "two")]
     assert len([*(near.main.machine.home / "foresight").glob("*/??/*")]) < 24
+
+
+def test_a_function_that_moves_within_its_package_in_two_steps_is_no_clash(started, request):
+    helper = "\nfunc helper() int { return 1 }\n"
+    started.origin.write("pkg/a.go", f"package pkg\n{helper}")
+    started.origin.write("pkg/b.go", "package pkg\n")
+    started.origin.commit()
+    pair = request.getfixturevalue("near")
+    pair.two.write("pkg/c.go", "package pkg\n\nvar total = helper()\n")
+    for path, text in (("pkg/b.go", f"package pkg\n{helper}"), ("pkg/a.go", "package pkg\n")):
+        pair.one.write(path, text)
+        assert pair.gists() == NOTHING
+    pair.one.write("pkg/b.go", "package pkg\n")
+    assert pair.gists() == both("definition", "pkg/c.go")

@@ -74,25 +74,6 @@ def test_a_break_that_fits_nothing_is_dropped():
     ]
 
 
-def test_one_sides_mended_import_does_not_excuse_another():
-    base = {"lib.py": LIBRARY, "app.py": b"from lib import total\n"}
-    sides = {
-        "moves": edited(
-            base, {"new.py": LIBRARY.decode(), "lib.py": None, "app.py": ("lib", "new")}
-        ),
-        "renames": edited(base, {"lib.py": ("total", "amount"), "app.py": ("total", "amount")}),
-    }
-    lost = [
-        loss
-        for side, files in sides.items()
-        for path, breaks in trees.broken(base, files).items()
-        for loss in recall(path, base[path], outline(path, base[path]), breaks, side)
-    ]
-    ours = trees.Tree(edited(base, {"app.py": "total(1)"}))
-    found = asyncio.run(stale_uses(trees.Tree(base), ours, {"app.py": [(1, sys.maxsize)]}, lost))
-    assert [(x.line, x.lost.side, x.lost.path) for x in found] == [(2, "renames", "lib.py")]
-
-
 def test_a_tree_is_not_listed_unless_a_new_line_has_a_lost_name():
     class Unlisted(trees.Tree):
         async def paths(self):

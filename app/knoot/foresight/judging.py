@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knoot.core.footprints import Clash, FileChange, Footprint, Layer, Side, Verdict
+from knoot.core.footprints import Clash, Footprint, Layer, Side, Verdict
 from knoot.foresight import layers, merging, new_names, uses
 from knoot.foresight.aligning import Aligned, Placed, align, forward, start_apart
 from knoot.foresight.definitions import Lost
@@ -69,12 +69,8 @@ async def definitions_against_main(work: Work, name: str) -> list[Finding]:
     """This can take long, since the main line may have changed thousands of files."""
     objects, main, side = work.objects, work.mains[name], Side("", name)
     mine = await _since_main(work, main)
-    start, entries = mine.start, await objects.entries(mine.start, main)
-    lost, stale = [], []
-    if uses.added_lines(mine.layer):
-        broken = await uses.breaks(objects, start, main, entries)
-        layer = {path: FileChange(entries[path].blob, breaks=x) for path, x in broken.items()}
-        lost = await uses.lost_in(objects, layer)
+    start, stale = mine.start, []
+    lost = await uses.lost_on_main(objects, start, main) if uses.added_lines(mine.layer) else []
     if work.lost[start]:
         theirs = await layers.between(objects, start, main)
         stale = await uses.clashes(objects, start, main, theirs, work.lost[start])

@@ -3,13 +3,14 @@
 import asyncio
 import os
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 from knoot.core.breaks import Break
-from knoot.core.footprints import Clash, Layer
+from knoot.core.footprints import Clash, FileChange, Layer
 from knoot.core.grouping import grouped
 from knoot.foresight import definitions
 from knoot.foresight.definitions import Lost, Outline, is_source
+from knoot.foresight.layers import MAX_FILES
 from knoot.foresight.objects import Entry, Objects
 from knoot.foresight.text import spans
 
@@ -42,17 +43,24 @@ class Version:
 
 
 async def breaks(
-    objects: Objects, base: str, tip: str, paths: Iterable[str]
+    objects: Objects, base: str, tip: str, sound: Container[str] = ()
 ) -> dict[str, tuple[Break, ...]]:
-    """In those files of `base`."""
-    entries, unbroken = await objects.entries(base, tip), objects.memos.unbroken
-    named = (entries[path] for path in paths if path in entries and is_source(path))
-    suspects = [x for x in named if x.blob and x.is_regular and not unbroken.get(x)]
-    changed = {x.path: x.new_path if x.new_blob else None for x in suspects}
-    found = await definitions.breaks(*_versions(objects, base, entries.values()), changed)
-    for entry in suspects:
-        unbroken.put(entry, entry.path not in found)
-    return found
+    """By path in `base`. Files that are known to be `sound` are passed over."""
+    entries = (await objects.entries(base, tip)).values()
+    sources = [x for x in entries if x.blob and x.is_regular and is_source(x.path)][:MAX_FILES]
+    changed = {x.path: x.new_path if x.new_blob else None for x in sources}
+    return await definitions.breaks(*_versions(objects, base, entries), changed, sound)
+
+
+async def lost_on_main(objects: Objects, base: str, main: str) -> list[Lost]:
+    """After a fetch, only the files that it changed, or that broke something, are parsed again."""
+    entries, unbroken = await objects.entries(base, main), objects.memos.unbroken
+    broken = await breaks(objects, base, main, {x for x in entries if unbroken.get(entries[x])})
+    for path, entry in entries.items():
+        unbroken.put(entry, path not in broken)
+    return await lost_in(
+        objects, {x: FileChange(entries[x].blob, breaks=broken[x]) for x in broken}
+    )
 
 
 async def lost_in(objects: Objects, layer: Layer) -> list[Lost]:

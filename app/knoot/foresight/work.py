@@ -43,8 +43,8 @@ class Work(Struct, eq=False):
     async def layer(self, start: str) -> Layer:
         if start not in self._layers:
             layer = await layers.between(self.objects, start, self.tip)
-            broken = await uses.breaks(self.objects, start, self.tip, layer)
-            layer = layer | {path: replace(layer[path], breaks=x) for path, x in broken.items()}
+            broken = await uses.breaks(self.objects, start, self.tip)
+            layer = layer | {x: replace(layer[x], breaks=broken[x]) for x in broken.keys() & layer}
             self._layers[start], self.lost[start] = layer, await uses.lost_in(self.objects, layer)
         return self._layers[start]
 
@@ -74,10 +74,12 @@ class Work(Struct, eq=False):
             return {}
         ours = {(lost.path, lost.name) for lost in self.lost[base]}
         changed = await objects.entries(start, base)
-        paths = {path for path, _ in ours} & changed.keys()
+        if not (paths := {path for path, _ in ours} & changed.keys()):
+            return {}
+        others = (await objects.entries(start, self.tip)).keys() - paths
         layer = {
             path: FileChange(changed[path].blob, breaks=breaks)
-            for path, breaks in (await uses.breaks(objects, start, self.tip, paths)).items()
+            for path, breaks in (await uses.breaks(objects, start, self.tip, others)).items()
         }
         lost = await uses.lost_in(objects, layer)
         self.lost.setdefault(start, lost)

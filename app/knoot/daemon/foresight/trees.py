@@ -1,5 +1,6 @@
 """A repository's working trees and live branches on this machine, each kept as a `Work`."""
 
+import math
 import os
 import time
 from collections.abc import Collection, Iterable
@@ -53,7 +54,7 @@ class Trees:
         self._due: dict[str, None] = {}  # roots, the most urgent last
         self._insisted: set[str] = set()
         self._parked: dict[Side, Work] = {}  # branches that no tree has checked out any more
-        self._room: int | None = None
+        self._room = -math.inf  # so it starts by clearing out an earlier daemon's
         self.works: dict[Side, Work] = {}
         self.problems: dict[str, str] = {}  # by root: why it has no work
 
@@ -89,6 +90,8 @@ class Trees:
         while self._due and uptime() - began < SLICE_SECONDS:
             if tree := self._trees.get(self._due.popitem()[0]):
                 await self._look_at(tree)
+        if not self._due:
+            self._room = min(self._room, self._store.written + MAX_STORE_BYTES)
         works = {x.work.side: x.work for x in self._trees.values() if x.work}
         await self._park({*self.works, *published} - works.keys(), works.values())
         self.works = works | self._parked
@@ -97,7 +100,7 @@ class Trees:
         for common_dir, clone in list(self._clones.items()):
             if not os.path.exists(f"{common_dir}/HEAD"):
                 del self._clones[common_dir]
-                self._room = None  # our snapshots may lean on its objects
+                self._room = -math.inf  # our snapshots may lean on its objects
             elif refs := clone.reader.read_if_changed():
                 self._triggers.watch_refs(common_dir)
                 first = next((head.branch for head in refs.heads.values()), "")
@@ -133,15 +136,12 @@ class Trees:
 
     def _make_room(self) -> None:
         """Old snapshots are cleared out by taking the current ones again."""
-        is_usable = self._room is not None and self._store.folder.is_dir()
-        if not is_usable or 0 < (self._room or 0) < self._store.written:
+        if self._store.written > self._room or not self._store.folder.is_dir():
             self._store.empty()
-            self._room = 0
+            self._room = math.inf  # until those have been taken
             for tree in self._trees.values():
                 tree.snapshots = self._snapshots(tree.checkout)
             self._due = dict.fromkeys(self._trees) | self._due
-        elif not self._room and not self._due:
-            self._room = self._store.written + MAX_STORE_BYTES
 
     async def _look_at(self, tree: _Tree) -> None:
         root = tree.checkout.root

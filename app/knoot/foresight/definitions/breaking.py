@@ -1,6 +1,6 @@
 """The definer's side: which of a file's definitions can no longer be used as they were."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -16,17 +16,20 @@ MAX_SUSPECTS = 200
 
 
 async def breaks(
-    before: Source, after: Source, changed: Mapping[str, str | None]
+    before: Source, after: Source, changed: Mapping[str, str | None], sound: Container[str] = ()
 ) -> dict[str, tuple[Break, ...]]:
-    """`changed` maps a path in `before` to its path in `after`, or to None if it was removed."""
-    found = {}
-    for family in filter(None, {family_of(path) for path in changed}):
+    """`changed` maps a path in `before` to its path in `after`, or to None if it was removed.
+
+    Those that are `sound` are known to break nothing, though a definition may have moved into one.
+    """
+    found, doubtful = {}, {path: x for path, x in changed.items() if path not in sound}
+    for family in filter(None, {family_of(path) for path in doubtful}):
         old_paths, new_paths = await before.paths(), await after.paths()
         touched = {*filter(None, changed.values()), *(x for x in new_paths if x not in old_paths)}
         suspects = sorted(x for x in touched if family_of(x) == family)[:MAX_SUSPECTS]
         old = Resolver(Files(before, old_paths, ()), family)
         new = Resolver(Files(after, new_paths, suspects), family)
-        for path, new_path in changed.items():
+        for path, new_path in doubtful.items():
             if family_of(path) == family and (outline := await old.files.outline(path)):
                 broken = await _Comparison(old, new, path, outline).breaks(new_path)
                 if any(x.forms for x in broken):

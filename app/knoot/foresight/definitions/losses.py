@@ -25,7 +25,7 @@ _FOLDERS_OWN = ("__init__", "index", "mod")
 
 
 class Lost(Struct, frozen=True, eq=False):
-    """Each is equal only to itself, since two sides may break the same thing."""
+    """A break, with its name. Each is equal only to itself."""
 
     key: Key
     name: str
@@ -33,7 +33,6 @@ class Lost(Struct, frozen=True, eq=False):
     change: Break
     mask: Mask
     words: frozenset[str]  # a use of it ends in one of these
-    side: str
     old_forms: tuple[Form, ...] = ()
 
     @property
@@ -50,18 +49,12 @@ class Lost(Struct, frozen=True, eq=False):
         return not self.change.forms
 
 
-def recall(
-    path: str, content: bytes, outline: Outline, breaks: Sequence[Break], side: str = ""
-) -> list[Lost]:
-    """`content` is the blob that the breaks are positions in. One that fits nothing is dropped.
-
-    `side` tells one line of work from another. Without it, one's mending of an import is taken
-    for everyone's.
-    """
+def recall(path: str, content: bytes, outline: Outline, breaks: Sequence[Break]) -> list[Lost]:
+    """`content` is the blob that the breaks are positions in. One that fits nothing is dropped."""
     named = {x.position: (name, x) for name, found in outline.definitions.items() for x in found}
     stars = {x.position: x for x in outline.includes.get((), ())}
     aliases, lost = _aliases(outline), []
-    loss = partial(Lost, mask=Mask(content), side=side)
+    loss = partial(Lost, mask=Mask(content))
     for change in breaks:
         if (change.fate == "reshaped") != bool(change.forms):
             continue

@@ -26,7 +26,10 @@ class StaleUse(Struct, frozen=True):
 async def stale_uses(
     before: Source, after: Source, added: Mapping[str, Ranges], lost: Sequence[Lost]
 ) -> list[StaleUse]:
-    """`added` has the lines of each file in `after` that are new or changed, as slices."""
+    """`added` has the lines of each file in `after` that are new or changed, as slices.
+
+    `lost` is what one other side broke.
+    """
     families = {path: family_of(path) for path in {*added, *(x.path for x in lost)}}
     found: list[StaleUse] = []
     for family, losses in grouped((families[x.path], x) for x in lost).items():
@@ -57,11 +60,11 @@ class _Judge:
             if (new.is_new_mention if stale.lost.is_gone else new.is_new_call)
         }
         # That a file has gone is only worth saying where nothing in it is named.
-        named = {(line, loss.path, loss.side) for line, loss in found if loss.key.name}
+        named = {(line, loss.path) for line, loss in found if loss.key.name}
         return [
             stale
             for (line, loss), stale in found.items()
-            if loss.key.name or (line, loss.path, loss.side) not in named
+            if loss.key.name or (line, loss.path) not in named
         ]
 
     async def _use(self, path: str, outline: Outline, use: Use) -> list[StaleUse]:
@@ -73,14 +76,15 @@ class _Judge:
                 StaleUse(path, use.line, x, False) for x in likely if await self._may(path, use, x)
             ]
         callee = await self._resolver.callee(place) if use.call else place
-        stale: dict[str, list[Lost]] = {}  # of each side, what is nearest to the definition
-        mended: set[str] = set()
+        stale: list[Lost] = []  # what is nearest to the definition
         for key in dict.fromkeys([*place.trail, callee.key]):
-            losses = [x for x in self._by_key.get(key, ()) if x.side not in mended]
-            hit = [x for x in losses if await self._hits(path, use.call, place, callee, x)]
-            stale |= grouped((x.side, x) for x in hit)
-            mended |= {x.side for x in losses if x.change.fate in ("redirected", "reshaped")}
-        return [StaleUse(path, use.line, x, x.change.is_certain) for y in stale.values() for x in y]
+            losses = self._by_key.get(key, [])
+            stale = [
+                x for x in losses if await self._hits(path, use.call, place, callee, x)
+            ] or stale
+            if any(x.change.fate in ("redirected", "reshaped") for x in losses):
+                break
+        return [StaleUse(path, use.line, x, x.change.is_certain) for x in stale]
 
     async def _hits(
         self, path: str, call: Call | None, place: Place, callee: Place, loss: Lost
@@ -92,7 +96,7 @@ class _Judge:
         if fate == "redirected" or loss.key not in place.trail or is_found_anew:
             return False
         if fate == "unfiled":
-            return place.key == loss.key and not self._has_left(path, loss.side)
+            return place.key == loss.key and not self._has_left(path)
         if fate == "confined":
             return not await layout.shares_package(path, loss.path)
         if fate == "hidden":
@@ -100,12 +104,12 @@ class _Judge:
             earlier = place.trail[: place.trail.index(loss.key)]
             is_reached_inside = any(x.path == loss.path and x.name for x in earlier)
             is_seen = is_reached_inside or layout.sees_private(path, loss.path)
-            return not is_seen and not (loss.change.has_moved and self._has_left(path, loss.side))
+            return not is_seen and not (loss.change.has_moved and self._has_left(path))
         return True
 
-    def _has_left(self, path: str, side: str) -> bool:
+    def _has_left(self, path: str) -> bool:
         """Files that move together, as a folder's do, still find each other."""
-        return any(x.side == side for x in self._by_key.get(Key(path), ()))
+        return Key(path) in self._by_key
 
     async def _misfits(self, call: Call, callee: Place, loss: Lost) -> bool:
         outline, is_bound = await self._resolver.files.outline(loss.path), callee.is_instance
