@@ -8,6 +8,7 @@ merge base and in which both sides change a file or git finds a conflict. The cl
 
 import argparse
 import asyncio
+import math
 import os
 import random
 import subprocess
@@ -65,6 +66,7 @@ class Scratch:
     def __init__(self, clone: str, root: Path) -> None:
         subprocess.run(["git", "clone", "-q", "--shared", "-n", clone, root], check=True)
         self.root = root
+        self.git("commit-graph", "write", "--reachable")
 
     def git(self, *arguments: str, check: bool = True) -> str:
         identity = "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"
@@ -197,7 +199,7 @@ def main() -> None:
             )
             sample = f"{score.merges} merges, {score.shared} shared files, in {clone}"
             for figure, whole in (("recall", conflicts), ("precision", alarms)):
-                share = 100 * score.found / whole if whole else 100
+                share = 100 * score.found / whole if whole else math.nan  # which meets no target
                 detail = f"{score.found} of {whole}; {sample}"
                 targets.append(
                     Target(f"{name}: {figure}", share, "%", at_least=TARGETS[name], detail=detail)

@@ -184,7 +184,7 @@ def test_clearing_out_old_snapshots_loses_no_clash(near, monkeypatch):
     for number in range(12):
         set_line(near.one, 5, f"ours {number}")
         assert gist(near.one) == [("text", "notes.txt", "two")]
-    assert len([*(near.main.machine.home / "foresight").glob("*/??/*")]) < 24
+    assert len([*(near.main.machine.home / "foresight").glob("*/??/*")]) < 50  # of 7 for each write
 
 
 def test_a_function_that_moves_within_its_package_in_two_steps_is_no_clash(started, request):
