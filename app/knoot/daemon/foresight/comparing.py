@@ -22,6 +22,7 @@ MERGES_FOR_A_CHANGE = 10
 class Comparer:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
+        self._mains: set[tuple[str, str]] = set()  # the refs and tips that it has spoken for
         self.findings = Findings()
         self.failures: dict[Side, str] = {}  # why some of a side's pairs were not judged
 
@@ -45,27 +46,32 @@ class Comparer:
             async for footprint in paced(abroad.values() if side in changed else news):
                 await self._keep(side, judging.against_footprint(work, footprint))
 
-    async def compare_definitions(self, work: Work, works: Mapping[Side, Work]) -> None:
-        """With the main line's. What is found is dropped if `works` has a newer one by then."""
+    async def main_definitions(self, work: Work) -> list[Finding]:
+        """For the caller to `keep`, unless the work has changed again by then."""
+        judgements = (judging.definitions_against_main(work, name) for name in work.mains)
+        return [x for each in judgements for x in await self._attempt(work.side, each)]
 
-        async def judge() -> list[Finding]:
-            found = [await judging.definitions_against_main(work, name) for name in work.mains]
-            return [x for pair in found for x in pair if works.get(work.side) is work]
-
-        await self._keep(work.side, judge())
-
-    async def speak_for_main(self, work: Work, footprints: Iterable[Footprint]) -> None:
+    async def speak_for_main(
+        self, works: Iterable[Work], abroad: Mapping[Side, Footprint], changed: Collection[Side]
+    ) -> None:
         """Tell sides on other machines of what they will meet there once they have fetched."""
-        async for footprint in paced(footprints):
-            for name in filter(remote_of, work.mains):  # one that they can fetch
-                await self._keep(footprint.side, self._unfetched(work, footprint, name))
+        judges = {(ref, x.mains[ref]): x for x in works for ref in filter(remote_of, x.mains)}
+        for main, work in judges.items():
+            due = [x for x in abroad.values() if x.side in changed or main not in self._mains]
+            async for other in paced(due):
+                await self._keep(other.side, self._unfetched(work, other, main[0]))
+        self._mains = set(judges)
 
-    async def forget_fetched(self, work: Work) -> None:
-        """What others have said of the main line, once this clone can see for itself."""
-        for verdict in self._with_main(work.side):
-            is_unfetched = verdict.subject == "unfetched"
-            if is_unfetched and await work.objects.contains(work.standing.main, verdict.basis):
-                self._put(Finding(Verdict(verdict.first, verdict.second, verdict.subject)))
+    async def forget_fetched(self, works: Mapping[Side, Work]) -> None:
+        """What others have said of the main line, once a clone can see for itself."""
+        for said in list(self._replica.state.foresight.verdicts.values()):
+            work = works.get(said.first) if said.subject == "unfetched" else None
+            if work and await work.objects.contains(work.standing.main, said.basis):
+                self.keep([Finding(Verdict(said.first, said.second, said.subject))])
+
+    def keep(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.findings.put(finding, self._replica.state.foresight, uptime())
 
     async def _against_main(self, work: Work) -> list[Finding]:
         outdated = [
@@ -91,12 +97,12 @@ class Comparer:
         return [x for x, pair in pairs if not (x.first.tree and x.second.tree) and side in pair]
 
     async def _keep(self, side: Side, judgement: Awaitable[list[Finding]]) -> None:
+        self.keep(await self._attempt(side, judgement))
+
+    async def _attempt(self, side: Side, judgement: Awaitable[list[Finding]]) -> list[Finding]:
         try:
-            for finding in await judgement:
-                self._put(finding)
+            return await judgement
         except GitFailed as error:
             log.info("cannot compare %s: %s", side.branch, error)
             self.failures[side] = str(error)
-
-    def _put(self, finding: Finding) -> None:
-        self.findings.put(finding, self._replica.state.foresight, uptime())
+            return []

@@ -4,17 +4,14 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import datetime
 
-from knoot.core.commands import Refused
 from knoot.core.footprints import Footprint, Side
 from knoot.daemon.clock import uptime
-from knoot.daemon.foresight import publishing
 from knoot.daemon.foresight.comparing import Comparer
 from knoot.daemon.foresight.findings import GRACE_SECONDS
+from knoot.daemon.foresight.publishing import Publisher
 from knoot.daemon.foresight.trees import Trees
 from knoot.daemon.foresight.triggers import Triggers
-from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.sites import Site
@@ -32,6 +29,7 @@ POLL_SECONDS = 1.5
 MAX_POLLING_SHARE = 0.05
 IDLE_SECONDS = 15 * 60
 IDLE_POLL_SECONDS = 60
+RETRY_SECONDS = 10
 
 
 class Lookout:
@@ -40,12 +38,10 @@ class Lookout:
         self._woken, self._has_backlog = asyncio.Event(), asyncio.Event()
         self._triggers = Triggers(self._woken.set)
         self.trees = Trees(checkouts, store, self._triggers)
-        self.comparer = Comparer(replica)
+        self.publisher, self.comparer = Publisher(replica), Comparer(replica)
         self.works: dict[Side, Work] = {}  # those that change anything
-        self.refusals: dict[Side, str] = {}  # why the relay would not take a footprint
         self.rounds = 0
-        self._judged: dict[Side, Work | datetime] = {}  # each side as it was then
-        self._mains: set[str] = set()
+        self._judged: dict[Side, object] = {}  # each side's work, or the time of its footprint
         self._backlog: dict[Side, Work] = {}  # to compare with the main line's definitions
         self._heard, self._was_online = self._news(), False
         self._turn, self._backlog_turn = asyncio.Lock(), asyncio.Lock()
@@ -57,7 +53,8 @@ class Lookout:
     @property
     def is_settled(self) -> bool:
         """Whether a clash that it does not know of is one that is not there."""
-        return self.rounds > 0 and self.trees.is_current and not self._backlog
+        is_busy = self._turn.locked() or self._backlog or not self.trees.is_current
+        return self.rounds > 0 and not is_busy
 
     def note(self, site: Site) -> None:
         """Someone is at work there."""
@@ -106,10 +103,13 @@ class Lookout:
             self._woken.clear()
             if is_polling := self._poll_due <= (began := uptime()):
                 self.trees.touch(self._triggers.unwatched)
-            await _logging_failure(self._round)
+            has_failed = not await _logging_failure(self._round)
             self._took = uptime() - began
-            while not self.trees.is_current and await _logging_failure(self._round):
-                pass
+            while not (has_failed or self.trees.is_current):
+                has_failed = not await _logging_failure(self._round)
+            if has_failed:
+                await asyncio.sleep(RETRY_SECONDS)
+                self._woken.set()
             if is_polling:
                 is_idle = uptime() - self.replica.last_used > IDLE_SECONDS
                 least = IDLE_POLL_SECONDS if is_idle else POLL_SECONDS
@@ -122,82 +122,42 @@ class Lookout:
 
     async def _round(self) -> None:
         async with self._turn:
-            await self.trees.refresh([footprint.side for footprint in self._own_footprints()])
-            for side in self.works.keys() - (works := self._changing()).keys():
-                del self.works[side]
-            self.works |= works
+            await self.trees.refresh(self.publisher.own())
+            self.works = works = {x: work for x, work in self.trees.works.items() if work.files}
             abroad = self._abroad()
-            now: dict[Side, Work | datetime] = {**{x: y.at for x, y in abroad.items()}, **works}
+            sides: dict[Side, object] = {**{x.side: x.at for x in abroad.values()}, **works}
             if self.replica.is_online and not self._was_online:
-                self._judged = dict.fromkeys(self._judged, datetime.min)  # the log may differ
+                self._judged = dict.fromkeys(self._judged)  # the log may have missed anything
             self._was_online = self.replica.is_online
-            changed = {side for side in now if now[side] != self._judged.get(side)}
-            for side in self._judged.keys() - now.keys():
+            changed = {side for side in sides if sides[side] != self._judged.get(side)}
+            for side in self._judged.keys() - sides.keys():
                 self.comparer.findings.drop(side)
             if self.replica.is_online:
-                changed |= await self._publish(abroad, changed, self._judged.keys() != now.keys())
+                changed |= await self.publisher.publish(works, abroad, changed)
+                own = self.publisher.own()
+                looked_at = own if self.trees.is_current else own & self.trees.works.keys()
+                await self.publisher.withdraw(looked_at - works.keys())
             await self.comparer.compare(works, abroad, changed)
-            await self._compare_main(abroad, changed)
-            self._judged = now
+            await self.comparer.speak_for_main(self.trees.works.values(), abroad, changed)
+            await self.comparer.forget_fetched(works)
+            self._judged = sides
             self._backlog |= {side: work for side, work in works.items() if side in changed}
             self._has_backlog.set()
             await self._announce()
 
-    def _changing(self) -> dict[Side, Work]:
-        return {side: work for side, work in self.trees.works.items() if work.files}
-
-    def _own_footprints(self) -> list[Footprint]:
-        """Also those that this machine published with an earlier key."""
-        machine = self.replica.identity.device.partition(".")[2]
-        footprints = self.replica.state.foresight.footprints.values()
-        return [x for x in footprints if x.device.partition(".")[2] == machine]
-
     def _abroad(self) -> dict[Side, Footprint]:
-        ours = {*self.trees.works, *(footprint.side for footprint in self._own_footprints())}
+        ours = self.trees.works.keys() | self.publisher.own()
         footprints = self.replica.state.foresight.footprints.values()
         return {x.side: x for x in footprints if x.side not in ours}
-
-    async def _publish(
-        self, abroad: dict[Side, Footprint], changed: set[Side], has_cast_changed: bool
-    ) -> set[Side]:
-        """Returns the sides that the log has heard anew of."""
-        replica, published = self.replica, set()
-        own, others = {x.side for x in self._own_footprints()}, [*abroad.values()]
-        # What a footprint has to hold depends on who else is there.
-        is_all_due = has_cast_changed or not changed.isdisjoint(abroad)
-        async for side, work in paced(list(self.works.items())):
-            is_missing = side.key not in replica.state.foresight.footprints
-            is_due = (is_all_due and side in own) or (is_missing and side not in self.refusals)
-            if side in changed or is_due:
-                self.refusals.pop(side, None)
-                try:
-                    published |= (
-                        {side} if await publishing.publish(replica, work, others) else set()
-                    )
-                except (Refused, GitFailed) as error:
-                    self.refusals[side] = str(error)
-        looked_at = own if self.trees.is_current else own & self.trees.works.keys()
-        with suppress(Refused):
-            await publishing.withdraw(replica, looked_at - self.works.keys())
-        return published
-
-    async def _compare_main(self, abroad: dict[Side, Footprint], changed: set[Side]) -> None:
-        judges = {work.standing.main: work for work in self.trees.works.values()}
-        for main, work in judges.items():
-            due = [x for x in abroad.values() if x.side in changed or main not in self._mains]
-            await self.comparer.speak_for_main(work, due)
-        self._mains = set(judges)
-        verdicts = self.replica.state.foresight.verdicts.values()
-        for side in {x.first for x in verdicts if x.subject == "unfetched"} & self.works.keys():
-            await self.comparer.forget_fetched(self.works[side])
 
     async def _compare_definitions(self) -> None:
         async with self._backlog_turn:
             while self._backlog:
                 side, work = next(iter(self._backlog.items()))
                 try:
-                    if self.works.get(side) is work:
-                        await self.comparer.compare_definitions(work, self.works)
+                    is_current = self.works.get(side) is work
+                    found = await self.comparer.main_definitions(work) if is_current else []
+                    self.comparer.keep(found if self.works.get(side) is work else [])
                 finally:
                     if self._backlog.get(side) is work:
                         del self._backlog[side]
@@ -207,8 +167,7 @@ class Lookout:
         news = self.comparer.findings.take_news(self.replica.state.foresight, uptime())
         self.rounds += 1
         if self.replica.is_online:
-            with suppress(Refused):
-                await publishing.announce(self.replica, news)
+            await self.publisher.announce(news)
 
 
 async def _logging_failure(job: Callable[[], Awaitable[None]]) -> bool:

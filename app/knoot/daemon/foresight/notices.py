@@ -67,7 +67,13 @@ class ClashNotices(Struct):
         self, scope: Scope, site: Site, key: str, told: _Told
     ) -> tuple[str, Callable[[bool], None]] | None:
         lookout, seen = self.lookouts.of(site.replica), _SEEN.of(scope.session)
-        version = lookout, lookout.rounds, site.replica.state.foresight.changed, site.place
+        version = (
+            lookout,
+            lookout.rounds,
+            lookout.is_settled,
+            site.replica.state.foresight.changed,
+            site.place,
+        )
         if seen.get(key) == version:
             return None
         seen[key], before = version, told.clashes

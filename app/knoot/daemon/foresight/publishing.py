@@ -1,10 +1,12 @@
 """Bringing the log's footprints and verdicts up to what this machine knows."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import accumulate
 
 from msgspec.structs import replace
 
+from knoot.core.commands import Refused
 from knoot.core.footprints import FileChange, Footprint, Layer, Side, Verdict
 from knoot.core.foresight import (
     DropFootprints,
@@ -18,13 +20,55 @@ from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
 from knoot.foresight import new_names
 from knoot.foresight.work import Work
+from knoot.git.process import GitFailed
 
 # Hooks share the connection, and must not wait long behind one of these.
 WEIGHT_AT_ONCE = 2_000
 CLASHES_AT_ONCE = 400
 
 
-async def publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) -> bool:
+class Publisher:
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+        self._abroad: set[Side] = set()
+        self.refusals: dict[Side, str] = {}  # why the relay would not take a footprint
+
+    def own(self) -> set[Side]:
+        """The log's footprints from this machine, also those of an earlier key or daemon."""
+        machine = self._replica.identity.device.partition(".")[2]
+        footprints = self._replica.state.foresight.footprints.values()
+        return {x.side for x in footprints if x.device.partition(".")[2] == machine}
+
+    async def publish(
+        self, works: Mapping[Side, Work], abroad: Mapping[Side, Footprint], changed: set[Side]
+    ) -> set[Side]:
+        """Returns the sides that the log has heard anew of."""
+        logged, published = self._replica.state.foresight.footprints, set()
+        due = changed | {x for x in works if x.key not in logged and x not in self.refusals}
+        # What a footprint has to hold depends on who else is there.
+        if self._abroad != abroad.keys() or not changed.isdisjoint(abroad):
+            due |= self.own()
+        self._abroad = set(abroad)
+        async for side in paced(due & works.keys()):
+            self.refusals.pop(side, None)
+            try:
+                if await _publish(self._replica, works[side], [*abroad.values()]):
+                    published.add(side)
+            except (Refused, GitFailed) as error:
+                self.refusals[side] = str(error)
+        return published
+
+    async def withdraw(self, sides: Collection[Side]) -> None:
+        with suppress(Refused):
+            await self._replica.tell(DropFootprints(sides=sorted(sides)))
+
+    async def announce(self, verdicts: Sequence[Verdict]) -> None:
+        with suppress(Refused):
+            async for batch in paced(_in_batches(verdicts)):
+                await self._replica.tell(PublishVerdicts(verdicts=batch))
+
+
+async def _publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) -> bool:
     """Whether there was anything new. Raises Refused or GitFailed."""
     old = replica.state.foresight.footprints.get(work.side.key)
     before = old.layers if old else {}
@@ -42,15 +86,6 @@ async def publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) -> 
         await replica.tell(PublishFootprint(side=work.side, standing=standing, patch=part))
     await replica.tell(PublishFootprint(side=work.side, standing=work.standing, patch=last))
     return True
-
-
-async def withdraw(replica: Replica, sides: Collection[Side]) -> None:
-    await replica.tell(DropFootprints(sides=sorted(sides)))
-
-
-async def announce(replica: Replica, verdicts: Sequence[Verdict]) -> None:
-    async for batch in paced(_in_batches(verdicts)):
-        await replica.tell(PublishVerdicts(verdicts=batch))
 
 
 async def _private_rewrites(

@@ -30,5 +30,5 @@ class ConflictHandlers(Struct):
             compared_with=len({*lookout.works, *(x.side for x in footprints.values())} - {side}),
             is_partial=work is not None and work.standing.is_partial,
             failure=problem or lookout.comparer.failures.get(side, ""),
-            refusal=lookout.refusals.get(side, ""),
+            refusal=lookout.publisher.refusals.get(side, ""),
         )
