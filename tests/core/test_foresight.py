@@ -77,10 +77,14 @@ def test_only_news_is_logged(log):
 def test_a_footprint_is_its_authors(log):
     with pytest.raises(Refused, match="not yours"):
         log.run(footprint(A, is_dirty=True), "bo@example.com")
-    with pytest.raises(Refused, match="not yours"):
-        log.run(footprint(MAIN))
     assert log.run(DropFootprints(sides=[A]), "bo@example.com") == []
     assert log.run(DropFootprints(sides=[A, A, MAIN])) == DROPPED
+
+
+def test_the_main_lines_is_anyones(log):
+    assert log.run(footprint(MAIN))
+    assert log.run(footprint(MAIN, is_partial=True), "bo@example.com")
+    assert log.run(DropFootprints(sides=[MAIN])) == DROPPED
 
 
 def test_a_footprint_takes_its_verdicts_with_it(log):
@@ -179,7 +183,7 @@ def test_a_definition_clash_stands_while_the_definition_is_broken(log):
             'the footprint of a changed in f, "g h", i and 1 more',
         ),
         (footprint(A, {BASE: {}}, commits=("c1",)), "the footprint of a is at another commit"),
-        (DropFootprints(sides=[A]), "a is no longer compared with other branches"),
+        (DropFootprints(sides=[A]), "the footprint of a is gone"),
     ],
 )
 def test_what_the_log_says_of_a_footprint(log, command, sentence):

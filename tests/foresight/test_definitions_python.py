@@ -47,6 +47,11 @@ def calls(*lines):
 
 CASES = [
     Case(
+        "an argument that still fits, and lands on another parameter",
+        {PRICES: ("items, tax=0", "items, currency=None, tax=0")},
+        calls("prices.total([], 5)  # stale", "prices.total([])", "prices.total([], tax=5)"),
+    ),
+    Case(
         "every way to import",
         RENAME,
         {
@@ -94,7 +99,7 @@ CASES = [
     Case(
         "a required parameter",
         {PRICES: ("items, ", "items, unit, ")},
-        calls("prices.total([])  # stale", "prices.total([], 1)", "prices.total(*[])"),
+        calls("prices.total([])  # stale", "prices.total([], 1, 2)", "prices.total(*[])"),
     ),
     Case(
         "a removed parameter",

@@ -1,5 +1,7 @@
 """Branches that land, stack, part from the main line at different commits, or lose their tree."""
 
+import shutil
+
 import pytest
 
 from tests.support.branches import (
@@ -11,7 +13,7 @@ from tests.support.branches import (
     set_line,
     use_total_price,
 )
-from tests.support.world import eventually
+from tests.support.world import Repo, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -190,3 +192,77 @@ def test_a_branch_is_compared_with_the_line_that_it_left(started, near):
     near.one.git("fetch", "-q")
     set_line(near.one, 5, "ours")
     assert gist(near.one) == [("text", "notes.txt", "develop")]
+
+
+@pytest.mark.parametrize("lands", [rename_total_price, use_total_price])
+def test_a_definition_clash_outlasts_a_merge_that_is_not_fetched_here(apart, lands):
+    [stays] = {rename_total_price, use_total_price} - {lands}
+    stays(apart.one)
+    lands(apart.two)
+    apart.two.commit()
+    apart.two.git("push", "-q", "origin", "HEAD:main")
+    assert apart.gists() == ([("definition", "shop/till.py", "main")], [])
+    assert apart.one.report("conflicts")[0]["where"] == "unfetched main line"
+    apart.one.git("fetch", "-q")
+    assert [x["where"] for x in apart.one.report("conflicts")] == ["main line"]
+
+
+def test_a_clash_with_an_unfetched_main_line_goes_though_its_teller_is_away(started, apart):
+    clash(apart)
+    set_line(apart.one, 30, "stays")
+    apart.two.commit()
+    apart.two.git("push", "-q", "origin", "HEAD:main")
+    assert apart.gists() == (WITH_MAIN, [])
+    apart.two.machine.stop()
+    set_line(apart.one, 5, "notes has a line with the number 5")
+    assert gist(apart.one) == gist(started.clone("cy"), "--all") == []
+
+
+def test_a_squashed_branch_is_over_though_the_main_line_moves_on(started, pair):
+    set_line(pair.one, 5, "ours")
+    pair.one.write("new.txt", "ours\n")
+    pair.one.commit()
+    pair.one.knoot("conflicts")
+    started.origin.git("pull", "-q", "--squash", pair.one.root, "one")
+    started.origin.commit()
+    set_line(started.origin, 6, "the line next to it")
+    started.origin.write("new.txt", "changed again\n")
+    started.origin.commit()
+    take_main(pair.two)
+    set_line(pair.two, 5, "theirs")
+    assert pair.gists() == ([], [])
+    pair.one.git("fetch", "-q")
+    assert pair.gists() == ([], [])
+    set_line(pair.one, 5, "more work on the old commits")
+    assert WITH_MAIN[0] in gist(pair.one)
+
+
+def test_a_reviewers_copy_does_not_clash_with_the_amended_branch(apart):
+    set_line(apart.one, 5, "ours")
+    apart.one.commit()
+    apart.one.git("push", "-q", "origin", "one")
+    apart.two.git("fetch", "-q")
+    apart.two.git("switch", "-q", "one")
+    set_line(apart.one, 5, "amended")
+    apart.one.git("commit", "-qa", "--amend", "--no-edit")
+    assert apart.gists() == ([], WITH_ONE)  # its copy is out of date
+    set_line(apart.two, 30, "the reviewer joins in")
+    assert apart.gists()[0] == WITH_ONE
+    apart.two.git("switch", "-qf", "main")
+    apart.settle()
+    assert gist(apart.two, "--all") == []
+
+
+def test_a_partial_clone_says_may_where_it_lacks_the_main_lines_file(started, near):
+    started.origin.git("config", "uploadpack.allowFilter", "true")
+    origin, machine = f"file://{started.origin.root}", near.main.machine
+    machine.run("git", "clone", "-q", "--filter=blob:none", origin, "thin")
+    thin = Repo(machine.folder / "thin", machine)
+    shutil.copy(near.main.root / ".knoot.toml", thin.root)
+    set_line(thin, 5, "ours")
+    started.origin.git("mv", "more/list.txt", "list.txt")
+    for path in ("list.txt", "notes.txt"):
+        set_line(started.origin, 5, "theirs", path)
+    started.origin.commit()
+    thin.git("fetch", "-q")
+    assert [(x["path"], x["certain"]) for x in thin.report("conflicts")] == [("notes.txt", False)]

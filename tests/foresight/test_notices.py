@@ -111,3 +111,28 @@ def test_a_tree_that_cannot_be_watched_is_polled(near, monkeypatch):
     assert hears_nothing(near, ash)
     set_line(near.two, 5, "a person's, in a tree that no hook comes from")
     assert "branch two" in heard(ash)
+
+
+@pytest.mark.slow
+def test_a_clash_that_moves_is_news_and_a_new_name_for_a_side_is_not(near):
+    ash, bo = near.one.session("ash"), near.two.session("bo")
+    set_line(near.one, 5, "ours")
+    set_line(near.one, 30, "ours")
+    set_line(near.two, 5, "theirs")
+    assert heard(ash) and heard(bo)
+    near.two.git("switch", "-qc", "renamed")
+    assert hears_nothing(near, ash, bo)
+    near.two.write("notes.txt", numbered("notes").replace("number 30", "thirty"))
+    assert "notes.txt:30" in heard(ash) and "notes.txt:30" in heard(bo)
+
+
+@pytest.mark.slow
+def test_as_a_turn_ends_its_person_is_told_and_the_model_is_next_time(near):
+    ash = near.one.session("ash")
+    ash.edit("notes.txt")
+    set_line(near.two, 5, "theirs")
+    near.settle()
+    ending = ash.stop()
+    assert "branch two" in ending.clash and not ending.keep_going
+    assert ash.prompt().clash == ending.clash
+    assert not ash.stop().clash

@@ -97,12 +97,12 @@ def test_a_second_machine_that_agrees_adds_no_verdict(started, apart):
 
 def test_a_new_file_that_keeps_changing_is_one_event_until_another_side_has_it(started, apart):
     for text in ("one", "two", "three"):
-        apart.one.write("server.log", text)
+        apart.one.write("server.out", text)
         apart.one.knoot("conflicts")
     assert len(started.events()) == 1
-    apart.two.write("server.log", "three")
+    apart.two.write("server.out", "three")
     assert apart.gists() == ([], [])
-    apart.one.write("server.log", "four")
+    apart.one.write("server.out", "four")
     assert all(apart.gists())
 
 

@@ -60,6 +60,12 @@ CLASHING = {
     "flyway, two spellings": ("sql/V1.2__a.sql", "sql/V1_2__b.sql"),
     "decision records": ("docs/adr/0002-a.md", "docs/adr/0002-b.md"),
     "decision records with a prefix": ("docs/decisions/ADR-10-a.md", "docs/decisions/ADR-10-b.md"),
+    "flyway, a zero at the end": ("sql/V2__a.sql", "sql/V2.0__b.sql"),
+    "django, a label of its own": (
+        (f"{SHOP}/0002_a.py", django(("store", "0001_initial"))),
+        (f"{SHOP}/0003_b.py", django(("store", "0001_initial"))),
+    ),
+    "a first script": ("db/1_a.sql", "db/1_b.sql"),
     "any next number": ("steps/12_a.sh", "steps/12_b.sh"),
     "a folder each": ("migrations/0001_a/up.sql", "migrations/0001_b/up.sql"),
 }
@@ -84,6 +90,8 @@ APART = {
     "flyway, two versions": ("sql/V2__a.sql", "sql/V2_1__b.sql"),
     "one file": ((f"{SHOP}/0002_a.py", django(FIRST)), (f"{SHOP}/0002_a.py", django(FIRST))),
     "halves of one migration": ("sql/0002_a.up.sql", "sql/0002_a.down.sql"),
+    "a record's picture": ("docs/adr/0002-a.md", "docs/adr/0002-a-diagram.png"),
+    "pictures": ("img/1_red.png", "img/1_blue.png"),
     "dates": ("posts/2024-01-05-a.md", "posts/2024-01-05-b.md"),
     "priorities": ("conf.d/10-a.conf", "conf.d/10-b.conf"),
     "tickets": ("news/1234.bugfix.rst", "news/1234.doc.rst"),

@@ -50,6 +50,7 @@ CASES = {
     "the same rename": (f"{change(3)}; mv a.txt b.txt", "mv a.txt b.txt", None),
     "rename onto a new file": ("mv a.txt b.txt", "echo new >b.txt", "b.txt"),
     "two new files": ("echo x >new", "echo y >new", "new"),
+    "litter": ("echo x >.DS_Store; echo x >a.pyc", "echo y >.DS_Store; echo y >a.pyc", None),
     "an empty new file": ("touch new", "echo y >new", None),
     "file against folder": ("echo x >new", "mkdir new; echo y >new/file", "new"),
     "new file in a moved folder": ("echo x >dir/new", "mv dir other", "dir/new"),

@@ -48,12 +48,11 @@ class Heard:
         if "decision" in answer:
             assert (event, answer["decision"]) in {("Stop", "block"), ("AfterAgent", "block")}
             assert answer["reason"]
-        lines = context.split("\n")
-        clash = "\n".join(line for line in lines if line.startswith(OPENING))
+        texts = context.split("\n"), answer.get("systemMessage", "").split("\n")
+        clash = "".join(line for lines in texts for line in lines if line.startswith(OPENING))
         assert len(clash) < 400
-        context = "\n".join(line for line in lines if not line.startswith(OPENING))
-        said = answer.get("reason", ""), answer.get("systemMessage", "")
-        return cls(refusal, context, *said, clash)
+        context, for_person = ("\n".join(x for x in y if not x.startswith(OPENING)) for y in texts)
+        return cls(refusal, context, answer.get("reason", ""), for_person, clash)
 
 
 SILENCE = Heard()

@@ -84,7 +84,7 @@ def snapshot(state: State) -> Snapshot:
 
 def compare(seen: Snapshot) -> Comparison:
     """Its cost grows with the branches and the clashes, and not with the pairs."""
-    footprints = {x.side: x for x in seen.foresight.footprints.values()}
+    footprints = {x.side: x for x in seen.foresight.footprints.values() if x.side.tree}
     is_full = foresight.is_full(seen.foresight)
     unknown = {side for side, x in footprints.items() if is_full or x.standing.is_partial}
     findings = _findings(seen.foresight)

@@ -109,14 +109,11 @@ class Clash(Struct, frozen=True, omit_defaults=True):
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True):
-    """Two sides' `changes` against each other, or the first's `uses` of what the second broke.
-
-    `unfetched` is the first's changes against a main line that another clone has, and it has not.
-    """
+    """Two sides' `changes` against each other, or the first's `uses` of what the second broke."""
 
     first: Side
     second: Side
-    subject: Literal["changes", "uses", "unfetched"] = "changes"
+    subject: Literal["changes", "uses"] = "changes"
     clashes: Annotated[tuple[Clash, ...], Meta(max_length=MAX_CLASHES)] = ()
     basis: Commit = ""  # what was judged, if a side that cannot judge it has to know that
 

@@ -33,7 +33,6 @@ MAX_CLASHES_IN_ALL = 10_000
 _CLEAN = {
     "changes": "merge cleanly",
     "uses": "no longer clash over a definition",
-    "unfetched": "are left to the branch's own clone to compare",
 }
 
 # By base commit and path: what differs from the last footprint. None takes a file out of it.
@@ -70,14 +69,14 @@ class FootprintChanged(Event, kw_only=True):
         names = [word(path) for path in paths if not path.startswith(HIDDEN)]
         new = [count(len(paths) - len(names), "new file")] * (len(paths) > len(names))
         news = f"changed in {listing([*new, *names], 3)}" if paths else "is at another commit"
-        return f"the footprint of {word(self.side.branch)} {news}"
+        return f"the footprint of {_named(self.side)} {news}"
 
 
 class FootprintDropped(Event, kw_only=True):
     side: Side
 
     def sentence(self) -> str:
-        return f"{word(self.side.branch)} is no longer compared with other branches"
+        return f"the footprint of {_named(self.side)} is gone"
 
 
 class BranchesCompared(Event, kw_only=True):
@@ -85,12 +84,15 @@ class BranchesCompared(Event, kw_only=True):
 
     def sentence(self) -> str:
         verdict, *rest = sorted(self.verdicts, key=lambda x: not x.clashes)
-        sides = verdict.first, verdict.second
-        pair = " and ".join(word(x.branch) if x.tree else "the main line" for x in sides)
+        pair = f"{_named(verdict.first)} and {_named(verdict.second)}"
         paths = [*dict.fromkeys(word(clash.path) for clash in verdict.clashes)]
         will = "will" if any(clash.is_certain for clash in verdict.clashes) else "may"
         news = f"{will} clash in {listing(paths, 3)}" if paths else _CLEAN[verdict.subject]
         return f"{pair} {news}" + f" (and {count(len(rest), 'more finding')})" * bool(rest)
+
+
+def _named(side: Side) -> str:
+    return word(side.branch) if side.tree else "the main line"
 
 
 def patch_between(old: Mapping[str, Layer], new: Mapping[str, Layer]) -> Patch:
@@ -130,7 +132,7 @@ def decide(state: State, command: ForesightCommand, context: Context) -> list[Ev
             return _publish(foresight, command, context)
         case DropFootprints():
             found = (foresight.footprints.get(side.key) for side in dict.fromkeys(command.sides))
-            return _drop(x for x in found if x and x.author == context.author)
+            return _drop(x for x in found if x and _is_theirs(x, context))
         case PublishVerdicts():
             news = _news(foresight, command.verdicts)
             return [BranchesCompared(verdicts=news)] if news else []
@@ -145,13 +147,18 @@ def evict(state: State, key_id: str) -> list[Event]:
     return _drop(x for x in footprints if x.device.startswith(f"{key_id}."))
 
 
+def _is_theirs(footprint: Footprint, context: Context) -> bool:
+    """The main line's is kept by whoever has fetched the most."""
+    return footprint.author == context.author or not footprint.side.tree
+
+
 def _drop(footprints: Iterable[Footprint]) -> list[Event]:
     return [FootprintDropped(side=footprint.side) for footprint in footprints]
 
 
 def _publish(foresight: Foresight, command: PublishFootprint, context: Context) -> list[Event]:
     old = foresight.footprints.get(command.side.key)
-    if not command.side.tree or (old and old.author != context.author):
+    if old and not _is_theirs(old, context):
         raise Refused("That working tree is not yours, so neither is its footprint.")
     layers = _patched(old, command.patch)
     if old and (old.standing, old.layers) == (command.standing, layers):

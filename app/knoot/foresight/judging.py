@@ -10,13 +10,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from knoot.core.footprints import Clash, Footprint, Layer, Side, Verdict
-from knoot.foresight import layers, merging, new_names, uses
+from knoot.core.footprints import MAX_COMMITS, Clash, Footprint, Layer, Side, Verdict
+from knoot.foresight import landing, layers, merging, new_names, uses
 from knoot.foresight.aligning import Aligned, Placed, align, forward, start_apart
 from knoot.foresight.definitions import Lost
-from knoot.foresight.objects import Entry, Objects
+from knoot.foresight.objects import Entry
 from knoot.foresight.sequences import place_of
 from knoot.foresight.work import Work
+from knoot.git.worktree import BRANCH_PREFIX
 
 # Across machines, only a side that has both base commits can compare in full.
 Sight = Literal["shared", "only_ours", "lacking"]
@@ -49,15 +50,15 @@ async def against_work(one: Work, other: Work, allowance: Allowance) -> list[Fin
         text = await _by_git(one, other.tip, Aligned(mine, theirs), text)
     return [
         _changes(one.side, other.side, text + aligned.sequence()),
-        await _uses(one, mine, other.side, other.lost[theirs.start]),
-        await _uses(other, theirs, one.side, one.lost[mine.start]),
+        await uses_in(one, mine, other.side, other.lost[theirs.start]),
+        await uses_in(other, theirs, one.side, one.lost[mine.start]),
     ]
 
 
 async def against_main(work: Work, name: str) -> Finding:
     objects, main = work.objects, work.mains[name]
     mine = await _since_main(work, main)
-    theirs = await layers.between(objects, mine.start, main, _bearing_on(mine.layer))
+    theirs = await layers.between(objects, mine.start, main, bearing_on(mine.layer))
     aligned = Aligned(mine, Placed(mine.start, theirs))
     text = aligned.text()
     if text or aligned.shares_a_file or work.standing.is_partial:
@@ -75,7 +76,7 @@ async def definitions_against_main(work: Work, name: str) -> list[Finding]:
         theirs = await layers.between(objects, start, main)
         stale = await uses.clashes(objects, start, main, theirs, work.lost[start])
     return [
-        await _uses(work, mine, side, lost),
+        await uses_in(work, mine, side, lost),
         Finding(Verdict(side, work.side, "uses", (*stale,)), work.lost[start]),
     ]
 
@@ -86,40 +87,34 @@ async def against_footprint(work: Work, other: Footprint) -> list[Finding]:
     start = fork if fork in other.layers else standing.base
     mine, key = await _placed(work, fork), await objects.key(start)
     theirs = Placed(start, new_names.revealed(other.layers.get(start, {}), key))
-    sight: Sight = "lacking"
+    is_apart, broken = start_apart(mine.layer, theirs.layer), other.layers.get(mine.start, {})
+    if await _is_past(work, other):
+        theirs, broken = Placed(start, {}), {}
+    # Ours are keyed even if their key is not here, or a made-up footprint could test guesses.
+    keyed = Placed(mine.start, await work.keyed(mine.start, key or await objects.key(mine.start)))
+    aligned = Aligned(keyed, theirs)
     if key:
-        keyed = Placed(mine.start, await work.keyed(mine.start, key))
-        is_apart = start_apart(mine.layer, theirs.layer)
         unmerged = await _without_merged(work, other, theirs, key) if is_apart else theirs
         aligned = await align(objects, keyed, unmerged, work.standing.main, key)
-        have_ours = mine.start == start or await objects.contains(standing.main, mine.start)
-        sight = "shared" if have_ours else "only_ours"
-    else:  # keyed all the same, or a made-up footprint could test guesses at what we wrote
-        own = await work.keyed(mine.start, await objects.key(mine.start))
-        aligned = Aligned(Placed(mine.start, own), theirs)
     found = aligned.text(can_match=bool(key)) + aligned.sequence()
-    is_moot = not (found or aligned.shares_a_file or start_apart(mine.layer, theirs.layer))
-    broken = theirs.layer | other.layers.get(mine.start, {})
+    sight: Sight = "shared" if key else "lacking"
+    if key and mine.start != start and (found or is_apart or aligned.shares_a_file):
+        sight = "shared" if await objects.contains(standing.main, mine.start) else "only_ours"
     return [
-        _changes(work.side, other.side, found, "shared" if is_moot and key else sight),
-        await _uses(work, mine, other.side, await uses.lost_in(objects, broken)),
+        _changes(work.side, other.side, found, sight),
+        await uses_in(work, mine, other.side, await uses.lost_in(objects, theirs.layer | broken)),
     ]
 
 
-async def against_unfetched(objects: Objects, other: Footprint, name: str, main: str) -> Finding:
-    """For a side on another machine, whose clone has yet to fetch `main`."""
-    base, found = other.standing.base, []
-    is_merged = not other.standing.is_dirty and await objects.contains(main, _head(other))
-    if not is_merged and (key := await objects.key(base)):
-        theirs = new_names.revealed(other.files, key)
-        ours = await layers.between(objects, base, main, _bearing_on(theirs))
-        aligned = Aligned(Placed(base, theirs), Placed(base, layers.keyed(ours, key)))
-        found = aligned.text() + aligned.sequence()
-    return Finding(Verdict(other.side, Side("", name), "unfetched", (*found,), main))
-
-
-def _head(footprint: Footprint) -> str:
-    return next(iter(footprint.standing.commits), footprint.standing.base)
+async def _is_past(work: Work, other: Footprint) -> bool:
+    """Whether it has been merged, or is a mere copy of our branch from before we rewrote that."""
+    objects, theirs = work.objects, other.standing
+    is_copy = other.side.branch == work.side.branch and not theirs.is_dirty
+    if is_copy and theirs.commits and theirs.commits[0] not in work.standing.commits:
+        reflog = "rev-list", "-g", f"-n{MAX_COMMITS}", BRANCH_PREFIX + work.side.branch, "--"
+        if theirs.commits[0] in (await objects.git.text(*reflog, or_empty=True)).split():
+            return True
+    return await landing.seems_landed(objects, other, work.standing.main)
 
 
 async def _placed(work: Work, fork: str) -> Placed:
@@ -149,17 +144,19 @@ def _changes(one: Side, other: Side, clashes: list[Clash], sight: Sight = "share
     return Finding(Verdict(one, other, "changes", (*ordered,)), sight=sight)
 
 
-async def _uses(user: Work, placed: Placed, definer: Side, lost: list[Lost]) -> Finding:
+async def uses_in(user: Work, placed: Placed, definer: Side, lost: list[Lost]) -> Finding:
     found = await uses.clashes(user.objects, placed.start, user.tip, placed.layer, lost)
     return Finding(Verdict(user.side, definer, "uses", (*found,)), lost)
 
 
-def _bearing_on(layer: Layer) -> Callable[[Entry], bool]:
-    """Which of the main line's many changes can clash with it."""
-    paths = {*layer, *(x.moved_to for x in layer.values() if x.moved_to)}
-    new = [x.moved_to or path for path, x in layer.items() if x.moved_to or not x.blob]
-    above = {folder for path in new for folder in _folders(path)}
-    sequences = {place_of(x.moved_to or path)[0] for path, x in layer.items() if x.slots}
+def bearing_on(*others: Layer, also: Iterable[str] = ()) -> Callable[[Entry], bool]:
+    """Which of the main line's many changes can clash with those."""
+    files = [(x.moved_to or path, path, x) for layer in others for path, x in layer.items()]
+    paths = {*also, *(name for new, old, _ in files for name in (new, old))}
+    above = {
+        x for new, old, change in files if new != old or not change.blob for x in _folders(new)
+    }
+    sequences = {place_of(new)[0] for new, _, change in files if change.slots}
     return lambda entry: (
         entry.path in paths
         or not paths.isdisjoint([entry.new_path, *_folders(entry.new_path)])

@@ -37,7 +37,7 @@ async def between(
 
     async def make() -> Layer:
         layer = await _changes(objects, entries)
-        for path, slots in (await _slots(objects, base, everything, entries)).items():
+        for path, slots in (await _slots(objects, base, entries)).items():
             layer[path] = replace(layer[path], slots=slots)
         moved = await _moved_folders(objects, tip, everything)
         return dict.fromkeys(moved, FileChange(is_folder=True)) | layer
@@ -61,11 +61,7 @@ async def mergings(objects: Objects, paths: Sequence[str]) -> dict[str, Merging]
 
 def keyed(layer: Layer, key: bytes) -> Layer:
     """So that only one who has `key` can test a guess at what was written."""
-
-    def mask(plain: str) -> str:
-        return plain and hmac.digest(secret, plain.encode(), "sha256").hex()[:DIGEST_CHARS]
-
-    secret = hashlib.sha256(key).digest()
+    mask = partial(masked, key=key)
     return {
         path: replace(
             change,
@@ -75,6 +71,10 @@ def keyed(layer: Layer, key: bytes) -> Layer:
         )
         for path, change in layer.items()
     }
+
+
+def masked(plain: str, key: bytes) -> str:
+    return plain and hmac.digest(key, plain.encode(), "sha256").hex()[:DIGEST_CHARS]
 
 
 def within_limits(layer: Layer) -> Layer:
@@ -110,24 +110,21 @@ def _is_written(entry: Entry) -> bool:
     return entry.new_blob not in ("", entry.blob, *([] if entry.blob else _EMPTY_BLOBS))
 
 
-async def _slots(
-    objects: Objects, base: str, everything: Iterable[Entry], entries: list[Entry]
-) -> dict[str, tuple[str, ...]]:
+async def _slots(objects: Objects, base: str, entries: list[Entry]) -> dict[str, tuple[str, ...]]:
     new = [x for x in entries if x.new_blob and (not x.blob or x.new_path != x.path)]
     numbered = [x for x in new if number_of(place_of(x.new_path)[1])]
     slots: list[tuple[str, str]] = []
     if numbered:
         folders = tuple({place_of(x.new_path)[0] for x in numbered})
         before = _numbers(x for x in await objects.listing(base) if x.startswith(folders))
-        added = _numbers(x.new_path for x in everything if x.new_blob)
         for entry in numbered:
             folder, name = place_of(entry.new_path)
-            old = before.get(folder, set())
-            if sequences.is_next(name, old, old | added[folder]):
-                slots.append((entry.path, f"{folder} has {number_of(name)}"))
+            if sequences.is_next(name, before.get(folder, ())):
+                ending = posixpath.splitext(name)[1]  # a record's picture may share its number
+                slots.append((entry.path, f"{folder} has {number_of(name)}{ending}"))
     for entry in (x for x in new if not x.blob and sequences.may_have_parents(x.path)):
-        read = partial(_parents, objects, entry)
-        for parent in await objects.memos.parents.of((entry.path, entry.new_blob), read):
+        read = partial(_parents, objects, base, entry)
+        for parent in await objects.memos.parents.of((base, entry.path, entry.new_blob), read):
             slots.append((entry.path, f"{posixpath.dirname(entry.path)} follows {parent}"))
     return {path: tuple(found[:MAX_SLOTS]) for path, found in grouped(slots).items()}
 
@@ -138,8 +135,9 @@ def _numbers(paths: Iterable[str]) -> dict[str, set[Number]]:
     return {folder: set(numbers) for folder, numbers in grouped(pairs).items()}
 
 
-async def _parents(objects: Objects, entry: Entry) -> list[str]:
-    return sequences.parents_of(entry.path, await objects.text(entry.new_blob) or b"")
+async def _parents(objects: Objects, base: str, entry: Entry) -> list[str]:
+    content = await objects.text(entry.new_blob) or b""
+    return sequences.parents_of(entry.path, content, await objects.listing(base))
 
 
 async def _moved_folders(objects: Objects, tip: str, entries: Iterable[Entry]) -> list[str]:

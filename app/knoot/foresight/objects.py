@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from knoot.core.breaks import Break
 from knoot.core.footprints import Hunk, Layer, Merging
 from knoot.core.state import nfc
 from knoot.foresight.definitions import Lost, Outline
@@ -23,7 +24,7 @@ FILE_MODES = ("100644", "100755")
 # Writing a scratch index must run no hook, leave no file in the clone, and not fail on line ends.
 _SETTINGS = f"core.hooksPath={os.devnull}", "core.splitIndex=false", "core.safecrlf=false"
 # As a merge looks for renames.
-_RAW_DIFF = "diff-tree", "-r", "-z", "--no-abbrev", "-M", "-l7000", "--no-rename-empty"
+_RAW_DIFF = "diff-tree", "-r", "-z", "--no-abbrev", "-l7000", "--no-rename-empty"
 
 Outliner = Callable[[str, bytes], Awaitable[Outline | None]]
 
@@ -49,6 +50,9 @@ class Memos(Struct):
     hunks: Memo[tuple[Hunk, ...] | Merging] = field(default_factory=lambda: Memo(20_000))
     outlines: Memo[Outline | None] = field(default_factory=lambda: Memo(2_000))
     unbroken: Memo[bool] = field(default_factory=lambda: Memo(20_000))
+    breaks: Memo[dict[str, tuple[Break, ...]]] = field(default_factory=lambda: Memo(200))
+    landed: Memo[bool] = field(default_factory=lambda: Memo(10_000))
+    versions: Memo[set[str]] = field(default_factory=lambda: Memo(200))
     lost: Memo[list[Lost]] = field(default_factory=lambda: Memo(2_000))
     parents: Memo[list[str]] = field(default_factory=lambda: Memo(1_000))
 
@@ -119,9 +123,14 @@ class Objects(Struct, frozen=True):
     async def sizes(self, ids: Collection[str]) -> dict[str, int]:
         """Of those that are here."""
         check = "cat-file", "--batch-check=%(objectname) %(objectsize)"
-        listed = await self.git.text(*check, lines=ids) if ids else ""
-        pairs = (line.split() for line in listed.splitlines())
-        return {name: int(size) for name, size in pairs if size.isdigit()}
+        found: dict[str, int] = {}
+        rest = list(ids)
+        while rest:  # in a partial clone, git gives up at the first that it would have to fetch
+            _, listed = await self.git.outcome(*check, source="\n".join([*rest, ""]).encode())
+            rows = [line.split() for line in listed.decode().splitlines()]
+            found |= {name: int(size) for name, size in rows if size.isdigit()}
+            rest = rest[len(rows) + 1 :]
+        return found
 
     async def text(self, blob: str) -> bytes | None:
         """None if it is not here, or too big."""
@@ -145,7 +154,11 @@ class Objects(Struct, frozen=True):
         """By each file's path in `base`, or its own if it is new."""
 
         async def read() -> dict[str, Entry]:
-            return _entries(await self.git.output(*_RAW_DIFF, base, tip))
+            status, raw = await self.git.outcome(*_RAW_DIFF, "-M", base, tip)
+            # A partial clone lacks the blobs by which to tell a rename that changes the file.
+            return _entries(
+                await self.git.output(*_RAW_DIFF, "-M100%", base, tip) if status else raw
+            )
 
         return {} if base == tip else await self.memos.entries.of((base, tip), read)
 

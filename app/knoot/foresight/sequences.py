@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 
 from knoot.core.footprints import Clash, Layer
 
@@ -11,8 +11,10 @@ _IN_OWN_FOLDER = ("up.sql", "down.sql", "migration.sql")
 _VERSIONED = re.compile(r"(v)(\d+(?:[._]\d+)*)__", re.IGNORECASE)  # Flyway
 _NUMBERED = re.compile(r"([a-z]*)[-_ ]?(\d{1,20})(?:[-_ ]|\.\w+\Z|\Z)", re.IGNORECASE)
 _DATED = re.compile(r"(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d(?!\d)")
-# By its form alone: padded with zeros, a timestamp, or Flyway's.
-_CONVENTIONAL = re.compile(r"(?:adr[-_ ]?)?(?:0\d\d|\d{14})|v[\d._]+__", re.IGNORECASE)
+# By its form alone: padded with zeros, a timestamp, Flyway's, or a numbered SQL script.
+_CONVENTIONAL = re.compile(
+    r"(?:adr[-_ ]?)?(?:0\d\d|\d{14})|v[\d._]+__|\d+_.*\.sql\Z", re.IGNORECASE
+)
 
 _COMMENT = re.compile(r"#.*")
 _DJANGO = re.compile(r"^\s+dependencies\b[^=\n]*=\s*([\[(].*?)(?=^\s+\w+ *[=:]|\Z)", re.M | re.S)
@@ -32,32 +34,34 @@ def place_of(path: str) -> tuple[str, str]:
 
 def number_of(name: str) -> Number | None:
     found = None if _DATED.match(name) else _VERSIONED.match(name) or _NUMBERED.match(name)
-    return (found[1].lower(), tuple(map(int, re.split("[._]", found[2])))) if found else None
+    if not found:
+        return None
+    parts = re.split("[._]", re.sub(r"(?:[._]0+)+\Z", "", found[2]))  # 2.0 is 2
+    return found[1].lower(), tuple(map(int, parts))
 
 
-def is_next(name: str, before: Collection[Number], after: Collection[Number]) -> bool:
+def is_next(name: str, taken: Collection[Number]) -> bool:
     """Given the numbers in its folder. Where one comes twice, they are not meant to be unique."""
-    if (number := number_of(name)) is None or number in before:
+    if (number := number_of(name)) is None or number in taken:
         return False
     prefix, (*major, last) = number
-    is_first = last == 1 and not prefix
-    return is_first or bool(_CONVENTIONAL.match(name)) or (prefix, (*major, last - 1)) in after
+    return bool(_CONVENTIONAL.match(name)) or (prefix, (*major, last - 1)) in taken
 
 
 def may_have_parents(path: str) -> bool:
     return path.endswith(".py") and bool(re.search("migrat|alembic|versions|revisions", path))
 
 
-def parents_of(path: str, content: bytes) -> list[str]:
+def parents_of(path: str, content: bytes, files: Container[str]) -> list[str]:
     """What a Django or Alembic migration follows in its own line."""
     source = _COMMENT.sub("", content.decode("utf-8-sig", errors="replace"))
     if revision := _ALEMBIC.search(source):
         return [] if _OWN_BRANCH.search(source) else _QUOTED.findall(revision[1]) or ["the start"]
-    listed = _DJANGO.search(source)
-    app = posixpath.basename(posixpath.dirname(posixpath.dirname(path)))
-    return [
-        name for label, name in _DEPENDENCY.findall(listed[1] if listed else "") if label == app
-    ]
+    listed, folder = _DJANGO.search(source), posixpath.dirname(path)
+    needs = _DEPENDENCY.findall(listed[1] if listed else "")
+    own = [name for label, name in needs if label == posixpath.basename(posixpath.dirname(folder))]
+    # An app's label need not be its folder's name.
+    return own or sorted(name for _, name in needs if f"{folder}/{name}.py" in files)[-1:]
 
 
 def clashes(mine: Layer, theirs: Layer) -> list[Clash]:

@@ -1,6 +1,7 @@
 """A working tree as a commit, uncommitted work included, made through a scratch index."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -16,6 +17,11 @@ MAX_COPIED_BYTES = 16 * 2**20  # a bigger file has a stand-in
 # A file that changed this recently could change again and keep its stamp.
 SETTLED_NS = 50 * 10**6
 OVERHEAD_BYTES = 20_000  # of a snapshot's trees and commit
+# What tools leave in every tree, and nobody commits even if git is not told to ignore it.
+_LITTER = re.compile(
+    r"(?:\A|/)(?:__pycache__|node_modules|\.venv|\.(?:mypy|pytest|ruff)_cache)/"
+    r"|\.(?:DS_Store|coverage|log|pyc|swp)\Z"
+)
 # So that the same files on the same commit are always the same snapshot.
 _AUTHORSHIP = {
     f"GIT_{role}_{part}": value
@@ -45,6 +51,7 @@ class Snapshots:
         # A worktree has no index until its files have been checked out.
         status = os.fsdecode(await Git(root).output(*STATUS)) if index else ""
         listed = [x for x in status.split("\0")[:-1] if self._is_work(f"{root}/{x[3:]}")]
+        listed = [x for x in listed if not (x.startswith("??") and _LITTER.search(x[3:]))]
         untracked = [x[3:] for x in listed if x.startswith("??")]
         self.is_partial = len(untracked) > MAX_UNTRACKED
         if not listed and parents == [head]:

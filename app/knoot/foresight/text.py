@@ -109,7 +109,7 @@ def _over_folders(
     for path in arrivals:
         folder = posixpath.dirname(path)
         if folder in theirs and theirs[folder].is_folder:
-            yield Clash("text", path, folder)
+            yield Clash("text", path, path)
         while folder:
             kept = theirs.get(folder)
             if folder in their_arrivals or (kept and kept.digest and not kept.moved_to):

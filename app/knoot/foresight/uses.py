@@ -52,12 +52,21 @@ async def breaks(
     return await definitions.breaks(*_versions(objects, base, entries), changed, sound)
 
 
-async def lost_on_main(objects: Objects, base: str, main: str) -> list[Lost]:
+async def breaks_on_main(objects: Objects, base: str, main: str) -> dict[str, tuple[Break, ...]]:
     """After a fetch, only the files that it changed, or that broke something, are parsed again."""
-    entries, unbroken = await objects.entries(base, main), objects.memos.unbroken
-    broken = await breaks(objects, base, main, {x for x in entries if unbroken.get(entries[x])})
-    for path, entry in entries.items():
-        unbroken.put(entry, path not in broken)
+
+    async def find() -> dict[str, tuple[Break, ...]]:
+        entries, unbroken = await objects.entries(base, main), objects.memos.unbroken
+        broken = await breaks(objects, base, main, {x for x in entries if unbroken.get(entries[x])})
+        for path, entry in entries.items():
+            unbroken.put(entry, path not in broken)
+        return broken
+
+    return await objects.memos.breaks.of((base, main), find)
+
+
+async def lost_on_main(objects: Objects, base: str, main: str) -> list[Lost]:
+    entries, broken = await objects.entries(base, main), await breaks_on_main(objects, base, main)
     return await lost_in(
         objects, {x: FileChange(entries[x].blob, breaks=broken[x]) for x in broken}
     )

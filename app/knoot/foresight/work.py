@@ -1,6 +1,6 @@
 """A line of work that this machine has the whole of, and the footprint that it sends others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from knoot.core.footprints import (
     Side,
     Standing,
 )
-from knoot.foresight import layers, merging, new_names, uses
+from knoot.foresight import landing, layers, new_names, uses
 from knoot.foresight.definitions import Lost
 from knoot.foresight.objects import Objects
 
@@ -55,7 +55,7 @@ class Work(Struct, eq=False):
 
     async def footprint(self, abroad: Sequence[Footprint]) -> dict[str, Layer]:
         """With a layer for each side on another machine that could not use the first one."""
-        base, found = self.standing.base, {}
+        base, found, abroad = self.standing.base, {}, [x for x in abroad if x.side.tree]
         forks = sorted({self.fork_from(other.standing) for other in abroad} - {""})
         for start in [base, *forks][:MAX_LAYERS]:
             if key := await self.objects.key(start):
@@ -112,8 +112,9 @@ async def survey(
     if list(parents) != [base]:
         listing = "rev-list", "--topo-order", f"--max-count={MAX_COMMITS}", *parents, "--not"
         commits = await objects.git.text(*listing, *mains.values(), "--")
-    if commits and await _has_landed(objects, base, tip, mains.values()):
-        tip, commits = base, ""
+    for main in mains.values():
+        if commits and await landing.has_landed(objects, base, tip, main):
+            tip, commits = base, ""
     is_partial |= len(await objects.entries(base, tip)) > layers.MAX_FILES
     main = next(iter(mains.values()))
     work = Work(
@@ -121,14 +122,3 @@ async def survey(
     )
     await work.layer(base)
     return work
-
-
-async def _has_landed(objects: Objects, base: str, tip: str, mains: Iterable[str]) -> bool:
-    """By a squash or a rebase, so that merging it would change nothing."""
-    ours = (await objects.entries(base, tip)).keys()
-    for main in mains:
-        if ours <= (await objects.entries(base, main)).keys():
-            merged = await merging.merge(objects, main, tip)
-            if merged and not merged.conflicts and not await objects.entries(main, merged.tree):
-                return True
-    return False

@@ -8,11 +8,10 @@ from knoot.daemon.clock import uptime
 from knoot.daemon.foresight.findings import Findings
 from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
-from knoot.foresight import judging
+from knoot.foresight import judging, unfetched
 from knoot.foresight.judging import Allowance, Finding
 from knoot.foresight.work import Work
 from knoot.git.process import GitFailed
-from knoot.git.refs import remote_of
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +21,8 @@ MERGES_FOR_A_CHANGE = 10
 class Comparer:
     def __init__(self, replica: Replica) -> None:
         self._replica = replica
-        self._mains: set[tuple[str, str]] = set()  # the refs and tips that it has spoken for
         self.findings = Findings()
+        self.behind: set[tuple[Side, Side]] = set()  # with a main line that it has not fetched
         self.failures: dict[Side, str] = {}  # why some of a side's pairs were not judged
 
     async def compare(
@@ -44,51 +43,32 @@ class Comparer:
                 async for other in paced(x for x in works.values() if x.side not in judged):
                     await self._keep(side, judging.against_work(work, other, allowance))
             async for footprint in paced(abroad.values() if side in changed else news):
-                await self._keep(side, judging.against_footprint(work, footprint))
+                await self._keep(side, self._against_footprint(work, footprint))
 
     async def main_definitions(self, work: Work) -> list[Finding]:
         """For the caller to `keep`, unless the work has changed again by then."""
         judgements = (judging.definitions_against_main(work, name) for name in work.mains)
         return [x for each in judgements for x in await self._attempt(work.side, each)]
 
-    async def speak_for_main(
-        self, works: Iterable[Work], abroad: Mapping[Side, Footprint], changed: Collection[Side]
-    ) -> None:
-        """Tell sides on other machines of what they will meet there once they have fetched."""
-        judges = {(ref, x.mains[ref]): x for x in works for ref in filter(remote_of, x.mains)}
-        for main, work in judges.items():
-            due = [x for x in abroad.values() if x.side in changed or main not in self._mains]
-            async for other in paced(due):
-                await self._keep(other.side, self._unfetched(work, other, main[0]))
-        self._mains = set(judges)
-
-    async def forget_fetched(self, works: Mapping[Side, Work]) -> None:
-        """What others have said of the main line, once a clone can see for itself."""
-        for said in list(self._replica.state.foresight.verdicts.values()):
-            work = works.get(said.first) if said.subject == "unfetched" else None
-            if work and await work.objects.contains(work.standing.main, said.basis):
-                self.keep([Finding(Verdict(said.first, said.second, said.subject))])
-
     def keep(self, findings: Iterable[Finding]) -> None:
         for finding in findings:
             self.findings.put(finding, self._replica.state.foresight, uptime())
 
     async def _against_main(self, work: Work) -> list[Finding]:
+        mains = ((x, min(x.first, x.second)) for x in self._with_main(work.side))
         outdated = [
             Finding(Verdict(x.first, x.second, x.subject))
-            for x in self._with_main(work.side)
-            if x.subject != "unfetched" and min(x.first, x.second).branch not in work.mains
+            for x, main in mains
+            if main.branch not in work.mains and not unfetched.is_unfetched(main)
         ]
         return outdated + [await judging.against_main(work, name) for name in work.mains]
 
-    async def _unfetched(self, work: Work, other: Footprint, name: str) -> list[Finding]:
-        objects, main = work.objects, work.mains[name]
-        key = Verdict(other.side, Side("", name), "unfetched").key
-        said = self._replica.state.foresight.verdicts.get(key)
-        known = [other.standing.main, *([said.basis] if said else [])]
-        if main == other.standing.main or not all([await objects.contains(main, x) for x in known]):
-            return []  # they, or an earlier judge, have fetched more than we have
-        return [await judging.against_unfetched(objects, other, name, main)]
+    async def _against_footprint(self, work: Work, other: Footprint) -> list[Finding]:
+        if other.side.tree:
+            return await judging.against_footprint(work, other)
+        is_behind = await unfetched.is_ahead(work, other)
+        (self.behind.add if is_behind else self.behind.discard)((work.side, other.side))
+        return await unfetched.against(work, other)
 
     def _with_main(self, side: Side) -> list[Verdict]:
         foresight = self._replica.state.foresight

@@ -15,9 +15,10 @@ from knoot.daemon.foresight.triggers import Triggers
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import Checkouts
 from knoot.daemon.workspace.sites import Site
-from knoot.foresight.objects import Store
+from knoot.foresight.objects import Objects, Store
 from knoot.foresight.work import Work
 from knoot.git.process import GitFailed
+from knoot.git.refs import remote_of
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,9 @@ class Lookout:
         self.works: dict[Side, Work] = {}  # those that change anything
         self.rounds = 0
         self._judged: dict[Side, object] = {}  # each side's work, or the time of its footprint
-        self._backlog: dict[Side, Work] = {}  # to compare with the main line's definitions
+        self._backlog: dict[Side, Work] = {}  # to compare with the main line's definitions, slowly
+        self._mains: dict[tuple[str, str], Objects] = {}  # by ref and tip
+        self._are_mains_due = False
         self._heard, self._was_online = self._news(), False
         self._turn, self._backlog_turn = asyncio.Lock(), asyncio.Lock()
         self._took, self._poll_due = 0.0, 0.0
@@ -68,10 +71,11 @@ class Lookout:
         """With all that has been written here, and all that the relay has had, until now."""
         await self.replica.round_trip()
         self.trees.touch(self._triggers.unwatched)
+        self._judged |= dict.fromkeys(self.comparer.failures.keys() & self._judged)  # try again
         await self._round()
         while not self.trees.is_current:
             await self._round()
-        await self._compare_definitions()
+        await self._clear_backlog()
         deadline = uptime() + GRACE_SECONDS
         while (due := self.comparer.findings.next_due) and due < deadline:
             await asyncio.sleep(0.1)
@@ -118,7 +122,7 @@ class Lookout:
     async def _work_off(self) -> None:
         while await self._has_backlog.wait():
             self._has_backlog.clear()
-            await _logging_failure(self._compare_definitions)
+            await _logging_failure(self._clear_backlog)
 
     async def _round(self) -> None:
         async with self._turn:
@@ -138,19 +142,27 @@ class Lookout:
                 looked_at = own if self.trees.is_current else own & self.trees.works.keys()
                 await self.publisher.withdraw(looked_at - works.keys())
             await self.comparer.compare(works, abroad, changed)
-            await self.comparer.speak_for_main(self.trees.works.values(), abroad, changed)
-            await self.comparer.forget_fetched(works)
+            self._note_mains(
+                is_news=self._judged.keys() != sides.keys() or any(x.tree for x in changed)
+            )
             self._judged = sides
             self._backlog |= {side: work for side, work in works.items() if side in changed}
             self._has_backlog.set()
             await self._announce()
+
+    def _note_mains(self, *, is_news: bool) -> None:
+        """The fetched ones, which other machines may lag behind."""
+        works, before = self.trees.works.values(), self._mains
+        self._mains = {(x, w.mains[x]): w.objects for w in works for x in w.mains if remote_of(x)}
+        is_due = is_news or self._mains.keys() != before.keys()
+        self._are_mains_due |= is_due and bool(self._abroad())
 
     def _abroad(self) -> dict[Side, Footprint]:
         ours = self.trees.works.keys() | self.publisher.own()
         footprints = self.replica.state.foresight.footprints.values()
         return {x.side: x for x in footprints if x.side not in ours}
 
-    async def _compare_definitions(self) -> None:
+    async def _clear_backlog(self) -> None:
         async with self._backlog_turn:
             while self._backlog:
                 side, work = next(iter(self._backlog.items()))
@@ -162,6 +174,10 @@ class Lookout:
                     if self._backlog.get(side) is work:
                         del self._backlog[side]
                 await self._announce()
+            if self._are_mains_due and self.replica.is_online:
+                self._are_mains_due = False
+                for (ref, tip), objects in self._mains.items():
+                    await self.publisher.publish_main(objects, ref, tip)
 
     async def _announce(self) -> None:
         news = self.comparer.findings.take_news(self.replica.state.foresight, uptime())

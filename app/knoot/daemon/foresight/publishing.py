@@ -7,7 +7,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from knoot.core.commands import Refused
-from knoot.core.footprints import FileChange, Footprint, Layer, Side, Verdict
+from knoot.core.footprints import FileChange, Footprint, Layer, Side, Standing, Verdict
 from knoot.core.foresight import (
     DropFootprints,
     Patch,
@@ -18,7 +18,8 @@ from knoot.core.foresight import (
 from knoot.core.grouping import grouped
 from knoot.daemon.pacing import paced
 from knoot.daemon.sync.replica import Replica
-from knoot.foresight import new_names
+from knoot.foresight import new_names, unfetched
+from knoot.foresight.objects import Objects
 from knoot.foresight.work import Work
 from knoot.git.process import GitFailed
 
@@ -37,7 +38,7 @@ class Publisher:
         """The log's footprints from this machine, also those of an earlier key or daemon."""
         machine = self._replica.identity.device.partition(".")[2]
         footprints = self._replica.state.foresight.footprints.values()
-        return {x.side for x in footprints if x.device.partition(".")[2] == machine}
+        return {x.side for x in footprints if x.side.tree and x.device.partition(".")[2] == machine}
 
     async def publish(
         self, works: Mapping[Side, Work], abroad: Mapping[Side, Footprint], changed: set[Side]
@@ -57,6 +58,23 @@ class Publisher:
             except (Refused, GitFailed) as error:
                 self.refusals[side] = str(error)
         return published
+
+    async def publish_main(self, objects: Objects, ref: str, main: str) -> None:
+        """For those who have not fetched it, with what they cannot find themselves. It is slow."""
+        side, footprints = unfetched.side_of(ref), self._replica.state.foresight.footprints
+        old = footprints.get(side.key)
+        if old and not await objects.contains(main, old.standing.base):
+            return None  # another machine has fetched more
+        behind = await unfetched.lagging(objects, main, footprints.values())
+        layers = await unfetched.footprint(objects, main, behind)
+        found = [await unfetched.uses_on_main(objects, side, main, x) for x in behind]
+        if not (layers or any(verdict.clashes for verdict in found)):
+            return await self.withdraw([side])
+        old = self._replica.state.foresight.footprints.get(side.key)
+        with suppress(Refused):
+            patch = patch_between(old.layers if old else {}, layers)
+            await _send(self._replica, side, Standing(main, main), patch)
+        return await self.announce(found)
 
     async def withdraw(self, sides: Collection[Side]) -> None:
         with suppress(Refused):
@@ -80,12 +98,16 @@ async def _publish(replica: Replica, work: Work, abroad: Sequence[Footprint]) ->
     is_where_it_was = old and old.standing == replace(work.standing, main=old.standing.main)
     if is_where_it_was and patch.keys() == before.keys() and not any(patch.values()):
         return False
+    await _send(replica, work.side, work.standing, patch)
+    return True
+
+
+async def _send(replica: Replica, side: Side, standing: Standing, patch: Patch) -> None:
     *parts, last = _in_parts(patch)
     for part in parts:
-        standing = replace(work.standing, is_partial=True)
-        await replica.tell(PublishFootprint(side=work.side, standing=standing, patch=part))
-    await replica.tell(PublishFootprint(side=work.side, standing=work.standing, patch=last))
-    return True
+        so_far = replace(standing, is_partial=True)
+        await replica.tell(PublishFootprint(side=side, standing=so_far, patch=part))
+    await replica.tell(PublishFootprint(side=side, standing=standing, patch=last))
 
 
 async def _private_rewrites(

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from knoot.api.conflicts import Conflict, Where
 from knoot.core import foresight as published
-from knoot.core.footprints import Clash, Side, Verdict
+from knoot.core.footprints import Clash, Side
 from knoot.core.sides import handles_by_side
 from knoot.core.state import fold
 from knoot.daemon.foresight.lookout import Lookout
+from knoot.foresight import unfetched
 from knoot.foresight.definitions import Lost
 from knoot.foresight.judging import Finding
 from knoot.git.refs import branch_of, short_name
@@ -56,16 +57,15 @@ class Rows:
         # What only another machine can find. It may not have seen our latest change yet.
         lost = [x for of_layer in work.lost.values() for x in of_layer]
         for verdict in foresight.verdicts.values():
-            if verdict.subject == "unfetched" and verdict.first == side:
-                paths = {change.moved_to or path for path, change in work.files.items()}
-                yield Finding(_only(verdict, [x.path in paths for x in verdict.clashes]))
-            elif (
-                verdict.second == side and verdict.subject == "uses" and self._is_far(verdict.first)
-            ):
-                yield Finding(_only(verdict, [bool(_name(x, lost)) for x in verdict.clashes]), lost)
+            is_about_us = verdict.subject == "uses" and verdict.second == side
+            if is_about_us and self._is_out_of_sight(verdict.first, side):
+                standing = (clash for clash in verdict.clashes if _name(clash, lost))
+                yield Finding(replace(verdict, clashes=(*standing,)), lost)
 
-    def _is_far(self, side: Side) -> bool:
-        return bool(side.tree) and side not in self._lookout.works
+    def _is_out_of_sight(self, other: Side, side: Side) -> bool:
+        if other.tree:
+            return other not in self._lookout.works
+        return (side, other) in self._lookout.comparer.behind
 
     def _rows(self, finding: Finding, side: Side) -> Iterator[Conflict]:
         verdict = finding.verdict
@@ -82,16 +82,16 @@ class Rows:
             yield Conflict(
                 path=seen.path,
                 kind=clash.kind,
-                branch=other.branch if other.tree else branch_of(other.branch),
+                branch=other.branch if other.tree else branch_of(unfetched.ref_of(other)),
                 session=self._writer(other, their_path),
                 lines=seen.lines,
                 other_path=seen.other_path,
                 other_lines=seen.other_lines,
                 certain=clash.is_certain,
-                where=self._where(other, verdict),
-                ref=None if other.tree else short_name(other.branch),
+                where=self._where(other),
+                ref=None if other.tree else short_name(unfetched.ref_of(other)),
                 tree=other.tree or None,
-                author=footprint.author if footprint else None,
+                author=footprint.author if footprint and other.tree else None,
                 name=lost.name if lost else None,
                 removed=lost.is_gone if lost else None,
                 used_here=is_first if is_use else None,
@@ -99,10 +99,10 @@ class Rows:
                 this_session=self._writer(side, own_path),
             )
 
-    def _where(self, other: Side, verdict: Verdict) -> Where:
+    def _where(self, other: Side) -> Where:
         if other.tree:
-            return "another machine" if self._is_far(other) else "this machine"
-        return "unfetched main line" if verdict.subject == "unfetched" else "main line"
+            return "this machine" if other in self._lookout.works else "another machine"
+        return "unfetched main line" if unfetched.is_unfetched(other) else "main line"
 
     def _writer(self, side: Side, path: str) -> str | None:
         """Whoever wrote the file there, unless they have gone and another is at work there."""
@@ -113,12 +113,6 @@ class Rows:
             if (change.by.place.tree, change.by.place.branch) == (side.tree, side.branch)
         ]
         return next(iter([*(x for x in writers if x in present), *present, *writers]), None)
-
-
-def _only(verdict: Verdict, kept: list[bool]) -> Verdict:
-    return replace(
-        verdict, clashes=tuple(x for x, y in zip(verdict.clashes, kept, strict=True) if y)
-    )
 
 
 def _name(clash: Clash, lost: list[Lost]) -> Lost | None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Collection, Iterable
 
@@ -28,6 +29,8 @@ SLICE_SECONDS = 0.7
 LOCK_NS = 60 * 10**9  # an older lock is one that a crash left behind
 MAX_STORE_BYTES = 256 * 2**20
 _GITS_FILES = ("index", "index.lock", "MERGE_HEAD", *MID_OPERATION)
+# The reflog of a branch that was checked out to be looked at, and is someone else's.
+_ONLY_COPIED = re.compile(r"(?:.*: Fast-forward\n)*branch: Created from (?:refs/remotes|origin)/.*")
 NO_HISTORY = "It has no commit in common with the main line, or the clone is too shallow to say"
 
 
@@ -205,6 +208,10 @@ class Trees:
                 work: Work | None = old
             else:
                 work = await survey(objects, side, [tip], tip, mains)
+            moves = "log", "-g", "--format=%gs", BRANCH_PREFIX + side.branch, "--"
+            is_new = work is not None and work is not old
+            if is_new and _ONLY_COPIED.fullmatch(await objects.git.text(*moves, or_empty=True)):
+                return None
             is_fresh = time.time() - await objects.commit_time(tip) < LIFETIME.total_seconds()
         except GitFailed:
             return None

@@ -18,17 +18,19 @@ class ConflictHandlers(Struct):
         lookout, root = self.lookouts.at(site), site.checkout.root
         lookout.trees.insist_on(root)
         await lookout.catch_up()
-        problem = lookout.trees.problems.get(root, "")
-        if problem and not request.everywhere:
-            fix = "Check that `git status` and `git merge-base HEAD MAIN` work here."
-            raise Problem(f"This working tree cannot be compared: {problem}", fix)
         side, rows = Side(site.place.tree, site.place.branch), Rows(lookout)
+        found = rows.of_all(side) if request.everywhere else rows.of(side)
+        failure = lookout.trees.problems.get(root) or lookout.comparer.failures.get(side, "")
+        if failure and not (found or request.everywhere):
+            fix = "Check that `git status` and `git merge-base HEAD MAIN` work here."
+            raise Problem(f"This working tree cannot be compared: {failure}", fix)
         work, footprints = lookout.works.get(side), site.replica.state.foresight.footprints
+        others = {*lookout.works, *(x.side for x in footprints.values() if x.side.tree)} - {side}
         return api.Conflicts(
-            rows.of_all(side) if request.everywhere else rows.of(side),
+            found,
             online=site.replica.is_online,
-            compared_with=len({*lookout.works, *(x.side for x in footprints.values())} - {side}),
+            compared_with=len(others),
             is_partial=work is not None and work.standing.is_partial,
-            failure=problem or lookout.comparer.failures.get(side, ""),
+            failure=failure,
             refusal=lookout.publisher.refusals.get(side, ""),
         )

@@ -135,6 +135,7 @@ class HookHandler(Struct):
             self.lifecycle.keep_going(scope.session)
         else:
             await self.lifecycle.stop(scope, call)
+            hook.answer.for_person = self.clashes.for_person(scope) if call.is_audible else ""
 
 
 def cause_of(error: Exception) -> str:

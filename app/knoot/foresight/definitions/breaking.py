@@ -1,12 +1,13 @@
 """The definer's side: which of a file's definitions can no longer be used as they were."""
 
+import math
 from collections.abc import Container, Mapping
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from knoot.core.breaks import MAX_FORMS, MAX_PARAMETERS, Break, Fate
-from knoot.foresight.definitions.forms import Mask, covers
+from knoot.foresight.definitions.forms import Mask, covers, unshifted
 from knoot.foresight.definitions.languages import family_of
 from knoot.foresight.definitions.outlines import SUPER, Name, Outline, is_local
 from knoot.foresight.definitions.resolver import UNKNOWN, Place, Resolver
@@ -129,7 +130,7 @@ class _Comparison:
             owner = Place(callee.path, callee.name[:-1])
             if above := await self._new.inherited(owner, callee.name[-1], is_called=True):
                 forms += await self._new.forms(above)
-        if not (was and forms) or covers(forms, was):
+        if not (was and forms) or (covers(forms, was) and unshifted(forms, was) == math.inf):
             return None
         is_small = len(forms) <= MAX_FORMS and max(map(len, forms)) <= MAX_PARAMETERS
         return Break(position, forms, "reshaped") if is_small else None

@@ -1,6 +1,7 @@
 """Whether a call fits a list of parameters."""
 
 import hmac
+import math
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
@@ -46,6 +47,17 @@ def covers(new: tuple[Form, ...], old: tuple[Form, ...]) -> bool:
         for form in old
         if form not in new
         for call in _extreme_calls(form)
+    )
+
+
+def unshifted(new: tuple[Form, ...], old: tuple[Form, ...]) -> float:
+    """How many arguments can be given by position before one lands on another parameter."""
+    if len(new) != 1 or len(old) != 1:
+        return math.inf
+    now, was = ([x.name for x in y[0] if x.passed in ("by_position", "either")] for y in (new, old))
+    pairs = enumerate(zip(now, was, strict=False))
+    return next(
+        (at for at, (x, y) in pairs if x != y and x and y and (x in was or y in now)), math.inf
     )
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from knoot.core.breaks import Form
 from knoot.core.grouping import grouped
-from knoot.foresight.definitions.forms import fits
+from knoot.foresight.definitions.forms import fits, unshifted
 from knoot.foresight.definitions.languages import family_of
 from knoot.foresight.definitions.losses import Lost, module_name
 from knoot.foresight.definitions.novelty import NewUse, Ranges, named_like, new_among, on_lines
@@ -114,10 +115,12 @@ class _Judge:
     async def _misfits(self, call: Call, callee: Place, loss: Lost) -> bool:
         outline, is_bound = await self._resolver.files.outline(loss.path), callee.is_instance
         ours = {*outline.forms(loss.key.name)} - {*loss.old_forms} if outline else set()
+        old, new = tuple(map(loss.mask.form, loss.old_forms)), loss.change.forms
+        is_shifted = len(call.types) - (not is_bound and _has_receiver(old)) > unshifted(new, old)
         return (
             fits(call, await self._resolver.forms(callee), is_bound=is_bound)
             and not fits(call, ours, is_bound=is_bound)
-            and not fits(loss.mask.call(call), loss.change.forms, is_bound=is_bound)
+            and (is_shifted or not fits(loss.mask.call(call), new, is_bound=is_bound))
         )
 
     async def _may(self, path: str, use: Use, loss: Lost) -> bool:
@@ -128,6 +131,10 @@ class _Judge:
             return False
         method = replace(method, is_instance=True)
         return method.key == loss.key and await self._hits(path, use.call, method, method, loss)
+
+
+def _has_receiver(forms: Sequence[Form]) -> bool:
+    return any(x.passed == "receiver" for form in forms for x in form)
 
 
 def _is_likely(path: str, outline: Outline, use: Use, loss: Lost) -> bool:
