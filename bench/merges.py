@@ -68,10 +68,13 @@ class Scratch:
         self.root = root
         self.git("commit-graph", "write", "--reachable")
 
-    def git(self, *arguments: str, check: bool = True) -> str:
+    def git(self, *arguments: str, may_say_no: bool = False) -> str:
         identity = "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"
         command = ["git", "-C", str(self.root), *identity, *arguments]
-        return name_of(subprocess.run(command, capture_output=True, check=check).stdout).strip()
+        done = subprocess.run(command, capture_output=True)
+        if not (may_say_no and done.returncode == 1):
+            done.check_returncode()
+        return name_of(done.stdout).strip()
 
     def changes(self, base: str, tip: str) -> dict[str, str]:
         """Each changed file's name afterwards, with the one that it had."""
@@ -82,7 +85,7 @@ class Scratch:
     def conflicts(self, ours: str, theirs: str) -> set[str]:
         """It leaves `ours` checked out, for its attributes."""
         self.git("checkout", "-qf", "--detach", ours)
-        self.git("merge", "--no-commit", "--no-ff", theirs, check=False)
+        self.git("merge", "--no-commit", "--no-ff", theirs, may_say_no=True)
         unmerged = self.git("ls-files", "-z", "--unmerged").split("\0")[:-1]
         self.git("reset", "-q", "--hard")
         return {
@@ -155,19 +158,22 @@ def _meets_a_path(one: dict[str, str], other: dict[str, str]) -> bool:
     return any(x.parent in left or taken & {x, *x.parents} for x in map(Path, other))
 
 
-def cases(scratch: Scratch, most: int, seed: int) -> list[Case]:
+def sample(scratch: Scratch, most: int, seed: int) -> list[list[str]]:
+    """Each merge with its parents, in the order of history, which makes checking out quicker."""
     listed = scratch.git("rev-list", "--parents", "--min-parents=2", "--max-parents=2", "HEAD")
     merges = [line.split() for line in listed.splitlines()]
-    chosen = set(random.Random(seed).sample(range(len(merges)), min(most, len(merges))))
-    found = []
-    for merge, ours, theirs in (x for number, x in enumerate(merges) if number in chosen):
-        bases = scratch.git("merge-base", "--all", ours, theirs, check=False).split()
-        if len(bases) == 1 and bases[0] not in (ours, theirs):
-            one, other = scratch.changes(bases[0], ours), scratch.changes(bases[0], theirs)
-            shared = {*one.values()} & {*other.values()}
-            if shared or _meets_a_path(one, other) or _meets_a_path(other, one):
-                found.append(Case(merge, bases[0], ours, theirs, one | other, shared))
-    return found
+    chosen = random.Random(seed).sample(range(len(merges)), min(most, len(merges)))
+    return [merges[number] for number in sorted(chosen)]
+
+
+def case_of(scratch: Scratch, merge: str, ours: str, theirs: str) -> Case | None:
+    bases = scratch.git("merge-base", "--all", ours, theirs, may_say_no=True).split()
+    if len(bases) != 1 or bases[0] in (ours, theirs):
+        return None
+    one, other = scratch.changes(bases[0], ours), scratch.changes(bases[0], theirs)
+    shared = {*one.values()} & {*other.values()}
+    is_relevant = shared or _meets_a_path(one, other) or _meets_a_path(other, one)
+    return Case(merge, bases[0], ours, theirs, one | other, shared) if is_relevant else None
 
 
 async def measure(clone: str, most: int, seed: int) -> dict[str, Score]:
@@ -177,8 +183,12 @@ async def measure(clone: str, most: int, seed: int) -> dict[str, Score]:
         store = Store(Path(folder, "store"), no_outline)
         store.see([f"{scratch.root}/.git"])
         store.empty()
-        for case in cases(scratch, most, seed):
-            await replay(scratch, Objects(store, str(scratch.root)), case, scores)
+        for merge, ours, theirs in sample(scratch, most, seed):
+            try:
+                if case := case_of(scratch, merge, ours, theirs):
+                    await replay(scratch, Objects(store, str(scratch.root)), case, scores)
+            except subprocess.CalledProcessError:
+                print(f"{merge}: git cannot replay it, as when the clone lacks a blob")
     return scores
 
 

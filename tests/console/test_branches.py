@@ -60,6 +60,12 @@ def readiness(comparison, side):
     return comparison.branches[side].readiness.text
 
 
+def test_the_main_lines_own_footprint_is_no_branch():
+    comparison = compared(footprint(FETCHED), clashes(A, FETCHED, TEXT))
+    assert {*comparison.branches} == {A, B, C}
+    assert cells(comparison, A)[0] == "Clash"
+
+
 def test_a_pair_reads_the_same_from_both_sides():
     comparison = compared(clashes(A, B, MAYBE, TEXT), clashes(C, B, MAYBE))
     assert cells(comparison, A) == ["Clean", None, "Clash", "Clean"]

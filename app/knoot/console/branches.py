@@ -78,13 +78,14 @@ class Comparison:
 
 
 def snapshot(state: State) -> Snapshot:
-    copy = Foresight({**state.foresight.footprints}, {**state.foresight.verdicts})
+    trees = {key: x for key, x in state.foresight.footprints.items() if x.side.tree}
+    copy = Foresight(trees, {**state.foresight.verdicts})
     return Snapshot(copy, sides.handles_by_side(state))
 
 
 def compare(seen: Snapshot) -> Comparison:
     """Its cost grows with the branches and the clashes, and not with the pairs."""
-    footprints = {x.side: x for x in seen.foresight.footprints.values() if x.side.tree}
+    footprints = {x.side: x for x in seen.foresight.footprints.values()}
     is_full = foresight.is_full(seen.foresight)
     unknown = {side for side, x in footprints.items() if is_full or x.standing.is_partial}
     findings = _findings(seen.foresight)

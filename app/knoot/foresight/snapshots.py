@@ -20,7 +20,7 @@ OVERHEAD_BYTES = 20_000  # of a snapshot's trees and commit
 # What tools leave in every tree, and nobody commits even if git is not told to ignore it.
 _LITTER = re.compile(
     r"(?:\A|/)(?:__pycache__|node_modules|\.venv|\.(?:mypy|pytest|ruff)_cache)/"
-    r"|\.(?:DS_Store|coverage|log|pyc|swp)\Z"
+    r"|\.(?:DS_Store|coverage|local\.json|log|pyc|swp)\Z"
 )
 # So that the same files on the same commit are always the same snapshot.
 _AUTHORSHIP = {
