@@ -1,9 +1,13 @@
 """Branches that land, stack, part from the main line at different commits, or lose their tree."""
 
+import asyncio
 import shutil
+import threading
 
 import pytest
 
+from knoot.daemon.foresight import lookout
+from knoot.foresight import judging
 from tests.support.branches import (
     gist,
     heard,
@@ -266,3 +270,20 @@ def test_a_partial_clone_says_may_where_it_lacks_the_main_lines_file(started, ne
     started.origin.commit()
     thin.git("fetch", "-q")
     assert [(x["path"], x["certain"]) for x in thin.report("conflicts")] == [("notes.txt", False)]
+
+
+def test_a_main_line_that_is_still_being_read_is_not_called_clean(started, near, monkeypatch):
+    is_read, usual = threading.Event(), judging.definitions_against_main
+
+    async def slowly(*arguments):
+        await asyncio.to_thread(is_read.wait)
+        return await usual(*arguments)
+
+    monkeypatch.setattr(judging, "definitions_against_main", slowly)
+    monkeypatch.setattr(lookout, "BACKLOG_PATIENCE_SECONDS", 0.1)
+    set_line(near.one, 5, "ours")
+    try:
+        assert "still being read" in near.one.knoot("conflicts", status=1).stderr
+    finally:
+        is_read.set()
+    eventually(lambda: near.one.knoot("conflicts", status=None).returncode == 0)

@@ -31,6 +31,7 @@ MAX_POLLING_SHARE = 0.05
 IDLE_SECONDS = 15 * 60
 IDLE_POLL_SECONDS = 60
 RETRY_SECONDS = 10
+BACKLOG_PATIENCE_SECONDS = 30
 
 
 class Lookout:
@@ -50,7 +51,7 @@ class Lookout:
         self._turn, self._backlog_turn = asyncio.Lock(), asyncio.Lock()
         self._took, self._poll_due = 0.0, 0.0
         replica.listeners.append(self._on_log)
-        self._tasks = [asyncio.create_task(x) for x in (self._keep_watch(), self._work_off())]
+        self._tasks = {asyncio.create_task(x) for x in (self._keep_watch(), self._work_off())}
         self._woken.set()
 
     @property
@@ -67,19 +68,25 @@ class Lookout:
             self.trees.touch([root])
             self._woken.set()
 
-    async def catch_up(self) -> None:
-        """With all that has been written here, and all that the relay has had, until now."""
+    async def catch_up(self) -> bool:
+        """With all that has been written here, and all that the relay has had, until now.
+
+        False if the main line's definitions are taking too long to wait for.
+        """
         await self.replica.round_trip()
         self.trees.touch(self._triggers.unwatched)
         self._judged |= dict.fromkeys(self.comparer.failures.keys() & self._judged)  # try again
         await self._round()
         while not self.trees.is_current:
             await self._round()
-        await self._clear_backlog()
+        self._tasks.add(clearing := asyncio.create_task(_logging_failure(self._clear_backlog)))
+        clearing.add_done_callback(self._tasks.discard)
+        await asyncio.wait([clearing], timeout=BACKLOG_PATIENCE_SECONDS)
         deadline = uptime() + GRACE_SECONDS
         while (due := self.comparer.findings.next_due) and due < deadline:
             await asyncio.sleep(0.1)
             await self._announce()
+        return clearing.done()
 
     def close(self) -> None:
         self.replica.listeners.remove(self._on_log)

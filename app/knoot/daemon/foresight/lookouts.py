@@ -66,7 +66,7 @@ class Lookouts:
 
     def _add_clones(self, lookout: Lookout, trees: Iterable[str]) -> None:
         checkouts, replica = self._sites.checkouts, lookout.replica
-        for known in map(checkouts.known.__getitem__, trees):
+        for known in {checkouts.known[x].common_dir: checkouts.known[x] for x in trees}.values():
             checkout = checkouts.at(known.root) or checkouts.at(os.path.dirname(known.common_dir))
             with suppress(Problem):
                 project = checkout.project.get() if checkout else None

@@ -9,6 +9,9 @@ from knoot.daemon.foresight.rows import Rows
 from knoot.daemon.handlers.call import Call
 from knoot.machine.home import Problem
 
+STILL_READING = "The main line's changes are still being read"
+ASK_GIT = "Check that `git status` and `git merge-base HEAD MAIN` work here."
+
 
 class ConflictHandlers(Struct):
     lookouts: Lookouts
@@ -17,12 +20,14 @@ class ConflictHandlers(Struct):
         site = await call.site()
         lookout, root = self.lookouts.at(site), site.checkout.root
         lookout.trees.insist_on(root)
-        await lookout.catch_up()
+        unfinished = "" if await lookout.catch_up() else STILL_READING
         side, rows = Side(site.place.tree, site.place.branch), Rows(lookout)
         found = rows.of_all(side) if request.everywhere else rows.of(side)
-        failure = lookout.trees.problems.get(root) or lookout.comparer.failures.get(side, "")
+        failure = lookout.trees.problems.get(root) or lookout.comparer.failures.get(
+            side, unfinished
+        )
         if failure and not (found or request.everywhere):
-            fix = "Check that `git status` and `git merge-base HEAD MAIN` work here."
+            fix = "Try again in a minute." if failure == STILL_READING else ASK_GIT
             raise Problem(f"This working tree cannot be compared: {failure}", fix)
         work, footprints = lookout.works.get(side), site.replica.state.foresight.footprints
         others = {*lookout.works, *(x.side for x in footprints.values() if x.side.tree)} - {side}
