@@ -51,7 +51,8 @@ class Lookout:
         self._turn, self._backlog_turn = asyncio.Lock(), asyncio.Lock()
         self._took, self._poll_due = 0.0, 0.0
         replica.listeners.append(self._on_log)
-        self._tasks = {asyncio.create_task(x) for x in (self._keep_watch(), self._work_off())}
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._tasks.update(map(asyncio.create_task, (self._keep_watch(), self._work_off())))
         self._woken.set()
 
     @property
