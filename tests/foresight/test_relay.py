@@ -138,3 +138,14 @@ def test_a_verdict_that_found_no_room_is_sent_once_there_is_some(started, near, 
     assert (len(gist(near.main, "--all")), len(gist(onlooker, "--all"))) == (3, 1)
     near.one.git("restore", "notes.txt")
     eventually(lambda: [x for x in onlooker.report("conflicts", "--all") if "three" in x.values()])
+
+
+@pytest.mark.processes
+def test_a_machine_that_is_paused_takes_its_work_out(apart):
+    set_line(apart.one, 5, "ours")
+    set_line(apart.two, 5, "theirs")
+    assert all(apart.gists())
+    apart.one.knoot("off")
+    assert gist(apart.two) == []
+    apart.one.knoot("on")
+    assert all(apart.gists())

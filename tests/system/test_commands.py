@@ -104,13 +104,17 @@ def test_off_releases_and_sends_nothing_until_on(team, repo, ash, far):
     assert far.claim(AUTH).refusal
     repo.knoot("off")
     far.edit(AUTH)
-    before = team.events()
+
+    def sent():
+        return [event for event in team.events() if event["author"] == "ash@example.com"]
+
+    before = sent()
     assert ash.claim(AUTH) == SILENCE
     repo.machine.kill()
     assert ash.claim(AUTH) == SILENCE
     assert "knoot on" in repo.knoot("who", status=1).stderr
     assert line(repo.knoot("status", status=1).stdout, "daemon") == ("FAIL", "paused")
-    assert (repo.machine.pid(), team.events()) == (None, before)
+    assert (repo.machine.pid(), sent()) == (None, before)
     repo.knoot("on")
     assert ash.claim(AUTH).refusal
 

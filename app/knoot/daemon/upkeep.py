@@ -14,6 +14,7 @@ from knoot.core.state import Change, Place
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.clock import uptime
 from knoot.daemon.foresight.lookouts import Lookouts
+from knoot.daemon.foresight.publishing import Publisher
 from knoot.daemon.guard import stale_reads
 from knoot.daemon.guard.analyser import Analyser
 from knoot.daemon.guard.calls import Guard
@@ -150,6 +151,8 @@ class Upkeep(Struct):
         await replica.ready()
         for session in replica.own_sessions():
             await replica.ask(End(session=session_id(session.key), reason="paused"))
+        publisher = Publisher(replica)  # nothing would keep its footprints true
+        await publisher.withdraw(publisher.own())
         self.sites.close(replica)
 
     def _reopen(self, *, even_if_paused: bool = False) -> None:
