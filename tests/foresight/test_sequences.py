@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.two_sides import TwoSides
 
+pytestmark = pytest.mark.slow
+
 BASE = [
     "shop/migrations/0001_initial.py",
     "blog/migrations/0001_initial.py",

@@ -9,6 +9,8 @@ from knoot.foresight import layers, snapshots
 from tests.support.branches import numbered
 from tests.support.two_sides import TwoSides
 
+pytestmark = pytest.mark.slow
+
 TEXT = numbered("a", 12)
 BASE = {
     "a.txt": TEXT,
@@ -82,7 +84,6 @@ def test_both_ways_agree_with_git(rig, name):
         assert [(x.path, x.is_certain) for x in clashes] == [(path, True)] * conflicts
 
 
-@pytest.mark.slow
 def test_so_they_do_on_seeded_edits_to_lines_that_repeat(rig, tmp_path):
     chance = random.Random(7)
     words = ["}", "", "return x", *(f"line {number}" for number in range(12))]
