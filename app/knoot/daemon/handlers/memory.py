@@ -84,15 +84,17 @@ class MemoryHandlers(msgspec.Struct):
         async with self._memory(call) as memory:
             obstacle = await _catch_up(memory)
             about = [_inside(memory.site.checkout, call.cwd, path) for path in request.paths]
-            candidates = [
+            candidates = (
                 entry
                 for entry in memory.store.search(request.query)
                 if not about or any(_meets(x, path) for x in entry.anchors for path in about)
-            ]
+            )
             found: list[Found] = []
             for entry in candidates:
-                if len(found) <= request.limit and (live := await memory.live(entry)):
+                if live := await memory.live(entry):
                     found.append(live)
+                if len(found) > request.limit:
+                    break
             matches = []
             for index, each in enumerate(found[: request.limit]):
                 stale = await _with_committer(memory, each) if index < MAX_BLAMED else each.stale
