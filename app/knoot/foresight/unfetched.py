@@ -65,16 +65,15 @@ async def uses_on_main(objects: Objects, side: Side, main: str, other: Footprint
     return Verdict(side, other.side, "uses", (*found[:MAX_CLASHES],))
 
 
-async def is_ahead(work: Work, main: Footprint) -> bool:
+async def is_behind(work: Work, main: Footprint) -> bool:
     return not await work.objects.contains(work.standing.main, main.standing.base)
 
 
-async def against(work: Work, main: Footprint) -> list[Finding]:
+async def against(work: Work, main: Footprint, *, is_behind: bool) -> list[Finding]:
+    """Nothing clashes with it for a side that has fetched it, and so can see for itself."""
     base = work.standing.base
     key = await work.objects.key(base)
-    theirs = (
-        new_names.revealed(main.layers.get(base, {}), key) if await is_ahead(work, main) else {}
-    )
+    theirs = new_names.revealed(main.layers.get(base, {}), key) if is_behind else {}
     mine = Placed(base, await work.keyed(base, key))
     aligned = Aligned(mine, Placed(base, theirs))
     return [

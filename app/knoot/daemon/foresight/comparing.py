@@ -66,9 +66,9 @@ class Comparer:
     async def _against_footprint(self, work: Work, other: Footprint) -> list[Finding]:
         if other.side.tree:
             return await judging.against_footprint(work, other)
-        is_behind = await unfetched.is_ahead(work, other)
+        is_behind = await unfetched.is_behind(work, other)
         (self.behind.add if is_behind else self.behind.discard)((work.side, other.side))
-        return await unfetched.against(work, other)
+        return await unfetched.against(work, other, is_behind=is_behind)
 
     def _with_main(self, side: Side) -> list[Verdict]:
         foresight = self._replica.state.foresight
