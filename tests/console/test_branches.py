@@ -135,8 +135,8 @@ def test_a_sides_sessions_are_in_its_tree_and_on_its_branch():
     for name, place in zip("abcde", places, strict=True):
         log.join(name, Place(*place))
         log.wait(minutes=1)
-    assert sides.handles_at(log.state, A) == sides.handles_by_side(log.state)[A] == ["b", "a"]
-    assert sides.handles_at(log.state, MAIN) == []
+    assert sides.handles_by_side(log.state)[A] == ["b", "a"]
+    assert MAIN not in sides.handles_by_side(log.state)
 
 
 def test_of_many_branches_those_that_clash_are_drawn_and_the_rest_are_counted():

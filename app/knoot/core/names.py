@@ -1,4 +1,4 @@
-"""The strings that a client may put in a command, with their limits."""
+"""The strings that a client may put in a command, with their limits, and a path's folders."""
 
 from typing import Annotated
 
@@ -16,3 +16,9 @@ RepoPath = Annotated[
     ),
 ]
 Commit = Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,64}\Z")]
+
+
+def folders_above(path: str) -> list[str]:
+    """Of a path in a repository, the nearest first."""
+    parts = path.split("/")
+    return ["/".join(parts[:length]) for length in range(len(parts) - 1, 0, -1)]

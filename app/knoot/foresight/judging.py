@@ -3,7 +3,6 @@
 Each function may raise GitFailed.
 """
 
-import posixpath
 from collections.abc import Callable, Iterable
 from typing import Literal
 
@@ -11,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.core.footprints import MAX_COMMITS, Clash, Footprint, Layer, Side, Verdict
+from knoot.core.names import folders_above
 from knoot.foresight import landing, layers, merging, new_names, uses
 from knoot.foresight.aligning import Aligned, Placed, align, forward, start_apart
 from knoot.foresight.definitions import Lost
@@ -154,20 +154,15 @@ def bearing_on(*others: Layer, also: Iterable[str] = ()) -> Callable[[Entry], bo
     files = [(x.moved_to or path, path, x) for layer in others for path, x in layer.items()]
     paths = {*also, *(name for new, old, _ in files for name in (new, old))}
     above = {
-        x for new, old, change in files if new != old or not change.blob for x in _folders(new)
+        x for new, old, change in files if new != old or not change.blob for x in folders_above(new)
     }
     sequences = {place_of(new)[0] for new, _, change in files if change.slots}
     return lambda entry: (
         entry.path in paths
-        or not paths.isdisjoint([entry.new_path, *_folders(entry.new_path)])
+        or not paths.isdisjoint([entry.new_path, *folders_above(entry.new_path)])
         or entry.new_path in above
         or place_of(entry.new_path)[0] in sequences
     )
-
-
-def _folders(path: str) -> Iterable[str]:
-    while path := posixpath.dirname(path):
-        yield path
 
 
 async def _by_git(work: Work, tip: str, sides: Aligned, estimate: list[Clash]) -> list[Clash]:

@@ -7,15 +7,13 @@ import tempfile
 import time
 
 from knoot.foresight.objects import Objects
-from knoot.git.files import Stamp, is_within, own_stamp, read_line
+from knoot.git.files import SETTLED_NS, Stamp, is_within, own_stamp, read_line
 from knoot.git.history import STATUS
 from knoot.git.process import Git
 from knoot.git.worktree import Worktree
 
 MAX_UNTRACKED = 5_000
 MAX_COPIED_BYTES = 16 * 2**20  # a bigger file has a stand-in
-# A file that changed this recently could change again and keep its stamp.
-SETTLED_NS = 50 * 10**6
 OVERHEAD_BYTES = 20_000  # of a snapshot's trees and commit
 # What tools leave in every tree, and nobody commits even if git is not told to ignore it.
 _LITTER = re.compile(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from knoot.core.footprints import MAX_SPANS, Clash, FileChange, Hunk, Layer, Spans
+from knoot.core.names import folders_above
 
 
 def clashes(mine: Layer, theirs: Layer, *, can_match: bool = True) -> list[Clash]:
@@ -110,11 +111,10 @@ def _over_folders(
         folder = posixpath.dirname(path)
         if folder in theirs and theirs[folder].is_folder:
             yield Clash("text", path, path)
-        while folder:
+        for folder in folders_above(path):
             kept = theirs.get(folder)
             if folder in their_arrivals or (kept and kept.digest and not kept.moved_to):
                 yield Clash("text", path, folder)
-            folder = posixpath.dirname(folder)
 
 
 def _after(change: FileChange, step: FileChange) -> FileChange:

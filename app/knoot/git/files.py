@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 Stamp = tuple[int, int, int, int] | None
+# A file that changed this recently could change again and keep its stamp.
+SETTLED_NS = 50 * 10**6
 
 
 def is_within(path: str, folder: str) -> bool:

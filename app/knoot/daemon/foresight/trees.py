@@ -68,9 +68,8 @@ class Trees:
     def add(self, checkout: Checkout, project: Project) -> None:
         """Its clone, with all of that one's worktrees."""
         if checkout.root not in self._trees:
-            reader = RefReader(
-                checkout.worktree
-            )  # in a bare clone, an older one's tree may be gone
+            # A new reader each time, since in a bare clone an older one's tree may be gone.
+            reader = RefReader(checkout.worktree)
             clone = self._clones.setdefault(checkout.worktree.common_dir, _Clone(reader))
             clone.reader = reader
             clone.settings.add(_identity(project))

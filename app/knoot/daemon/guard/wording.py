@@ -70,9 +70,8 @@ def _held(denials: Sequence[tuple[Site, ClaimDenied]]) -> str:
     subject = f"{paths} {'is' if len(denials) == 1 else 'are'}"
     left = max(denial.expires for _, denial in denials) - site.replica.now()
     ahead = max(denial.ahead for _, denial in denials)
-    return in_the_way(subject, first, left) + f" You are number {ahead + 1} in the queue." * bool(
-        ahead
-    )
+    place = f" You are number {ahead + 1} in the queue." if ahead else ""
+    return in_the_way(subject, first, left) + place
 
 
 def in_the_way(subject: str, denial: ClaimDenied, left: timedelta) -> str:

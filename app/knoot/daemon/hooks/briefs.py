@@ -7,6 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from knoot.core import conflicts
+from knoot.core.names import folders_above
 from knoot.core.state import PERSON, Session, State, Write
 from knoot.core.teamwork import roster
 from knoot.core.text import count, duration, listing, quote, word
@@ -86,20 +87,15 @@ class _Nearness:
         self.has_files = bool(mine)
         self._files = mine
         self._folders = {posixpath.dirname(path) for path in mine}
-        self._ancestors = {parent for path in mine for parent in _parents(path)}
+        self._ancestors = {parent for path in mine for parent in folders_above(path)}
 
     def of(self, path: str) -> int:
-        shared = sum(parent in self._ancestors for parent in _parents(path))
+        shared = sum(parent in self._ancestors for parent in folders_above(path))
         is_in_folder = posixpath.dirname(path) in self._folders
         return shared + 10 * is_in_folder + 100 * (path in self._files)
 
     def nearest_first(self, paths: Iterable[str]) -> list[str]:
         return sorted(paths, key=self.of, reverse=True)
-
-
-def _parents(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:length]) for length in range(1, len(parts))]
 
 
 def _peer(state: State, session: Session, writes: Sequence[Write]) -> Peer:

@@ -12,14 +12,12 @@ from knoot.core.state import Party, fold, nfc, put_newest
 from knoot.daemon.memory import lineage
 from knoot.daemon.workspace.checkouts import Checkout, as_text
 from knoot.daemon.workspace.sites import Site
-from knoot.git.files import Stamp, stamp
+from knoot.git.files import SETTLED_NS, Stamp, stamp
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_FOLDER_FILES = 2_000
 MAX_FOLDER_SECONDS = 0.5
 MAX_CACHED = 50_000
-# A file that changed this recently could change again and keep its stamp.
-SETTLED_NS = 50 * 10**6
 GONE = "00"  # in place of a digest
 
 _digests: dict[str, tuple[Stamp, str]] = {}
