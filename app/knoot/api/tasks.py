@@ -30,6 +30,7 @@ class NewTask(Struct):
     skills: list[str] = []
     assignee: str = ""
     status: Literal["waiting", "done", "cancelled"] = "waiting"
+    body: str = ""
 
 
 class Added(Struct):

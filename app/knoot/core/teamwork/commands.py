@@ -111,6 +111,7 @@ class Draft(Struct, omit_defaults=True):
     skills: Words = []
     assignee: Word = ""
     status: Literal["waiting", "done", "cancelled"] = "waiting"
+    body: Text = ""
 
 
 class AddTasks(Act, kw_only=True):

@@ -17,6 +17,7 @@ from knoot.core.text import one_line, quote
 MAX_OPEN_TASKS = 1_000
 MAX_TASKS = 2_000
 MAX_TITLE_CHARS = 500
+MAX_BODY_CHARS = 20_000
 ID_PATTERN = r"\w[\w.-]{0,63}"
 
 
