@@ -1,0 +1,65 @@
+"""Why the board would refuse a plan, found before anything is signed or sent."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from knoot.core.teamwork.commands import Draft
+from knoot.core.teamwork.planning import ID_PATTERN, MAX_BODY_CHARS, MAX_OPEN_TASKS
+from knoot.core.teamwork.view_types import TaskView
+from knoot.core.text import listing, quote, word
+
+ANOTHER_PLAN = "If this is another plan, give its ids a prefix with `--prefix NAME`."
+
+
+def in_plan(drafts: Sequence[Draft]) -> Iterator[str]:
+    """Those that hold whatever is on the board."""
+    uses = Counter(draft.id for draft in drafts)
+    for task_id in (x for x in uses if uses[x] > 1):
+        yield f"Duplicate id: the plan has {uses[task_id]} tasks {word(task_id)}. Rename one."
+    for draft in drafts:
+        name = word(draft.id, 70)
+        if not _is_id(draft.id):
+            yield f"{quote(draft.id, 70)} cannot be an id. Use up to 64 letters, digits and dashes."
+        if not draft.title:
+            yield f"Task {name} has no title. Give it one."
+        if len(draft.body) > MAX_BODY_CHARS:
+            yield (
+                f"The body of task {name} has {len(draft.body):,} characters, and the limit is "
+                f"{MAX_BODY_CHARS:,}. Move some of it to a file that it names."
+            )
+        if unknown := [x for x in draft.after if x not in uses and not _is_id(x)]:
+            yield _unknown(draft, unknown, "there is no such task")
+    try:
+        TopologicalSorter({draft.id: draft.after for draft in drafts}).prepare()
+    except CycleError as error:
+        cycle = " after ".join(reversed(error.args[1]))
+        yield f"Those tasks form a cycle: {cycle}. Drop one of these dependencies."
+
+
+def on_board(drafts: Sequence[Draft], board: Sequence[TaskView] | None) -> Iterator[str]:
+    """With no `board` to look at, a dependency has to be in the plan."""
+    titles = {task.id: task.title for task in board or ()}
+    ids = {*titles, *(draft.id for draft in drafts)}
+    lack = "the plan has no such task" if board is None else "there is no such task"
+    for draft in drafts:
+        if unknown := [x for x in draft.after if x not in ids and _is_id(x)]:
+            yield _unknown(draft, unknown, lack)
+    if taken := [x.id for x in drafts if titles.get(x.id, x.title) != x.title]:
+        yield f"Duplicate id: the board has other tasks as {listing(taken, 5)}. {ANOTHER_PLAN}"
+    open_tasks = sum(task.status not in ("done", "cancelled") for task in board or ())
+    if open_tasks + len(ids) - len(titles) > MAX_OPEN_TASKS:
+        yield f"The board holds at most {MAX_OPEN_TASKS:,} open tasks. Finish or cancel some."
+
+
+def _is_id(name: str) -> bool:
+    return bool(re.fullmatch(ID_PATTERN, name))
+
+
+def _unknown(draft: Draft, names: list[str], lack: str) -> str:
+    shown = listing([quote(name, 70) for name in names], 10)
+    return (
+        f"Unknown dependency: {word(draft.id, 70)} is after {shown}, and {lack}. "
+        "Name a task by its id, or reword that."
+    )
