@@ -21,7 +21,7 @@ _TASK = Group(
     "The task board.\n\nExample: knoot task ls",
     [
         Command("add", "tasks"),
-        Command("import", "tasks", "import_checklist"),
+        Command("import", "importing", "import_plan"),
         Command("ls", "tasks", "list_tasks"),
         Command("claim", "tasks"),
         Command("bid", "tasks"),
