@@ -41,6 +41,10 @@ def parse(script: str, *, is_zsh: bool = False) -> t.Block:
     return t.Block((t.Unreadable(),))
 
 
+def as_the_grammar_has_it(source: bytes) -> Node:
+    return _PARSER.parse(source).root_node
+
+
 def _without_heredocs(script: str) -> str:
     """As here-strings. The grammar takes only one heredoc on a line, and little after it."""
     ahead, done = deque(script.split("\n")), []
