@@ -20,8 +20,8 @@ _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "dir_path")
 def use_of_hooked(tool: ToolCall, cwd: str) -> Use:
     if tool.mcp_tool:
         return Use(OWN, (tool.mcp_tool,))
-    if tool.dialect:  # not the usual shell, so `cat` and `ls` may mean more than a read
-        return Use("execute", (tool.shell.strip().replace("\r", "\n"),))
+    if tool.dialect:
+        return _in_another_shell(tool, os.path.join(cwd, tool.folder))
     if tool.shell:
         return Use.of_command(tool.shell, os.path.join(cwd, tool.folder))
     if tool.writes:
@@ -68,6 +68,15 @@ def paths_of(call: Json) -> list[str]:
     places = [*call.get("locations", ()), *call.get("content", ())]
     named = [path for place in places for path in _paths_in(place)]
     return list(dict.fromkeys([*named, *_paths_in(input_of(call))]))
+
+
+def _in_another_shell(tool: ToolCall, cwd: str) -> Use:
+    """There `cat` and `ls` may mean more than a read, so it takes a rule for a command."""
+    if tool.dialect in ("bash", "zsh"):
+        use = Use.of_command(tool.shell, cwd)
+        if use.line and any(part.kind == "execute" for part in use.line.parts):
+            return use
+    return Use("execute", (tool.shell.strip().replace("\r", "\n"),))
 
 
 def _own_tool(title: str) -> str:

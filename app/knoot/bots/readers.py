@@ -1,30 +1,22 @@
-"""The shell commands that only read, and what they would read.
+"""The programs that only read, and what they would read.
 
-Agents search with these. Only syntax, programs and options that are listed here
-count, so anything else is a command like any other.
+Agents search with these. Only programs and options that are listed here count, so anything else
+is a command like any other.
 """
 
-import glob
 import os
 import re
-import shlex
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.bots import searches
+from knoot.bots.arguments import Argument
 from knoot.bots.workspace import Sweep
 from knoot.shell.options import Options
 
-MAX_MATCHES = 2_000
-
-_QUOTED = r"""'[^']*'|"(?:[^"$`\\]|\\[^$`\n]|\$(?=["|]))*\""""
-_TOKEN = re.compile(
-    rf"""[ \t]*(?:2>(?:&1| ?/dev/null)(?![^\s;&|])|(?P<joint>&&|\|\||[|;])"""
-    rf"""|(?P<word>(?:[\w.,:/@%+=*?~-]|{_QUOTED})+))"""
-)
 _DIGITS = "-0 -1 -2 -3 -4 -5 -6 -7 -8 -9"
 # The options of each: those without a value, and those with one.
 _PRINTERS = {
@@ -33,11 +25,27 @@ _PRINTERS = {
     "tail": (f"-q -v {_DIGITS}", "-n -c --lines --bytes"),
     "nl": ("-b -a", ""),
     "sort": ("-f -h -n -r -u -V", ""),
+    "tac": ("", ""),
     "wc": ("-c -l -L -m -w --lines", ""),
 }
+# With these options, one counts only where it is given no file.
+_FILTERS = {
+    "column": ("-t", "-s"),
+    "cut": ("-s", "-b -c -d -f"),
+    "rev": ("", ""),
+    "sort": ("-b -f -g -h -n -r -s -u -V", "-k -t"),
+    "uniq": ("-c -d -i -u", ""),
+}
+_OTHERS = ("pwd", "tr", "sed", "ls", "find", "test", "[", "grep", "egrep", "fgrep", "rg")
+# Scripts for sed that print some lines, or replace some text, and neither write nor run anything.
+_LINE = r"(\d+|\$|/[^/\\\n]+/)"
+_SED = re.compile(rf"({_LINE}(,{_LINE})?[pdq];?)+|s(/([^/\\\n]|\\.)*){{2}}/[gp]?")
+# Other formats, and `-v`, can set a variable.
+_FORMAT = re.compile(r"(?!-[^-])([^%\\]|\\[nt]|%[s%])*")
+_SET = re.compile(r"( -[eux]+| -[eux]*o pipefail)+")
 _MATCHING = """-c -F -H -i -l -n -o -P -q -v -w -x -a --count --fixed-strings --ignore-case --text
     --files-with-matches --files-without-match --line-number --only-matching --invert-match
-    --word-regexp --with-filename --no-filename --no-messages"""
+    --word-regexp --with-filename --no-filename --no-messages --line-buffered"""
 _CONTEXT = "-e -m -A -B -C --regexp --max-count --after-context --before-context"
 _GREP = (
     f"{_MATCHING} {_DIGITS} -E -G -h -I -L -s -r -R --recursive --extended-regexp --color",
@@ -55,9 +63,7 @@ _FIND = re.compile(
 
 
 class Reading(Struct):
-    """Paths are absolute."""
-
-    paths: list[str] = []  # files that it reads, and folders that it lists or searches
+    paths: list[str] = []  # as typed: files that it reads, and folders that it lists or searches
     sweeps: list[Sweep] = []
     is_search: bool = False
 
@@ -66,95 +72,59 @@ class _DoesMore(Exception):
     pass
 
 
-def reading_of(command: str, cwd: str) -> Reading | None:
+def is_idle(arguments: Sequence[Argument]) -> bool:
+    """Whether it touches no file, and shows nothing that is not in the command line."""
+    if not all(x.is_printable and not x.is_glob for x in arguments):  # a pattern lists a folder
+        return False
+    match [x.text for x in arguments]:
+        case [] | ["echo", *_] | ["true" | "false" | ":"] | ["exit"] | ["exit", "${?}"]:
+            return True
+        case ["exit", status]:
+            return re.fullmatch(r"[0-9]{1,3}", status) is not None
+        case ["sleep", seconds]:
+            return re.fullmatch(r"[\d.]+s?", seconds) is not None
+        case ["printf", form, *_]:
+            return arguments[1].is_known and _FORMAT.fullmatch(form) is not None
+        case ["set", *options]:
+            return _SET.fullmatch("".join(f" {x}" for x in options)) is not None
+    return False
+
+
+def may_read(program: str) -> bool:
+    return program in (*_PRINTERS, *_FILTERS, *_OTHERS)
+
+
+def reading_of(words: list[str], cwd: str, has_input: bool) -> Reading | None:
     """None unless all that it does is read."""
-    reading = Reading()
     try:
-        parts = list(_parts(command))
-        if all(words[:1] in (["echo"], ["true"]) for _, words in parts):
-            return None  # these only go between the commands that read
-        joints = [joint for joint, _ in parts[1:]]
-        if parts[0][1][:1] == ["cd"] and joints[:1] == ["&&"] and set(joints) <= {"&&", "|"}:
-            cwd = _entered(_expanded(parts.pop(0)[1], cwd), cwd)
-            reading.paths.append(cwd)
-        for joint, words in parts:
-            if words[:1] == ["echo"] and re.search(r"[*?]", re.sub(_QUOTED, "", " ".join(words))):
-                raise _DoesMore  # it lists a folder
-            part = _reading(_expanded(words, cwd), cwd, is_piped=joint == "|")
-            reading.paths += [os.path.join(cwd, path) for path in part.paths]
-            reading.sweeps += part.sweeps
-            reading.is_search |= part.is_search and bool(part.paths)
+        return Reading() if _is_filter(words) else _reading(words, cwd, is_piped=has_input)
     except _DoesMore:
         return None
-    return replace(reading, paths=reading.paths or [cwd])
 
 
-def named_in(command: str, cwd: str) -> list[str]:
-    """The files that any command seems to name, on the disk or in a commit."""
-    bare = re.sub(r"""['"\\]""", "", re.sub(r"\$\{?HOME\b\}?", "~", command))
-    quoted = [found[1:-1] for found in re.findall(_QUOTED, command)]
-    paths = []
-    for word in dict.fromkeys([*re.findall(r"[^\s;&|<>()`=@]+", bare), *quoted]):
-        paths += [os.path.join(cwd, x) for x in _matches(os.path.expanduser(word), cwd)]
-        if committed := re.fullmatch(r"[\w./^~{}-]*:([^/:][^:\s]*)", word):
-            paths.append(os.path.join(cwd, committed[1]))
-    return paths
-
-
-def _parts(command: str) -> Iterator[tuple[str, list[str]]]:
-    """Each simple command's words as they were typed, with what joins it to the one before."""
-    joint, at = "", 0
-    words: list[str] = []
-    while at < len(command):
-        if not (token := _TOKEN.match(command, at)):
-            raise _DoesMore
-        if token["joint"]:
-            yield joint, words
-            joint, words = token["joint"], []
-        elif token["word"]:
-            words.append(token["word"])
-        at = token.end()
-    yield joint, words
-
-
-def _expanded(typed: list[str], cwd: str) -> list[str]:
-    words = []
-    for word in typed:
-        bare, text = re.sub(_QUOTED, "", word), shlex.split(word)[0]
-        if word == "~" or word.startswith("~/"):
-            bare, text = bare[1:], os.path.expanduser(text)
-        if "~" in bare or "**" in bare or bare.startswith("="):  # shells differ on these
-            raise _DoesMore
-        if not re.search(r"[*?]", bare) or word.startswith("--include="):
-            words.append(text)
-        elif not re.search("['\"]", word) and 0 < len(found := _matches(text, cwd)) < MAX_MATCHES:
-            words += found
-        else:
-            raise _DoesMore
-    return words
-
-
-def _matches(pattern: str, cwd: str) -> list[str]:
-    return sorted(islice(glob.iglob(pattern, root_dir=cwd), MAX_MATCHES))
-
-
-def _entered(words: list[str], cwd: str) -> str:
-    if len(words) != 2 or words[1].startswith("-") or ".." in words[1]:
-        raise _DoesMore
-    return os.path.join(cwd, words[1])
+def _is_filter(words: list[str]) -> bool:
+    if words[0] not in _FILTERS:
+        return False
+    plain, valued = _FILTERS[words[0]]
+    options = Options(words[1:], valued)
+    return options.has_only(f"{plain} {valued}") and not options.operands
 
 
 def _reading(words: list[str], cwd: str, *, is_piped: bool) -> Reading:
     match words:
-        case ["pwd"] | ["echo", *_] | ["true"] | ["uniq"] | ["uniq", "-c"]:
+        case ["pwd"] | ["tr", *_]:
             return Reading()
+        case ["test", "-e" | "-f" | "-d", path] | ["[", "-e" | "-f" | "-d", path, "]"]:
+            return Reading([path], is_search=True)
         case [program, *rest] if program in _PRINTERS:
             options = _known(rest, *_PRINTERS[program])
             # BSD takes whatever follows a file for another file.
             if all(re.fullmatch(r"[+-]?\d*", value) for _, value in options.given):
                 return Reading(options.operands)
-        case ["sed", "-n", lines, *files] if re.fullmatch(r"(\d+(,(\d+|\$))?p;?)+", lines):
-            return Reading(_known(files, "", "").operands)
+        case ["sed", *rest]:
+            script, *files = _known(rest, "-n -E -r", "", in_front=True).operands or [""]
+            if _SED.fullmatch(script):
+                return Reading(_known(files, "", "").operands)
         case ["ls", *rest]:
             flags = "-1 -a -A -d -F -h -i -l -p -r -R -s -S -t --all --color"
             return Reading(_known(rest, flags, "").operands or ["."], is_search=True)
@@ -169,9 +139,9 @@ def _reading(words: list[str], cwd: str, *, is_piped: bool) -> Reading:
     raise _DoesMore
 
 
-def _known(arguments: list[str], plain: str, valued: str) -> Options:
-    options = Options(arguments, valued)
-    if not {name for name, _ in options.given} <= {*plain.split(), *valued.split()}:
+def _known(arguments: list[str], plain: str, valued: str, *, in_front: bool = False) -> Options:
+    options = Options(arguments, valued, in_front=in_front)
+    if not options.has_only(f"{plain} {valued}"):
         raise _DoesMore
     return options
 

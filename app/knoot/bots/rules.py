@@ -8,9 +8,11 @@ import os
 import re
 import shlex
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import translate
 from functools import cached_property
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 import bracex
@@ -19,11 +21,11 @@ from knoot.agents import tools
 from knoot.agents.registry import SETTINGS_PATHS
 from knoot.bots.config import KINDS
 from knoot.bots.workspace import Place, is_within
+from knoot.bots.wrappers import SETTING, Command
 from knoot.memory.vetting import is_secret_file
 
 LOOKS, CHANGES = ("read", "search"), ("edit", "delete", "move")
-SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\n]")
-WRAPPED = re.compile(r"(?:(?:/usr)?/bin/)?(?:ba|z|da)?sh +-l?c +")
+_SHELL_SYNTAX = re.compile(r"[;&|<>`$(){}\\\n]")
 _ALSO_CALLED = {"write": "edit", "bash": "execute", "shell": "execute", "run": "execute"}
 _KIND_OF_TOOL = {
     **dict.fromkeys(("edit", "write", "patch"), "edit"),
@@ -50,7 +52,7 @@ _WILD = re.compile(r"[*?\[]")
 
 class Rule:
     def __init__(self, text: str, root: str) -> None:
-        """`root` is the real path of the workspace."""
+        """`root` is the real path of the workspace that the owner gave."""
         kind, colon, pattern = (part.strip() for part in text.partition(":"))
         if re.fullmatch(_IN_QUOTES, pattern):
             pattern = pattern[1:-1]
@@ -123,6 +125,8 @@ class Rule:
             is_kept = place.is_ignored and not is_change
             is_guarded = is_change and _GUARDED.search(place.real.removeprefix(self._root))
             return not (place.is_outside or place.is_secret or is_kept or is_guarded)
+        if place.is_in_origin and (is_change or not self._leads_outside):
+            return False
         return any(
             narrow.fullmatch(_composed(place.real)) and self._spells_out(path, place, is_change)
             for path, narrow in self._narrow.items()
@@ -136,6 +140,11 @@ class Rule:
             return False
         examples = (inner.replace("*", ""), inner.replace("*", "x"), f"{inner}/x")
         return not place.is_secret or any(map(is_secret_file, examples))
+
+    @cached_property
+    def _leads_outside(self) -> bool:
+        """Any other pattern is about the tree that the bot works in."""
+        return all(os.path.normpath(x).partition("/")[0] in ("", "..") for x in self._typed)
 
     @cached_property
     def _typed(self) -> list[str]:
@@ -186,14 +195,17 @@ class Rule:
             return _is_at(subject.lower(), pattern, or_below=True)
         if kind != "execute":
             return _fits(subject.lower(), pattern)
-        parts = [part.strip() for part in (subject, *SHELL_SYNTAX.split(subject))]
-        parts += [WRAPPED.sub("", " ".join(words_of(part))) for part in parts]
-        parts += [_LEAD_IN.sub("", part) for part in parts]
-        parts += [_GITS_OPTIONS.sub("git", part) for part in parts]
-        start = " ".join(words_of(pattern)) or pattern
-        starts = {start, start.removesuffix(":*"), re.sub(r"^[./][\w./-]*(?<=/)(?=\w)", "", start)}
-        patterns = {pattern, *(y for x in starts for y in (x, f"{x} *", x.removesuffix(" *")))}
-        return any(_fits(part.lower(), x) for part in parts for x in patterns)
+        # This is text that cannot be parsed, so anything that may start a command is taken to.
+        pieces = [piece.strip() for piece in _SHELL_SYNTAX.split(subject)]
+        bare = (" ".join(re.sub("['\"]", "", piece).split()) for piece in pieces)
+        return self.touches_commands({subject, *pieces, *bare})
+
+    def touches_commands(self, commands: Iterable[str]) -> bool:
+        """With any arguments, and whatever runs it."""
+        forms = {*commands}
+        forms |= {_LEAD_IN.sub("", form) for form in forms}
+        forms |= {_GITS_OPTIONS.sub("git", form) for form in forms}
+        return not self.pattern or any(self._any_use.match(form.lower()) for form in forms)
 
     def permits(self, kind: str, subject: str) -> bool:
         """It has to match the whole, and nothing may ride along with it."""
@@ -203,18 +215,56 @@ class Rule:
             return _is_at(subject, self.pattern, or_below=False)
         if kind != "execute":
             return _fits(subject.lower(), self.pattern.lower())
-        pattern, command = (" ".join(x.split()) for x in (self.pattern, subject))
-        fits = _fits(command, pattern) or command == pattern.removesuffix(" *")
-        if pattern.endswith(":*"):  # in some agents' own rules, any arguments
-            fits |= _fits(f"{command} ", f"{pattern[:-2]} *")
-        return fits and not SHELL_SYNTAX.search(subject)
+        is_plain = not _SHELL_SYNTAX.search(subject)  # it is for a shell that we do not parse
+        return is_plain and _fits_command(" ".join(subject.split()), " ".join(self.pattern.split()))
+
+    def permits_command(self, command: Command) -> bool:
+        """It has to name each variable that is set: a `*` does not stand for one."""
+        if not self.pattern:
+            return True
+        wanted = self._command
+        if len(wanted.settings) != len(command.settings) or bool(wanted.words) != bool(
+            command.words
+        ):
+            return False
+        if not all(map(_fits, sorted(command.settings), sorted(wanted.settings))):
+            return False
+        if wanted.words and re.match(r"[^*/][^/]*$", wanted.words[0]) and "/" in command.words[0]:
+            return False  # `pytest*` is not for `pytest/../x`
+        return _fits_command(_joined(command.words), _joined(wanted.words))
+
+    def spells_out(self, command: Command) -> bool:
+        return command == self._command and not _WILD.search(self.pattern)
+
+    @cached_property
+    def _command(self) -> Command:
+        try:
+            words = shlex.split(self.pattern)
+        except ValueError:
+            words = self.pattern.split()
+        if words[:1] == ["export"] and words[1:] and all(map(SETTING.match, words[1:])):
+            del words[0]
+        settings = (*takewhile(SETTING.match, words),)
+        return Command((*words[len(settings) :],), settings)
+
+    @cached_property
+    def _any_use(self) -> re.Pattern[str]:
+        pattern = self.pattern.lower()
+        start = " ".join((*self._command.settings, *self._command.words)).lower() or pattern
+        starts = {start, start.removesuffix(":*"), re.sub(r"^[./][\w./-]*(?<=/)(?=\w)", "", start)}
+        patterns = {pattern, *(y for x in starts for y in (x, f"{x} *", x.removesuffix(" *")))}
+        return re.compile("|".join(rf"{translate(x)}|{re.escape(x)}\Z" for x in patterns))
 
 
-def words_of(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return []
+def _joined(words: Iterable[str]) -> str:
+    """So that a space inside a word is not taken for one between two."""
+    return " ".join(word.replace(" ", "\0") for word in words)
+
+
+def _fits_command(command: str, pattern: str) -> bool:
+    if pattern.endswith(":*") and _fits(f"{command} ", f"{pattern[:-2]} *"):
+        return True  # in some agents' own rules, any arguments
+    return _fits(command, pattern) or command == pattern.removesuffix(" *")
 
 
 def _composed(text: str) -> str:

@@ -32,6 +32,7 @@ class Place(Struct, frozen=True):
     is_outside: bool = False
     is_secret: bool = False
     is_ignored: bool = False
+    is_in_origin: bool = False  # in the person's checkout, while the bot works in a task's tree
 
 
 class Sweep(Struct, frozen=True):
@@ -52,9 +53,12 @@ class Sweep(Struct, frozen=True):
 class Workspace:
     """For one decision, since it remembers what it has seen of the disk."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, origin: str = "") -> None:
+        """`origin` is the workspace that the owner gave, if `folder` is a task's copy of it."""
         self.root = os.path.realpath(folder)
+        self.origin = os.path.realpath(origin or folder)
         self._home = os.path.realpath(home())
+        self._is_in_home = self.root != self._home and is_within(self.root, self._home)
         self._deadline = time.monotonic() + WALK_SECONDS
         self._root_of = cache(find_root)
         self._ignores = cache(lambda root: Ignores(Worktree(root)))
@@ -66,6 +70,20 @@ class Workspace:
         is_secret = any(self._is_secret(x, is_folder) for x in (real, spelled))
         is_outside = not is_within(real, self.root)
         return Place(real, spelled, is_outside, is_secret, self._is_ignored(real, is_folder))
+
+    def in_origin(self, path: str) -> str:
+        """The same place in the origin, for a path in the workspace."""
+        if not is_within(path, self.root):
+            return path
+        return self.origin + path.removeprefix(self.root)
+
+    def for_rules(self, place: Place) -> Place:
+        """Rules are written about the origin, so a place in a tree goes by its name there."""
+        if self.origin == self.root:
+            return place
+        real, spelled = self.in_origin(place.real), self.in_origin(place.spelled)
+        is_in_origin = place.is_outside and is_within(place.real, self.origin)
+        return replace(place, real=real, spelled=spelled, is_in_origin=is_in_origin)
 
     def opened(self, sweep: Sweep, matters: Callable[[Place], bool]) -> Iterator[Place]:
         """Those of its files that matter. In doubt a file counts as opened. Raises TooBig."""
@@ -109,7 +127,7 @@ class Workspace:
         return Place(file, file, not is_within(file, self.root), self._is_secret(file, False))
 
     def _is_secret(self, path: str, is_folder: bool) -> bool:
-        if is_within(path, self._home) and not is_within(self.root, self._home):
+        if is_within(path, self._home) and not (self._is_in_home and is_within(path, self.root)):
             return True
         inner = f"{path}/".removeprefix(f"{self.root}/")
         return is_secret_file(f"{inner}file" if is_folder else inner.removesuffix("/"))
