@@ -4,7 +4,8 @@ import tomllib
 
 import pytest
 
-from tests.support.world import Repo
+from knoot.machine import local_relay
+from tests.support.world import Repo, free_port
 
 pytestmark = pytest.mark.slow
 
@@ -16,6 +17,7 @@ ALONE = "Only sessions on this machine are coordinated"
 def first(world):
     """Ana's, who ran `knoot up` and committed what it wrote."""
     repo = world.repository(world.machine("ana"))
+    repo.call(local_relay.create, free_port())  # other tests stop a relay at 7420 and restart it
     repo.said = repo.knoot("up").stdout
     repo.commit()
     return repo
@@ -37,6 +39,16 @@ def settings(repo):
 def join(team, machine):
     key = team.add_member(machine.env["USER"])["token"]
     machine.knoot("join", key, "--relay", f"{team.relay.http}/app/signin?next=/app#top")
+
+
+def test_two_who_start_at_once_get_a_port_each(world):
+    with local_relay.reserved_port(port := free_port()) as taken:  # whose relay is yet to listen
+        repo = world.repository(world.machine("bo"))
+        repo.configure(repo="repo-x", relay=f"127.0.0.1:{port}", team="local")
+        assert "[ok  ] relay" in repo.knoot("up").stdout
+        assert taken == port != repo.call(local_relay.load).port
+    with local_relay.reserved_port(port) as again:
+        assert again == port
 
 
 @pytest.mark.journey

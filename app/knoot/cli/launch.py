@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from knoot.agents.registry import DEFAULTS
 from knoot.api.client import connect
@@ -19,14 +19,19 @@ RELAY_START_SECONDS = 30
 
 def bring_up() -> bool:
     """Returns whether every file could be written."""
+    with ExitStack() as reservations:  # of a new relay's port, until it listens
+        return _bring_up(reservations)
+
+
+def _bring_up(reservations: ExitStack) -> bool:
     worktree = here.worktree()
     settings = project.load(worktree)
     relay, own = None, None
     if settings is None:
-        relay = enrol.known_relay() or _create_own(DEFAULT_PORT).address
+        relay = enrol.known_relay() or _create_own(DEFAULT_PORT, reservations).address
         own = local_relay.load() if private_relay.is_own(relay) else None
     elif not private_relay.gives_way(settings, keys.load()):
-        own = _own_relay_for(settings)
+        own = _own_relay_for(settings, reservations)
     clients = (settings and enrol.enrolled(worktree)) or DEFAULTS
     is_complete = enrol.enrol(worktree, clients, relay, team="")
     home.resume()
@@ -43,7 +48,9 @@ def offer_console() -> None:
         say(f"Console, good for one sign-in within 10 minutes: {link}")
 
 
-def _own_relay_for(settings: project.Project) -> local_relay.LocalRelay | None:
+def _own_relay_for(
+    settings: project.Project, reservations: ExitStack
+) -> local_relay.LocalRelay | None:
     """None if the repository names a relay that is someone else's to run."""
     relay, own = settings.relay, local_relay.load()
     if own and own.address == relay:
@@ -52,13 +59,13 @@ def _own_relay_for(settings: project.Project) -> local_relay.LocalRelay | None:
     if is_joined or relay != RelayAddress(secure=False, host=DEFAULT_RELAY.host, port=relay.port):
         return None
     if settings.team == LOCAL_TEAM:
-        return own or _create_own(relay.port)
+        return own or _create_own(relay.port, reservations)
     is_unclaimed = not settings.team and own is None and local_relay.free_port(relay.port)
-    return _create_own(relay.port) if is_unclaimed else None
+    return _create_own(relay.port, reservations) if is_unclaimed else None
 
 
-def _create_own(wanted_port: int) -> local_relay.LocalRelay:
-    port = local_relay.free_port(wanted_port) or local_relay.free_port(0)
+def _create_own(wanted_port: int, reservations: ExitStack) -> local_relay.LocalRelay:
+    port = reservations.enter_context(local_relay.reserved_port(wanted_port))
     if port is None:
         raise Problem("No port can be opened for a relay here. Run this outside any sandbox.")
     private_relay.begin_record()

@@ -3,7 +3,8 @@
 import secrets
 import socket
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -60,6 +61,24 @@ def restart() -> None:
     with suppress(OSError):
         if (relay := load()) and Service("relay").stop():
             relay.start()
+
+
+@contextmanager
+def reserved_port(wanted: int) -> Iterator[int | None]:
+    """`wanted` or else any free port, which no other `knoot up` takes before a relay has it.
+
+    The UDP port of that number is the lock: it is the same for every user and every KNOOT_HOME.
+    """
+    for choice in (wanted, *(free_port(0) for _ in range(3))):
+        with socket.socket(type=socket.SOCK_DGRAM) as lock:
+            try:
+                lock.bind((DEFAULT_RELAY.host, choice or 0))
+            except OSError:
+                continue
+            if choice and free_port(choice):
+                yield choice
+                return
+    yield None
 
 
 def free_port(wanted: int) -> int | None:
