@@ -8,8 +8,10 @@ from msgspec import Meta, Struct
 
 Short = Annotated[str, Meta(max_length=256)]
 # `task` stands for the whole of a task: adding it, or a person assigning it. `pass` only joins in:
-# a retry, or an agent's assignment.
-Deed = Literal["say", "ask", "reply", "decline", "task", "pass", "introduce"]
+# a retry, or an agent's assignment. `work` says who made a result, and `done` that it is finished.
+Deed = Literal[
+    "say", "ask", "reply", "decline", "task", "pass", "feedback", "work", "done", "introduce"
+]
 MAX_CHAIN = 32
 
 

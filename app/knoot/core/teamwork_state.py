@@ -5,12 +5,19 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from knoot.core.names import Commit, RepoPath
 from knoot.core.proofs import Proofs
 
 AWAY = "away "  # starts the id of a person, which is also their mailbox
 
 Word = Annotated[str, Meta(max_length=256)]
 Words = Annotated[list[Word], Meta(max_length=100)]
+# What a holder waits for: a person, or its own result to be committed and checked.
+Phase = Literal["", "person", "check"]
+Status = Literal["waiting", "ready", "held", "review", "done", "landed", "cancelled", "parked"]
+
+MAX_SUMMARY_CHARS = 2_000
+MAX_UNCOMMITTED = 100
 
 
 class Actor(Struct, frozen=True):
@@ -51,12 +58,13 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     window: float = 20  # seconds for bids, and for a preferred responder to take a ticket
 
 
-class Hold(Struct):
-    """The right to a ticket or a task. Only progress renews it."""
+class Hold(Struct, omit_defaults=True):
+    """The right to a ticket, a task or the main line. Only progress renews it."""
 
     by: Actor
     seconds: float
     expires: datetime
+    phase: Phase = ""
 
     @classmethod
     def starting(cls, by: Actor, seconds: float, now: datetime) -> "Hold":
@@ -134,9 +142,48 @@ class Call(Struct, frozen=True, omit_defaults=True):
     until: datetime | None = None
 
 
+class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The result of one hold of a task. The code itself moves only by git."""
+
+    grant: Annotated[int, Meta(ge=0, lt=2**31)] = 0  # the number of that hold
+    summary: Annotated[str, Meta(max_length=MAX_SUMMARY_CHARS)] = ""
+    branch: Word = ""
+    commit: Commit = ""  # empty if it changed nothing
+    check: Literal["", "passed", "failed"] = ""
+    tree: Word = ""  # the working tree that has `uncommitted`
+    uncommitted: Annotated[tuple[RepoPath, ...], Meta(max_length=MAX_UNCOMMITTED)] = ()
+    is_pushed: bool = False
+    submission: Literal["", "due", "made", "failed"] = ""  # by its bot's `--submit` command
+    landed: Commit = ""  # a commit of the main line that has it
+    rejection: Literal["", "conflict", "check"] = ""  # why the merge queue sent it back
+    proofs: Proofs = ()  # by its maker, then whoever accepted it
+
+    @property
+    def text(self) -> str:
+        """What is signed."""
+        return f"{self.branch}\n{self.commit}\n{self.summary}"
+
+    @property
+    def is_unlanded(self) -> bool:
+        return bool(self.uncommitted or (self.commit and not self.landed))
+
+
+class Feedback(Struct, frozen=True, omit_defaults=True):
+    """What a person said on sending a task back."""
+
+    text: str
+    proofs: Proofs = ()
+
+
+class Chapter(Struct, frozen=True):
+    at: datetime
+    text: str
+
+
 class Task(Struct, kw_only=True, omit_defaults=True):
     id: str
     title: str
+    body: str = ""
     by: Actor
     cause: Cause
     seconds: float  # how long an offer of it stands
@@ -145,7 +192,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     thread: str = ""
     assignee: str = ""
     handoffs: int = 0
-    status: Literal["waiting", "ready", "held", "done", "cancelled", "parked"] = "waiting"
+    status: Status = "waiting"
     call: Call | None = None
     bids: dict[str, float] = {}  # by handle, earliest first
     passed: list[str] = []  # handles that failed it, or let an offer of it lapse
@@ -153,10 +200,37 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     failures: int = 0
     last: str = ""  # the handle that last worked on it
     note: str = ""  # how that ended
+    delay: str = ""  # why it is not starting or landing just now
+    grant: int = 0  # the number of its latest hold
+    granted: datetime | None = None
+    lapsed: str = ""  # who had that hold, if it was taken from them and nothing has happened since
+    work: Work | None = None  # the result that counts, or that the next attempt goes on from
+    kept: list[Work] = []  # results that came too late, and those of failed attempts
+    feedback: Feedback | None = None
+    returns: int = 0  # by the merge queue, since a person last looked
+    story: list[Chapter] = []
+
+    @property
+    def text(self) -> str:
+        """What is signed."""
+        return task_text(self.title, self.body)
+
+    @property
+    def is_done(self) -> bool:
+        return self.status in ("done", "landed")
 
     @property
     def is_over(self) -> bool:
-        return self.status in ("done", "cancelled")
+        return self.is_done or self.status == "cancelled"
+
+    @property
+    def awaits_landing(self) -> bool:
+        return self.status == "done" and self.work is not None and self.work.is_unlanded
+
+
+def task_text(title: str, body: str) -> str:
+    """A title has one line, so no two tasks give the same."""
+    return f"{title}\n{body}" if body else title
 
 
 class Teamwork(Struct, omit_defaults=True):
@@ -170,6 +244,7 @@ class Teamwork(Struct, omit_defaults=True):
     tasks: dict[str, Task] = {}  # in the order they were added
     held_tasks: set[str] = set()  # saves looking at every task on every tool call
     tasks_added: int = 0
+    landing: Hold | None = None  # the turn to move the main line. Its holder's id names a clone
 
     def open_asks(self) -> list[Ask]:
         return [ask for ask in self.asks.values() if not ask.outcome]

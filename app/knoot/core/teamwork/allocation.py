@@ -7,7 +7,7 @@ from knoot.core import terms
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import BOT, Person, State
-from knoot.core.teamwork import holds, roster
+from knoot.core.teamwork import dependencies, holds, roster
 from knoot.core.teamwork.events import TaskBid, TaskReady
 from knoot.core.teamwork_state import Actor, Call, Task
 from knoot.core.text import duration, listing, one_line, quote, word
@@ -47,11 +47,6 @@ def one_more_handoff(tasks: list[Task]) -> int:
     return handoffs
 
 
-def unmet(state: State, task: Task) -> list[str]:
-    board = state.teamwork.tasks
-    return [x for x in task.after if x in board and board[x].status != "done"]
-
-
 def missing_skills(state: State, task: Task, by: Actor) -> list[str]:
     """A skill counts if it was declared, or is a word of the description."""
     if by.is_person or not task.skills or by.handle.casefold() == task.assignee.casefold():
@@ -61,8 +56,8 @@ def missing_skills(state: State, task: Task, by: Actor) -> list[str]:
     return [skill for skill in task.skills if skill not in tag.skills and skill not in words]
 
 
-def obstacle(state: State, task: Task, by: Actor, now: datetime) -> str:
-    """Why this participant cannot claim it now. Empty if it can."""
+def obstacle(state: State, task: Task, by: Actor, now: datetime, tree: str) -> str:
+    """Why this participant cannot claim it now, for that working tree. Empty if it can."""
     call = task.call
     if task.hold:
         return "you hold it" if task.hold.by.id == by.id else f"{task.hold.by.handle} holds it"
@@ -70,8 +65,12 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime) -> str:
         return f"it is {task.status}"
     if task.status == "parked":
         return "it is parked, until a person runs `knoot task retry`"
-    if waits := unmet(state, task):
+    if task.status == "review":
+        return "it is in review, until a person runs `knoot task accept` or `retry`"
+    if waits := dependencies.unmet(state, task):
         return f"it waits for {listing(waits, 5)}"
+    if waits := dependencies.uncommitted(state, task, tree):
+        return f"the work of {listing(waits, 5)} is in another checkout, and not committed"
     if call is None:
         return "tasks go one at a time and in order here, and it is not its turn"
     if call.to:
@@ -114,7 +113,7 @@ def settle(state: State, now: datetime) -> Iterator[Event]:
     is_line_busy = any(task.status in ("ready", "held") for task in work.tasks.values())
     for task in work.tasks.values():
         may_start = task.status == "waiting" and not (is_line and is_line_busy)
-        is_next = may_start and not unmet(state, task)
+        is_next = may_start and not dependencies.unmet(state, task)
         if is_next or (task.call and _has_ended(state, task.call, now)):
             is_line_busy = True
             bids = _automatic_bids(state, task) if task.call and task.call.mode == "bids" else []

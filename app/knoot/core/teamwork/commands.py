@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from knoot.core.commands import MAX_LEASE_SECONDS, Command
+from knoot.core.names import Commit
 from knoot.core.proofs import Proofs
-from knoot.core.teamwork_state import Cause, Tag, Word, Words
+from knoot.core.teamwork_state import Cause, Phase, Tag, Word, Words, Work
 
 Seconds = Annotated[float, Meta(gt=0, le=MAX_LEASE_SECONDS)]
 Text = Annotated[str, Meta(max_length=100_000)]
+Grant = Annotated[int, Meta(ge=0, lt=2**31)]
+Outcome = Literal["done", "review", "fail", "cancel", "retry", "accept"]
 TurnState = Literal["started", "finished", "interrupted", "failed"]
 
 
@@ -36,6 +39,7 @@ class Turn(Act, kw_only=True):
 
 class Progress(Act, kw_only=True):
     busy_for: Annotated[float, Meta(ge=0, le=MAX_LEASE_SECONDS)] = 0  # an open call's time left
+    phase: Phase = ""
 
 
 class Step(Act, kw_only=True):
@@ -123,9 +127,26 @@ class AddTasks(Act, kw_only=True):
     skips_known: bool = False  # one whose id and title are on the board already
 
 
+class EditTask(Act, kw_only=True):
+    """Its title and body are signed as one, so they come together."""
+
+    task: Word
+    text: tuple[Text, Text] | None = None
+    after: Words | None = None
+
+
 class ClaimTask(Act, kw_only=True):
     task: Word = ""  # by default, the first that it may
     seconds: Seconds = 600
+    tree: Word = ""  # the working tree that it would be done in
+
+
+class ResumeTask(Act, kw_only=True):
+    """Its hold has lapsed, but its turn is still running."""
+
+    task: Word
+    grant: Grant
+    seconds: Seconds
 
 
 class Bid(Act, kw_only=True):
@@ -140,8 +161,40 @@ class Assign(Act, kw_only=True):
 
 class Conclude(Act, kw_only=True):
     task: Word
-    outcome: Literal["done", "fail", "cancel", "retry"]
+    outcome: Outcome
     note: Text = ""
+    work: Work | None = None  # if it names a hold, it may come after that has ended
+
+
+class ReviseWork(Act, kw_only=True):
+    """A result has been committed, pushed or submitted since."""
+
+    task: Word
+    work: Work
+
+
+class DelayTask(Act, kw_only=True):
+    """Says why it is not starting or landing."""
+
+    task: Word
+    reason: Text
+
+
+class Land(Act, kw_only=True):
+    """What came of merging a task's work."""
+
+    task: Word
+    grant: Grant
+    outcome: Literal["landed", "conflict", "check", "review"]
+    commit: Commit = ""  # of the main line
+    note: Text = ""
+
+
+class HoldLanding(Act, kw_only=True):
+    """Takes or renews the turn to move the main line. With no seconds, it gives that up."""
+
+    clone: Word
+    seconds: Annotated[float, Meta(ge=0, le=600)]
 
 
 class Settle(Command, kw_only=True):
@@ -165,8 +218,14 @@ TeamCommand = (
     | CancelAsk
     | TakeTicket
     | AddTasks
+    | EditTask
     | ClaimTask
+    | ResumeTask
     | Bid
     | Assign
     | Conclude
+    | ReviseWork
+    | DelayTask
+    | Land
+    | HoldLanding
 )

@@ -7,8 +7,19 @@ from knoot.core.events import Notice, SessionEvent
 from knoot.core.narrate import because
 from knoot.core.proofs import Proofs
 from knoot.core.teamwork.view_text import for_whom
-from knoot.core.teamwork_state import NOBODY, Actor, Call, Cause, Policy, Tag, Task
-from knoot.core.text import listing, quote, word
+from knoot.core.teamwork_state import (
+    NOBODY,
+    Actor,
+    Call,
+    Cause,
+    Feedback,
+    Phase,
+    Policy,
+    Tag,
+    Task,
+    Work,
+)
+from knoot.core.text import SHORT_ID, listing, quote, word
 
 MAX_HOPS = 4
 AskOutcome = Literal["complete", "timeout", "cancelled"]
@@ -56,9 +67,11 @@ class PolicySet(TeamEvent, kw_only=True):
 
 class HoldsRenewed(TeamEvent, kw_only=True):
     busy_for: float = 0
+    phase: Phase = ""
 
     def sentence(self) -> str:
-        return f"{self.by.handle} made progress"
+        doing = {"person": "is waiting for a person", "check": "is having its work checked"}
+        return f"{self.by.handle} {doing.get(self.phase, 'made progress')}"
 
 
 class StepTaken(TeamEvent, kw_only=True):
@@ -226,38 +239,130 @@ class TaskDeclined(TaskEvent, kw_only=True):
         return self._did("declined", self.note)
 
 
+class TaskDelayed(TaskEvent, kw_only=True):
+    reason: str
+
+    def sentence(self) -> str:
+        return f"task {self.task} is held up: {quote(self.reason)}"
+
+
+class TaskEdited(TaskEvent, kw_only=True):
+    title: str
+    body: str
+    after: list[str]
+    cause: Cause
+
+    def sentence(self) -> str:
+        return self._did("edited")
+
+
 class TaskClaimed(TaskEvent, kw_only=True):
     seconds: float
+    is_resumed: bool = False  # the hold that lapsed goes on, under the same number
 
     def sentence(self) -> str:
-        return self._did("claimed")
-
-
-class TaskDone(TaskEvent, kw_only=True):
-    note: str = ""
-
-    def sentence(self) -> str:
-        return self._did("finished", self.note)
-
-
-class TaskFailed(TaskEvent, kw_only=True):
-    note: str = ""
-    was_taken: bool = False  # its holder did not say so: it left, or made no progress
-    parked: bool = False
-
-    def sentence(self) -> str:
-        return self._did("failed", self.note) + "; it is parked for a person" * self.parked
-
-
-class TaskCancelled(TaskEvent, kw_only=True):
-    note: str = ""
-
-    def sentence(self) -> str:
-        return self._did("cancelled", self.note)
+        return self._did("went on with" if self.is_resumed else "claimed")
 
 
 class TaskRetried(TaskEvent, kw_only=True):
     cause: Cause = Cause()
+    feedback: Feedback | None = None
 
     def sentence(self) -> str:
-        return f"{self.by.handle} put task {self.task} back on the board"
+        note = f": {quote(self.feedback.text)}" if self.feedback else ""
+        return f"{self.by.handle} put task {self.task} back on the board{note}"
+
+
+# How a task ends
+
+
+class TaskOutcome(TaskEvent, kw_only=True):
+    note: str = ""
+
+
+class TaskDone(TaskOutcome, kw_only=True):
+    work: Work | None = None
+
+    def sentence(self) -> str:
+        return self._did("finished", self.note) + _where(self.work)
+
+
+class TaskInReview(TaskOutcome, kw_only=True):
+    work: Work | None = None
+
+    def sentence(self) -> str:
+        return self._did("asks for a review of", self.note) + _where(self.work)
+
+
+class TaskAccepted(TaskOutcome, kw_only=True):
+    proofs: Proofs = ()
+
+    def sentence(self) -> str:
+        return self._did("accepted", self.note)
+
+
+class TaskFailed(TaskOutcome, kw_only=True):
+    was_taken: bool = False  # its holder did not say so: it left, or made no progress
+    parked: bool = False
+    work: Work | None = None
+
+    def sentence(self) -> str:
+        parked = "; it is parked for a person" * self.parked
+        return self._did("failed", self.note) + _where(self.work) + parked
+
+
+class TaskCancelled(TaskOutcome, kw_only=True):
+    def sentence(self) -> str:
+        return self._did("cancelled", self.note)
+
+
+class WorkKept(TaskOutcome, kw_only=True):
+    work: Work
+
+    def sentence(self) -> str:
+        late = f"{self.by.handle} no longer held task {self.task}, so its work will not land"
+        return late + _where(self.work)
+
+
+class WorkRevised(TaskOutcome, kw_only=True):
+    work: Work
+
+    def sentence(self) -> str:
+        how = {"made": "was submitted", "failed": "could not be submitted"}
+        usual = "was pushed" if self.work.is_pushed else "was committed"
+        return f"the work of task {self.task} {how.get(self.work.submission, usual)}" + _where(
+            self.work
+        )
+
+
+class TaskLanded(TaskOutcome, kw_only=True):
+    commit: str
+
+    def sentence(self) -> str:
+        return f"task {self.task} is on the main line, at {word(self.commit[:SHORT_ID])}"
+
+
+class TaskReturned(TaskOutcome, kw_only=True):
+    """By the merge queue."""
+
+    rejection: Literal["", "conflict", "check"] = ""
+    for_review: bool = False
+
+    def sentence(self) -> str:
+        review = "; it is for a person to review" * self.for_review
+        return f"task {self.task} did not land: {quote(self.note)}{review}"
+
+
+class LandingHeld(TeamEvent, kw_only=True):
+    seconds: float  # none, if the turn is given up
+
+    def sentence(self) -> str:
+        return f"{self.by.handle} {'is' if self.seconds else 'has finished'} landing"
+
+
+def _where(work: Work | None) -> str:
+    if not (work and work.commit):
+        return ""
+    facts = [word(work.branch or "no branch"), word(work.commit[:SHORT_ID])]
+    facts += [f"check {work.check}"] * bool(work.check) + ["not committed"] * bool(work.uncommitted)
+    return f" ({', '.join(facts)})"

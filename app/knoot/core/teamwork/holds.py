@@ -9,7 +9,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import Progress
 from knoot.core.teamwork.events import HoldsRenewed
-from knoot.core.teamwork_state import Hold
+from knoot.core.teamwork_state import Hold, Phase, Task, Ticket
 from knoot.core.text import duration
 
 # A person has no hooks to show progress by.
@@ -23,7 +23,8 @@ def of(state: State, holder: str) -> list[Hold]:
 
 def why_lost(state: State, hold: Hold, now: datetime) -> str:
     """Empty while it stands. An open ask counts as progress until its own deadline."""
-    if not hold.by.is_person and hold.by.id not in state.sessions:
+    # One whose turn is over has its result on the disk, for its host to go on with.
+    if not hold.by.is_person and hold.by.id not in state.sessions and hold.phase != "check":
         return LEFT
     if hold.expires <= now and not state.teamwork.is_asking(hold.by.id):
         return f"it made no progress for {duration(hold.seconds)}"
@@ -31,20 +32,28 @@ def why_lost(state: State, hold: Hold, now: datetime) -> str:
 
 
 def progress(state: State, command: Progress, context: Context) -> list[Event]:
-    by = roster.acting(state, command, context)
-    is_due = any(
-        abs(_renewed(hold, context.now, command.busy_for) - hold.expires).total_seconds()
-        >= hold.seconds * RENEWAL_SHARE
-        for hold in of(state, by.id)
-    )
-    return [HoldsRenewed(by=by, busy_for=command.busy_for)] if is_due else []
+    by, busy_for = roster.acting(state, command, context), command.busy_for
+    for held in state.teamwork.held_by(by.id):
+        assert held.hold
+        renewed = _renewed(state, held, held.hold, context.now, busy_for, command.phase)
+        change = abs(renewed.expires - held.hold.expires).total_seconds()
+        if change >= renewed.seconds * RENEWAL_SHARE or renewed.phase != held.hold.phase:
+            return [HoldsRenewed(by=by, busy_for=busy_for, phase=command.phase)]
+    return []
 
 
-def renew(state: State, holder: str, now: datetime, busy_for: float = 0) -> None:
+def renew(state: State, holder: str, now: datetime, busy_for: float = 0, phase: Phase = "") -> None:
     """This shortens a hold that was stretched for a call which has ended since."""
-    for hold in of(state, holder):
-        hold.expires = _renewed(hold, now, busy_for)
+    for held in state.teamwork.held_by(holder):
+        assert held.hold
+        held.hold = _renewed(state, held, held.hold, now, busy_for, phase)
 
 
-def _renewed(hold: Hold, now: datetime, busy_for: float) -> datetime:
-    return now + timedelta(seconds=max(hold.seconds, busy_for))
+def _renewed(
+    state: State, held: Ticket | Task, hold: Hold, now: datetime, busy_for: float, phase: Phase
+) -> Hold:
+    """Only a task has phases. A bot's host shows progress while it waits, and a session cannot."""
+    phase = phase if isinstance(held, Task) else ""
+    if phase == "person" and not roster.is_bot(state, hold.by.id):
+        busy_for = PERSON_SECONDS
+    return Hold(hold.by, hold.seconds, now + timedelta(seconds=max(hold.seconds, busy_for)), phase)

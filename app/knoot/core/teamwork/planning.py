@@ -1,18 +1,20 @@
-"""Putting tasks on the board."""
+"""Putting tasks on the board, and editing them."""
 
 import copy
 import itertools
 import re
 from graphlib import CycleError, TopologicalSorter
 
+from msgspec.structs import replace
+
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import State
-from knoot.core.teamwork import allocation, roster, threads
-from knoot.core.teamwork.commands import AddTasks, Draft
-from knoot.core.teamwork.events import TaskAdded
-from knoot.core.teamwork_state import Task
-from knoot.core.text import one_line, quote
+from knoot.core.teamwork import allocation, roster, tasks, threads
+from knoot.core.teamwork.commands import AddTasks, Draft, EditTask
+from knoot.core.teamwork.events import TaskAdded, TaskEdited
+from knoot.core.teamwork_state import Cause, Task
+from knoot.core.text import clean, one_line, quote
 
 MAX_OPEN_TASKS = 1_000
 MAX_TASKS = 2_000
@@ -42,10 +44,11 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
     taken = {*board, *(draft.id.strip() for draft in drafts)}
     counting = map(str, itertools.count(state.teamwork.tasks_added + 1))
     numbers = (number for number in counting if number not in taken)
-    tasks = [
+    added = [
         Task(
             id=draft.id.strip() or next(numbers),
             title=one_line(draft.title),
+            body=tidy_body(draft.body),
             by=by,
             cause=roster.cause_of(state, by, command.proofs[at : at + 1]),
             seconds=command.seconds,
@@ -58,8 +61,32 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
         )
         for at, draft in new.items()
     ]
-    _check(board, tasks)
-    return [TaskAdded(by=by, thread=thread, added=task) for task in tasks]
+    _check_ids(board, added)
+    _check(board, added)
+    return [TaskAdded(by=by, thread=thread, added=task) for task in added]
+
+
+def edit(state: State, command: EditTask, context: Context) -> list[Event]:
+    by, task = roster.acting(state, command, context), tasks.get(state, command.task)
+    if not (by.is_person or by == task.by or allocation.is_lead(state, by.id)):
+        raise Refused(f"Only a person, the lead or {task.by.handle} edits {task.id}. Ask them.")
+    if task.hold:
+        raise Refused(f"{task.hold.by.handle} is working on {task.id}, and would not see that.")
+    if task.is_done and (command.text or not task.awaits_landing):
+        raise Refused(f"{task.id} is {task.status} already. Add another task for what is left.")
+    title, body, cause = task.title, task.body, task.cause
+    if command.text:
+        title, body = one_line(command.text[0]), tidy_body(command.text[1])
+        step = roster.cause_of(state, by, command.proofs[:1])
+        cause = Cause(tuple(dict.fromkeys([*cause.senders, *step.senders])), step.hops, step.proofs)
+    after = task.after if command.after is None else _distinct(command.after)
+    _check(state.teamwork.tasks, [replace(task, title=title, body=body, after=after)])
+    edited = TaskEdited(by=by, task=task.id, title=title, body=body, after=after, cause=cause)
+    return [replace(edited, thread=task.thread)]
+
+
+def tidy_body(typed: str) -> str:
+    return clean("\n".join(typed.splitlines())).strip("\n").rstrip()
 
 
 def _is_known(state: State, draft: Draft) -> bool:
@@ -71,26 +98,36 @@ def _distinct(words: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(one_line, words))))
 
 
-def _check(board: dict[str, Task], tasks: list[Task]) -> None:
-    new: dict[str, list[str]] = {}
-    for task in tasks:
+def _check_ids(board: dict[str, Task], added: list[Task]) -> None:
+    taken = set(board)
+    for task in added:
         if not re.fullmatch(ID_PATTERN, task.id):
             raise Refused(
                 f"{quote(task.id, 70)} cannot be an id. Use up to 64 letters, digits and dashes."
             )
+        if task.id in taken:
+            raise Refused(f"Duplicate id: there is a task {task.id} already. Choose another id.")
+        taken.add(task.id)
+
+
+def _check(board: dict[str, Task], changed: list[Task]) -> None:
+    whole = board | {task.id: task for task in changed}
+    for task in changed:
         if not 0 < len(task.title) <= MAX_TITLE_CHARS:
             raise Refused(f"Give task {task.id} a title of 1 to {MAX_TITLE_CHARS} characters.")
-        if task.id in board or task.id in new:
-            raise Refused(f"Duplicate id: there is a task {task.id} already. Choose another id.")
-        new[task.id] = task.after
-    for task_id, after in new.items():
-        if unknown := [quote(x, 70) for x in after if x not in board and x not in new]:
+        if len(task.body) > MAX_BODY_CHARS:
             raise Refused(
-                f"Unknown dependency: {task_id} is after {', '.join(unknown)}, and there is no "
+                f"The body of task {task.id} is over {MAX_BODY_CHARS:,} characters. Put the rest "
+                "in a file of the repository, and name that."
+            )
+        known = board[task.id].after if task.id in board else ()
+        if unknown := [quote(x, 70) for x in task.after if x not in whole and x not in known]:
+            raise Refused(
+                f"Unknown dependency: {task.id} is after {', '.join(unknown)}, and there is no "
                 "such task. Add that first; `knoot task ls` lists the ids."
             )
     try:
-        TopologicalSorter(new).prepare()  # what is on the board cannot depend on what is new
+        TopologicalSorter({task.id: task.after for task in whole.values()}).prepare()
     except CycleError as error:
         cycle = " after ".join(reversed(error.args[1]))
         raise Refused(
@@ -99,9 +136,11 @@ def _check(board: dict[str, Task], tasks: list[Task]) -> None:
 
 
 def apply(state: State, event: TaskAdded) -> None:
-    work = state.teamwork
-    work.tasks[event.added.id], work.tasks_added = copy.deepcopy(event.added), work.tasks_added + 1
+    work, task = state.teamwork, copy.deepcopy(event.added)
+    work.tasks[task.id], work.tasks_added = task, work.tasks_added + 1
+    tasks.narrate(task, event)
     if len(work.tasks) > MAX_TASKS:
         needed = {x for task in work.tasks.values() if not task.is_over for x in task.after}
-        spare = (x.id for x in work.tasks.values() if x.is_over and x.id not in needed)
-        work.tasks.pop(next(spare, ""), None)
+        spare = [x for x in work.tasks.values() if x.is_over and x.id not in needed]
+        if spare:
+            del work.tasks[min(spare, key=lambda task: task.awaits_landing).id]

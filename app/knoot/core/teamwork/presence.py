@@ -110,7 +110,8 @@ def _cut_short(state: State, session: Session, how: str) -> list[Event]:
         events.append(e.TicketPassed(by=by, thread=ticket.thread, ticket=ticket.id, reason=why))
     if how == "failed":
         events += [asks.failed(ask, question, why) for ask, question in work.questions_for(by.id)]
-        events += [tasks.failure(task, by, why, was_taken=True) for task in work.tasks_of(by.id)]
+        at_work = (x for x in work.tasks_of(by.id) if x.hold and x.hold.phase != "check")
+        events += [tasks.failure(task, by, why, was_taken=True) for task in at_work]
     return events
 
 

@@ -7,7 +7,18 @@ from typing import Any
 from knoot.core.commands import Context, Refused
 from knoot.core.events import NEVER, Event, MailRead, SessionEnded, SessionEvent
 from knoot.core.state import State
-from knoot.core.teamwork import asks, chat, holds, planning, presence, roster, tasks, tickets
+from knoot.core.teamwork import (
+    asks,
+    chat,
+    holds,
+    landing,
+    outcomes,
+    planning,
+    presence,
+    roster,
+    tasks,
+    tickets,
+)
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
 
@@ -15,7 +26,7 @@ IDLE_INTERVAL = timedelta(hours=1)
 OFFLINE = "The relay is unreachable, and only it can decide that. Try again when it is back."
 _QUEUED_OFFLINE = (c.Turn, c.Progress, c.Introduce, c.Say, c.Reply)
 # How a bot's turn ends. These are queued too, but mean nothing until the relay has decided.
-_LEFT_TO_THE_RELAY = (c.Conclude, c.Decline, c.DeclineTask)
+_LEFT_TO_THE_RELAY = (c.Conclude, c.Decline, c.DeclineTask, c.ReviseWork, c.Land)
 
 
 def _inquire(state: State, command: c.Inquire, context: Context) -> list[Event]:
@@ -36,11 +47,17 @@ _RULES: dict[type[c.Act], Callable[[State, Any, Context], list[Event]]] = {
     c.CancelAsk: asks.cancel,
     c.TakeTicket: tickets.take,
     c.AddTasks: planning.add,
+    c.EditTask: planning.edit,
     c.ClaimTask: tasks.claim,
+    c.ResumeTask: tasks.resume,
+    c.DelayTask: tasks.delay,
     c.DeclineTask: tasks.decline,
     c.Bid: tasks.bid,
     c.Assign: tasks.assign,
-    c.Conclude: tasks.conclude,
+    c.Conclude: outcomes.conclude,
+    c.ReviseWork: outcomes.revise,
+    c.Land: landing.land,
+    c.HoldLanding: landing.hold,
 }
 
 
@@ -90,9 +107,13 @@ def apply(state: State, event: Event) -> None:
             case e.Posted():
                 chat.apply(state, event)
             case e.HoldsRenewed():
-                holds.renew(state, event.by.id, event.ts, event.busy_for)
+                holds.renew(state, event.by.id, event.ts, event.busy_for, event.phase)
             case e.TaskAdded():
                 planning.apply(state, event)
+            case e.LandingHeld():
+                landing.apply(state, event)
+            case e.TaskOutcome():
+                outcomes.apply(state, event)
             case e.TaskEvent():
                 tasks.apply(state, event)
         for subject in (presence.apply, tickets.apply, asks.apply):

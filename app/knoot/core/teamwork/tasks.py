@@ -1,4 +1,4 @@
-"""A task's life on the board: claimed, then done, failed or cancelled."""
+"""A task's life on the board: offered, assigned and claimed. `outcomes` has how it ends."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -7,15 +7,16 @@ from msgspec.structs import replace
 
 from knoot.core.commands import MAX_INTENT_CHARS, Context, Refused
 from knoot.core.events import Event
-from knoot.core.state import Person, Session, State
-from knoot.core.teamwork import allocation, holds, letters, roster, threads
+from knoot.core.state import Session, State
+from knoot.core.teamwork import allocation, dependencies, holds, letters, roster, threads
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork.commands import Assign, Bid, ClaimTask, Conclude, DeclineTask
-from knoot.core.teamwork_state import Actor, Cause, Hold, Task
+from knoot.core.teamwork.commands import Assign, Bid, ClaimTask, DeclineTask, DelayTask, ResumeTask
+from knoot.core.teamwork_state import Actor, Cause, Chapter, Hold, Task
 from knoot.core.text import clip, listing, one_line, quote
 
 MAX_FAILURES = 3
 MAX_NOTE_CHARS = 500
+MAX_CHAPTERS = 40
 MAX_UNREAD_CALLS = 5  # more would only tell an agent to look at the board
 CALLS = ("task_ready", "task_offer")
 
@@ -32,7 +33,7 @@ def claim(state: State, command: ClaimTask, context: Context) -> list[Event]:
     wanted.sort(key=lambda task: not (task.call and task.call.to))  # what is meant for it first
     obstacles = []
     for task in wanted:
-        if not (obstacle := allocation.obstacle(state, task, by, context.now)):
+        if not (obstacle := allocation.obstacle(state, task, by, context.now, command.tree)):
             seconds = holds.PERSON_SECONDS if by.is_person else command.seconds
             thread = task.thread
             if roster.is_bot(state, by.id) and thread not in state.teamwork.threads:
@@ -43,6 +44,19 @@ def claim(state: State, command: ClaimTask, context: Context) -> list[Event]:
         raise Refused(f"You cannot claim {obstacles[0]}.")
     why = f" ({listing(obstacles, 3)})" if obstacles else ""
     raise Refused(f"No task is ready for you{why}. `knoot task ls` shows the board.")
+
+
+def resume(state: State, command: ResumeTask, context: Context) -> list[Event]:
+    by, task = roster.acting(state, command, context), get(state, command.task)
+    if not is_still_free(task, by, command.grant):
+        return []
+    claimed = e.TaskClaimed(by=by, task=task.id, seconds=command.seconds, is_resumed=True)
+    return [replace(claimed, thread=task.thread)]
+
+
+def is_still_free(task: Task, by: Actor, grant: int) -> bool:
+    """Whether that hold of theirs lapsed, and nobody has taken or changed the task since."""
+    return (task.lapsed, task.grant) == (by.id, grant)
 
 
 def bid(state: State, command: Bid, context: Context) -> list[Event]:
@@ -79,36 +93,20 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         stands = f"held by {task.hold.by.handle}" if task.hold else task.status
         raise Refused(f"{task.id} is {stands}, so it cannot be assigned.")
     if not by.is_person:
-        if task.status == "parked":
-            raise Refused(f"{task.id} is parked for a person. Ask one to run `knoot task retry`.")
+        if task.status in ("parked", "review"):
+            stands = "parked for a person" if task.status == "parked" else "for a person to review"
+            raise Refused(f"{task.id} is {stands}. Ask one to run `knoot task retry`.")
         allocation.one_more_handoff([task])
     to = allocation.checked_assignee(command.to, context)
     cause = roster.cause_of(state, by, command.proofs[:1])
     return [e.TaskAssigned(by=by, thread=task.thread, task=task.id, assignee=to, cause=cause)]
 
 
-def conclude(state: State, command: Conclude, context: Context) -> list[Event]:
+def delay(state: State, command: DelayTask, context: Context) -> list[Event]:
     by, task = roster.acting(state, command, context), get(state, command.task)
-    note = clip(one_line(command.note), MAX_NOTE_CHARS)
-    if task.is_over and (command.outcome, task.status) != ("retry", "cancelled"):
-        raise Refused(f"{task.id} is {task.status} already.")
-    if command.outcome == "cancel":
-        may_cancel = by.is_person or allocation.is_lead(state, by.id) or by == task.by
-        if task.hold and task.hold.by != by and not may_cancel:
-            raise Refused(f"{task.hold.by.handle} is working on {task.id}. Ask them, or a person.")
-        return [e.TaskCancelled(by=by, thread=task.thread, task=task.id, note=note)]
-    if command.outcome == "retry":
-        if task.status not in ("parked", "cancelled") or not by.is_person:
-            raise Refused("Only a person can retry a task, and only a parked or cancelled one.")
-        cause = roster.cause_of(state, by, command.proofs[:1])
-        return [e.TaskRetried(by=by, thread=task.thread, task=task.id, cause=cause)]
-    if not task.hold or task.hold.by.id != by.id:
-        lost = f" You lost it: {task.note}." * (task.last == by.handle and bool(task.note))
-        now = f"{task.hold.by.handle} holds it" if task.hold else "Claim it first"
-        raise Refused(f"You do not hold {task.id}, so nothing was recorded.{lost} {now}.")
-    if command.outcome == "done":
-        return [e.TaskDone(by=by, thread=task.thread, task=task.id, note=note)]
-    return [failure(task, by, note)]
+    reason = clip(one_line(command.reason), MAX_NOTE_CHARS)
+    is_news = reason != task.delay and (task.call or task.awaits_landing)
+    return [e.TaskDelayed(by=by, thread=task.thread, task=task.id, reason=reason)] * bool(is_news)
 
 
 def failure(task: Task, by: Actor, note: str, *, was_taken: bool = False) -> e.TaskFailed:
@@ -138,6 +136,14 @@ def apply(state: State, event: e.TaskEvent) -> None:
     if isinstance(event, e.TaskBid):
         task.bids[event.by.handle] = event.score
         return
+    if not isinstance(event, e.TaskReady):
+        narrate(task, event)
+    if isinstance(event, e.TaskDelayed):
+        task.delay = event.reason
+        return
+    if isinstance(event, e.TaskEdited):
+        _edit(state, task, event)
+        return
     if isinstance(event, e.TaskDeclined):
         task.note = f"{event.by.handle} declined: {event.note}"
         task.passed.append(event.by.handle)
@@ -145,7 +151,6 @@ def apply(state: State, event: e.TaskEvent) -> None:
             return
     if isinstance(event, e.TaskReady) and task.call and task.call.to:
         task.passed.append(task.call.to.handle)
-    holder = task.hold.by if task.hold else None
     reset(state, task, event.ts)
     match event:
         case e.TaskReady():
@@ -159,13 +164,34 @@ def apply(state: State, event: e.TaskEvent) -> None:
             task.assignee, task.passed = event.assignee, []
             # Whoever wrote it stays in the chain, unless a person takes it upon themselves.
             task.cause = event.cause if event.by.is_person else _joined(task.cause, event.cause)
-            task.handoffs = 0 if event.by.is_person else task.handoffs + 1
+            task.handoffs, task.lapsed = 0 if event.by.is_person else task.handoffs + 1, ""
             task.failures = 0 if task.failures >= MAX_FAILURES else task.failures
         case e.TaskRetried():
             task.failures, task.handoffs, task.passed, task.bids = 0, 0, [], {}
             task.cause = _joined(task.cause, event.cause) if event.cause.senders else task.cause
-        case e.TaskDone() | e.TaskFailed() | e.TaskCancelled():
-            _end_attempt(state, task, holder, event)
+            task.returns, task.lapsed, task.feedback = 0, "", event.feedback or task.feedback
+            task.note = event.feedback.text if event.feedback else task.note
+            recall_dependents(state, task, event.ts)
+
+
+def _edit(state: State, task: Task, event: e.TaskEdited) -> None:
+    task.title, task.body, task.after = event.title, event.body, event.after
+    task.cause, task.lapsed = event.cause, ""
+    if task.call:
+        reset(state, task, event.ts)
+
+
+def narrate(task: Task, event: Event) -> None:
+    """The first chapter stays."""
+    task.story.append(Chapter(event.ts, clip(event.narrate(), 2 * MAX_NOTE_CHARS)))
+    del task.story[1 : 1 - MAX_CHAPTERS]
+
+
+def recall_dependents(state: State, task: Task, now: datetime) -> None:
+    """What they would start from has changed, so `allocation` looks at them afresh."""
+    for other in state.teamwork.tasks.values():
+        if other.call and task.id in other.after:
+            reset(state, other, now)
 
 
 def _joined(earlier: Cause, step: Cause) -> Cause:
@@ -187,7 +213,7 @@ def reset(state: State, task: Task, now: datetime) -> None:
         if task.hold and other.call and other.call.to == task.hold.by:
             other.call = replace(other.call, until=now + timedelta(seconds=other.seconds))
     hold = task.hold
-    task.status, task.call, task.hold = "waiting", None, None
+    task.status, task.call, task.hold, task.delay = "waiting", None, None, ""
     work.held_tasks.discard(task.id)
     if hold:
         _show_as_intent(state, hold.by, next(iter(work.tasks_of(hold.by.id)), None))
@@ -202,6 +228,9 @@ def announce(state: State, event: Event, task: Task, to: str) -> None:
     """To a participant who could act on it."""
     call, session = task.call, state.sessions.get(to)
     if call is None or (call.to.id != to if call.to else not _concerns(state, task, session)):
+        return
+    is_elsewhere = session and dependencies.uncommitted(state, task, session.place.tree)
+    if is_elsewhere and call.mode != "lead":
         return
     is_wanted = call.to or call.mode == "lead" or roster.tag_of(state, to).listens
     if call.to or sum(x.kind in CALLS for x in state.mail.get(to, ())) < MAX_UNREAD_CALLS:
@@ -218,8 +247,18 @@ def _concerns(state: State, task: Task, session: Session | None) -> bool:
     return not allocation.missing_skills(state, task, roster.of_session(session))
 
 
+def forgive_lapse(task: Task) -> None:
+    """Its holder was at work all along."""
+    task.failures, task.lapsed = task.failures - 1, ""
+    task.passed = [handle for handle in task.passed if handle != task.last]
+
+
 def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:
     task.status, task.hold = "held", Hold.starting(event.by, event.seconds, event.ts)
+    if event.is_resumed:
+        forgive_lapse(task)
+    else:
+        task.grant, task.granted, task.lapsed = task.grant + 1, event.ts, ""
     state.teamwork.held_tasks.add(task.id)
     _show_as_intent(state, event.by, task)
     roster.prompt(state, event.by.id, Cause(task.cause.senders))
@@ -228,29 +267,3 @@ def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:
         threads.open_thread(state, event.thread, doing, event.by, event.ts)
         task.thread = event.thread
     threads.note(state, task.thread, event.by, event.ts, doing, cause=task.cause)
-
-
-def _end_attempt(
-    state: State,
-    task: Task,
-    holder: Actor | None,
-    event: e.TaskDone | e.TaskFailed | e.TaskCancelled,
-) -> None:
-    task.note, task.last = event.note, event.by.handle
-    if isinstance(event, e.TaskFailed):
-        task.failures += 1
-        task.passed.append(event.by.handle)
-        task.status = "parked" if event.parked else "waiting"
-    else:
-        task.status = "done" if isinstance(event, e.TaskDone) else "cancelled"
-    outcome = "failed" if task.status == "waiting" else task.status
-    if holder:
-        threads.note(state, task.thread, holder, event.ts, outcome=outcome)
-    if holder and (holder != event.by or getattr(event, "was_taken", False)):
-        why = event.note if holder == event.by else f"{event.by.handle} cancelled it"
-        letters.send(state, event, holder.id, "task_lost", event.by, about=task.id, text=why)
-    if task.by != event.by and outcome != "failed":
-        letters.send(state, event, task.by.id, "task_news", event.by, about=task.id, text=outcome)
-    if outcome == "parked" and not task.by.is_person:
-        for_person = Person(task.by.author, "").mailbox
-        letters.send(state, event, for_person, "task_news", event.by, about=task.id, text=outcome)

@@ -16,7 +16,7 @@ MAX_NOTES = 32
 TITLE_CHARS = 100
 STATUSES = (
     *("working", "idle", "waiting for replies", "left"),
-    *("done", "failed", "cancelled", "parked", "stopped"),
+    *("done", "review", "failed", "cancelled", "parked", "stopped"),
 )
 
 

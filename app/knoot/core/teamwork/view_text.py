@@ -46,20 +46,45 @@ def for_whom(call: Call) -> str:
 
 def task_detail(task: TaskView) -> str:
     progress = task.progress
+    if task.status == "blocked":
+        return f"as {progress.worker} waits for a person"
+    if task.status == "review":
+        return f"for a person, from {progress.worker}"
     if progress.worker:
-        return f"by {progress.worker}"
+        return ", ".join(filter(None, [f"by {progress.worker}", _next_step(task)]))
     if task.status == "parked":
         return f"for a person, after {task.failures} failed attempts"
+    if progress.uncommitted:
+        work = f"the work of {listing(progress.uncommitted, 5)}"
+        if task.ready:
+            return f"only in the checkout that has {work}, until that is committed"
+        return f"for {work} to be committed, but in its own checkout"
     if progress.call:
         detail = "to try again " * bool(task.failures) + for_whom(progress.call)
         if progress.absent_assignee:
             detail += f", as {word(progress.absent_assignee)} is absent"
         return detail + f", who is {ASLEEP}" * progress.is_asleep
-    unmet = [
-        f"{task_id} ({status})" if status in ("cancelled", "parked") else task_id
-        for task_id, status in progress.unmet.items()
-    ]
-    return f"for {listing(unmet, 5) or 'its turn'}"
+    return f"for {_unmet(task) or 'its turn'}"
+
+
+def _next_step(task: TaskView) -> str:
+    """Of one that is held or done."""
+    work = task.progress.work
+    if task.progress.is_checking:
+        return "being checked"
+    if task.status != "done" or not (work and work.is_unlanded):
+        return ""
+    if work.uncommitted:
+        return "not committed"
+    if work.submission:
+        return {"due": "to be submitted", "made": "submitted"}.get(work.submission, "not submitted")
+    return f"to land after {_unmet(task)}" if task.progress.unmet else "to land"
+
+
+def _unmet(task: TaskView) -> str:
+    stuck = ("cancelled", "parked", "review")
+    unmet = task.progress.unmet.items()
+    return listing([f"{x} ({status})" if status in stuck else x for x, status in unmet], 5)
 
 
 def ask_json(ask: AskView) -> Json:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from knoot.core.teamwork_state import Call
+from knoot.core.teamwork_state import Call, Status, Work
 
 
 class ReplyView(Struct):
@@ -37,13 +37,17 @@ class Progress(Struct):
     call: Call | None
     absent_assignee: str  # for want of whom it is open to others
     is_asleep: bool  # whoever it is offered to is idle, and it cannot wake them
-    unmet: dict[str, str]  # the status of each task that it waits for
+    unmet: dict[str, str]  # the status of each task that it waits for, to start or to land
+    uncommitted: list[str]  # the tasks whose work it needs committed, but in their own checkout
+    is_checking: bool
+    work: Work | None
 
 
 class TaskView(Struct):
     id: str
     title: str
-    status: Literal["waiting", "ready", "held", "done", "cancelled", "parked", "failed"]
+    body: str
+    status: Status | Literal["failed", "blocked"]
     ready: bool
     progress: Progress
     after: list[str]
@@ -56,6 +60,11 @@ class TaskView(Struct):
     note: str | None
     thread: str | None
     added_by: str
+    branch: str | None
+    commit: str | None
+    check: Literal["passed", "failed"] | None
+    landed: str | None  # a commit of the main line that has its work
+    kept: list[str]  # branches of other attempts, which do not land by themselves
 
 
 class Caveat(Struct):

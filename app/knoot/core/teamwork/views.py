@@ -1,22 +1,27 @@
 """Teamwork as its readers see it, the same for the commands, the relay's API and the console."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
+
+from msgspec.structs import replace
 
 from knoot.core.events import Event
-from knoot.core.state import Session, State
-from knoot.core.teamwork import allocation, roster, threads, tickets, view_text
+from knoot.core.state import BOT, Session, State
+from knoot.core.teamwork import dependencies, roster, threads, tickets, view_text
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
 from knoot.core.teamwork.holds import LEFT
 from knoot.core.teamwork.view_text import Json as Json
 from knoot.core.teamwork.view_types import AskView, Caveat, Progress, ReplyView, TaskView
-from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Task, Thread
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Status, Task, Thread, Work
 
 # What a thread shows besides its messages.
 _REMARKED = (
     *(e.ChainStopped, e.TicketPassed, e.TicketClosed, e.QuestionFailed, e.AskFinished),
     *(e.TicketTaken, e.TurnStopped, e.TaskDeclined),
     *(e.TaskAdded, e.TaskClaimed, e.TaskDone, e.TaskFailed, e.TaskCancelled),
+    *(e.TaskInReview, e.TaskAccepted, e.TaskRetried, e.TaskReturned, e.TaskLanded),
+    *(e.TaskDelayed, e.WorkKept),
 )
 SHOWN_TYPES = [str(kind.__struct_config__.tag) for kind in (e.Posted, *_REMARKED)]
 
@@ -128,21 +133,26 @@ def _reply(state: State, of: Ask, question: Question) -> ReplyView:
 
 
 def task(state: State, of: Task) -> TaskView:
-    is_retry = of.failures and of.status in ("waiting", "ready")
-    offeree = of.call.to if of.call else None
-    last = (of.last or of.by.handle) if of.is_over else ""
+    offeree, work = of.call.to if of.call else None, of.work or Work()
+    last = (of.last or of.by.handle) if of.is_over or of.status == "review" else ""
+    unmet = (dependencies.unlanded if of.awaits_landing else dependencies.unmet)(state, of)
     progress = Progress(
         worker=of.hold.by.handle if of.hold else last,
         call=of.call,
         absent_assignee="" if offeree or of.failures else of.assignee,
         is_asleep=offeree is not None and _is_asleep(state, offeree, of.cause),
-        unmet={x: state.teamwork.tasks[x].status for x in allocation.unmet(state, of)},
+        unmet={x: state.teamwork.tasks[x].status for x in unmet},
+        uncommitted=dependencies.uncommitted(state, of, "") if of.call else [],
+        is_checking=of.hold is not None and of.hold.phase == "check",
+        work=of.work and replace(work, proofs=()),
     )
+    is_shut_in = bool(progress.uncommitted) and not _has_company(state, of)
     return TaskView(
         id=of.id,
         title=of.title,
-        status="failed" if is_retry else of.status,
-        ready=of.status == "ready",
+        body=of.body,
+        status="waiting" if is_shut_in else _status(state, of),
+        ready=of.status == "ready" and not is_shut_in,
         progress=progress,
         after=of.after,
         skills=of.skills,
@@ -151,10 +161,30 @@ def task(state: State, of: Task) -> TaskView:
         expires=of.hold.expires if of.hold else None,
         failures=of.failures,
         bids=of.bids,
-        note=of.note or None,
+        note=of.delay or of.note or None,
         thread=of.thread or None,
         added_by=of.by.handle,
+        branch=work.branch or None,
+        commit=work.commit or None,
+        check=work.check or None,
+        landed=work.landed or None,
+        kept=[*dict.fromkeys(x.branch for x in of.kept if x.branch != work.branch)],
     )
+
+
+def _status(state: State, of: Task) -> Status | Literal["failed", "blocked"]:
+    if hold := of.hold:
+        asks = (ask for ask in state.teamwork.open_asks() if ask.by.id == hold.by.id)
+        asks_a_person = any(x.to.is_person and not x.outcome for y in asks for x in y.questions)
+        return "blocked" if hold.phase == "person" or asks_a_person else "held"
+    return "failed" if of.failures and of.status in ("waiting", "ready") else of.status
+
+
+def _has_company(state: State, of: Task) -> bool:
+    """Whether another session shares the checkout that has the uncommitted work that it needs."""
+    makers = {state.teamwork.tasks[x].last for x in dependencies.uncommitted(state, of, "")}
+    others = (x for x in roster.agents(state) if x.client != BOT and x.handle not in makers)
+    return any(not dependencies.uncommitted(state, of, x.place.tree) for x in others)
 
 
 def _is_asleep(state: State, participant: Actor, cause: Cause) -> bool:
