@@ -6,10 +6,24 @@ from msgspec import Struct
 
 from knoot.api.base import Done, Request
 from knoot.api.chat import Background
-from knoot.core.teamwork_state import Cause
+from knoot.api.work import Source
+from knoot.core.teamwork_state import Cause, Work
 
 # The session id of a hook that the host sends for an agent that has none.
 STAND_IN = "stand-in"
+
+
+class Assignment(Struct, kw_only=True):
+    """What a turn for a task has besides."""
+
+    grant: int = 0  # the number of its hold
+    title: str
+    name: str  # of its files on this machine
+    tree: str = ""  # the id of the checkout that the bot's own workspace is in
+    builders: list[str] = []  # the keys of others whose unlanded work it builds on
+    sources: tuple[Source, ...] = ()  # of the tasks that it is after, and of its last attempt
+    rejection: Literal["", "conflict", "check"] = ""  # of that attempt, by the merge queue
+    feedback: str = ""  # on it, from a person
 
 
 class Job(Struct, kw_only=True):
@@ -27,6 +41,18 @@ class Job(Struct, kw_only=True):
     guests: list[str] = []  # those in its chain besides the owner
     keys: list[str] = []  # that signed for it
     stall_seconds: float = 0
+    task: Assignment | None = None
+    workspace: str = ""  # in its task's tree. Empty for the bot's own
+
+
+class Errand(Struct, frozen=True):
+    """A result of the bot's that is still to be pushed, or submitted."""
+
+    task: str
+    title: str
+    name: str
+    work: Work
+    submits: bool
 
 
 class Approval(Struct):
@@ -41,6 +67,8 @@ class BotStatus(Struct):
     job: Job | None = None
     is_withdrawn: bool = False  # the job is no longer wanted
     is_asking: bool = False
+    surveys: list[tuple[Source, ...]] = []  # for each task that it would take: can it start?
+    errands: list[Errand] = []
 
 
 class HostStatus(Struct):
@@ -65,6 +93,19 @@ class StayConnected(Request[Done]):
 
     SECONDS = None
     host: str
+
+
+class ReportSurvey(Request[Done]):
+    bot: str
+    sources: tuple[Source, ...]
+    obstacle: str
+
+
+class ReportErrand(Request[Done]):
+    bot: str
+    task: str
+    work: Work  # as it is now
+    problem: str
 
 
 class Approvals(Struct):
@@ -169,7 +210,21 @@ class StopAsOwner(Request[Done]):
     turn: TurnId
 
 
-class FinishTurn(Request[Done]):
+class ReportAnswer(Request[Done]):
+    """Its agent has answered, and that is on the disk."""
+
     turn: TurnId
-    is_done: bool
-    text: str  # its reply, or why it failed
+
+
+class Result(Struct):
+    outcome: Literal["done", "review", "fail"]
+    reply: str = ""  # the agent's
+    why: str = ""  # it is not done, in knoot's words
+    work: Work | None = None
+
+
+class FinishTurn(Request[Done]):
+    """Answered once the result is on the daemon's disk, or the relay's. It may be repeated."""
+
+    turn: TurnId
+    result: Result

@@ -18,6 +18,7 @@ from knoot.api import (
     status,
     tasks,
     trust,
+    work,
 )
 from knoot.api.base import Done, R, Request
 from knoot.core.teamwork.view_types import AskView
@@ -52,6 +53,8 @@ _NO_INBOX = {
     )
 }
 _ONE_TASK = {Caller.BOT: "A bot is given one task at a time. End your turn to get the next."}
+_NO_STORY = {Caller.BOT: "A bot is told what it needs of a task. `knoot task ls` lists the others."}
+_NO_LANDING = {Caller.BOT: "A bot lands nothing. End your turn, and your work is taken from there."}
 _NO_VOUCHING = {Caller.BOT: "A bot vouches for nobody. Its owner does that, in a terminal."}
 _A_PERSON = {NO_GUESTS: "Only a person approves, and not from inside an agent. Use a terminal."}
 _THE_OWNER = {ANYONE: ONLY_THE_OWNER}
@@ -100,12 +103,17 @@ _TABLE: list[Operation[Any]] = [
     Operation(chat.StopTurn, Done, NO_GUESTS),
     # Tasks
     Operation(tasks.GetBoard, tasks.Board, ANYONE),
+    Operation(tasks.GetStory, tasks.Story, NO_BOTS, _NO_STORY),
     Operation(tasks.AddTasks, tasks.Added, GUESTS_TOO),
+    Operation(tasks.EditTask, tasks.TaskChanged, NO_GUESTS),
     Operation(tasks.ClaimTask, tasks.TaskChanged, NO_BOTS, _ONE_TASK),
     Operation(tasks.Bid, tasks.TaskChanged, NO_GUESTS),
     Operation(tasks.Assign, tasks.TaskChanged, NO_GUESTS),
     Operation(tasks.Conclude, tasks.TaskChanged, GUESTS_TOO),
     Operation(tasks.SetPolicy, tasks.PolicyChanged, NO_GUESTS),
+    Operation(work.GetQueue, work.Queue, NO_BOTS, _NO_LANDING, waits=True),
+    Operation(work.HoldLanding, work.Turn, NO_BOTS, _NO_LANDING),
+    Operation(work.ReportLanding, Done, NO_BOTS, _NO_LANDING),
     # Memory
     Operation(memory.Recall, memory.Recalled, GUESTS_TOO),
     Operation(memory.Publish, memory.Published, NO_GUESTS),
@@ -136,6 +144,9 @@ _TABLE: list[Operation[Any]] = [
     Operation(bots.OpenApproval, Done, HOST),
     Operation(bots.CloseApproval, Done, HOST),
     Operation(bots.StopAsOwner, Done, HOST),
+    Operation(bots.ReportSurvey, Done, HOST),
+    Operation(bots.ReportErrand, Done, HOST),
+    Operation(bots.ReportAnswer, Done, HOST),
     Operation(bots.FinishTurn, Done, HOST),
 ]
 OPERATIONS = {operation.request.__name__: operation for operation in _TABLE}

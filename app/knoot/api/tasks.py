@@ -7,10 +7,12 @@ from msgspec import Struct
 from knoot.api.base import Act, Request
 from knoot.api.chat import Background
 from knoot.core.teamwork.view_types import TaskView
-from knoot.core.teamwork_state import Policy
+from knoot.core.teamwork_state import Chapter, Policy
 
-Action = Literal["bid", "assigned", "claimed", "finished", "failed", "cancelled", "retried"]
-Outcome = Literal["done", "fail", "cancel", "retry"]
+Action = Literal[
+    "bid", "assigned", "edited", "claimed", "finished", "failed", "accepted", "cancelled", "retried"
+]
+Outcome = Literal["done", "fail", "cancel", "retry", "accept"]
 
 
 class Board(Struct):
@@ -20,7 +22,20 @@ class Board(Struct):
 
 
 class GetBoard(Request[Board]):
-    pass
+    SECONDS = 30  # it first looks for what git has merged
+    shows: Literal["", "titles", "bodies"] = ""  # what its caller will print of the tasks
+
+
+class Story(Struct):
+    task: TaskView
+    chapters: list[Chapter]
+    tree: str  # on this machine, if there is one
+    output: str  # the file here that has what its setup, check or submit command last printed
+
+
+class GetStory(Request[Story]):
+    SECONDS = 30
+    task: str
 
 
 class NewTask(Struct):
@@ -61,6 +76,18 @@ class TaskChanged(Struct):
     task: TaskView
     change: Change
     background: Background | None = None  # for whoever has claimed it
+    absent: dict[str, str] = {}  # and by task, the branches with work that their checkout lacks
+    feedback: str = ""
+    is_noted: bool = False  # a bot's word counts only when its turn has ended
+
+
+class EditTask(Act[TaskChanged]):
+    """What is None stays."""
+
+    task: str
+    title: str | None = None
+    body: str | None = None
+    after: list[str] | None = None
 
 
 class ClaimTask(Act[TaskChanged]):

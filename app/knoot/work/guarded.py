@@ -1,0 +1,134 @@
+"""The changes that only a person lets pass: to what judges the work, or to what holds bots in."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import pairwise
+
+from knoot.agents.registry import SETTINGS_PATHS
+from knoot.core.text import listing, word
+from knoot.git.files import read_bytes
+from knoot.work.clone import Clone
+
+MAX_SCRIPTS = 50
+PACKAGE = "package.json"  # of which only the scripts count, since most changes add a dependency
+_SETTINGS = re.compile(
+    rf"(^|/)({'|'.join(map(re.escape, SETTINGS_PATHS))}|\.knoot[^/]*)(/|$)", re.IGNORECASE
+)
+_RECIPES = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "rake": ("Rakefile",),
+    "tox": ("tox.ini", "tox.toml"),
+    "nox": ("noxfile.py",),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), (PACKAGE,)),
+}
+_SHELL = re.compile(r"(ba|z|da|k)?sh|source|\.")
+_INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|deno|ruby|perl|php|pwsh")
+# Words that may stand before the program: keywords, wrappers, and their own arguments.
+_LEAD_IN = re.compile(
+    r"if|then|elif|else|while|until|do|!|\{|env|exec|command|time|timeout|nice|nohup|xvfb-run"
+    r"|uvx?|poetry|pipenv|pdm|hatch|bundle|npx|run|\w+=.*|-.*|\d[\d.]*[smh]?"
+)
+
+
+def is_setting(path: str) -> bool:
+    """Of an agent's, or of knoot's."""
+    return _SETTINGS.search(path) is not None
+
+
+def reason(paths: list[str]) -> str:
+    files = listing([*map(word, paths)], 5)
+    return f"it changes the check's own script, or the agents' or knoot's settings: {files}"
+
+
+async def among(clone: Clone, paths: list[str], base: str, tip: str, *commands: str) -> list[str]:
+    """Those of the changed `paths` that are settings, or scripts that the commands run.
+
+    `tip` is empty for the working tree.
+    """
+    scripts = await _scripts(clone, base, commands) if paths else set()
+    found = []
+    for path in paths:
+        is_script = any(f"/{path}".endswith(f"/{script}") for script in scripts)
+        if is_script and os.path.basename(path) == PACKAGE:
+            is_script = await _recipes(clone, base, path) != await _recipes(clone, tip, path)
+        found += [path] * (is_script or is_setting(path))
+    return found
+
+
+def scripts_in(command: str) -> Iterator[str]:
+    """What it runs, and not what it only reads: `sh a.sh b.txt` gives `sh` and `a.sh`."""
+    for words in _simple_commands(command):
+        while words and _LEAD_IN.fullmatch(words[0]):
+            words = words[1:]
+        if not words:
+            continue
+        program, operands = os.path.basename(words[0]), [x for x in words[1:] if x[:1] != "-"]
+        option = next((x for x in words[1:] if re.fullmatch(r"-\w*[cm]", x)), "")
+        yield from [words[0]] * ("/" in words[0])
+        yield from _RECIPES.get(program, ())
+        if program in _RECIPES:
+            yield from (y for x, y in pairwise(words) if x == "-f")
+        elif _SHELL.fullmatch(program) and option:
+            yield from scripts_in(words[words.index(option) + 1 :][0] if operands else "")
+        elif _SHELL.fullmatch(program) or _INTERPRETER.fullmatch(program):
+            for name in [x for x in operands if x not in ("run", "pipefail")][:1]:
+                module = name.replace(".", "/")
+                yield from [f"{module}.py", f"{module}/__main__.py"] if option == "-m" else [name]
+
+
+async def _scripts(clone: Clone, base: str, commands: Iterable[str]) -> set[str]:
+    """With those that a shell script or a recipe among them runs in turn."""
+    ahead = [_plain(x) for command in commands for x in scripts_in(command)]
+    for script in ahead:
+        text = await _content(clone, base, script) if len(ahead) < MAX_SCRIPTS else ""
+        if script == PACKAGE:
+            text = "\n".join(map(str, (await _recipes(clone, base, script)).values()))
+        is_recipe = any(script in names for names in _RECIPES.values())
+        if is_recipe or script.endswith("sh") or re.match(r"#!.*sh\b", text):
+            inner = map(_plain, scripts_in(re.sub(r"(?m)^\s+[@-]", "", text)))
+            ahead += [x for x in dict.fromkeys(inner) if x not in ahead and _is_tooling(x)]
+    return set(ahead)
+
+
+def _is_tooling(script: str) -> bool:
+    """A script also runs the program and its tests, which are a task's to change."""
+    name = os.path.basename(script)
+    return name.endswith("sh") or "." not in name or any(name in x for x in _RECIPES.values())
+
+
+def _plain(script: str) -> str:
+    """From the last folder that cannot be known, as in `$(dirname $0)/lint.sh`."""
+    return re.sub(r"^(.*[$)}][^/]*/|(\.\./)+|/)", "", os.path.normpath(script))
+
+
+def _simple_commands(text: str) -> Iterator[list[str]]:
+    for line in text.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
+        lexer.whitespace_split = True
+        words: list[str] = []
+        with suppress(ValueError):  # a quote that goes on in the next line
+            for token in lexer:
+                if token.strip(";&|()"):
+                    words.append(token)
+                else:
+                    yield words
+                    words = []
+        yield words
+
+
+async def _recipes(clone: Clone, commit: str, path: str) -> dict[str, object]:
+    with suppress(ValueError, AttributeError, TypeError):
+        return dict(json.loads(await _content(clone, commit, path)).get("scripts", {}))
+    return {}
+
+
+async def _content(clone: Clone, commit: str, path: str) -> str:
+    if commit:
+        return (await clone.run("cat-file", "blob", f"{commit}:{path}"))[1]
+    return read_bytes(f"{clone.root}/{path}").decode(errors="replace")
