@@ -8,8 +8,8 @@ COORDINATING = (
     *("who", "conflicts", "why", "log", "status", "msg", "inbox", "wait", "release"),
     *("remember", "cache", "plan", "recall", "say", "thread", "ask", "reply", "introduce"),
 )
-TASK_VERBS = ("ls", "add", "claim", "bid", "done", "fail")
+TASK_VERBS = ("ls", "show", "add", "claim", "bid", "done", "fail")
 
 # Once a person has said yes. These write files, send one to the team, or undo what others did.
 ASKED_FIRST = ("rescue", "forget")
-TASK_VERBS_ASKED_FIRST = ("import", "assign", "cancel", "retry")
+TASK_VERBS_ASKED_FIRST = ("import", "edit", "assign", "cancel", "retry", "accept")

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
 from knoot.agents.registry import BOT_ADAPTERS, PER_SESSION
 from knoot.bots.config import Bot
+from knoot.machine import tether
 from knoot.machine.home import home
 
 if TYPE_CHECKING:  # it takes over a second and 40 MB, which a host of idle bots is spared
@@ -54,19 +55,20 @@ class Agent:
         """Raises OSError."""
         inherited = {k: v for k, v in os.environ.items() if k not in _OF_OTHER_SESSIONS}
         argv = bot.argv
+        if "/" in argv[0]:  # the owner's copy, and not one in a task's tree
+            argv[0] = os.path.join(bot.origin or bot.workspace, argv[0])
         for adapter in BOT_ADAPTERS.values():
             inherited |= adapter.variables(bot.workspace, inherited)
             argv += adapter.arguments(bot.argv)
         with _open_log(bot) as log:
-            process = await asyncio.create_subprocess_exec(
-                *argv,
+            process = await tether.start(
+                argv,
                 cwd=bot.workspace,
                 env=inherited | variables_for(bot),
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=log,
                 limit=MAX_LINE_BYTES,
-                start_new_session=True,
             )
         return cls(bot, process)
 

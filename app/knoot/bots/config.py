@@ -21,6 +21,7 @@ OWN = "knoot"  # the kind of our MCP tools, which a bot's `tools` govern
 class Bot(msgspec.Struct, kw_only=True):
     name: str
     workspace: str
+    origin: str = ""  # during a task in a tree of its own: the workspace that its owner set
     agent: str = ""  # a preset; empty if it has a command of its own
     command: str = ""
     description: str = ""
@@ -35,6 +36,12 @@ class Bot(msgspec.Struct, kw_only=True):
     quiet_seconds: float = 300
     stall_seconds: float = 0  # by default, the repository's `lease_seconds`
     approval_seconds: float = 300
+    in_place: bool = False  # its tasks get no tree of their own
+    setup: str = ""  # shell commands, as its owner typed them
+    check: str = ""
+    submit: str = ""
+    check_seconds: float = 1_800  # for each of those
+    pushes: bool = False
 
     @property
     def session(self) -> str:
@@ -48,6 +55,12 @@ class Bot(msgspec.Struct, kw_only=True):
     def needs_hook(self) -> bool:
         """Whether only the hook holds its agent to the rules."""
         return bool(self.agent) and BOT_ADAPTERS[self.agent].reads_unasked
+
+    def at(self, workspace: str) -> "Bot":
+        """As it is during a turn there. With none, that is its own."""
+        if not workspace:
+            return self
+        return msgspec.structs.replace(self, workspace=workspace, origin=self.workspace)
 
     def obstacle(self) -> str:
         """Why it cannot run here. Empty if it can."""

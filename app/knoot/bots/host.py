@@ -4,21 +4,24 @@ import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Literal, Protocol
 
 from knoot.api import bots as api
-from knoot.api.bots import Approval, BotStatus, Job
+from knoot.api.bots import Approval, BotStatus, Job, Result
 from knoot.api.client import Unavailable
-from knoot.bots import config
+from knoot.bots import config, results
 from knoot.bots.agent import Agent, log_path
+from knoot.bots.attempt import Attempt
 from knoot.bots.config import Bot
+from knoot.bots.errands import Errands
+from knoot.bots.prompts import Situation
 from knoot.bots.turn import Failed, Stale, Turn, call_daemon
 from knoot.core.text import clip, one_line
 from knoot.git.files import Watched
 from knoot.machine.home import Problem, home
 
-RETRY_SECONDS = 0.5
-REPORT_TRIES = 20
+RETRY_SECONDS = 0.25
 
 State = Literal["connecting", "idle", "listening", "working", "waiting for approval", "skipped"]
 
@@ -41,9 +44,12 @@ class Runner:
         self.job: Job | None = None
         self.approvals: dict[str, tuple[Approval, asyncio.Future[bool]]] = {}
         self._last_job = ""
+        self._report: api.FinishTurn | None = None  # of that job
+        self._attempt: Attempt | None = None
+        self._errands = Errands()
         self._agent: Agent | None = None
         self._work: asyncio.Task[None] | None = None
-        self._turn: asyncio.Task[str] | None = None
+        self._turn: asyncio.Task[Result] | None = None
 
     @property
     def status(self) -> str:
@@ -51,12 +57,15 @@ class Runner:
 
     def follow(self, status: BotStatus) -> None:
         self.is_asking, job = status.is_asking, status.job
+        self._errands.follow(self.bot, status)
         if self.job and (job is None or job.id != self.job.id or status.is_withdrawn):
             self.interrupt()
         if job and job.id != self._last_job:
             self._last_job, self.job = job.id, job
             self._work = asyncio.create_task(self._take(job, self._work))
         elif self.job is None:
+            if job and self._report:  # a new daemon has heard of the job, but not of its end
+                self._send(self._report)
             self._set_state("skipped" if status.error else self._at_rest, status.error)
 
     def interrupt(self) -> None:
@@ -66,9 +75,11 @@ class Runner:
     def stop_turn(self) -> None:
         """As its owner, through the log, so that the job goes to no other bot."""
         if job := self.job:
-            stop = api.StopAsOwner(api.TurnId(self.bot.name, job.id))
-            self._stopping = asyncio.create_task(call_daemon(stop))
-            self._stopping.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._send(api.StopAsOwner(api.TurnId(self.bot.name, job.id)))
+
+    def _send(self, request: api.StopAsOwner | api.FinishTurn) -> None:
+        self._sending = asyncio.create_task(call_daemon(request))
+        self._sending.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     def show(self, text: str) -> None:
         self._display.line(self, text)
@@ -82,16 +93,20 @@ class Runner:
         self.approvals[approval.id] = approval, verdict
         self._set_state("waiting for approval")
         self._display.approval_wanted(self, approval)
+        is_allowed = False
         try:
-            return await asyncio.wait_for(verdict, self.bot.approval_seconds)
+            is_allowed = await asyncio.wait_for(verdict, self.bot.approval_seconds)
         except TimeoutError:
             self.show("Nobody answered in time, so that is denied.")
-            return False
         finally:
             del self.approvals[approval.id]
             self._set_state("working" if self.job else self._at_rest)
+        if self._attempt and not is_allowed:
+            self._attempt.kept.was_refused = True
+        return is_allowed
 
     async def close(self) -> None:
+        self._errands.close()
         if self._work:
             self._work.cancel()
             await asyncio.wait([self._work])
@@ -108,15 +123,16 @@ class Runner:
         self.is_active = True
         self._set_state("working")
         self.show(f"{job.sender} in {job.thread or 'the board'}: {clip(one_line(job.text), 300)}")
-        is_done, text = await self._outcome(job)
-        self.show(text if is_done else f"The turn ended: {text}.")
-        if not is_done:
+        kept = results.kept(self.bot.name, job.id) or results.Kept(job)
+        kept.result = result = kept.result or await self._outcome(job)
+        with suppress(OSError):  # a full disk must not keep it from being told
+            results.keep(self.bot.name, kept)
+        for line in _as_shown(job, result):
+            self.show(line)
+        if result.outcome == "fail" or job.workspace:
             await self._stop_agent()
-        for _ in range(REPORT_TRIES):  # a new daemon first has to hear that we are running it
-            with suppress(OSError, Problem):
-                await call_daemon(api.FinishTurn(api.TurnId(self.bot.name, job.id), is_done, text))
-                break
-            await asyncio.sleep(RETRY_SECONDS)
+        self._report = api.FinishTurn(api.TurnId(self.bot.name, job.id), result)
+        await _until_heard(self._report)
         if self.job is job:
             self.job = None
             self._set_state(self._at_rest)
@@ -125,35 +141,50 @@ class Runner:
         self.is_active = self._stays_active
         self._set_state(self._at_rest)
 
-    async def _outcome(self, job: Job) -> tuple[bool, str]:
-        """Whether it is done, with its reply or else the reason."""
+    async def _outcome(self, job: Job) -> Result:
+        self._attempt = None
         self._turn = running = asyncio.create_task(self._run(job))
         try:
             await asyncio.wait([running])
-            return (False, "it was stopped") if running.cancelled() else (True, running.result())
-        except Failed as failure:
-            return False, str(failure)
+            if not running.cancelled():
+                return running.result()
+            why = "it was stopped"
+        except Unavailable:
+            why = "its daemon went away"
+        except (Failed, Problem) as failure:
+            why = str(failure).removesuffix(".")
         except Exception as error:  # whatever an agent does, the host goes on
             self.show(f"{error!r}. Its own log is {log_path(self.bot)}.")
-            is_gone = isinstance(error, OSError | Unavailable)
-            return False, "its agent crashed" if is_gone else "its agent reported an error"
+            why = (
+                "its agent crashed" if isinstance(error, OSError) else "its agent reported an error"
+            )
         finally:
             if running.cancel():  # the host is closing, or has another job for it
                 await self._stop_agent()
+        await self._stop_agent()
+        return await self._attempt.cut_short(why) if self._attempt else Result("fail", why=why)
 
-    async def _run(self, job: Job) -> str:
+    async def _run(self, job: Job) -> Result:
+        if job.task is None:
+            return Result("done", await self._converse(job, None))
+        self._attempt = Attempt(self.bot, job, job.task, self.show)
+        report = partial(_is_heard, api.ReportAnswer(api.TurnId(self.bot.name, job.id)))
+        return await self._attempt.run(partial(self._converse, job), report)
+
+    async def _converse(self, job: Job, situation: Situation | None) -> str:
         resumes = True
         while True:  # ends at the latest with a new agent and no bookmark, which cannot be stale
             try:
-                return await Turn(self, job, resumes=resumes).run(await self._ready_agent())
+                agent = await self._ready_agent(self.bot.at(job.workspace))
+                return await Turn(self, job, situation, resumes=resumes).run(agent)
             except Stale as stale:
                 resumes = stale.resumes
                 await self._stop_agent()
 
-    async def _ready_agent(self) -> Agent:
-        if self._agent is None or not self._agent.serves(self.bot):
+    async def _ready_agent(self, bot: Bot) -> Agent:
+        if self._agent is None or not self._agent.serves(bot):
             await self._stop_agent()
-            self._agent = await Agent.start(self.bot)
+            self._agent = await Agent.start(bot)
         return self._agent
 
     async def _stop_agent(self) -> None:
@@ -165,6 +196,28 @@ class Runner:
         if (state, error) != (self.state, self._error):
             self.state, self._error = state, error
             self._display.changed(self)
+
+
+async def _is_heard(report: api.FinishTurn | api.ReportAnswer) -> bool:
+    with suppress(OSError, Problem):
+        await call_daemon(report)
+        return True
+    return False
+
+
+async def _until_heard(report: api.FinishTurn) -> None:
+    """A new daemon first has to hear that we are running the job."""
+    while True:
+        if await _is_heard(report):
+            return
+        await asyncio.sleep(RETRY_SECONDS)
+
+
+def _as_shown(job: Job, result: Result) -> list[str]:
+    ending = f"The turn ended: {result.why or 'it gave the task up'}."
+    if job.task and result.outcome != "fail":
+        ending = f"Task {job.about} is " + (f"for review: {result.why}." if result.why else "done.")
+    return [*filter(None, [result.reply]), *[ending] * (bool(job.task) or result.outcome == "fail")]
 
 
 class Host:

@@ -54,6 +54,7 @@ class Scripted:
             return f"I was refused {FILE}."
         Path(FILE).parent.mkdir(exist_ok=True)
         Path(FILE).write_text("Call signIn().\n")
+        await _knoot("task", "done", "docs")
         return f"I wrote {FILE}, under a lease."
 
 

@@ -4,12 +4,14 @@ import asyncio
 import json
 import os
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Protocol
 
 from knoot.agents.tools import deadline_of
 from knoot.api import bots as api
-from knoot.api.base import Origin
+from knoot.api.base import Origin, R, Request, T
 from knoot.api.bots import STAND_IN, Approval, DeferredCall, Job
 from knoot.api.client import Client, exchange_async
 from knoot.bots import bookmarks, calls, prompts, rights
@@ -21,6 +23,7 @@ from knoot.machine.home import Problem
 from knoot.wording import teamwork
 
 START_SECONDS = 90
+RESTART_SECONDS = 20
 WATCH_SECONDS = 0.2
 MAX_REPLY_CHARS = 100_000
 BACKGROUND_BYTES = 12_000
@@ -31,6 +34,20 @@ UNCHECKED = (
 )
 
 call_daemon = Client(Origin(is_bot_host=True)).call_async
+
+
+async def _persisting(call: Callable[[], Awaitable[T]]) -> T:
+    """Through a restart of the daemon, which first has to hear of the turn from the host."""
+    deadline = time.monotonic() + RESTART_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(OSError, Problem):
+            return await call()
+        await asyncio.sleep(WATCH_SECONDS)
+    return await call()
+
+
+async def _ask(request: Request[R]) -> R:
+    return await _persisting(partial(call_daemon, request))
 
 
 class Failed(Exception):
@@ -55,8 +72,10 @@ class TurnRunner(Protocol):
 
 
 class Turn:
-    def __init__(self, runner: TurnRunner, job: Job, *, resumes: bool = True) -> None:
-        self._runner, self._job, self._resumes = runner, job, resumes
+    def __init__(
+        self, runner: TurnRunner, job: Job, situation: prompts.Situation | None, *, resumes: bool
+    ) -> None:
+        self._runner, self._job, self._situation, self._resumes = runner, job, situation, resumes
         self._id = api.TurnId(runner.bot.name, job.id)
         self._is_reopening = False
         self._reply = self._message = ""
@@ -65,6 +84,10 @@ class Turn:
         self._deadlines: dict[str, float] = {}  # of the calls that are open
         self._alive_until = time.monotonic() + START_SECONDS
         self._reports: asyncio.Queue[Json] = asyncio.Queue()
+
+    @property
+    def _bot(self) -> Bot:
+        return self._runner.bot.at(self._job.workspace)
 
     async def run(self, agent: Agent) -> str:
         """The final reply. Raises Failed, or Stale."""
@@ -82,8 +105,8 @@ class Turn:
                 task.cancel()
 
     async def _converse(self, agent: Agent) -> str:
-        bot, job = self._runner.bot, self._job
-        await call_daemon(api.ReportProcess(self._id, agent.process.pid))
+        bot, job = self._bot, self._job
+        await _ask(api.ReportProcess(self._id, agent.process.pid))
         bookmark = bookmarks.find(bot, job) if job.thread and self._resumes else None
         was_running, self._is_reopening = agent.has_sessions, bookmark is not None
         session = await agent.open(bookmark.session if bookmark else "")
@@ -92,9 +115,11 @@ class Turn:
             # A daemon that is newer than the agent did not see its hooks fire.
             raise Stale(resumes=True) if was_running else self._unhooked()
         heard = bookmark.message if bookmark and bookmark.session == session else 0
-        briefing = await call_daemon(api.GetBriefing(self._id, heard))
+        briefing = await _ask(api.GetBriefing(self._id, heard))
         background = teamwork.background(briefing.background, BACKGROUND_BYTES)
-        prompt = prompts.compose(bot, job, briefing.handle, briefing.teammates, background)
+        prompt = prompts.compose(
+            bot, job, briefing.handle, briefing.teammates, background, self._situation
+        )
         self._note_progress()
         reason = await agent.prompt(session, prompt, self)
         reason = await self._follow_up(agent, session, reason)
@@ -112,7 +137,7 @@ class Turn:
             lines = ["Your owner has answered. Finish what you were asked, and give your reply."]
             for call, is_approved in answers:
                 if is_approved:
-                    await call_daemon(api.AllowDeferred(self._id, call))
+                    await _ask(api.AllowDeferred(self._id, call))
                 what = "Approved once, so repeat it exactly" if is_approved else "Denied"
                 lines.append(f"- {what}: {call.arguments}")
             self._set_aside()
@@ -124,15 +149,15 @@ class Turn:
 
     async def _deferred(self) -> list[DeferredCall]:
         with suppress(OSError, Problem):  # they went with the daemon, and stay refused
-            return (await call_daemon(api.TakeDeferred(self._id))).calls
+            return (await _ask(api.TakeDeferred(self._id))).calls
         return []
 
     async def _hook(self) -> api.HookStatus:
-        return await call_daemon(api.CheckHook(self._id))
+        return await _ask(api.CheckHook(self._id))
 
     @property
     def _needs_hook(self) -> bool:
-        return bool(self._job.guests) or self._runner.bot.needs_hook
+        return bool(self._job.guests) or self._bot.needs_hook
 
     def _unhooked(self) -> Failed:
         return Failed(NO_HOOK if self._job.guests else UNCHECKED)
@@ -172,12 +197,12 @@ class Turn:
             self._reports.put_nowait(call)
 
     async def permits(self, asked: Json) -> bool:
-        bot, call = self._runner.bot, self._merged(asked)
+        bot, call = self._bot, self._merged(asked)
         verdict = await asyncio.to_thread(
             lambda: rights.judge(bot, self._job.guests, calls.use_of(call, bot.workspace))
         )
         if verdict != "deny":  # the hook knows more: where the shell is, and what was approved
-            by_hook = await call_daemon(api.GetHookVerdict(self._id, call["toolCallId"]))
+            by_hook = await _ask(api.GetHookVerdict(self._id, call["toolCallId"]))
             verdict = by_hook.verdict or verdict
         if verdict == "ask":
             verdict = "allow" if await self._is_approved(call) else "deny"
@@ -187,14 +212,14 @@ class Turn:
         return False
 
     async def _is_approved(self, call: Json) -> bool:
-        bot = self._runner.bot
+        bot = self._bot
         approval = Approval(os.urandom(3).hex(), bot.name, prompts.request_in_full(call))
         self._deadlines[approval.id] = time.monotonic() + bot.approval_seconds + START_SECONDS
-        await call_daemon(api.OpenApproval(self._id, approval))
+        await _ask(api.OpenApproval(self._id, approval))
         is_approved = await self._runner.approval(approval)
         del self._deadlines[approval.id]
         self._note_progress()
-        await call_daemon(api.CloseApproval(self._id, approval.id))
+        await _ask(api.CloseApproval(self._id, approval.id))
         return is_approved
 
     def _hear(self, message: str, text: str) -> None:
@@ -222,7 +247,7 @@ class Turn:
         """In order, and only the kind of each tool and its path."""
         while True:
             call = await self._reports.get()
-            use = calls.use_of(call, self._runner.bot.workspace)
+            use = calls.use_of(call, self._bot.workspace)
             with suppress(OSError, Problem):
                 if (
                     self._needs_hook
@@ -232,7 +257,7 @@ class Turn:
                 ):
                     raise self._unhooked()
                 path = next(iter(calls.paths_of(call)), "") if use.kind != "execute" else ""
-                await call_daemon(api.ReportStep(self._id, use.kind, path))
+                await _ask(api.ReportStep(self._id, use.kind, path))
                 if call.get("status") == "completed":
                     await self._lease(call, "PostToolUse")
             self._reports.task_done()
@@ -241,13 +266,12 @@ class Turn:
         """Stand in for the hook of an agent that has none. Whether a file was refused."""
         if call.get("kind") not in CHANGES or (await self._hook()).has_fired:
             return False
-        bot = self._runner.bot
+        bot = self._bot
         for path in calls.paths_of(call):
             edit = {"tool_name": "Edit", "tool_input": {"file_path": path}, "tool_use_id": path}
             payload = {"hook_event_name": event, "session_id": STAND_IN, "cwd": bot.workspace}
-            answer = await exchange_async(
-                "hook", json.dumps(payload | edit).encode(), variables_for(bot)
-            )
+            body = json.dumps(payload | edit).encode()
+            answer = await _persisting(partial(exchange_async, "hook", body, variables_for(bot)))
             decision = json.loads(answer or "{}").get("hookSpecificOutput", {})
             if decision.get("permissionDecision") == "deny":
                 return True

@@ -54,6 +54,12 @@ def seconds(text: str, *, least: float = 0, most: float = 10**7, option: str = "
     return found
 
 
+def duration_option(summary: str, *, least: float = 0.1, most: float = 86_400) -> object:
+    return typer.Option(
+        metavar="TIME", parser=lambda text: seconds(text, least=least, most=most), help=summary
+    )
+
+
 def database_location(option: str | None) -> str:
     return option or os.environ.get("KNOOT_DB") or str(home() / "relay.db")
 

@@ -41,6 +41,7 @@ from knoot.daemon.messaging.waking import Wakers
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.saving.vault import Vault
 from knoot.daemon.server import Connection
+from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.upkeep import Upkeep
 from knoot.daemon.workspace.activity import Activities
 from knoot.daemon.workspace.client_processes import ClientProcesses
@@ -103,6 +104,7 @@ class Daemon:
         lookouts, syncers = Lookouts(sites), Syncers(sites)
         clash_notices = ClashNotices(sites, lookouts)
         wakers, hosts = Wakers(sites, syncers), Hosts(sites, syncers)
+        followers = Followers(sites, syncers, hosts.busy_tasks)
         renewer = LeaseRenewer(sites, sessions, activities, writes)
         lifecycle = Lifecycle(sites, sessions, clients, guard, renewer, wakers)
         notices = Notices(home, sites, syncers, person)
@@ -113,11 +115,19 @@ class Daemon:
 
         self.upkeep = Upkeep(
             sites, sessions, clients, activities, analyser, guard,
-            lookouts, syncers, wakers, renewer, lifecycle, hosts,
+            lookouts, syncers, wakers, renewer, lifecycle, hosts, followers,
         )  # fmt: skip
         rescuer = RescueHandlers(checkouts, sessions, saver, refs, watchlist, audit, losses)
         table = routes(
-            sites, sessions, syncers, hosts, editors, lookouts, rescuer, self.upkeep.pause
+            sites,
+            sessions,
+            syncers,
+            hosts,
+            followers,
+            editors,
+            lookouts,
+            rescuer,
+            self.upkeep.pause,
         )
         self._dispatcher = Dispatcher(table, hook_requests, sites, sessions, hosts)
         self._analyser, self._hosts, self._wakers = analyser, hosts, wakers

@@ -24,6 +24,7 @@ from knoot.daemon.memory.repo_memory import RepoMemory
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.messaging.waking import Wakers
 from knoot.daemon.sync.replica import Replica
+from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.workspace import review
 from knoot.daemon.workspace.activity import Activities
 from knoot.daemon.workspace.client_processes import ClientProcesses
@@ -57,6 +58,7 @@ class Upkeep(Struct):
     renewer: LeaseRenewer
     lifecycle: Lifecycle
     hosts: Hosts
+    followers: Followers
     _started: float = field(default_factory=uptime)
     _taken_over: set[str] = set()  # replicas
     _fingerprints: dict[str, dict[Place, list[object]]] = {}
@@ -171,6 +173,7 @@ class Upkeep(Struct):
         replica.expire_offline()
         self.wakers.tend(replica)
         await self.hosts.tend(replica)
+        await self.followers.tend(replica)
         checkouts, sessions = self.sites.checkouts, replica.own_sessions()
         memories = []
         for tree in {*replica.branches, *(session.place.tree for session in sessions)}:

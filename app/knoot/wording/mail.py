@@ -68,7 +68,8 @@ def _about_task(mail: Mail) -> str:
     if letter.kind == "task_news" or not task or not task.progress.call:
         note = f": {quote(task.note)}" if task and task.note else ""
         retry = f" A person can run `knoot task retry {letter.about}`." * (letter.text == "parked")
-        return f"{name} is {letter.text or 'taken'} ({letter.other.handle}){note}.{retry}"
+        stands = "for a person to review" if letter.text == "review" else letter.text or "taken"
+        return f"{name} is {stands} ({letter.other.handle}){note}.{retry}"
     claim = f"knoot task claim {task.id}"
     next_step = {
         "open": f"is ready. To take it: {claim}",

@@ -14,7 +14,7 @@ from knoot.api import bots as api
 from knoot.api.chat import StopTurn
 from knoot.api.client import Client
 from knoot.api.sessions import Who
-from knoot.cli.options import Email, JsonFlag, seconds, split
+from knoot.cli.options import Email, JsonFlag, duration_option, split
 from knoot.cli.output import print_json, say, show, show_list, warn
 from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
@@ -30,10 +30,8 @@ def _rules(summary: str) -> object:
     return typer.Option(metavar="RULE", help=f"{summary} Repeatable.")
 
 
-def _seconds(summary: str, most: int = 86_400) -> object:
-    return typer.Option(
-        metavar="TIME", parser=lambda text: seconds(text, least=0.1, most=most), help=summary
-    )
+def _command(summary: str) -> object:
+    return typer.Option(metavar="CMD", help=summary)
 
 
 def add(
@@ -57,9 +55,30 @@ def add(
     allow: Annotated[list[str] | None, _rules("Needs no approval, such as edit:src/*.")] = None,
     ask: Annotated[list[str] | None, _rules("Needs approval, even if allowed.")] = None,
     deny: Annotated[list[str] | None, _rules("Is refused.")] = None,
-    quiet: Annotated[float | None, _seconds("Then its agent is stopped. Default 300.")] = None,
-    stall: Annotated[float | None, _seconds("Without progress, then a turn fails.")] = None,
-    approval_timeout: Annotated[float | None, _seconds("Then silence denies.", 300)] = None,
+    quiet: Annotated[
+        float | None, duration_option("Then its agent is stopped. Default 300.")
+    ] = None,
+    stall: Annotated[float | None, duration_option("Without progress, then a turn fails.")] = None,
+    approval_timeout: Annotated[
+        float | None, duration_option("Then silence denies.", most=300)
+    ] = None,
+    setup_command: Annotated[
+        str | None, typer.Option("--setup", metavar="CMD", help="Prepares a task's new tree.")
+    ] = None,
+    check: Annotated[
+        str | None, _command("Has to pass for a task to be done. Runs its code.")
+    ] = None,
+    submit: Annotated[str | None, _command("Hands a finished branch over, for review.")] = None,
+    check_timeout: Annotated[
+        float | None, duration_option("For each of those. Default 30m.")
+    ] = None,
+    push: Annotated[
+        bool | None,
+        typer.Option("--push/--no-push", help="Push its tasks' branches to the remote."),
+    ] = None,
+    in_place: Annotated[
+        bool | None, typer.Option("--in-place/--own-tree", help="Do tasks in its workspace.")
+    ] = None,
 ) -> None:
     """Set a bot up on this machine, or change the given settings of one.
 
@@ -91,6 +110,12 @@ def add(
         "quiet_seconds": quiet,
         "stall_seconds": stall,
         "approval_seconds": approval_timeout,
+        "setup": setup_command and setup_command.strip(),
+        "check": check and check.strip(),
+        "submit": submit and submit.strip(),
+        "check_seconds": check_timeout,
+        "pushes": True if submit and push is None else push,
+        "in_place": in_place,
     }
     for rules, kind in ((allow, "allow"), (ask, "ask"), (deny, "deny")):
         added = setup.checked_rules(bot, rules or [])
@@ -98,8 +123,20 @@ def add(
     for setting, value in given.items():
         if value is not None:
             setattr(bot, setting, value)
+    if bot.in_place and (bot.setup or bot.submit or bot.pushes):
+        raise Problem(
+            "A bot that works in place has no tree to set up, and no branch to push or submit",
+            'Use --own-tree, or drop those with --setup "" --submit "" --no-push.',
+        )
     config.save(bots)
     say(f"{'Added' if is_new else 'Changed'} {name}. Start it with `knoot bot run {name}`.")
+    if check:
+        say(
+            f"Its check runs code that {name} wrote, as you and without asking. By giving --check "
+            "you consent to that."
+        )
+    if given["pushes"]:
+        say("It pushes the branch of each task to this clone's remote.")
     if obstacle := bot.obstacle():
         warn(f"It cannot run yet: {obstacle}")
 
@@ -152,6 +189,10 @@ def list_bots(as_json: JsonFlag = False) -> None:
         kinds = {"deny": bot.deny, "ask": bot.ask, "allow": bot.allow}
         if rules := [f"{kind}: {', '.join(each)}" for kind, each in kinds.items() if each]:
             lines.append(f"    {'; '.join(rules)}")
+        tasks = ["in place" if bot.in_place else "in a tree each", *["pushed"] * bot.pushes]
+        commands = {"setup": bot.setup, "check": bot.check, "submit": bot.submit}
+        tasks += [f"{kind} {quote(command)}" for kind, command in commands.items() if command]
+        lines.append(f"    tasks: {'; '.join(tasks)}")
         if obstacle := bot.obstacle():
             lines.append(f"    cannot run: {obstacle}")
     show_list(list(bots), lines, as_json, otherwise="No bots. Add one with `knoot bot add`.")
@@ -162,12 +203,13 @@ def remove(name: Name) -> None:
 
     Example: knoot bot rm docs
     """
-    from knoot.bots import bookmarks, config
+    from knoot.bots import bookmarks, config, results
 
     bots = config.load()
     bot = bots.pop(config.get(bots, name).name)
     config.save(bots)
     bookmarks.forget(bot.name)
+    results.forget(bot.name)
     say(f"Removed {bot.name}.")
 
 

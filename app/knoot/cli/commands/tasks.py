@@ -1,7 +1,6 @@
 """The task board, and the policies."""
 
 import math
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,18 +15,17 @@ from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import tasks as view
 from knoot.cli.views.sessions import OFFLINE
 from knoot.core.teamwork.view_text import task_json
-from knoot.core.text import count, word
-from knoot.machine.home import Problem
-
-MAX_FILE_BYTES = 2**20
+from knoot.core.text import word
 
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
 Note = Annotated[str, typer.Option(metavar="TEXT", help="The result, or the reason.")]
+Body = Annotated[str | None, typer.Option(metavar="TEXT", help="The details, or - for stdin.")]
 InThread = Annotated[str, typer.Option("--thread", metavar="ID", help="Report progress there.")]
 
 
 def add(
     title: Words,
+    body: Body = None,
     task_id: Annotated[str, typer.Option("--id", metavar="ID", help="Default: a number.")] = "",
     after: Annotated[
         list[str] | None, typer.Option(metavar="ID,...", help="What it waits for.")
@@ -45,38 +43,39 @@ def add(
     Example: knoot task add "Write the client" --id client --after api,schema --skill typescript
     """
     new = api.NewTask(text_of(title), task_id, split(after), split(skill), assign)
+    new.body = text_of([body or ""])
     (task,) = Client().call(api.AddTasks([new], thread)).tasks
     show(task_json(task), f"Added task {view.lines([task])[0]}", as_json)
 
 
-def import_checklist(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Markdown, or - for stdin.")],
-    thread: InThread = "",
+def edit(
+    task_id: TaskId,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Its new title.")] = None,
+    body: Body = None,
+    after: Annotated[
+        list[str] | None, typer.Option(metavar="ID,...", help='All that it waits for, or "".')
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Add the items of a Markdown checklist, all or none. Those on the board already are skipped.
+    """Change a task's title, body or dependencies.
 
-    An item looks like: - [ ] client: Write the client (after api) @bo
-
-    Example: knoot task import PLAN.md
+    Example: knoot task edit client --body "Retry on 503." --after api
     """
-    from knoot.core.teamwork import checklist
+    if (title, body, after) == (None, None, None):
+        raise typer.BadParameter("Give one of --title, --body and --after.")
+    _change(api.EditTask(task_id, title, body and text_of([body]), after and split(after)), as_json)
 
-    with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
-        content = source.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise Problem(f"{word(file)} is over 1 MB. Import a shorter list.")
-    try:
-        drafts = checklist.parse(content.decode("utf-8-sig"))
-    except UnicodeError:
-        raise Problem(f"{word(file)} is not UTF-8 text. Save it as that.") from None
-    if not drafts:
-        raise Problem(f"{word(file)} has no checklist. Write each task as `- [ ] Its title`.")
-    new = [api.NewTask(**asdict(draft)) for draft in drafts]
-    tasks = Client().call(api.AddTasks(new, thread, skips_known=True)).tasks
-    known = f" {len(drafts) - len(tasks)} were on the board already." * (len(drafts) > len(tasks))
-    lines = [f"Added {count(len(tasks), 'task')}.{known}", *view.lines(tasks)]
-    show_list([*map(task_json, tasks)], lines, as_json)
+
+def show_task(task_id: TaskId, as_json: JsonFlag = False) -> None:
+    """Show a task in full: its text, its work, and all that has happened to it.
+
+    Example: knoot task show client
+    """
+    from knoot.work import commands
+
+    story = Client().call(api.GetStory(task_id))
+    output = commands.tail(Path(story.output)) if story.output else ""
+    show(view.story_json(story), view.story(story, output), as_json)
 
 
 def list_tasks(as_json: JsonFlag = False) -> None:
@@ -84,7 +83,8 @@ def list_tasks(as_json: JsonFlag = False) -> None:
 
     Example: knoot task ls
     """
-    board, nothing = Client().call(api.GetBoard()), "No tasks. Add one with `knoot task add`."
+    board = Client().call(api.GetBoard(shows="bodies" if as_json else "titles"))
+    nothing = "No tasks. Add one with `knoot task add`."
     show_list([*map(task_json, board.tasks)], view.lines(board.tasks), as_json, nothing)
     if not board.online:
         warn(OFFLINE)
@@ -128,7 +128,7 @@ def assign(
 
 
 def done(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """Finish a task that you hold, which frees those that wait for it.
+    """Finish a task that you hold, with the commit that your checkout is on as its work.
 
     Example: knoot task done client --note "In src/client.ts"
     """
@@ -151,12 +151,24 @@ def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
     _change(api.Conclude(task_id, "cancel", note), as_json)
 
 
-def retry(task_id: TaskId, as_json: JsonFlag = False) -> None:
-    """For a person: put a parked or cancelled task back on the board.
+def accept(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
+    """For a person: say that a task in review is done, or vouch for the work of one that is.
 
-    Example: knoot task retry client
+    Example: knoot task accept client
     """
-    _change(api.Conclude(task_id, "retry"), as_json)
+    _change(api.Conclude(task_id, "accept", note), as_json)
+
+
+def retry(
+    task_id: TaskId,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What to do differently.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """For a person: send back a task that is in review, parked, cancelled, or not yet landed.
+
+    Example: knoot task retry client --note "Use the existing HTTP client"
+    """
+    _change(api.Conclude(task_id, "retry", text_of([note])), as_json)
 
 
 def policy(

@@ -109,6 +109,7 @@ class Release(Arguments):
 
 class NewTask(Arguments):
     title: str
+    body: str = Field("", description="All that someone needs to know to do it.")
     id: str = Field("", description="Short, so that other tasks can wait for it.")
     after: list[str] = Field([], description="Ids of the tasks that must be done first.")
     skills: list[str] = []
@@ -132,7 +133,9 @@ class Tasks(Arguments):
         request: Request[board.TaskChanged]
         match self.action:
             case "list":
-                return _listing(tasks_view.lines(client.call(board.GetBoard()).tasks), "No tasks.")
+                return _listing(
+                    tasks_view.lines(client.call(board.GetBoard("titles")).tasks), "No tasks."
+                )
             case "add":
                 if not self.tasks:
                     raise Problem('Nothing was added. Give `tasks`, such as [{"title": "..."}].')

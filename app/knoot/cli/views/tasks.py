@@ -1,12 +1,21 @@
 """The board, and what came of a command about a task."""
 
+import textwrap
 from collections.abc import Sequence
 
-from knoot.api.tasks import TaskChanged
+from knoot.api.tasks import Story, TaskChanged
+from knoot.cli.output import local_time
 from knoot.core.teamwork.view_text import Json, task_detail, task_json
 from knoot.core.teamwork.view_types import TaskView
-from knoot.core.text import clean, one_line, quote, word
+from knoot.core.text import SHORT_ID, clean, listing, one_line, quote, word
 from knoot.wording.teamwork import background
+
+OUTPUT_LINES = 20
+_OVER = ("done", "cancelled")
+_NEXT_STEPS = {
+    "review": "To decide: `knoot task accept {id}`, `retry {id} --note TEXT`, or `cancel {id}`.",
+    "parked": "To try again: `knoot task retry {id}`.",
+}
 
 
 def lines(tasks: Sequence[TaskView]) -> list[str]:
@@ -17,21 +26,81 @@ def lines(tasks: Sequence[TaskView]) -> list[str]:
             notes.append(f"needs {', '.join(map(word, task.skills))}")
         if task.assignee and task.status == "waiting":
             notes.append(f"assigned to {word(task.assignee)}")
+        if task.branch and not task.landed:
+            notes.append(f"branch {word(task.branch)}")
         if task.note and not task.holder:
-            notes.append(quote(task.note, 200))
+            notes.append(quote(task.note, 300))
         head = f"{task.id:{width}}  {task.status:9}"
         shown.append(f"{head}  {quote(task.title)}  ({'; '.join(notes)})")
     return shown
 
 
+def story(told: Story, output: str) -> str:
+    task, work = told.task, told.task.progress.work
+    facts = {
+        "after": listing([*map(word, task.after)], 100),
+        "branch": task.branch and word(task.branch),
+        "commit": task.commit and task.commit[:SHORT_ID],
+        "check": task.check,
+        "landed": task.landed and task.landed[:SHORT_ID],
+        "not committed": work and listing([*map(word, work.uncommitted)], 20),
+        "other attempts": listing([*map(word, task.kept)], 20),
+        "tree": told.tree,
+        "thread": task.thread,
+        "note": task.note and not task.holder and quote(task.note),
+    }
+    head = [f"{task.id}  {quote(task.title)}", f"{task.status} {one_line(task_detail(task))}"]
+    parts = [
+        "\n".join([*head, *(f"{name}: {value}" for name, value in facts.items() if value)]),
+        _set_off(task.body),
+        "\n".join(f"{local_time(x.at)}  {one_line(x.text)}" for x in told.chapters),
+        output and f"The last command for it on this machine printed, in {told.output}:",
+        _set_off("\n".join(output.splitlines()[-OUTPUT_LINES:])),
+        _NEXT_STEPS.get(task.status, "").format(id=task.id),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def story_json(told: Story) -> Json:
+    local = {"tree": told.tree or None, "output": told.output or None}
+    return task_json(told.task) | local | {"story": told.chapters}
+
+
 def outcome(done: TaskChanged) -> str:
     task = done.task
+    if done.is_noted:
+        return f"Noted. That counts for task {task.id} when you end your turn, so end it now."
     if done.background is None:
         now = f" Now {task.status}: {one_line(task_detail(task))}."
-        return f"{clean(_summary(done))}." + now * (task.status not in ("done", "cancelled"))
+        return f"{clean(_summary(done))}." + (_of_work(task) if task.status in _OVER else now)
+    parts = [f"Claimed task {task.id}: {quote(task.title)}", task.body and quote(task.body)]
+    parts += [done.feedback and f"A person sent it back: {quote(done.feedback)}"]
+    if task.progress.work and task.progress.work.rejection and task.note:
+        parts.append(f"An earlier attempt did not land: {quote(task.note)}")
+    for earlier, branch in done.absent.items():
+        where = f"the branch {word(branch)}" if branch else "the main line"
+        parts.append(f"This checkout lacks the work of {word(earlier)}. Merge {where} first.")
     ending = f"When you finish: knoot task done {task.id}, or knoot task fail {task.id} --note WHY."
-    parts = [f"Claimed task {task.id}: {quote(task.title)}", background(done.background), ending]
-    return "\n".join(filter(None, parts))
+    return "\n".join(filter(None, [*parts, background(done.background), ending]))
+
+
+def _of_work(task: TaskView) -> str:
+    work = task.progress.work
+    if task.status != "done" or not (work and work.is_unlanded):
+        return ""
+    if work.uncommitted:
+        return (
+            f" Its work is uncommitted: {listing([*map(word, work.uncommitted)], 5)}. Until you "
+            "commit that, the tasks after it can be done only in this checkout."
+        )
+    return (
+        f" `knoot land` merges its work: {word(work.branch or 'HEAD')} at {work.commit[:SHORT_ID]}."
+    )
+
+
+def _set_off(text: str) -> str:
+    """So that none of its lines can pass for one of ours."""
+    return textwrap.indent(clean(text), "  | ", lambda _: True)
 
 
 def outcome_json(done: TaskChanged) -> Json:

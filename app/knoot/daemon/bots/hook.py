@@ -48,7 +48,7 @@ class BotHooks(Struct):
     handler: HookHandler
 
     async def answer(self, call: HookCall, variables: Mapping[str, str]) -> Response:
-        hosted = self.hosts.current(variables["KNOOT_BOT"])
+        hosted = await self.hosts.expected(variables["KNOOT_BOT"])
         if hosted is None or (job := hosted.job) is None or hosted.is_withdrawn:
             return Response(alarm.refuse_bot(call.event, call.client.name))
         answer = Answer()
@@ -71,7 +71,7 @@ class BotHooks(Struct):
     async def _check_rights(self, hosted: HostedBot, job: Job, call: HookCall) -> Answer:
         answer, deferred = Answer(), hosted.deferred
         for tool in call.tools if call.moment is Moment.BEFORE_TOOL else ():
-            kind, verdict = await asyncio.to_thread(_judged, hosted.bot, job, tool, call.cwd)
+            kind, verdict = await asyncio.to_thread(_judged, hosted.at_work, job, tool, call.cwd)
             if verdict == "deny" or not hosted.accepts(job.cause.senders):
                 return Answer(f"knoot: {_denial(job, kind, is_by_rule=verdict == 'deny')}")
             if verdict == "ask" and call.client.can_ask:

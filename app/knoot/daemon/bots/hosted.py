@@ -2,32 +2,33 @@
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal
 
 from msgspec.structs import replace
 
-from knoot.api.bots import BotStatus, Job
-from knoot.bots import gates
+from knoot.api.bots import BotStatus, Job, Result
+from knoot.bots import gates, results
 from knoot.bots.config import Bot
-from knoot.core.commands import Announce, End, MarkRead, Refused, Release
-from knoot.core.mail import MAX_MESSAGE_BYTES
-from knoot.core.redact import mask_secrets
+from knoot.core.commands import Announce, MarkRead, Refused, Release
+from knoot.core.proofs import Proof
 from knoot.core.state import BOT, Letter, Session
-from knoot.core.teamwork import allocation, roster, tickets
+from knoot.core.teamwork import allocation, roster, tasks, tickets
 from knoot.core.teamwork import commands as c
-from knoot.core.teamwork_state import Call, Cause, Tag, Task
-from knoot.core.text import clip, quote, size_in_answer
+from knoot.core.teamwork_state import Call, Cause, Phase, Tag, Task, Ticket
 from knoot.core.wire import ClientCommand
+from knoot.daemon.bots import taskwork
 from knoot.daemon.bots.deferred import DeferredCalls
+from knoot.daemon.bots.delivery import Courier, log_of
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncer, Syncers
+from knoot.daemon.tasks import sources
 from knoot.daemon.trust.signer import Signer
 from knoot.daemon.trust.verifier import Verifier, keys_behind
 from knoot.daemon.workspace.sites import Site
 
-# Short, so that work moves on soon when a whole machine goes. The host judges progress.
+# Of a ticket that another could take, so that it moves on soon when a whole machine goes.
 MAX_HOLD_SECONDS = 30
 # Before it tries again a task that it has failed, which lets another bot try first.
 RETRY_SECONDS = 3
@@ -55,6 +56,8 @@ class HostedBot:
         self.is_hooked = False  # one has fired there before a tool
         self.asked: dict[str, str] = {}  # in this turn, by question: whom it named
         self.deferred = DeferredCalls()  # in this turn
+        self.awaits_approval = False
+        self.surveys = taskwork.Surveys()
         self._cap = gates.RateCap()
         self._admitted: set[str] = set()  # messages that have passed the gates, and wait
         self._failed_at = 0.0
@@ -75,8 +78,21 @@ class HostedBot:
     @property
     def status(self) -> BotStatus:
         me = self.me
-        is_asking = me is not None and self.site.replica.state.teamwork.is_asking(me.key)
-        return BotStatus(me.handle if me else "", "", self.job, self.is_withdrawn, is_asking)
+        if me is None:
+            return BotStatus(job=self.job, is_withdrawn=self.is_withdrawn)
+        return BotStatus(
+            handle=me.handle,
+            job=self.job,
+            is_withdrawn=self.is_withdrawn,
+            is_asking=self.site.replica.state.teamwork.is_asking(me.key),
+            surveys=[] if self.job else [*self.surveys.wanted],
+            errands=taskwork.errands(self.bot, me, self.site, self.verifier),
+        )
+
+    @property
+    def at_work(self) -> Bot:
+        """With the workspace of its turn."""
+        return self.bot.at(self.job.workspace) if self.job else self.bot
 
     @property
     def verifier(self) -> Verifier:
@@ -85,6 +101,10 @@ class HostedBot:
     @property
     def signer(self) -> Signer:
         return Signer(self._syncer, self.site.replica, self.job.keys if self.job else ())
+
+    @property
+    def _courier(self) -> Courier:
+        return Courier(self.bot.name, self.site.replica, self._syncer)
 
     @property
     def _syncer(self) -> Syncer:
@@ -104,92 +124,137 @@ class HostedBot:
         if not replica.is_online:
             return
         is_new = self.me is None
-        await replica.tell(
-            Announce(session=session, name=bot.name, client=BOT, place=self.site.place)
-        )
+        await self._announce()
         tag = Tag(bot.description[:500], tuple(bot.skills[:20]), bot.answers == "any")
         introduction = c.Introduce(session=session, tag=tag)
         await replica.tell(await Signer(self._syncer, replica).sign(introduction))
         if self.job:
-            await replica.tell(c.Progress(session=session))
+            await self.show_progress()
         elif me := self.me:
             # One that the log has in a turn was left there by a host that is gone.
             state: c.TurnState = "finished" if me.is_idle or is_new else "failed"
             await replica.tell(self._resting(state))
 
+    async def show_progress(self) -> None:
+        phase: Phase = "check" if self.job and results.kept(self.bot.name, self.job.id) else ""
+        progress = c.Progress(
+            session=self.bot.session, phase="person" if self.awaits_approval else phase
+        )
+        if self.me:
+            await self.site.replica.tell(progress)
+
+    async def _announce(self) -> None:
+        """During a turn, its hooks say where it is."""
+        place = me.place if (me := self.me) and self.job else self.site.place
+        bot, replica = self.bot, self.site.replica
+        await replica.tell(Announce(session=bot.session, name=bot.name, client=BOT, place=place))
+
     def end_orphan(self) -> None:
-        """An agent in mid-turn would outlive its host, and go on with work that has been freed."""
+        """The agent of a frozen host would go on with work that has been freed."""
         if self.job and self.job.id == self._running and self.process > 1:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process, signal.SIGKILL)
 
     async def leave(self) -> None:
-        await self.site.replica.tell(End(session=self.bot.session))
+        with suppress(Refused):  # its result stays on the disk
+            await self._courier.leave()
 
-    async def advance(self) -> None:
-        """Turn away what the gates stop, and take a job if it is free and there is one."""
-        if (me := self.me) is None or not self.site.replica.is_online:
+    async def advance(self, busy: Collection[str]) -> None:
+        """Turn away what the gates stop, and take a job if it is free and there is one.
+
+        `busy` are the tasks whose trees other bots of this machine are still in.
+        """
+        replica = self.site.replica
+        if (me := self.me) and not self.job and replica.state.teamwork.held_by(me.key):
+            await replica.round_trip()  # the end of its last turn may be on its way
+        if (me := self.me) is None or not replica.is_online:
             return
         self._clear_mail(me)
+        await self._keep_task(me)
         waiting, verifier = [], self.verifier
-        offers = list(self._offers(me, verifier))
-        if await verifier.catch_up(proof for job in offers for proof in job.cause.proofs):
-            offers = list(self._offers(me, verifier))
+        offers = list(self._offers(me, verifier, busy))
+        if await verifier.catch_up(
+            proof for job in offers for proof in self._proofs_of(job, verifier)
+        ):
+            offers = list(self._offers(me, verifier, busy))
         for job in offers:
             if why := self._gate(job, me, verifier):
                 await self._turn_away(job, why)
             else:
                 waiting.append(job)
         self._admitted &= {job.id for job in waiting}
-        for job in waiting:
-            if self.job is None and await self._take(job, me, verifier):
+        for job in () if self.job else self._startable(waiting, verifier):
+            if await self._take(job, me, verifier):
                 return
 
-    async def finish(self, text: str, *, is_done: bool) -> None:
+    async def finish(self, result: Result) -> None:
+        """Raises Refused, and can then be called again."""
         job, replica, session = self.job, self.site.replica, self.bot.session
         if job is None:
             return
-        if job.kind == "task" and is_done:
-            self._spend(job)
-        if not self.is_withdrawn:
-            await (self._deliver if is_done else self._give_up)(job, _postable(text))
-        for ask in replica.state.teamwork.open_asks() if not is_done else ():
+        await self._announce()
+        await self._courier.deliver(job, result, is_withdrawn=self.is_withdrawn)
+        has_failed = result.outcome == "fail"
+        self._failed_at = uptime() if has_failed and job.task else self._failed_at
+        for ask in replica.state.teamwork.open_asks() if has_failed else ():
             if ask.by.id == replica.key_of(session):
                 await replica.attempt(c.CancelAsk(session=session, ask=ask.id))
-        await replica.tell(Release(session=session, reason="finished" if is_done else "failed"))
+        await replica.tell(Release(session=session, reason="failed" if has_failed else "finished"))
         await replica.tell(self._resting("finished"))
-        self.job, self.is_withdrawn = None, False
+        self.job, self.is_withdrawn, self.awaits_approval = None, False, False
+
+    async def _keep_task(self, me: Session) -> None:
+        """A turn that has run through an outage goes on, unless its task has been taken since."""
+        job, replica = self.job, self.site.replica
+        if not (job and job.task and (task := replica.state.teamwork.tasks.get(job.about))):
+            return
+        if tasks.is_still_free(task, roster.of_session(me), job.task.grant):
+            seconds = self.site.project.lease_seconds
+            resuming = c.ResumeTask(
+                session=self.bot.session, task=task.id, grant=task.grant, seconds=seconds
+            )
+            self.is_withdrawn = False
+            await replica.attempt(resuming)
+        is_its_own = task.hold and task.hold.by.id == me.key and task.grant == job.task.grant
+        self.is_withdrawn = not is_its_own and (self.is_withdrawn or task.grant != job.task.grant)
 
     # Finding work
 
-    def _offers(self, me: Session, verifier: Verifier) -> Iterator[Job]:
-        """Questions first, since someone is blocked on each."""
+    def _offers(self, me: Session, verifier: Verifier, busy: Collection[str]) -> Iterator[Job]:
+        """First what it was granted while the relay stalled. Then questions, as someone waits."""
         replica, work = self.site.replica, self.site.replica.state.teamwork
         letters = replica.unread(me.key)
+        for held in () if self.job else work.held_by(me.key):
+            yield self._of_task(held) if isinstance(held, Task) else self._of_ticket(held)
         yield from (
             self._of_letter(letter, "question") for letter in letters if letter.kind == "question"
         )
         for ticket in work.tickets.values():
-            if (ticket.named or self.bot.answers == "any") and me in tickets.contenders(
-                replica.state, ticket
-            ):
-                yield Job(
-                    id=ticket.id,
-                    kind="ticket" if ticket.expects_reply else "told",
-                    about=ticket.id,
-                    thread=ticket.thread,
-                    sender=ticket.sender.handle,
-                    text=ticket.text,
-                    message=ticket.message,
-                    cause=ticket.cause,
-                )
+            is_wanted = ticket.named or self.bot.answers == "any"
+            if is_wanted and me in tickets.contenders(replica.state, ticket):
+                yield self._of_ticket(ticket)
         for letter in letters:
             task = work.tasks.get(letter.about)
-            if letter.kind == "mention" and not letter.about:  # it was named while it was away
-                yield self._of_letter(letter, "mention")
+            if letter.kind == "mention":  # of a ticket that needs no reply, or while it was away
+                yield self._of_letter(letter, "told" if letter.about else "mention")
             elif letter.kind == "task_offer" and task and task.call and task.call.mode == "lead":
                 yield replace(self._of_task(task), id=letter.id, kind="lead")
-        yield from map(self._of_task, self._claimable(me, verifier))
+        yield from (self._of_task(x) for x in self._claimable(me, verifier) if x.id not in busy)
+
+    def _startable(self, waiting: list[Job], verifier: Verifier) -> Iterator[Job]:
+        """Of the tasks, one whose sources are here."""
+        board = self.site.replica.state.teamwork.tasks
+        yield from (job for job in waiting if job.kind != "task")
+        jobs = {job.about: job for job in waiting if job.kind == "task" and job.about in board}
+        needs = {x: taskwork.needs(board[x], self.site, verifier) for x in jobs}
+        if chosen := self.surveys.choose(needs):
+            yield jobs[chosen]
+
+    def _proofs_of(self, job: Job, verifier: Verifier) -> Iterator[Proof]:
+        yield from job.cause.proofs
+        if job.kind == "task":
+            behind = sources.behind(self.site.replica.state.teamwork.tasks[job.about], verifier)
+            yield from (proof for x in behind if x.work for proof in x.work.proofs)
 
     def _claimable(self, me: Session, verifier: Verifier) -> list[Task]:
         replica, by = self.site.replica, roster.of_session(me)
@@ -199,9 +264,14 @@ class HostedBot:
             if task.call
             and task.call.mode != "lead"
             and self._is_wanted(task, task.call, me, verifier)
-            if not allocation.obstacle(replica.state, task, by, replica.now())
+            if not allocation.obstacle(replica.state, task, by, replica.now(), self._tree)
         ]
         return sorted(ready, key=lambda task: not (task.call and task.call.to))
+
+    @property
+    def _tree(self) -> str:
+        """The one whose uncommitted work its tasks can use."""
+        return self.site.place.tree if self.bot.in_place else ""
 
     def _is_wanted(self, task: Task, call: Call, me: Session, verifier: Verifier) -> bool:
         is_its_own = call.to or task.assignee.casefold() in (
@@ -223,7 +293,7 @@ class HostedBot:
             has_failed and allocation.has_untried_bot(self.site.replica.state, task)
         )
 
-    def _of_letter(self, letter: Letter, kind: Literal["question", "mention"]) -> Job:
+    def _of_letter(self, letter: Letter, kind: Literal["question", "mention", "told"]) -> Job:
         return Job(
             id=letter.id,
             kind=kind,
@@ -235,6 +305,18 @@ class HostedBot:
             cause=letter.cause or Cause(),
         )
 
+    def _of_ticket(self, ticket: Ticket) -> Job:
+        return Job(
+            id=ticket.id,
+            kind="ticket" if ticket.expects_reply else "told",
+            about=ticket.id,
+            thread=ticket.thread,
+            sender=ticket.sender.handle,
+            text=ticket.text,
+            message=ticket.message,
+            cause=ticket.cause,
+        )
+
     def _of_task(self, task: Task) -> Job:
         return Job(
             id=f"task {task.id}",
@@ -242,7 +324,7 @@ class HostedBot:
             about=task.id,
             thread=task.thread,
             sender=task.by.handle,
-            text=task.title,
+            text=task.text,
             cause=task.cause,
         )
 
@@ -278,35 +360,48 @@ class HostedBot:
     async def _turn_away(self, job: Job, why: str) -> None:
         """Unsigned, since `why` can hold the relay's words."""
         replica, session = self.site.replica, self.bot.session
-        if job.kind in ("mention", "lead"):
+        is_letter = job.id != job.about and job.kind in ("mention", "told", "lead")
+        if is_letter:
             await replica.ask(MarkRead(session=session, ids=[job.id]))
-        if job.kind == "task":
-            await self._decline_task(job, why)
-        elif job.kind == "lead":
-            await self._stop_leading(job, why)
-        elif job.kind == "mention":
-            await replica.attempt(self._saying(job, f"I did not act on that: {why}."))
-        else:
-            await replica.attempt(c.Decline(session=session, to=job.about, reason=why[:256]))
+        kind = "ticket" if job.kind == "told" and not is_letter else job.kind
+        await replica.attempt(self._courier.refusal(replace(job, kind=kind), why))
 
-    async def _take(self, job: Job, me: Session, verifier: Verifier) -> bool:
-        replica, session, seconds = self.site.replica, self.bot.session, self.hold_seconds
+    async def _secure(self, job: Job, me: Session) -> bool:
+        """If the relay grants it too late for this, `_offers` finds it among what is held."""
+        replica, session = self.site.replica, self.bot.session
+        state, seconds = replica.state, self.site.project.lease_seconds
         command: ClientCommand = MarkRead(session=session, ids=[job.id])
         if job.kind == "task":
-            command = c.ClaimTask(session=session, task=job.about, seconds=seconds)
-        elif job.kind in ("ticket", "told"):
+            command = c.ClaimTask(session=session, task=job.about, seconds=seconds, tree=self._tree)
+        elif ticket := state.teamwork.tickets.get(job.id):
+            seconds = self.hold_seconds if len(tickets.contenders(state, ticket)) > 1 else seconds
             command = c.TakeTicket(session=session, ticket=job.about, seconds=seconds)
-        try:
-            if not (events := await replica.ask(command)) or not replica.is_online:
-                return False
-        except Refused:
+        elif job.kind == "ticket" or job.id == job.about:
+            return False  # another was first
+        if isinstance(command, MarkRead):  # nobody else reads its mail, so no verdict is needed
+            replica.post(command)
+            return True
+        if not self._holds(job, me):
+            await replica.attempt(command)
+        return self._holds(job, me)
+
+    def _holds(self, job: Job, me: Session) -> bool:
+        work = self.site.replica.state.teamwork
+        held = work.tasks_of(me.key) if job.kind == "task" else work.tickets_of(me.key)
+        return any(x.id == job.about for x in held)
+
+    async def _take(self, job: Job, me: Session, verifier: Verifier) -> bool:
+        replica, session = self.site.replica, self.bot.session
+        if not await self._secure(job, me):
             return False
+        task = replica.state.teamwork.tasks[job.about] if job.kind == "task" else None
+        if task and task.text != job.text:  # it was edited just then, so it is judged afresh
+            return True
         if job.kind in ("task", "lead"):
             self._count_task(job.cause.senders[0])
         elif job.id not in self._admitted:
             self._admit(job)
-        job.thread = getattr(events[0], "thread", job.thread)
-        job.id, job.repo = os.urandom(6).hex(), f"{replica.repo} {replica.epoch}"
+        job.id, job.repo = os.urandom(6).hex(), log_of(replica)
         proofs = job.cause.proofs
         verifier.note_turn(me, proofs[-1])
         job.sender, job.keys = (
@@ -315,16 +410,13 @@ class HostedBot:
         )
         job.guests = sorted({*job.cause.senders} - {self.owner} | verifier.guests_in(job.keys))
         job.stall_seconds = self.bot.stall_seconds or self.site.project.lease_seconds
-        self.job, self.is_withdrawn = job, False
+        if task:
+            job.thread = task.thread
+            taskwork.assign(job, task, self.bot, self.site, verifier)
+        self.job, self.is_withdrawn, self.surveys = job, False, taskwork.Surveys()
         self.asked, self.deferred = {}, DeferredCalls()
         replica.post(c.Turn(session=session, state="started", cause=replace(job.cause, proofs=())))
         return True
-
-    def _spend(self, job: Job) -> None:
-        """A task that is done or stopped needs a new signature to run again."""
-        if me := self.me:
-            for proof in job.cause.proofs:
-                self.verifier.note_turn(me, proof, is_last=True)
 
     def _clear_mail(self, me: Session) -> None:
         spent = []
@@ -332,73 +424,14 @@ class HostedBot:
             if letter.kind in _WITHDRAWALS and self.job:
                 self.is_withdrawn |= letter.about in ("", self.job.about)
                 if letter.kind == "stop":
-                    self._spend(self.job)
-            is_job = letter.kind in ("question", "task_offer") or (
-                letter.kind == "mention" and not letter.about
-            )
+                    self._courier.spend(self.job)
+            is_job = letter.kind in ("question", "task_offer", "mention")
             if not is_job and not (self.job and letter.kind in HEARD_IN_A_TURN):
                 spent.append(letter.id)
         if spent:
             self.site.replica.post(MarkRead(session=self.bot.session, ids=spent))
 
-    # Ending it
-
-    async def _deliver(self, job: Job, text: str) -> None:
-        if job.kind in ("ticket", "question"):
-            if text:  # refused if it has replied by a tool, or the ticket has gone to another
-                await self._speak(c.Reply(session=self.bot.session, to=job.about, text=text))
-            else:
-                await self._give_up(job, "it gave no reply")
-        elif job.kind != "told":
-            if text and job.thread:
-                await self._speak(self._saying(job, text))
-            if job.kind == "task":
-                await self._conclude(job, "done", text)
-            elif job.kind == "lead":
-                await self._stop_leading(job, "it assigned this to nobody")
-
-    async def _give_up(self, job: Job, why: str) -> None:
-        if job.kind == "task":
-            self._failed_at = uptime()
-            await self._conclude(job, "fail", why)
-        elif job.kind == "lead":
-            await self._stop_leading(job, why)
-        elif job.kind in ("ticket", "question"):
-            await self._speak(c.Decline(session=self.bot.session, to=job.about, reason=why[:256]))
-        else:
-            await self._speak(self._saying(job, f"I did not act on that: {why}."))
-
-    async def _conclude(self, job: Job, outcome: Literal["done", "fail"], note: str) -> None:
-        """Refused if it has said so itself, or has lost the task. Queued if the relay is away."""
-        await self.site.replica.attempt(
-            c.Conclude(session=self.bot.session, task=job.about, outcome=outcome, note=note)
-        )
-
-    async def _stop_leading(self, job: Job, why: str) -> None:
-        """It is asked only once, so a task that it has left unassigned opens to everyone."""
-        task = self.site.replica.state.teamwork.tasks.get(job.about)
-        if task and task.call and task.call.mode == "lead":
-            await self._decline_task(job, why)
-
-    async def _decline_task(self, job: Job, why: str) -> None:
-        await self.site.replica.attempt(
-            c.DeclineTask(session=self.bot.session, task=job.about, reason=why[:256])
-        )
-
-    def _saying(self, job: Job, text: str) -> c.Say:
-        return c.Say(session=self.bot.session, thread=job.thread, text=text, reply_to=job.message)
-
-    async def _speak(self, command: c.Say | c.Reply | c.Decline) -> None:
-        await self.site.replica.attempt(await self.signer.sign(command))
-
     def _resting(self, state: c.TurnState) -> c.Turn:
         return c.Turn(
             session=self.bot.session, state=state, wakers=[self.owner, *self.bot.guests][:100]
         )
-
-
-def _postable(text: str) -> str:
-    text = mask_secrets(text)
-    while size_in_answer(quote(text)) > MAX_MESSAGE_BYTES:
-        text = clip(text, len(text) * 9 // 10)
-    return text

@@ -3,14 +3,16 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from msgspec import Struct, field
 
-from knoot.api.bots import Approval, BotStatus, HostStatus, Poll
-from knoot.bots import config
+from knoot.api.bots import Approval, BotStatus, HostStatus, Poll, Result
+from knoot.bots import config, results
 from knoot.bots.config import Bot
-from knoot.core.commands import End, session_id
+from knoot.core.commands import Refused, session_id
 from knoot.core.state import BOT
+from knoot.daemon.bots.delivery import Courier
 from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncers
@@ -23,6 +25,8 @@ POLL_SECONDS = 8.0
 BUSY_SECONDS = 1.0  # while there are tasks, since one may be tried again without any event
 # A host that has not asked again in this long is frozen.
 SILENT_SECONDS = 20.0
+# For which an agent's hook or command waits, at a new daemon, for its host to be back.
+RETURN_SECONDS = 1.0
 
 
 class _Host(Struct):
@@ -41,7 +45,7 @@ class Hosts:
         self._hosts: dict[str, _Host] = {}
         self._connected: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
-        self._lock = asyncio.Lock()
+        self._lock, self._host_is_back = asyncio.Lock(), asyncio.Event()
         self._started = uptime()
         self._is_closing = False
 
@@ -76,6 +80,20 @@ class Hosts:
             hosted.bot = self._settings.get().get(name, hosted.bot)
         return hosted
 
+    async def expected(self, name: str) -> HostedBot | None:
+        """`current`, for a turn that may have outlived the last daemon."""
+        if name and name not in self.hosted_bots and uptime() - self._started < SILENT_SECONDS:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._host_is_back.wait(), RETURN_SECONDS)
+        return self.current(name)
+
+    def busy_tasks(self) -> set[str]:
+        return {x.job.about for x in self.hosted_bots.values() if x.job and x.job.task}
+
+    def wake(self, hosted: HostedBot) -> None:
+        """Something has changed for it that is not in the log."""
+        self._hosts[hosted.host].news.set()
+
     def approvals(self) -> list[Approval]:
         waiting = [
             x
@@ -93,11 +111,11 @@ class Hosts:
         host.approvals.pop(approval_id, None)
         host.verdicts.pop(approval_id, None)
 
-    async def finish_turn(self, hosted: HostedBot, text: str, *, is_done: bool) -> None:
+    async def finish_turn(self, hosted: HostedBot, result: Result) -> None:
         host = self._hosts[hosted.host]
         for approval in [x for x in host.approvals.values() if x.bot == hosted.bot.name]:
             self.close_approval(hosted, approval.id)
-        await hosted.finish(text, is_done=is_done)
+        await hosted.finish(result)
         host.news.set()
 
     def answer(self, approval_id: str, is_allowed: bool) -> None:
@@ -118,7 +136,9 @@ class Hosts:
         kept = {x.bot.session for x in self.hosted_bots.values() if x.site.replica is replica}
         for session in replica.own_sessions() if uptime() - self._started > SILENT_SECONDS else ():
             if session.client == BOT and session_id(session.key) not in kept:
-                await replica.tell(End(session=session_id(session.key)))
+                with suppress(Refused):
+                    name = session_id(session.key).removeprefix(config.session_of(""))
+                    await Courier(name, replica, self._syncers.of(replica.link.access)).leave()
 
     def close(self) -> None:
         self._is_closing = True
@@ -141,6 +161,8 @@ class Hosts:
             for name, hosted in list(self.hosted_bots.items()):
                 if hosted.host == poll.host and name not in wanted:
                     await self.hosted_bots.pop(name).leave()
+        self._host_is_back.set()
+        self._host_is_back.clear()
         return problems
 
     async def _site_of(self, bot: Bot, variables: Mapping[str, str]) -> Site:
@@ -158,10 +180,12 @@ class Hosts:
             await hosted.leave()
             hosted = None
         if hosted is None:
-            running = poll.running.get(bot.name)
+            kept = results.kept(bot.name)
+            running = poll.running.get(bot.name) or (kept.job if kept else None)
             hosted = HostedBot(bot, site, self._syncers, poll.host, running)
             self.hosted_bots[bot.name] = hosted
         hosted.bot, hosted.site = bot, site
+        hosted.awaits_approval = any(x.bot == bot.name for x in self.approvals())
         await hosted.be_present()
 
     async def _next_status(self, poll: Poll, host: _Host, problems: dict[str, str]) -> HostStatus:
@@ -188,7 +212,7 @@ class Hosts:
         async with self._lock:
             for hosted in hosted_bots:
                 if self.current(hosted.bot.name) is hosted:
-                    await hosted.advance()
+                    await hosted.advance(self.busy_tasks())
 
     async def _drop(self, host_id: str) -> None:
         async with self._lock:

@@ -13,13 +13,14 @@ from knoot.api.operations import ONLY_THE_OWNER
 from knoot.bots.config import KINDS, OWN
 from knoot.core.proofs import is_handle_of
 from knoot.core.teamwork import roster
-from knoot.core.teamwork.commands import Step, StopTurn
+from knoot.core.teamwork.commands import DelayTask, ReviseWork, Step, StopTurn
 from knoot.daemon.bots import screening
 from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.handlers.call import Call
 from knoot.daemon.messaging import catching_up
 from knoot.daemon.workspace.sessions import LocalSessions
+from knoot.daemon.workspace.sites import Sites
 from knoot.machine.home import Problem
 from knoot.memory import vetting
 
@@ -30,6 +31,7 @@ _APPROVING = re.compile(r"knoot\b.*\bapprove", re.DOTALL)
 
 class BotHandlers(Struct):
     hosts: Hosts
+    sites: Sites
     sessions: LocalSessions
 
     # For the owner
@@ -71,7 +73,7 @@ class BotHandlers(Struct):
         replica, me, name = hosted.site.replica, hosted.me, hosted.bot.name
         handle = me.handle if me and is_handle_of(me.handle, name) else name
         people = [handle, job.sender]
-        whole = await catching_up.fetch(replica, people, job.text, job.thread, job.message)
+        whole = await catching_up.fetch(replica, people, job.text[:2_000], job.thread, job.message)
         background = screening.background(verifier := hosted.verifier, whole)
         if heard := request.heard:
             background.recap = [x for x in background.recap if x.seq > heard and x.sender != handle]
@@ -100,19 +102,19 @@ class BotHandlers(Struct):
 
     async def step(self, request: api.ReportStep, call: Call) -> Done:
         if (hosted := self._running(request.turn)) and not self._awaits_approval(hosted):
-            await _step(hosted, request.kind, request.path)
+            await self._step(hosted, request.kind, request.path)
         return Done()
 
     async def open_approval(self, request: api.OpenApproval, call: Call) -> Done:
         if hosted := self._running(request.turn):
             self.hosts.open_approval(hosted, request.approval)
-            await _step(hosted, WAITING)
+            await self._show_waiting(hosted)
         return Done()
 
     async def close_approval(self, request: api.CloseApproval, call: Call) -> Done:
         if hosted := self._running(request.turn):
             self.hosts.close_approval(hosted, request.id)
-            await _step(hosted, WAITING if self._awaits_approval(hosted) else "think")
+            await self._show_waiting(hosted)
         return Done()
 
     async def stop_as_owner(self, request: api.StopAsOwner, call: Call) -> Done:
@@ -123,32 +125,70 @@ class BotHandlers(Struct):
 
     async def finish_turn(self, request: api.FinishTurn, call: Call) -> Done:
         if hosted := self._running(request.turn):
-            await self.hosts.finish_turn(hosted, request.text, is_done=request.is_done)
+            await self.hosts.finish_turn(hosted, request.result)
         return Done()
+
+    async def note_answer(self, request: api.ReportAnswer, call: Call) -> Done:
+        if hosted := self._running(request.turn):
+            await hosted.show_progress()
+        return Done()
+
+    async def note_survey(self, request: api.ReportSurvey, call: Call) -> Done:
+        hosted, sources = self._hosted(request.bot), request.sources
+        is_news = hosted.surveys.obstacles.get(sources) != request.obstacle
+        hosted.surveys.obstacles[sources] = request.obstacle
+        self.hosts.wake(hosted)
+        for task in hosted.surveys.wanted.get(sources, []) if is_news and request.obstacle else ():
+            await _delay(hosted, task, f"{request.bot} cannot start it: {request.obstacle}")
+        return Done()
+
+    async def note_errand(self, request: api.ReportErrand, call: Call) -> Done:
+        hosted = self._hosted(request.bot)
+        revision = ReviseWork(session=hosted.bot.session, task=request.task, work=request.work)
+        await hosted.site.replica.tell(revision)
+        if request.problem:
+            await _delay(hosted, request.task, request.problem)
+        return Done()
+
+    def _hosted(self, name: str) -> HostedBot:
+        if (hosted := self.hosts.current(name)) is None:
+            raise Problem("The daemon does not know this bot yet.")
+        return hosted
 
     def _running(self, turn: api.TurnId) -> HostedBot | None:
         """The bot, unless that turn is over."""
-        if (hosted := self.hosts.current(turn.bot)) is None:
-            raise Problem("The daemon does not know this bot yet.")
+        hosted = self._hosted(turn.bot)
         return hosted if hosted.job and hosted.job.id == turn.job else None
 
     def _awaits_approval(self, hosted: HostedBot) -> bool:
         return any(approval.bot == hosted.bot.name for approval in self.hosts.approvals())
 
+    async def _show_waiting(self, hosted: HostedBot) -> None:
+        hosted.awaits_approval = self._awaits_approval(hosted)
+        await self._step(hosted, WAITING if hosted.awaits_approval else "think")
+        await hosted.show_progress()
 
-async def _step(hosted: HostedBot, kind: str, path: str = "") -> None:
-    """The path goes along only if it is one that a lease could show anyway."""
-    if (job := hosted.job) is None:
-        return
-    checkout = hosted.site.checkout
-    real = os.path.realpath(os.path.join(hosted.bot.workspace, path.replace("\0", "")))
-    shown = checkout.leasable(real) if path and real.startswith(f"{checkout.root}/") else None
-    if shown and (vetting.is_secret_file(shown) or not os.path.isdir(os.path.dirname(real))):
-        shown = None
-    kind = kind if kind in (*KINDS, OWN, WAITING) else "other"
-    step = Step(session=hosted.bot.session, thread=job.thread, kind=kind, path=(shown or "")[:256])
-    if hosted.site.replica.is_online and hosted.me and not hosted.is_withdrawn:
-        await hosted.site.replica.tell(step)
+    async def _step(self, hosted: HostedBot, kind: str, path: str = "") -> None:
+        """The path goes along only if it is one that a lease could show anyway."""
+        workspace = os.path.realpath(hosted.at_work.workspace)
+        if (job := hosted.job) is None or not (checkout := self.sites.checkouts.around(workspace)):
+            return
+        real = os.path.realpath(os.path.join(workspace, path.replace("\0", "")))
+        shown = checkout.leasable(real) if path and real.startswith(f"{checkout.root}/") else None
+        if shown and (vetting.is_secret_file(shown) or not os.path.isdir(os.path.dirname(real))):
+            shown = None
+        kind = kind if kind in (*KINDS, OWN, WAITING) else "other"
+        step = Step(
+            session=hosted.bot.session, thread=job.thread, kind=kind, path=(shown or "")[:256]
+        )
+        if hosted.site.replica.is_online and hosted.me and not hosted.is_withdrawn:
+            await hosted.site.replica.tell(step)
+
+
+async def _delay(hosted: HostedBot, task: str, reason: str) -> None:
+    await hosted.site.replica.attempt(
+        DelayTask(session=hosted.bot.session, task=task, reason=reason)
+    )
 
 
 def _is_hook_known(hosted: HostedBot) -> bool:

@@ -40,7 +40,7 @@ from knoot.shim.pipe import home_folder
 Q = TypeVar("Q", bound=Request[Any])
 
 _BOTS = Caller.BOT | Caller.GUEST | Caller.IDLE_BOT
-_POSTED_FIELDS = ("text", "title", "note", "description")
+_POSTED_FIELDS = ("text", "title", "body", "note", "description")
 # In the form that the commands of every release print.
 _UNKNOWN_KIND = Response(msgspec.json.encode({"error": str(Problem(*OTHER_RELEASE))}))
 
@@ -93,7 +93,7 @@ class Dispatcher:
         if paused_until(self._home) and not operation.while_paused:
             raise Problem(*PAUSED)
 
-        bot = self._hosts.current(frame.variables.get("KNOOT_BOT", ""))
+        bot = await self._hosts.expected(frame.variables.get("KNOOT_BOT", ""))
         job = bot.job if bot else None
         caller = _caller(frame.variables, envelope.origin, job)
         refusal = operation.refusal(caller)

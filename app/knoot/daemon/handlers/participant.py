@@ -1,6 +1,6 @@
 """The caller as a member of the team, who signs commands and puts them to the relay."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
@@ -16,6 +16,7 @@ from knoot.daemon.handlers.call import Call
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.messaging import turns
 from knoot.daemon.trust.signer import Signer
+from knoot.daemon.trust.verifier import Verifier
 from knoot.daemon.workspace.sessions import LocalSession, LocalSessions
 from knoot.daemon.workspace.sites import Site
 from knoot.machine.home import Problem
@@ -52,15 +53,22 @@ class Participant(Struct):
         command = replace(command, session=self.session_id, name=self.call.user)
         return wire.decode_command(wire.encode(command))
 
-    async def signed(self, command: c.Act) -> wire.ClientCommand:
-        own = self.own(command)
-        return await self._signer.sign(own) if isinstance(own, c.Act) else own
+    async def signed(self, command: c.Act, besides: Collection[str] = ()) -> wire.ClientCommand:
+        """`besides` are the keys of others who had a part in its text."""
+        own, signer = self.own(command), self._signer
+        # A session answers to its person for its work, whoever it has heard from.
+        chain = () if getattr(command, "work", None) else {*signer.chain, *besides}
+        return await replace(signer, chain=chain).sign(own) if isinstance(own, c.Act) else own
+
+    @property
+    def verifier(self) -> Verifier:
+        return Verifier(self._signer.syncer, self.site.replica, ())
 
     async def submit(self, command: wire.ClientCommand) -> list[Event]:
         replica = self.site.replica
         events = await replica.agree(command)
         if session := self.session:
-            await replica.tell(c.Progress(session=session.id, busy_for=turns.busy_for(session)))
+            await replica.tell(turns.progress(session))
         return events
 
     @property

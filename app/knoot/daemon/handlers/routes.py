@@ -18,6 +18,7 @@ from knoot.api import (
     status,
     tasks,
     trust,
+    work,
 )
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.foresight.lookouts import Lookouts
@@ -29,6 +30,7 @@ from knoot.daemon.handlers.bots import BotHandlers
 from knoot.daemon.handlers.call import Call
 from knoot.daemon.handlers.conflicts import ConflictHandlers
 from knoot.daemon.handlers.dispatch import Q, Route
+from knoot.daemon.handlers.landing import LandingHandlers
 from knoot.daemon.handlers.mail import MailHandlers
 from knoot.daemon.handlers.memory import MemoryHandlers
 from knoot.daemon.handlers.participant import Participant
@@ -38,6 +40,7 @@ from knoot.daemon.handlers.rooms import RoomHandlers
 from knoot.daemon.handlers.status import StatusHandlers
 from knoot.daemon.handlers.trust import TrustHandlers
 from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
 
@@ -47,6 +50,7 @@ def routes(
     local: LocalSessions,
     syncers: Syncers,
     hosts: Hosts,
+    followers: Followers,
     editors: Editors,
     lookouts: Lookouts,
     rescuer: RescueHandlers,
@@ -54,8 +58,9 @@ def routes(
 ) -> list[Route[Any]]:
     daemon, overview = StatusHandlers(sites, pause), of_sessions.OverviewHandlers(syncers)
     person, letters = PeopleHandlers(sites, local, editors), MailHandlers(sites, local)
-    entries, hosted = MemoryHandlers(syncers, local), BotHandlers(hosts, local)
+    entries, hosted = MemoryHandlers(syncers, local), BotHandlers(hosts, sites, local)
     keys, rooms = TrustHandlers(syncers), RoomHandlers(syncers)
+    looking, landing = on_board.Looking(followers), LandingHandlers(followers)
 
     def in_team(request: type[Q], act: Callable[[Q, Participant], Awaitable[Struct]]) -> Route[Q]:
         @wraps(act)
@@ -91,13 +96,18 @@ def routes(
         in_team(chat.Introduce, in_chat.introduce),
         in_team(chat.StopTurn, in_chat.stop_turn),
         # Tasks
-        in_team(tasks.GetBoard, on_board.board),
+        in_team(tasks.GetBoard, looking.board),
+        in_team(tasks.GetStory, looking.story),
+        in_team(tasks.EditTask, on_board.edit),
         in_team(tasks.AddTasks, on_board.add),
         in_team(tasks.ClaimTask, on_board.claim),
         in_team(tasks.Bid, on_board.bid),
         in_team(tasks.Assign, on_board.assign),
         in_team(tasks.Conclude, on_board.conclude),
         in_team(tasks.SetPolicy, on_board.set_policy),
+        in_team(work.GetQueue, landing.queue),
+        in_team(work.HoldLanding, landing.hold),
+        in_team(work.ReportLanding, landing.report),
         # Memory
         Route(memory.Recall, entries.recall),
         Route(memory.Publish, entries.publish),
@@ -128,5 +138,8 @@ def routes(
         Route(bots.OpenApproval, hosted.open_approval),
         Route(bots.CloseApproval, hosted.close_approval),
         Route(bots.StopAsOwner, hosted.stop_as_owner),
+        Route(bots.ReportSurvey, hosted.note_survey),
+        Route(bots.ReportErrand, hosted.note_errand),
+        Route(bots.ReportAnswer, hosted.note_answer),
         Route(bots.FinishTurn, hosted.finish_turn),
     ]

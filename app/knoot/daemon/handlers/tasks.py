@@ -1,36 +1,64 @@
 """The task board, and the policies."""
 
-from msgspec.structs import asdict
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from knoot.api import tasks as api
+from knoot.bots import results
+from knoot.core.events import Event
 from knoot.core.teamwork import commands as c
+from knoot.core.teamwork import dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork import roster, tasks, views
-from knoot.core.text import one_line, word
+from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, task_text
+from knoot.core.text import clip, one_line, word
 from knoot.daemon.handlers.participant import Participant, first
 from knoot.daemon.messaging import catching_up
+from knoot.daemon.tasks import sources
+from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.trust.verifier import keys_behind
+from knoot.machine import task_files
 from knoot.machine.home import Problem
 
 _ACTIONS: dict[type[e.TaskEvent], api.Action] = {
     e.TaskBid: "bid",
     e.TaskAssigned: "assigned",
+    e.TaskEdited: "edited",
     e.TaskClaimed: "claimed",
     e.TaskDone: "finished",
     e.TaskFailed: "failed",
+    e.TaskAccepted: "accepted",
     e.TaskCancelled: "cancelled",
     e.TaskRetried: "retried",
 }
 _DETAILS = ("note", "score", "automatic", "assignee", "parked")
 
 
-async def board(request: api.GetBoard, me: Participant) -> api.Board:
-    replica = me.site.replica
-    await replica.round_trip()
-    work = me.state.teamwork
-    replica.titles = {task.id: task.title for task in work.tasks.values()}
-    shown = [views.task(me.state, task) for task in work.tasks.values()]
-    return api.Board(work.policy, shown, replica.is_online)
+class Looking(Struct):
+    """What git has done by now shows at once."""
+
+    followers: Followers
+
+    async def board(self, request: api.GetBoard, me: Participant) -> api.Board:
+        await self._catch_up(me)
+        replica, work = me.site.replica, me.state.teamwork
+        for task in work.tasks.values() if request.shows else ():
+            if replica.shown.get(task.id) != task.text:
+                replica.shown[task.id] = task.text if request.shows == "bodies" else task.title
+        shown = [views.task(me.state, task) for task in work.tasks.values()]
+        return api.Board(work.policy, shown, replica.is_online)
+
+    async def story(self, request: api.GetStory, me: Participant) -> api.Story:
+        await self._catch_up(me)
+        task = tasks.get(me.state, request.task)
+        me.site.replica.shown[task.id], name = task.text, sources.name_of(me.site, task.id)
+        tree, output = (
+            str(x) * x.exists() for x in (task_files.tree(name), task_files.output(name))
+        )
+        return api.Story(views.task(me.state, task), task.story, tree, output)
+
+    async def _catch_up(self, me: Participant) -> None:
+        await me.site.replica.round_trip()
+        await self.followers.follow(me.site)
 
 
 async def add(request: api.AddTasks, me: Participant) -> api.Added:
@@ -42,21 +70,42 @@ async def add(request: api.AddTasks, me: Participant) -> api.Added:
     )
     ids = [x.added.id for x in await me.act(command) if isinstance(x, e.TaskAdded)]
     if not request.skips_known:
-        me.site.replica.titles |= zip(ids, (one_line(x.title) for x in request.tasks), strict=False)
+        typed = (task_text(one_line(x.title), planning.tidy_body(x.body)) for x in request.tasks)
+        me.site.replica.shown |= zip(ids, typed, strict=False)
     return api.Added([views.task(me.state, me.state.teamwork.tasks[x]) for x in ids])
+
+
+async def edit(request: api.EditTask, me: Participant) -> api.TaskChanged:
+    """Whoever wrote the part that stays is still in its chain."""
+    replica = me.site.replica
+    await replica.round_trip()
+    task = tasks.get(me.state, request.task)
+    title = task.title if request.title is None else request.title
+    body = task.body if request.body is None else request.body
+    text = None if request.title is None and request.body is None else (title, body)
+    command = c.EditTask(task=task.id, text=text, after=request.after)
+    authors = keys_behind(task.cause.proofs, task.text, replica.repo)
+    edited = _changed(await me.submit(await me.signed(command, authors)), me)
+    replica.shown.pop(task.id, None)
+    return edited
 
 
 async def claim(request: api.ClaimTask, me: Participant) -> api.TaskChanged:
     replica, actor = me.site.replica, me.actor
     known_threads = {x.id for x in me.state.teamwork.threads.values() if actor.id in x.notes}
-    command = c.ClaimTask(task=request.task, seconds=me.site.project.lease_seconds)
-    claimed = await _change(command, me)
+    seconds, tree = me.site.project.lease_seconds, me.site.place.tree
+    claimed = await _change(c.ClaimTask(task=request.task, seconds=seconds, tree=tree), me)
     task = me.state.teamwork.tasks[claimed.task.id]
     if session := me.session:
-        session.record.chain |= keys_behind(task.cause.proofs, task.title, replica.repo)
+        session.record.chain |= keys_behind(task.cause.proofs, task.text, replica.repo)
     thread = "" if task.thread in known_threads else task.thread
     people = [me.actor.handle, task.by.handle]
     claimed.background = await catching_up.fetch(replica, people, task.title, thread)
+    claimed.feedback = task.feedback.text if task.feedback else ""
+    if behind := [x for x in (*dependencies.predecessors(me.state, task), task) if x.work]:
+        from knoot.daemon.tasks import checkouts  # which most daemons do without
+
+        claimed.absent = await checkouts.absent(me.site, behind)
     return claimed
 
 
@@ -65,17 +114,39 @@ async def bid(request: api.Bid, me: Participant) -> api.TaskChanged:
 
 
 async def assign(request: api.Assign, me: Participant) -> api.TaskChanged:
-    """That signs the task's title, which has to be the one that this machine last showed."""
+    """That signs the task's text, which has to be the one that this machine last showed."""
     replica = me.site.replica
     await replica.round_trip()  # it may have been added a moment ago
     task = tasks.get(me.state, request.task)
-    if replica.titles.get(task.id, task.title) != task.title:
-        raise Problem(f"Task {word(task.id)} has changed", "See `knoot task ls` first.")
+    shown = replica.shown.get(task.id, task.title)
+    if shown != task.text and (shown != task.title or me.verifier.why_not_task(task)):
+        what = "has a body that you have not seen" if shown == task.title else "has changed"
+        raise Problem(
+            f"Task {word(task.id)} {what}", f"See `knoot task show {word(task.id)}` first."
+        )
     return await _change(c.Assign(task=request.task, to=request.to), me)
 
 
 async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
     command = c.Conclude(task=request.task, outcome=request.outcome, note=request.note)
+    bot, task_id = me.call.bot, request.task.strip()
+    is_its_own = bot and bot.job and bot.job.task and bot.job.about == task_id
+    if bot and bot.job and is_its_own and request.outcome in ("done", "fail"):
+        # Its work has yet to be committed and checked.
+        outcome: results.Outcome = "done" if request.outcome == "done" else "fail"
+        results.note(bot.bot.name, results.Said(bot.job.id, outcome, request.note))
+        view = views.task(me.state, tasks.get(me.state, task_id))
+        change = api.Change("finished" if outcome == "done" else "failed", me.actor.handle)
+        return api.TaskChanged(view, change, is_noted=True)
+    await me.site.replica.round_trip()
+    task = tasks.get(me.state, task_id)
+    if request.outcome == "done":
+        from knoot.daemon.tasks import checkouts
+
+        summary = clip(request.note, MAX_SUMMARY_CHARS)
+        command.work = await checkouts.work_of(me.site, task, me.actor.id, summary)
+    elif request.outcome == "accept":
+        command.work = task.work and replace(task.work, proofs=())
     return await _change(command, me)
 
 
@@ -87,7 +158,11 @@ async def set_policy(request: api.SetPolicy, me: Participant) -> api.PolicyChang
 
 
 async def _change(command: c.Act, me: Participant) -> api.TaskChanged:
-    event = first(e.TaskEvent, await me.act(command))
+    return _changed(await me.act(command), me)
+
+
+def _changed(events: list[Event], me: Participant) -> api.TaskChanged:
+    event = first(e.TaskEvent, events)
     details = {x: getattr(event, x) for x in _DETAILS if hasattr(event, x)}
     change = api.Change(_ACTIONS[type(event)], event.by.handle, **details)
     return api.TaskChanged(views.task(me.state, me.state.teamwork.tasks[event.task]), change)

@@ -41,6 +41,13 @@ def busy_for(session: LocalSession) -> float:
     return min(max(0, last - uptime()), MAX_LEASE_SECONDS)
 
 
+def progress(session: LocalSession) -> Progress:
+    is_asking = any(call == "approval" for _, call in TURN.of(session).deadlines)
+    return Progress(
+        session=session.id, busy_for=busy_for(session), phase="person" if is_asking else ""
+    )
+
+
 def note_sent(session: LocalSession, handle: str) -> None:
     """So that a reply may wake it."""
     TURN.of(session).wrote_to[handle] = uptime()
@@ -80,7 +87,7 @@ async def report(scope: Scope, call: HookCall) -> None:
             by_person = is_by_person(call)
             await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
         if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
-            await replica.tell(Progress(session=record.id, busy_for=busy_for(scope.session)))
+            await replica.tell(progress(scope.session))
 
 
 def _note_deadlines(scope: Scope, call: HookCall) -> None:

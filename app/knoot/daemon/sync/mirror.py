@@ -24,7 +24,7 @@ from knoot.core.conflicts import blockers
 from knoot.core.events import NEVER, ClaimAcquired, ClaimReleased, DoubleClaim, Event
 from knoot.core.leases import stakes_of
 from knoot.core.state import Session, Stake, State
-from knoot.core.teamwork.commands import Reply, Say
+from knoot.core.teamwork.commands import Conclude, Reply, Say
 from knoot.core.text import clip
 from knoot.core.wire import ClientCommand
 
@@ -34,7 +34,8 @@ UNINTRODUCED = wire.Identity(team="", author="", device="offline")
 MAX_BOUNCE_CHARS = 1_000  # whatever its script, that fits in a message
 
 Outcome = list[Event] | Refused
-Promised = Send | Say | Reply
+Spoken = Send | Say | Reply
+Promised = Spoken | Conclude
 
 
 class Pending(msgspec.Struct, omit_defaults=True):
@@ -113,7 +114,7 @@ class Mirror(msgspec.Struct):
 
     def bounce(self, refused: Pending, why: str) -> Send | None:
         """For a refused message whose sender was told that it would be sent."""
-        if refused.is_bounce or not isinstance(command := refused.command, Promised):
+        if refused.is_bounce or not isinstance(command := refused.command, Spoken):
             return None
         sender = self.state.sessions.get(session_key(self.identity.device, command.session))
         to = sender.handle if sender else self.identity.author

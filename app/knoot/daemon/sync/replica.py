@@ -42,7 +42,7 @@ class Replica:
         self.repo = repo
         self.last_used = uptime()
         self.branches: dict[str, str] = {}  # by tree: the branch that its leases were checked for
-        self.titles: dict[str, str] = {}  # of tasks, by id, as they were last typed or shown here
+        self.shown: dict[str, str] = {}  # by task: its text, as it was last typed or shown here
         self.delivering: set[str] = set()  # letters in an answer that has no receipt yet
         self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
         self.listeners: list[Callable[[], None]] = []  # called whenever the state may have changed
@@ -170,6 +170,16 @@ class Replica:
             await self.save()
         return outcome
 
+    async def entrust(self, command: ClientCommand, command_id: str) -> None:
+        """As `attempt`, but then it is on the relay's disk or ours. Under one id it counts once.
+
+        Raises Refused if the disk fails.
+        """
+        if command_id not in self._mirror.outbox:
+            await self._patiently(self._submit(command, command_id, may_be_done=True))
+        if command_id in self._mirror.outbox:
+            await self.save()
+
     async def save(self) -> None:
         """Put on the disk what the relay has yet to answer. Too slow for a hook. Raises Refused."""
         try:
@@ -239,7 +249,12 @@ class Replica:
         self._journal.close()
 
     def _submit(
-        self, command: ClientCommand, command_id: str = "", *, is_bounce: bool = False
+        self,
+        command: ClientCommand,
+        command_id: str = "",
+        *,
+        is_bounce: bool = False,
+        may_be_done: bool = False,
     ) -> asyncio.Future[Outcome]:
         pending = Pending(command_id or new_id(), self.now(), command, is_bounce)
         if abs((lead := self._clock_lead()) - self._mirror.clock_lead) > DRIFT_SECONDS:
@@ -257,7 +272,7 @@ class Replica:
                 return answer
             self._notify()
         else:
-            self._send(pending, retry=False)
+            self._send(pending, retry=may_be_done)
             self._answers[pending.id] = answer
         self._mirror.enqueue(pending)
         self._journal.queued(pending)

@@ -13,8 +13,9 @@ from knoot.core import handles
 from knoot.core.commands import Refused
 from knoot.core.proofs import MAX_CHAIN, Deed, Proof, digest
 from knoot.core.state import State
-from knoot.core.teamwork import chat, roster
+from knoot.core.teamwork import chat, planning, roster
 from knoot.core.teamwork import commands as c
+from knoot.core.teamwork_state import Work, task_text
 from knoot.core.text import clean, one_line
 from knoot.daemon.memory.syncer import Syncer
 from knoot.daemon.sync.replica import Replica
@@ -36,9 +37,10 @@ class Signer(Struct, frozen=True):
         await self.syncer.make_known(is_online=self.replica.is_online)
         account, session = self.syncer.account, self.replica.session(command.session)
         chain = sorted({*self.chain} - {account.device})
+        by = roster.acting(self._state, command, self.replica.context())
         common = {
             "name": session.name if session else handles.tidy_name(command.name),
-            "is_person": roster.acting(self._state, command, self.replica.context()).is_person,
+            "is_person": by.is_person and not isinstance(command, c.ReviseWork),  # the daemon's
             "chain": tuple(chain) if len(chain) <= MAX_CHAIN else ("",),
             "signer": account.device,
         }
@@ -66,12 +68,19 @@ class Signer(Struct, frozen=True):
             case c.Decline():
                 yield _draft("decline", one_line(command.reason), command.to)
             case c.AddTasks():
-                yield from (_draft("task", one_line(x.title), x.id) for x in command.tasks)
+                yield from (_draft("task", _as_task(x.title, x.body), x.id) for x in command.tasks)
+            case c.EditTask(text=(title, body)):
+                yield _draft("task", _as_task(title, body), command.task)
             case c.Assign() | c.Conclude(outcome="retry"):
                 by = roster.acting(self._state, command, self.replica.context())
                 if task := self._state.teamwork.tasks.get(command.task.strip()):
                     is_adopted = isinstance(command, c.Assign) and by.is_person
-                    yield _draft("task" if is_adopted else "pass", task.title, task.id)
+                    yield _draft("task" if is_adopted else "pass", task.text, task.id)
+                if isinstance(command, c.Conclude) and (note := planning.tidy_body(command.note)):
+                    yield _draft("feedback", note, command.task)
+            case c.Conclude(work=Work() as work) | c.ReviseWork(work=work):
+                is_done = getattr(command, "outcome", "done") in ("done", "accept")
+                yield _draft("done" if is_done else "work", work.text, command.task)
             case c.Introduce(tag=tag) if tag.description:
                 # With no id or time it comes out the same again, and so is no news.
                 yield Proof("introduce", digest(one_line(tag.description)))
@@ -81,6 +90,10 @@ class Signer(Struct, frozen=True):
             by = roster.acting(self._state, command, self.replica.context())
             return chat.answered_by(self._state, by, command.to)[1].id
         return command.to
+
+
+def _as_task(title: str, body: str) -> str:
+    return task_text(one_line(title), planning.tidy_body(body))
 
 
 def _draft(deed: Deed, text: str, about: str = "", thread: str = "") -> Proof:

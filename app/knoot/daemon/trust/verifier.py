@@ -6,11 +6,13 @@ from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
+from knoot.api.work import Standing
 from knoot.core.proofs import Proof, is_handle_of
 from knoot.core.state import BOT, Session, put_newest
 from knoot.core.teamwork import roster
+from knoot.core.teamwork.landing import MAX_RETURNS
 from knoot.core.teamwork.tasks import MAX_FAILURES
-from knoot.core.teamwork_state import Task
+from knoot.core.teamwork_state import Task, Work
 from knoot.core.vouches import fingerprint
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncer
 from knoot.daemon.sync.replica import Replica
@@ -18,6 +20,8 @@ from knoot.trust import signing
 
 MAX_AGE_DAYS = 7
 MAX_TASK_TURNS = MAX_FAILURES + 1  # a lead has one to assign it in
+# Each result spends those. Work that the merge queue sends back is run again all the same.
+MAX_RETURNED_TURNS = 2 * MAX_TASK_TURNS * (MAX_RETURNS + 1)
 MAX_DOUBTED = 5_000
 UNSIGNED = "that is not signed. Send it with knoot, or from a browser that `knoot console` opened"
 UNSIGNED_TASK = "the task is not signed. To take it on, its owner runs `knoot task assign`"
@@ -70,7 +74,7 @@ class Verifier(Struct, frozen=True, dict=True):
             put_newest(doubted, proof_id, None, limit=MAX_DOUBTED)
         if news:
             await self.syncer.round(PATIENCE_SECONDS)
-            vars(self).pop("people")
+            vars(self).clear()
         return bool(news)
 
     def belongs_in(self, proof: Proof, thread: str) -> bool:
@@ -90,16 +94,42 @@ class Verifier(Struct, frozen=True, dict=True):
 
     def why_not_task(self, task: Task, me: Session | None = None) -> str:
         proofs = task.cause.proofs
-        if why := self._why_not(proofs, task.title, UNSIGNED_TASK):
+        if why := self._why_not(proofs, task.text, UNSIGNED_TASK):
             return why
         ids = (task.id, "") if task.id.isdecimal() else (task.id,)  # the relay numbers them
         if proofs[0].deed != "task" or any(proof.about not in ids for proof in proofs):
             return UNSIGNED_TASK
-        is_spent = me and self.syncer.account.turns.count(me.key, proofs[-1]) >= MAX_TASK_TURNS
+        is_returned = task.work and task.work.rejection and self.standing(task) != "unknown"
+        most = MAX_RETURNED_TURNS if is_returned else MAX_TASK_TURNS
+        is_spent = me and self.syncer.account.turns.count(me.key, proofs[-1]) >= most
         return SPENT if is_spent else ""
 
-    def note_turn(self, me: Session, proof: Proof, *, is_last: bool = False) -> None:
-        self.syncer.account.turns.add(me.key, proof, MAX_TASK_TURNS if is_last else 1)
+    def standing(self, task: Task) -> Standing:
+        """Of its work. Of a task that is done, that counts only if someone known has said so."""
+        signed = self.signed_work(task)
+        if task.is_done and not any(proof.deed == "done" for proof in signed):
+            return "unknown"
+        own = {key for key, guest in self.people.items() if not guest}
+        is_own = any({proof.signer, *proof.chain} <= own for proof in signed)
+        return "own" if is_own else "known" if signed else "unknown"
+
+    def signed_work(self, task: Task) -> list[Proof]:
+        """The proofs of its work that are sound, and by those whom this machine knows."""
+        work, known = task.work or Work(), self._known
+        about_it = (x for x in work.proofs if x.about == task.id and x.deed in ("work", "done"))
+        return [x for x in about_it if keys_behind([x], work.text, self.replica.repo) <= known]
+
+    def was_led_by_another(self, proof: Proof) -> bool:
+        """Whether its signer acted on the word of anyone but their own person."""
+        return not {*proof.chain} <= self.syncer.account.vouching.graph.person([proof.signer])
+
+    @cached_property
+    def _known(self) -> set[str]:
+        vouching = self.syncer.account.vouching
+        return {*self.people, *vouching.graph.person(vouching.acquaintances)}
+
+    def note_turn(self, me: Session, proof: Proof) -> None:
+        self.syncer.account.turns.add(me.key, proof)
 
     def _why_not(self, proofs: Sequence[Proof], text: str, if_unsigned: str) -> str:
         keys = keys_behind(proofs, text, self.replica.repo)

@@ -1,0 +1,93 @@
+"""The merge queue."""
+
+import os
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from knoot.cli.options import JsonFlag, duration_option
+from knoot.cli.output import print_json, say, warn
+from knoot.cli.views import landing as view
+from knoot.machine.home import Problem
+
+CheckOption = Annotated[
+    str, typer.Option(metavar="CMD", help="Has to pass on the merged result. It runs that code.")
+]
+PushOption = Annotated[bool, typer.Option("--push", help="Fetch main first, and push it after.")]
+
+
+def land(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[ID|BRANCH]...")] = None,
+    check: CheckOption = "",
+    push: PushOption = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Land each task as it is done.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="You have looked at what you name, so skip review.")
+    ] = False,
+    wait: Annotated[
+        float | None, duration_option("For uncommitted work to be cleared. Default 20s.", least=0)
+    ] = None,
+    timeout: Annotated[float | None, duration_option("For each check. Default 30m.")] = None,
+    repo: Annotated[str, typer.Option(metavar="DIR", help="Default: this repository.")] = "",
+    as_json: JsonFlag = False,
+) -> None:
+    """Merge finished work into main, one piece at a time, if the result passes the check.
+
+    With no names it takes every task that is done. It exits with 1 if anything did not land.
+
+    Example: knoot land --check "make test" --push
+    """
+    import asyncio
+
+    from knoot.cli import here
+    from knoot.work.clone import Clone
+    from knoot.work.merging import Options, Verdict
+    from knoot.work.queue import Item, Queue
+
+    if watch and (names or as_json):
+        raise typer.BadParameter("It takes every task, and prints lines.", param_hint="--watch")
+    if accept and not names:
+        raise typer.BadParameter("Name the tasks or branches.", param_hint="--accept")
+    if repo and not os.path.isdir(repo := os.path.expanduser(repo)):
+        raise Problem(f"There is no folder {repo}", "Give --repo the folder of a repository.")
+    os.chdir(repo or ".")
+    # Landing a task removes its tree, which is where this may have been started.
+    os.chdir(root := _lasting(here.worktree().root))
+
+    def show(item: Item, verdict: Verdict) -> None:
+        (warn if as_json else say)(view.line(item, verdict))
+
+    options = Options(
+        check=check.strip(), check_seconds=timeout or 1_800, pushes=push, accepts=accept
+    )
+    queue = Queue(Clone(root), [name.strip() for name in names or ()], options, show, warn)
+
+    async def run() -> None:
+        landing = asyncio.create_task(
+            queue.watch() if watch else queue.run(20 if wait is None else wait)
+        )
+        with suppress(RuntimeError, ValueError):  # only a main thread gets signals
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, landing.cancel)
+        await landing
+
+    if watch:
+        say(view.watching(options))
+    try:
+        asyncio.run(run())
+    except asyncio.CancelledError:
+        raise typer.Exit(0 if watch else 1) from None
+    tried = list(queue.tried.values())
+    if as_json:
+        print_json([view.document(x.item, x.verdict) for x in tried])
+    elif not tried:
+        say("Nothing to land.")
+    raise typer.Exit(any(x.verdict.outcome != "landed" for x in tried))
+
+
+def _lasting(root: str) -> str:
+    from knoot.git.worktree import Worktree
+    from knoot.machine import task_files
+
+    return Worktree(root).main_root if os.path.dirname(root) == str(task_files.folder()) else root

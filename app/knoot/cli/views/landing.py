@@ -1,0 +1,45 @@
+"""What the merge queue says of each task or branch."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from knoot.core.text import SHORT_ID, quote
+
+if TYPE_CHECKING:
+    from knoot.work.merging import Options, Verdict
+    from knoot.work.queue import Item
+
+OUTPUT_LINES = 20
+
+
+def watching(options: "Options") -> str:
+    checked = f"It runs {quote(options.check)} on code that agents wrote." * bool(options.check)
+    return f"Landing each task as it is done. {checked or 'Nothing is checked: see --check.'}"
+
+
+def line(item: "Item", verdict: "Verdict") -> str:
+    name, why = item.name[0].upper() + item.name[1:], verdict.note.removesuffix(".")
+    if verdict.outcome == "landed":
+        return f"Landed {item.name} at {verdict.commit[:SHORT_ID]}."
+    text = f"{name} did not land: {why}."
+    if verdict.outcome == "delayed":
+        text = f"{name} waits: {why}."
+    elif verdict.outcome == "review" and item.entry:
+        text += f" It is in review: see `knoot task show {item.task}`."
+    elif verdict.outcome == "review":
+        text += " If you have looked at that, add --accept."
+    elif item.entry:
+        text += " It goes back to the board."
+    output = "\n".join(verdict.output.splitlines()[-OUTPUT_LINES:])
+    return "\n".join(filter(None, [text, textwrap.indent(output, "    | ", lambda _: True)]))
+
+
+def document(item: "Item", verdict: "Verdict") -> dict[str, str | None]:
+    return {
+        "task": item.task or None,
+        "branch": item.branch,
+        "commit": item.commit,
+        "outcome": verdict.outcome,
+        "landed": verdict.commit or None,
+        "reason": verdict.note or None,
+    }

@@ -1,0 +1,41 @@
+"""What a session or a person has done for a task, and what their checkout lacks for one."""
+
+import os
+import time
+from collections.abc import Iterable
+
+from knoot.core.teamwork_state import Task, Work
+from knoot.daemon.workspace.sites import Site
+from knoot.work import in_place, sources
+from knoot.work.clone import Clone
+
+SLACK_SECONDS = 0.05  # the date of a file lags behind the clock
+
+
+async def work_of(site: Site, task: Task, holder: str, summary: str) -> Work:
+    """Raises Problem."""
+    clone, now = Clone(site.checkout.root), site.replica.now()
+    began = time.time() - (now - (task.granted or now)).total_seconds()  # by this machine's clock
+    paths = [path for path in await clone.dirty() if _is_theirs(site, path, holder, began)]
+    return await in_place.placed(clone, Work(summary=summary), site.place.tree, paths)
+
+
+async def absent(site: Site, wanted: Iterable[Task]) -> dict[str, str]:
+    """By task: the branch of each whose work the checkout lacks. Empty for the main line."""
+    clone = Clone(site.checkout.root)
+    head, works = clone.worktree.head_commit(), [(x.id, x.work) for x in wanted]
+    return {
+        task: work.branch if work.is_unlanded else ""
+        for task, work in works
+        if work and work.commit and not await sources.is_in(clone, head, work)
+    }
+
+
+def _is_theirs(site: Site, path: str, holder: str, began: float) -> bool:
+    """By the log if it knows, and else if the file has changed since they took the task."""
+    real = f"{site.checkout.root}/{path}"
+    if owners := site.owners_in_tree(site.checkout.name_of(real)):
+        return any(owner.party.session == holder for owner in owners)
+    while not os.path.lexists(real):  # removing a file changes its folder
+        real = os.path.dirname(real)
+    return os.lstat(real).st_ctime >= began - SLACK_SECONDS
