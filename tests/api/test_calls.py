@@ -137,9 +137,9 @@ def test_a_guests_turn_concludes_no_task_but_its_own(repo):
 def test_a_bots_rights_end_with_its_turn(repo):
     as_bot, turn = in_turn(repo), bots.TurnId("docs", "job")
     assert as_bot(chat.Say("Working")).message
-    call(repo, bots.FinishTurn(bots.TurnId("docs", "an earlier job"), True, ""), HOST)
+    call(repo, bots.FinishTurn(bots.TurnId("docs", "an earlier job"), bots.Result("done")), HOST)
     assert as_bot(chat.Say("Still working")).message
-    call(repo, bots.FinishTurn(turn, True, ""), HOST)
+    call(repo, bots.FinishTurn(turn, bots.Result("done")), HOST)
     with pytest.raises(Forbidden):
         as_bot(chat.Say("One more thing"))
 

@@ -6,7 +6,7 @@ import pkgutil
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any, get_type_hints
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import msgspec
 import pytest
@@ -29,10 +29,11 @@ GUEST = IDLE_BOT | {"Say", "Ask", "Reply", "CancelAsk", "AddTasks", "Conclude", 
 BOT = GUEST | {
     *("Watch", "Release", "EndOwnSession", "Edit", "Present", "Leave", "Rescue", "SendMail"),
     *("Introduce", "StopTurn", "Bid", "Assign", "SetPolicy", "Publish", "Forget"),
-    *("GetMemoryStatus", "ListDevices", "GetApproval", "FindConflicts"),
+    *("GetMemoryStatus", "ListDevices", "GetApproval", "FindConflicts", "EditTask"),
 }
 SESSION = BOT | {
-    *("ReadInbox", "WaitForMail", "ClaimTask"),
+    *("ReadInbox", "WaitForMail", "ClaimTask", "GetStory"),
+    *("GetQueue", "HoldLanding", "ReportLanding"),
     *("GetMembership", "IssueVoucher", "ListUnvouched", "PinMember"),
 }
 PERSON = SESSION | {"Vouch", "ApproveDevice", "SetApproval", "ListApprovals", "AnswerApproval"}
@@ -76,6 +77,7 @@ def sample(shape):
         case inspect.DateTimeType():
             return datetime.now(UTC)
     plain = {inspect.StrType: "x", inspect.ListType: [], inspect.DictType: {}}
+    plain[inspect.VarTupleType] = ()
     return plain.get(type(shape), False if isinstance(shape, inspect.BoolType) else 1)
 
 
@@ -86,7 +88,7 @@ async def do_nothing(request, call):
 def dispatch(name, variables, origin, guests, handler=do_nothing):
     """The answer to an operation, and whether it would end with its client."""
     job = None if guests is None else SimpleNamespace(guests=guests, about="x")
-    hosts = SimpleNamespace(current=lambda bot: SimpleNamespace(job=job) if bot else None)
+    hosts = Mock(expected=AsyncMock(side_effect=lambda bot: bot and SimpleNamespace(job=job)))
     operation, connection = OPERATIONS[name], Mock()
     dispatcher = Dispatcher([Route(operation.request, handler)], Mock(), None, None, hosts)
     body = encode(sample(inspect.type_info(operation.request)), origin)
@@ -115,7 +117,7 @@ def test_every_request_is_in_the_table_with_its_own_result():
 
 
 def test_every_operation_has_one_handler_which_returns_its_result():
-    table = routes(*[None] * 6, rescuer=RescueHandlers(*[None] * 7), pause=None)
+    table = routes(*[None] * 7, rescuer=RescueHandlers(*[None] * 7), pause=None)
     returned = [(x.request, get_type_hints(x.handler)["return"]) for x in table]
     assert returned == [(x.request, x.result) for x in OPERATIONS.values()]
 

@@ -14,7 +14,7 @@ def test_a_task_that_ends_while_the_relay_is_away_is_done_once(world):
     farm = Farm(world, repo := team.clone("ash"))
     farm.add("bo")
     farm.host(bots=1)
-    repo.knoot("task", "add", "[touch busy] [until go] [say FINISHED]")
+    repo.knoot("task", "add", "[touch busy] [until go] [done]")
     eventually((farm.notes / "busy").exists)
     team.relay.kill()
     (farm.notes / "go").touch()
@@ -31,7 +31,7 @@ def test_a_bot_that_fails_a_task_leaves_it_for_one_that_is_busy(team, repo, farm
     farm.host(bots=2)
     say(repo, "@sound [touch busy] [until go]")
     eventually((farm.notes / "busy").exists)
-    repo.knoot("task", "add", "[frail:crash]")
+    repo.knoot("task", "add", "[frail:crash] [done]")
     eventually(lambda: team.events("task_failed"))
     for _ in range(2):  # it looks for work after each turn
         assert repo.report("ask", "frail", "Still there?")["outcome"] == "complete"
@@ -43,7 +43,7 @@ def test_a_bot_that_fails_a_task_leaves_it_for_one_that_is_busy(team, repo, farm
 def test_a_task_waits_for_its_bot_to_start(team, repo, farm):
     farm.add("bo", "--answers", "mentions")
     repo.knoot("task", "add", "Not for it", "--id", "other")
-    repo.knoot("task", "add", "For it", "--id", "own", "--assign", "bo")
+    repo.knoot("task", "add", "[done]", "--id", "own", "--assign", "bo")
     farm.host(bots=1)
     eventually(lambda: team.events("task_done"))
     assert [x["task"] for x in team.events("task_claimed")] == ["own"]
@@ -55,7 +55,7 @@ def test_a_task_that_the_lead_leaves_unassigned_opens_to_everyone(team, repo, fa
     farm.add("bo")
     farm.host(bots=2)
     repo.knoot("policy", "allocation", "lead:boss")
-    repo.knoot("task", "add", title)
+    repo.knoot("task", "add", f"{title} [bo:done]")
     assert [x["by"]["handle"] for x in eventually(lambda: team.events("task_done"))] == ["bo"]
     assert [x["by"]["handle"] for x in team.events("task_declined")] == ["boss"]
 

@@ -208,7 +208,7 @@ def test_five_tasks_finish_in_order_across_two_hosts_though_one_is_killed(team, 
     plan = {"a": "", "b": "a", "c": "a", "d": "b,c", "e": "d"}
     for task, after in plan.items():
         title = "[one:touch stuck] [one:until never]" if task == "b" else f"Do {task}"
-        repo.knoot("task", "add", title, "--id", task, "--after", after)
+        repo.knoot("task", "add", f"{title} [done]", "--id", task, "--after", after)
     eventually((farm.notes / "stuck").exists)
     other.host(bots=2)
     assert len(replies(team, thread := say(repo, "@one is busy here, but not there"))) == 1

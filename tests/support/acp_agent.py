@@ -1,6 +1,7 @@
 """A scripted ACP agent, without the SDK so that it starts at once.
 
 It does what the message says, as `[verb argument]`, or `[NAME:verb argument]` for one bot alone.
+With `first` or `again` before its verb, a step is for a task's first prompt, or for the others.
 It notes each start and each prompt in the folder that is its first argument.
 """
 
@@ -34,8 +35,10 @@ def hook(session, event, **fields):
 
 
 class Turn:
-    def __init__(self, session):
+    def __init__(self, session, prompt):
         self.session = session
+        self.task = "".join(re.findall(r"^Do task (\S+),", prompt, re.MULTILINE))
+        self.is_again = bool(re.search("earlier attempt|check failed|left conflicts", prompt))
 
     def update(self, kind, /, **fields):
         update = {"sessionUpdate": kind, **fields}
@@ -72,12 +75,17 @@ class Turn:
             (NOTES / argument).touch()
         if verb == "freeze":
             time.sleep(600)
-        if verb == "edit":
-            path = Path(argument).absolute()
+        if verb in ("first", "again"):
+            return self.do(*argument.partition(" ")[::2]) if self.is_again == (verb == "again") else ""
+        if verb in ("done", "fail"):
+            return run(f"knoot task {verb} {self.task} --note {shlex.quote(argument)}")[:0]
+        if verb == "see":
+            return Path(argument).read_text() if os.path.exists(argument) else "nothing"
+        if verb in ("edit", "write"):
+            name, _, text = argument.partition(" ")
+            path, text = Path(name).absolute(), f"{text}\n" if verb == "write" else MARKER
             diff = {"type": "diff", "path": str(path), "newText": MARKER}
-            return self.use(
-                "edit", {}, lambda: path.write_text(MARKER) and "edited", content=[diff]
-            )
+            return self.use("edit", {}, lambda: write(path, text), content=[diff])
         if verb == "run":
             return self.use("execute", {"command": argument}, lambda: run(argument))
         if verb in ("try", "sneak"):  # as an agent does that asks nobody
@@ -85,6 +93,12 @@ class Turn:
             heard = hook(self.session, "PreToolUse", **edit)
             return heard if verb == "try" else "denied" if '"deny"' in heard else "sneaked"
         return run(f"knoot {argument}") if verb == "knoot" else argument * (verb == "say")
+
+
+def write(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+    return "edited"
 
 
 def run(command):
@@ -104,8 +118,9 @@ def answer(method, params):
         if IS_HOOKED:
             hook(session, "SessionStart", source="startup")
         return {"sessionId": session}
-    prompt, turn = params["prompt"][0]["text"], Turn(params["sessionId"])
-    note(prompt=prompt, session=turn.session)
+    prompt = params["prompt"][0]["text"]
+    turn = Turn(params["sessionId"], prompt)
+    note(prompt=prompt, session=turn.session, folder=os.getcwd())
     message = json.loads(prompt.splitlines()[-1])
     steps = re.findall(rf"\[(?:{NAME}:)?(\w+)(?: ([^\]]*))?\]", message)
     if ("error", "") in steps:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.support import forking
-from tests.support.world import eventually
+from tests.support.world import Repo, eventually
 
 AGENT = Path(__file__).with_name("acp_agent.py")
 
@@ -62,6 +62,36 @@ class Farm:
         finally:
             process.kill()
         assert "Traceback" not in self.said, self.said
+
+
+def task(repo, task_id):
+    return repo.report("task", "show", task_id)
+
+
+def reaches(repo, task_id, status, seconds=60):
+    """The task, once it has that status."""
+
+    def found():
+        nonlocal last
+        return (last := task(repo, task_id))["status"] == status
+
+    last = None
+    try:
+        eventually(found, seconds)
+    except AssertionError:
+        raise AssertionError(f"never {status}: {last}") from None
+    return last
+
+
+def second_machine(world, team, repo):
+    """A clone on another machine of the same member."""
+    machine = world.machine("second")
+    machine.run("git", "clone", "-q", team.origin.root, "repo")
+    clone = Repo(machine.folder / "repo", machine)
+    for name in (".git/info/exclude", ".knoot.toml"):
+        clone.write(name, (repo.root / name).read_text())
+    clone.knoot("join", repo.report("key", "add")["join"])
+    return clone
 
 
 def read(team, thread):

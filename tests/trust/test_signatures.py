@@ -204,10 +204,10 @@ def test_a_message_from_another_repository_or_from_long_ago_starts_no_turn(world
 
 
 def test_a_task_that_is_done_is_not_run_again_under_another_number(world, team, repo, farm):
-    repo.knoot("task", "add", "Once")
+    repo.knoot("task", "add", "[done]")
     eventually(lambda: team.events("task_done"))
     proofs = team.events("task_added")[0]["added"]["cause"]["proofs"]
-    forger(world, team)("add_tasks", tasks=[{"title": "Once"}], proofs=proofs)
+    forger(world, team)("add_tasks", tasks=[{"title": "[done]"}], proofs=proofs)
     assert "already" in eventually(lambda: team.events("task_declined"))[0]["note"]
     assert len(prompts(farm)) == 1
 
@@ -215,7 +215,7 @@ def test_a_task_that_is_done_is_not_run_again_under_another_number(world, team, 
 @pytest.mark.parametrize("who", ["stranger", "owner's other key", "owner"])
 def test_a_retry_counts_as_whoever_pressed_it(world, team, repo, who):
     (farm := Farm(world, repo)).add("bot")
-    repo.knoot("task", "add", "Work", "--id", "work")
+    repo.knoot("task", "add", "[done]", "--id", "work")
     repo.knoot("task", "cancel", "work")
     farm.host(bots=1)
     if who == "owner":
