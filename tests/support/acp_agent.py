@@ -76,7 +76,9 @@ class Turn:
         if verb == "freeze":
             time.sleep(600)
         if verb in ("first", "again"):
-            return self.do(*argument.partition(" ")[::2]) if self.is_again == (verb == "again") else ""
+            return (
+                self.do(*argument.partition(" ")[::2]) if self.is_again == (verb == "again") else ""
+            )
         if verb in ("done", "fail"):
             return run(f"knoot task {verb} {self.task} --note {shlex.quote(argument)}")[:0]
         if verb == "see":

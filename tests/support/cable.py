@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import contextmanager, suppress
 
 
@@ -14,6 +15,7 @@ class Cable:
         self._dead = set()
         self.is_cut = False
         self.loses_answers = False
+        self.stalls_on = None  # bytes of an answer, which with all after it is then 2 s late
         self._passage = threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -63,6 +65,9 @@ class Cable:
             while data := source.recv(65536):
                 if carries_answers:
                     with self._passage:
+                        if self.stalls_on and self.stalls_on in data:
+                            self.stalls_on = None
+                            time.sleep(2)
                         if self.loses_answers:
                             continue
                 if source not in self._dead:

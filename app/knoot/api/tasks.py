@@ -30,7 +30,7 @@ class Story(Struct):
     task: TaskView
     chapters: list[Chapter]
     tree: str  # on this machine, if there is one
-    output: str  # the file here that has what its setup, check or submit command last printed
+    output: str  # the file here that has what its setup, check or submit command failed with
 
 
 class GetStory(Request[Story]):

@@ -51,8 +51,10 @@ def clone_of(bot: Bot) -> Clone:
     raise Problem("its workspace is in no repository")
 
 
-def variables(task: str, title: str, branch: str) -> dict[str, str]:
-    return {"KNOOT_TASK": task, "KNOOT_TASK_TITLE": title, "KNOOT_TASK_BRANCH": branch}
+def variables(clone: Clone, task: str, title: str, branch: str) -> dict[str, str]:
+    """For its owner's commands."""
+    of_task = {"KNOOT_TASK": task, "KNOOT_TASK_TITLE": title, "KNOOT_TASK_BRANCH": branch}
+    return of_task | {"KNOOT_CHECKOUT": clone.root}
 
 
 async def obstacle(bot: Bot, needed: Sequence[Source]) -> str:
@@ -101,7 +103,7 @@ class OwnTree:
         work = Work(branch=tree.branch, commit=head) if has_work or is_earlier else Work()
         is_new = bool(record.start and await clone.changed(record.start, head))
         paths = await clone.changed(f"{main}...{head}")
-        kept = await guarded.among(clone, paths, main, head, bot.check, bot.submit)
+        kept = await guarded.among(clone, paths, main, head, bot.setup, bot.check, bot.submit)
         for source in (x for x in self._task.sources if kept and x.is_reviewed and x.commit):
             if await clone.has(source.commit):
                 kept = [x for x in await clone.changed(source.commit, head) if x in kept]
@@ -109,7 +111,7 @@ class OwnTree:
 
     async def run(self, command: str) -> commands.Ended:
         job, task, tree = self._job, self._task, self._tree
-        given = variables(job.about, task.title, tree.branch)
+        given = variables(tree.origin, job.about, task.title, tree.branch)
         async with tree.making_by_products():
             log = task_files.output(task.name)
             return await commands.run(command, job.workspace, log, self._bot.check_seconds, given)
@@ -146,7 +148,9 @@ class InPlace:
 
     async def run(self, command: str) -> commands.Ended:
         bot, task, before = self._bot, self._task, await self._stamps()
-        given = variables(self._job.about, task.title, self._clone.worktree.branch() or "")
+        given = variables(
+            self._clone, self._job.about, task.title, self._clone.worktree.branch() or ""
+        )
         log = task_files.output(task.name)
         ended = await commands.run(command, bot.workspace, log, bot.check_seconds, given)
         self._before |= {x: y for x, y in (await self._stamps()).items() if x not in before}

@@ -83,7 +83,7 @@ async def _submit(bot: Bot, errand: api.Errand, tree: TaskTree) -> str:
     if tree.record.is_submitted:
         return ""
     given, log = (
-        desks.variables(errand.task, errand.title, tree.branch),
+        desks.variables(tree.origin, errand.task, errand.title, tree.branch),
         task_files.output(errand.name),
     )
     inner = os.path.relpath(os.path.realpath(bot.workspace), tree.origin.root)

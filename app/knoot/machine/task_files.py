@@ -33,7 +33,7 @@ def record(name: str) -> Path:
 
 
 def output(name: str) -> Path:
-    """Of the last of its owner's commands that ran for it."""
+    """Of the last of its owner's commands that ran for it, if that failed."""
     return folder() / f"{name}.log"
 
 

@@ -5,7 +5,7 @@ import fcntl
 import os
 import re
 import shutil
-from asyncio.subprocess import PIPE
+from asyncio.subprocess import DEVNULL, PIPE
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
@@ -81,13 +81,14 @@ class Clone:
         git = await asyncio.create_subprocess_exec(
             *("git", "-C", self.root, *options, *arguments),
             env=git_environment() | {"GIT_TERMINAL_PROMPT": "0"},
-            stdin=PIPE,
+            stdin=PIPE if fed else DEVNULL,
             stdout=PIPE,
             stderr=PIPE,
             start_new_session=True,
         )
         try:
-            output, error = await asyncio.wait_for(git.communicate(os.fsencode(fed)), seconds)
+            async with asyncio.timeout(seconds):
+                output, error = await git.communicate(os.fsencode(fed) or None)
         except TimeoutError:
             with suppress(ProcessLookupError):
                 git.terminate()

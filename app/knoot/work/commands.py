@@ -35,7 +35,10 @@ class Ended(Struct, frozen=True):
 async def run(
     command: str, folder: str, log: Path, seconds: float, variables: Mapping[str, str] = {}
 ) -> Ended:
-    """Whatever it has started ends with it. A task's words reach it only as `variables`."""
+    """Whatever it has started ends with it. A task's words reach it only as `variables`.
+
+    The log stays only if it fails, so one that is found is always of a failure.
+    """
     inherited = {name: x for name, x in git_environment().items() if name not in _WITHHELD}
     log.parent.mkdir(mode=0o700, exist_ok=True)
     with log.open("wb") as output:
@@ -48,7 +51,9 @@ async def run(
             stderr=STDOUT,
         )
     try:
-        return Ended(await asyncio.wait_for(process.wait(), seconds), seconds)
+        if not (status := await asyncio.wait_for(process.wait(), seconds)):
+            log.unlink(missing_ok=True)
+        return Ended(status, seconds)
     except TimeoutError:
         return Ended(None, seconds)
     finally:

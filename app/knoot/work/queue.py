@@ -183,10 +183,10 @@ class Queue:
         standing, fix = entry.work.standing, f"Run `knoot task accept {item.task}`, or name it"
         if item.is_named or standing == "own":
             return ""
+        if entry.is_guests:
+            return f"its work was done for a guest, or builds on someone else's. {fix}"
         if standing == "unknown":
             return f"its work is not signed by anyone known here. {fix}"
-        if entry.is_guests:
-            return f"its work was done for a guest. {fix}"
         return f"the check would run someone else's work. {fix}" * bool(self._options.check)
 
     def _check_names(self, queue: api.Queue) -> None:

@@ -15,7 +15,7 @@ from knoot.api.work import Source
 from knoot.core.text import word
 from knoot.git.files import read_bytes
 from knoot.git.worktree import BRANCH_PREFIX
-from knoot.machine import task_files
+from knoot.machine import project, task_files
 from knoot.machine.home import write_atomically
 from knoot.memory.vetting import is_secret_file
 from knoot.work import sources as sourcing
@@ -73,7 +73,7 @@ class TaskTree:
         for commit, name in ({main: "the main line"} | wanted).items():
             await self._take_in(commit, name, author)
         record.start = record.start if was_changed else self.head
-        await self._lend_settings()
+        await self._lend_settings(main)
         self.save()
 
     async def collect(self, message: str, author: str) -> list[str]:
@@ -173,12 +173,17 @@ class TaskTree:
             await self._stage(conflicts)
         await clone.commit(f"Merge {name} into task {record.task}", author=author)
 
-    async def _lend_settings(self) -> None:
-        """The hooks have to fire here too, whether or not their files are committed."""
-        for name in {file.name for client in ENROLLABLE.values() for file in client.files()}:
+    async def _lend_settings(self, main: str) -> None:
+        """It is enrolled and hooked as the owner's checkout is, whatever has been committed."""
+        names = {file.name for client in ENROLLABLE.values() for file in client.files()}
+        changed = await self.origin.changed(f"{main}...{self.head}")
+        for name in {project.FILE_NAME, *names}.difference(changed):
             own, lent = Path(self.origin.root, name), Path(self.folder, name)
-            is_inside = lent.resolve().is_relative_to(self.folder)
-            if own.is_file() and is_inside and not os.path.lexists(lent):
+            is_plain = own.is_file() and lent.resolve() == lent  # a link could lead anywhere
+            # A worktree that has no `.knoot.toml` goes by that of the first checkout.
+            is_borrowed = name == project.FILE_NAME and not lent.exists()
+            in_force = Path(self.origin.worktree.main_root, name) if is_borrowed else lent
+            if is_plain and read_bytes(str(in_force)) != own.read_bytes():
                 lent.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(own, lent)
                 self.record.by_products[name] = stamp(str(lent))

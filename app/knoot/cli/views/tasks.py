@@ -54,7 +54,7 @@ def story(told: Story, output: str) -> str:
         "\n".join([*head, *(f"{name}: {value}" for name, value in facts.items() if value)]),
         _set_off(task.body),
         "\n".join(f"{local_time(x.at)}  {one_line(x.text)}" for x in told.chapters),
-        output and f"The last command for it on this machine printed, in {told.output}:",
+        output and f"A command failed for it on this machine. The end of {told.output}:",
         _set_off("\n".join(output.splitlines()[-OUTPUT_LINES:])),
         _NEXT_STEPS.get(task.status, "").format(id=task.id),
     ]

@@ -63,7 +63,6 @@ def _is_named(task: Task, request: api.GetQueue) -> bool:
 
 def _entry(task: Task, me: Participant, verifier: Verifier) -> api.Entry:
     work = task.work or Work()
-    signed = verifier.signed_work(task)
     return api.Entry(
         work=sources.of(task, verifier),
         title=task.title,
@@ -73,6 +72,6 @@ def _entry(task: Task, me: Participant, verifier: Verifier) -> api.Entry:
         awaits_landing=task.awaits_landing,
         waits_for=dependencies.unlanded(me.state, task),
         is_uncommitted=bool(work.uncommitted),
-        is_guests=all(verifier.was_led_by_another(proof) for proof in signed),
+        is_guests=any(map(verifier.was_led_by_another, work.proofs[:1])),
         is_submitted=work.submission in ("due", "made"),
     )

@@ -39,6 +39,7 @@ class Follower:
     async def follow(self, site: Site) -> None:
         async with self._lock:
             board, names = site.replica.state.teamwork.tasks, task_files.names()
+            position = site.replica.state.seq
             for task in list(board.values()):
                 try:
                     if task.work and task.work.is_unlanded and task.status in ("done", "review"):
@@ -48,6 +49,8 @@ class Follower:
                         await self._tidy(task, name)
                 except (Problem, GitFailed, OSError) as error:
                     log.info("cannot follow task %s: %s", task.id, error)
+            if site.replica.state.seq != position:
+                await site.replica.round_trip()  # for the tasks that this has made ready
 
     def _is_news(self, question: str, *facts: object) -> bool:
         before, self._seen[question] = self._seen.get(question), facts

@@ -15,14 +15,15 @@ def name_of(site: Site, task: str) -> str:
 
 
 def of(task: Task, verifier: Verifier) -> Source:
-    work = task.work or Work()
+    work, standing = task.work or Work(), verifier.standing(task)
+    has_person = any(x.is_person and x.deed == "done" for x in verifier.signed_work(task))
     return Source(
         task=task.id,
         branch=work.branch,
         commit=work.commit,
         landed=work.landed,
-        standing=verifier.standing(task),
-        is_reviewed=any(x.is_person and x.deed == "done" for x in verifier.signed_work(task)),
+        standing=standing,
+        is_reviewed=has_person and standing == "own",
         is_pushed=work.is_pushed,
         title=task.title * (not verifier.why_not_task(task)),
         summary=work.summary * verifier.hears(work.proofs[:1], work.text),
