@@ -145,7 +145,14 @@ def as_allowed(name):
 
 def test_only_those_that_wait_end_with_their_client():
     waiting = {name for name in OPERATIONS if as_allowed(name)[1]}
-    assert waiting == {"Watch", "WaitForMail", "CollectReplies", "Poll", "StayConnected"}
+    assert waiting == {
+        "Watch",
+        "WaitForMail",
+        "CollectReplies",
+        "GetQueue",
+        "Poll",
+        "StayConnected",
+    }
 
 
 def test_a_paused_daemon_only_pauses(home):

@@ -291,7 +291,7 @@ def test_the_grammar_is_loaded_only_for_a_command():
 
 
 def in_tree(root, tool, path, **rules):
-    bot = Bot(name="bo", workspace=str(root.parent / TREE), origin=str(root))
+    bot = Bot(name="bo", workspace=str(root)).at(str(root.parent / TREE))
     for name, rule in rules.items():
         getattr(bot, name).append(rule.replace("ORIGIN", str(root)))
     field = {"Bash": "command", "Grep": "path"}.get(tool, "file_path")

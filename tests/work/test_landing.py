@@ -170,6 +170,7 @@ def test_a_push_is_never_forced_and_a_refusal_leaves_main_alone(team, repo):
     (hook := team.origin.root / ".git/hooks/pre-receive").chmod(0o755)
     assert "--submit" in repo.knoot("land", "--push", status=1).stderr
     assert (landings(repo), task(repo, "a")["status"]) == ([], "done")
+    assert "Protected" in task(repo, "a")["note"]
     hook.unlink()
     for each in (repo, team.origin):
         each.write(f"by-{each.root.name}", "x")

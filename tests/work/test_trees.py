@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.bots import Farm, reaches, second_machine, task
 from tests.support.memory import stored_bytes
-from tests.support.world import eventually
+from tests.support.world import Repo, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -100,6 +100,20 @@ def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(repo, f
     assert [task(repo, x)["status"] for x in "ab"] == ["review", "waiting"]
     repo.knoot("task", "accept", "a")
     assert reaches(repo, "b", "done")["note"] == "A"
+
+
+def test_what_a_person_commits_in_its_tree_is_accepted_with_it(repo, farm):
+    farm.add("bo", *EDITS)
+    farm.host(bots=1)
+    add(repo, "a", "[write a.txt A] [write .env KEY]")
+    tree = Repo(Path(reaches(repo, "a", "review")["tree"]), repo.machine)
+    assert "it left .env" in task(repo, "a")["note"]
+    tree.write("a.txt", "mended")
+    tree.git("commit", "-qam", "Mend it")
+    repo.knoot("task", "accept", "a")
+    repo.knoot("land")
+    assert ((repo.root / "a.txt").read_text(), (repo.root / ".env").exists()) == ("mended", False)
+    assert (task(repo, "a")["status"], (tree.root / ".env").exists()) == ("landed", True)
 
 
 def test_a_failed_check_is_given_to_the_bot_and_its_output_stays_here(team, repo, farm):

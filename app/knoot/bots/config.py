@@ -21,7 +21,6 @@ OWN = "knoot"  # the kind of our MCP tools, which a bot's `tools` govern
 class Bot(msgspec.Struct, kw_only=True):
     name: str
     workspace: str
-    origin: str = ""  # during a task in a tree of its own: the workspace that its owner set
     agent: str = ""  # a preset; empty if it has a command of its own
     command: str = ""
     description: str = ""
@@ -56,11 +55,17 @@ class Bot(msgspec.Struct, kw_only=True):
         """Whether only the hook holds its agent to the rules."""
         return bool(self.agent) and BOT_ADAPTERS[self.agent].reads_unasked
 
+    @property
+    def origin(self) -> str:
+        """During a task in a tree of its own, the workspace that its owner set. Else empty."""
+        return ""
+
     def at(self, workspace: str) -> "Bot":
         """As it is during a turn there. With none, that is its own."""
         if not workspace:
             return self
-        return msgspec.structs.replace(self, workspace=workspace, origin=self.workspace)
+        away = _Away(**msgspec.structs.asdict(self), home=self.workspace)
+        return msgspec.structs.replace(away, workspace=workspace)
 
     def obstacle(self) -> str:
         """Why it cannot run here. Empty if it can."""
@@ -72,6 +77,14 @@ class Bot(msgspec.Struct, kw_only=True):
             fix = f"Run `npm install -g {package}`." if package else "Install it."
             return f"its agent program, {program}, is not found. {fix}"
         return ""
+
+
+class _Away(Bot, kw_only=True):
+    home: str
+
+    @property
+    def origin(self) -> str:
+        return self.home
 
 
 class _File(msgspec.Struct):

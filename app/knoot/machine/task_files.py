@@ -28,6 +28,10 @@ def tree(name: str) -> Path:
     return folder() / name
 
 
+def is_tree(root: str) -> bool:
+    return Path(root).parent == folder()
+
+
 def record(name: str) -> Path:
     return folder() / f"{name}.json"
 

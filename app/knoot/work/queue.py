@@ -77,23 +77,24 @@ class Queue:
 
     async def watch(self) -> None:
         """Until it is cancelled. A fault is told once, and waited out."""
-        position, told, is_first = -1, "", True
+        position, told, is_first, pause = -1, "", True, SOON_SECONDS
         while True:
             try:
                 queue = await self._call(api.GetQueue(after=position))
                 position = queue.position
                 if queue.online:
                     await self._round(is_first=is_first)
-                    told, is_first = "", False
+                    told, is_first, pause = "", False, SOON_SECONDS
             except (Problem, OSError) as problem:
                 if str(problem) != told:
                     self._tell(told := str(problem))
-                await asyncio.sleep(SOON_SECONDS)
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LATER_SECONDS)  # each try may cost a check
             await asyncio.sleep(POLL_SECONDS)
 
     async def _round(self, *, is_first: bool = False) -> None:
         """Until nothing more can land. The board is read afresh for each."""
-        if not (await self._next() or is_first):
+        if not ((item := await self._next()) or is_first):
             return
         merger = Merger(self._clone, self._options)
         async with self._turn():
@@ -104,6 +105,10 @@ class Queue:
                     verdict = await self._land(merger, item)
                     rest = SOON_SECONDS if verdict.may_clear else LATER_SECONDS
                     await self._settle(item, verdict, rest if verdict.outcome == "delayed" else inf)
+            except Problem as problem:  # which would stop the others too
+                if item:
+                    await self._report(item, Verdict("delayed", str(problem)))
+                raise
             finally:
                 await asyncio.shield(merger.tidy())
 
@@ -125,7 +130,7 @@ class Queue:
 
     async def _land(self, merger: Merger, item: Item) -> Verdict:
         entry, is_reviewed = item.entry, item.is_named and self._options.accepts
-        message = f"Merge branch '{item.branch}'"
+        message = f"Merge branch '{item.branch}'" if item.branch else f"Merge commit {item.commit}"
         if entry:
             message = f"Land task {item.task}: {one_line(entry.title)}\n\n{message}."
             is_reviewed |= entry.work.is_reviewed
@@ -148,13 +153,16 @@ class Queue:
 
     async def _settle(self, item: Item, verdict: Verdict, rest: float) -> None:
         before = self.tried.get(item.name)
+        if not (before and verdict.outcome == "delayed" and verdict.note == before.verdict.note):
+            self._show(item, verdict)
+            await self._report(item, verdict)
+        # Only now, or a report that a dying daemon missed would never be made again.
         self.tried[item.name] = Tried(item, verdict, time.monotonic() + rest)
-        if before and verdict.outcome == "delayed" and verdict.note == before.verdict.note:
-            return
+
+    async def _report(self, item: Item, verdict: Verdict) -> None:
         if entry := item.entry:
             fields = verdict.outcome, verdict.commit, verdict.note
             await self._call(api.ReportLanding(item.task, entry.grant, *fields))
-        self._show(item, verdict)
 
     # What is wanted
 

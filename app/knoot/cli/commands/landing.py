@@ -90,4 +90,4 @@ def _lasting(root: str) -> str:
     from knoot.git.worktree import Worktree
     from knoot.machine import task_files
 
-    return Worktree(root).main_root if os.path.dirname(root) == str(task_files.folder()) else root
+    return Worktree(root).main_root if task_files.is_tree(root) else root

@@ -110,9 +110,11 @@ def revise(state: State, command: ReviseWork, context: Context) -> list[Event]:
     before, given = task.work, command.work
     if before is None or before.grant != given.grant or task.status not in ("done", "review"):
         return []
-    work = replace(before, is_pushed=given.is_pushed, submission=given.submission)
-    if before.uncommitted and not given.uncommitted:
+    work = before
+    if command.proofs:  # it has another commit
         work = replace(given, proofs=command.proofs[:1])
+    elif given.commit == before.commit:
+        work = replace(before, is_pushed=given.is_pushed, submission=given.submission)
     return [e.WorkRevised(by=by, thread=task.thread, task=task.id, work=work)] * (work != before)
 
 

@@ -98,8 +98,8 @@ def routes(
         # Tasks
         in_team(tasks.GetBoard, looking.board),
         in_team(tasks.GetStory, looking.story),
-        in_team(tasks.EditTask, on_board.edit),
         in_team(tasks.AddTasks, on_board.add),
+        in_team(tasks.EditTask, on_board.edit),
         in_team(tasks.ClaimTask, on_board.claim),
         in_team(tasks.Bid, on_board.bid),
         in_team(tasks.Assign, on_board.assign),

@@ -145,8 +145,13 @@ async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
 
         summary = clip(request.note, MAX_SUMMARY_CHARS)
         command.work = await checkouts.work_of(me.site, task, me.actor.id, summary)
-    elif request.outcome == "accept":
-        command.work = task.work and replace(task.work, proofs=())
+    elif request.outcome == "accept" and task.work:
+        from knoot.daemon.tasks import checkouts
+
+        command.work = replace(task.work, proofs=())
+        if me.actor.is_person and (mended := await checkouts.mended(me.site, task, command.work)):
+            await me.act(c.ReviseWork(task=task.id, work=mended))
+            command.work = mended
     return await _change(command, me)
 
 

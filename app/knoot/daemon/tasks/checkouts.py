@@ -4,10 +4,14 @@ import os
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from knoot.core.teamwork_state import Task, Work
+from knoot.daemon.tasks.sources import name_of
 from knoot.daemon.workspace.sites import Site
 from knoot.work import in_place, sources
 from knoot.work.clone import Clone
+from knoot.work.trees import TaskTree
 
 SLACK_SECONDS = 0.05  # the date of a file lags behind the clock
 
@@ -18,6 +22,21 @@ async def work_of(site: Site, task: Task, holder: str, summary: str) -> Work:
     began = time.time() - (now - (task.granted or now)).total_seconds()  # by this machine's clock
     paths = [path for path in await clone.dirty() if _is_theirs(site, path, holder, began)]
     return await in_place.placed(clone, Work(summary=summary), site.place.tree, paths)
+
+
+async def mended(site: Site, task: Task, work: Work) -> Work | None:
+    """If someone has since committed in the task's tree on this machine, the work with that."""
+    tree = TaskTree(clone := Clone(site.checkout.root), name_of(site, task.id), task.id)
+    if (
+        task.status not in ("review", "done")
+        or work.branch not in ("", tree.branch)
+        or not tree.head
+    ):
+        return None
+    bases = [work.commit] if work.commit else [*clone.main().tips.values(), *tree.record.bases]
+    if not await clone.has_own_commits(tree.head, bases):
+        return None
+    return replace(work, branch=tree.branch, commit=tree.head, check="", is_pushed=False)
 
 
 async def absent(site: Site, wanted: Iterable[Task]) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """A follower for each clone that has tasks with work to follow."""
 
-import os
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from knoot.core.grouping import grouped
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.sites import Site, Sites
@@ -23,8 +23,9 @@ class Followers(Struct):
 
     async def tend(self, replica: Replica) -> None:
         known = self.sites.checkouts.known.values() if _has_work(replica) else ()
-        for root in {os.path.dirname(x.common_dir) for x in known}:
-            if (site := self.sites.at(root)) and site.replica is replica:
+        for trees in grouped((tree.common_dir, tree.root) for tree in known).values():
+            sites = (self.sites.at(root) for root in trees if not task_files.is_tree(root))
+            if site := next((x for x in sites if x and x.replica is replica), None):
                 await self.follow(site)
 
     async def follow(self, site: Site) -> None:

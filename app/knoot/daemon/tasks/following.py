@@ -45,7 +45,8 @@ class Follower:
                     if task.work and task.work.is_unlanded and task.status in ("done", "review"):
                         await self._follow(site, task, task.work)
                     task = site.replica.state.teamwork.tasks.get(task.id, task)
-                    if names and task.is_over and (name := name_of(site, task.id)) in names:
+                    is_settled = task.is_over and not task.awaits_landing
+                    if names and is_settled and (name := name_of(site, task.id)) in names:
                         await self._tidy(task, name)
                 except (Problem, GitFailed, OSError) as error:
                     log.info("cannot follow task %s: %s", task.id, error)
