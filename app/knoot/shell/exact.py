@@ -5,15 +5,12 @@ or join two lines. So its tree is checked against the text, and only everyday sy
 """
 
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
 from tree_sitter import Node
 
 from knoot.shell import syntax
 from knoot.shell import tree as t
-
-MAX_MENDS = 20
 
 _WORD = rb"""(?:\\[^\n]|[^\x00-\x20\\'"`$;&|<>()])+"""
 _LEAVES = {
@@ -59,12 +56,7 @@ _IN_QUOTES = re.compile(rb"""(?:\\[^\\]|\\\\(?!\n)|[^"\\$`]|\$(?=[ |)/\\]|\Z)(?!
 
 def parse(script: str) -> t.Block:
     """It ends in an `Unreadable` unless a shell is sure to read it this way."""
-    source = script.encode(errors="replace") + b"\n"
-    for _ in range(MAX_MENDS):
-        root = syntax.as_the_grammar_has_it(source)
-        if root.has_error or not (ends := sorted(_missed_ends(root, source))):
-            break
-        source = b";".join(source[a:b] for a, b in pairwise([0, *ends, len(source)]))
+    source, root = syntax.with_lines_apart(script.encode(errors="replace") + b"\n")
     block = syntax.parse(source[:-1].decode(errors="replace"))
     start, end = (
         (root.children[0].start_byte, root.children[-1].end_byte) if root.children else (0, 0)
@@ -73,21 +65,6 @@ def parse(script: str) -> t.Block:
     if root.has_error or around.strip(b" \t\n") or not _is_exact(root, source):
         return t.Block((*block.statements, t.Unreadable()))
     return block
-
-
-def _missed_ends(node: Node, source: bytes) -> Iterator[int]:
-    """After a long pipeline, the grammar may take the next line for more arguments."""
-    children = [x for x in node.children if x.type != "comment"]
-    if node.type in ("command", "file_redirect", "redirected_statement"):
-        for one, other in pairwise(children):
-            if _ends_line(source[one.end_byte : other.start_byte]) and not _ends_in_heredoc(one):
-                yield one.end_byte
-    for child in children:
-        yield from _missed_ends(child, source)
-
-
-def _ends_in_heredoc(node: Node) -> bool:
-    return _ends_in_heredoc(node.children[-1]) if node.children else node.type == "heredoc_end"
 
 
 def _is_exact(node: Node, source: bytes) -> bool:

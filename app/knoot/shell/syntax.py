@@ -9,8 +9,8 @@ import tree_sitter_bash
 from msgspec.structs import replace
 from tree_sitter import Language, Node, Parser
 
+from knoot.shell import lines, zsh
 from knoot.shell import tree as t
-from knoot.shell import zsh
 from knoot.shell.text import decode_escapes
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
@@ -18,6 +18,7 @@ _HEREDOC = re.compile(r"""(?<!<)<<(?!<)(-?)[ \t]*(['"\\]?)([\w.-]+)['"]?""")
 # The grammar takes no here-string after a redirect, so one is passed off as this descriptor's.
 _HERE_STRING = "90909"
 MAX_RETRIES = 4
+MAX_MENDS = 20
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
 
@@ -25,24 +26,31 @@ _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expressi
 def parse(script: str, *, is_zsh: bool = False) -> t.Block:
     """Bash runs a script up to its first syntax error, so that is how far this goes."""
     source = script.encode(errors="replace") + b"\n"
-    root = _PARSER.parse(source).root_node
-    if is_zsh and (respelled := zsh.respelled(source, root)) != source:
+    if is_zsh and (respelled := zsh.respelled(source, _PARSER.parse(source).root_node)) != source:
         return parse(respelled[:-1].decode(errors="replace"))
-    if root.has_error:  # it may be valid Bash that the grammar rejects
+    source, root = with_lines_apart(source)
+    # It may be valid Bash that the grammar rejects.
+    if root.has_error or lines.has_joined_heredoc(source, root):
         repaired = _without_heredocs(script).replace("<<<", f" {_HERE_STRING}<").replace("<>", ">>")
-        source = repaired.encode(errors="replace") + b"\n"
-        root = _PARSER.parse(source).root_node
+        source, root = with_lines_apart(repaired.encode(errors="replace") + b"\n")
     if not root.has_error:
-        return _block(root.children)
+        is_apart = lines.mended(source, root) == source
+        return t.Block((*_block(root.children).statements, *[t.Unreadable()] * (not is_apart)))
     rows = source.split(b"\n")
     for end in range(min(_row_of_error(root), len(rows) - 2), 0, -1)[:MAX_RETRIES]:
-        if not (root := _PARSER.parse(b"\n".join([*rows[:end], b""])).root_node).has_error:
+        if not (root := with_lines_apart(b"\n".join([*rows[:end], b""]))[1]).has_error:
             return t.Block((*_block(root.children).statements, t.Unreadable()))
     return t.Block((t.Unreadable(),))
 
 
-def as_the_grammar_has_it(source: bytes) -> Node:
-    return _PARSER.parse(source).root_node
+def with_lines_apart(source: bytes) -> tuple[bytes, Node]:
+    """The script, spelt so that the grammar ends its lines where a shell does, and its tree."""
+    root = _PARSER.parse(source).root_node
+    for _ in range(MAX_MENDS):
+        if (mended := lines.mended(source, root)) == source:
+            break
+        source, root = mended, _PARSER.parse(mended).root_node
+    return source, root
 
 
 def _without_heredocs(script: str) -> str:
