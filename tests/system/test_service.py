@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,14 +12,17 @@ from contextlib import suppress
 
 import pytest
 
+from knoot.machine.services import jobs
 from tests.support import service_manager
 from tests.support.bots import Farm
 from tests.support.programs import program
-from tests.support.world import eventually, is_running
+from tests.support.world import Repo, eventually, is_running
 
 pytestmark = pytest.mark.processes
 
 AUTH = "src/auth.js"
+# What systemd, launchd or a shell might take for its own.
+ODD = """100% %h %% $HOME ${HOME} $$ "a" \\n \\x41 <&> é ; #\n\t[Service]\\\nend"""
 ON_MACOS = (
     "from knoot.machine.services import control; from knoot.cli.app import run\n"
     "control.find_manager = control.Launchd; run()"
@@ -92,6 +97,116 @@ def test_bots_are_hosted_once_asked_for_and_until_dismissed(world, managed, repo
     assert (is_running(first), is_running(second), len(managed.files())) == (False, True, 2)
     managed.service("install", "--no-bots")
     assert (is_running(second), len(managed.files())) == (False, 1)
+
+
+def finish_a_task(world, repo, name):
+    """In a worktree, so that main stays checked out."""
+    repo.git("worktree", "add", "-qb", name, folder := world.place(name))
+    tree = Repo(folder, repo.machine)
+    tree.knoot("task", "add", name, "--id", name)
+    tree.knoot("task", "claim", name)
+    tree.write(f"docs/{name}.md", name)
+    tree.commit()
+    tree.knoot("task", "done", name)
+
+
+def test_tasks_land_through_the_check_as_it_was_typed_until_that_is_ended(world, managed, repo):
+    repo.write("docs/first.md", "")
+    repo.commit()
+    heard = world.place("check") / "heard"
+    check = f"printf %s '{ODD}' > {heard}\ntest ! -e docs/bad.md"
+    done = managed.service("install", "--land", "--check", check, cwd=repo.root)
+    assert "code that agents wrote" in done.stderr and "consent" in done.stderr
+    first, written = managed.pid("land"), managed.files()[1].read_bytes()
+
+    done = managed.service("install")  # from outside the repository
+    assert (is_running(first), managed.files()[1].read_bytes()) == (False, written)
+    assert "consent" not in done.stderr
+    for name in ("good", "bad"):
+        finish_a_task(world, repo, name)
+
+    def results():
+        return [(task["status"], task["check"]) for task in repo.report("task", "ls")]
+
+    eventually(lambda: results()[1][1] == "failed", seconds=60)
+    assert results()[0][0] == "landed" and heard.read_text() == ODD
+    assert [(repo.root / f"docs/{x}.md").exists() for x in ("good", "bad")] == [True, False]
+
+    last = managed.pid("land")
+    assert "no longer landed" in managed.service("install", "--no-land", cwd=repo.root).stdout
+    assert (is_running(last), len(managed.files())) == (False, 1)
+
+
+def test_each_repository_has_one_queue_whose_options_stay(world, managed, repo):
+    def install(*options, cwd=repo.root, **more):
+        return managed.service("install", *options, cwd=cwd, **more)
+
+    other = world.repository(repo.machine, "an other $one 100%")
+    assert "not enrolled" in install("--land", cwd=other.root, status=1).stderr
+    assert "goes with --land" in install("--check", "true", status=2).stderr
+    assert "control character" in install("--land", "--check", "a\rb", status=1).stderr
+    assert managed.files() == []
+
+    other.knoot("init")
+    install("--land", "--check", "true")
+    repo.git("worktree", "add", "-q", linked := world.place("linked"))
+    shutil.copy(repo.root / ".knoot.toml", linked)
+    assert 'and pushed if "true" passes' in install("--land", "--push", cwd=linked).stdout
+    assert "and pushed with no check" in install("--land", "--check", "").stdout
+    assert install("--land", cwd=other.root).stdout.count("are landed") == 2
+    pids = [int(x.read_text()) for x in managed.state.glob("*.pid")]
+    assert len(pids) == len(managed.files()) == 3
+
+    managed.service("remove", KNOOT_HOME=str(world.place("another")))
+    assert len(managed.files()) == 3
+    managed.service("remove")
+    assert (managed.files(), [*filter(is_running, pids)]) == ([], [])
+
+
+def test_a_queue_gets_an_ssh_agent_that_lasts_and_goes_with_its_folder(world, repo):
+    managed = Managed(world, repo.machine, "systemctl")
+    (gone := world.repository(repo.machine, "gone")).knoot("init")
+    passing = str(world.place("ssh") / ".ssh/agent/s.1")
+    done = managed.service("install", "--land", "--push", cwd=gone.root, SSH_AUTH_SOCK=passing)
+    assert "SSH_AUTH_SOCK lasts only" in done.stderr
+    assert not any("SSH_AUTH_SOCK" in file.read_text() for file in managed.files())
+
+    shutil.rmtree(gone.root)
+    Farm(world, repo).add("docs")
+    lasting = {"SSH_AUTH_SOCK": "/nonexistent/agent"}
+    done = managed.service("install", "--land", "--bots", cwd=repo.root, **lasting)
+    assert f"{gone.root} are no longer" in done.stdout and "SSH_AUTH_SOCK" not in done.stderr
+    given = {x.name.split("-")[1]: "/nonexistent/agent" in x.read_text() for x in managed.files()}
+    assert (given, len(managed.files())) == ({"bots": True, "daemon": False, "land": True}, 3)
+
+
+@pytest.mark.parametrize(
+    ("socket", "lasts"),
+    [
+        ("/run/user/1000/gnupg/S.gpg-agent.ssh", True),
+        ("/home/ana/.1password/agent.sock", True),
+        ("/tmp/ssh-XXXXabcd/agent.41", False),
+        ("/private/tmp/com.apple.launchd.abcd/Listeners", False),
+        ("/var/folders/ab/T/ssh-abcd/agent.41", False),
+        ("", False),
+    ],
+)
+def test_which_ssh_agents_outlast_a_login(monkeypatch, socket, lasts):
+    monkeypatch.setenv("SSH_AUTH_SOCK", socket)
+    assert jobs.has_lasting_ssh_agent() == lasts
+
+
+def test_systemd_reads_a_check_as_it_was_typed(world, repo):
+    managed = Managed(world, repo.machine, "systemctl")
+    managed.service("install", "--land", "--check", f"echo '{ODD}'", cwd=repo.root)
+    verify = [program("systemd-analyze"), "--user", "verify", managed.files()[1]]
+    variables = {"XDG_RUNTIME_DIR": str(world.place("run"))}
+    assert repo.machine.run(*verify, **variables).stderr == ""
+    parsed = repo.machine.run(*verify, SYSTEMD_LOG_LEVEL="debug", **variables).stdout
+    # It prints the word with escapes, and halves each `$$` only when it runs the command.
+    printed = re.search(r'Command Line: .* "--check=(.*)"\n', parsed)[1]
+    word = re.sub(r"\\(.)", lambda x: {"n": "\n", "t": "\t"}.get(x[1], x[1]), printed)
+    assert word == f"echo '{ODD}'".replace("$", "$$")
 
 
 def test_nothing_is_written_without_a_manager_or_beside_a_daemon_run_by_hand(world, managed):

@@ -1,1 +1,1 @@
-"""`knoot service`: having systemd or launchd keep the daemon and the bots running."""
+"""`knoot service`: having systemd or launchd keep the daemon, bots and merge queues running."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ MANAGER_SECONDS = 60
 # A manager gives its jobs a bare environment. No key is among these.
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CARRIED = ("PATH", *_PROXIES, *map(str.upper, _PROXIES))
+SSH_AGENT = "SSH_AUTH_SOCK"
+# Where ssh-agent, sshd and launchd make a socket under a new name each time.
+_OF_ONE_LOGIN = re.compile(r"^(/private)?/(tmp|var/folders)/|/com\.apple\.launchd\.|/\.ssh/agent/")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class Manager(Protocol):
 
     def definition(self, job: Job) -> bytes: ...
 
+    def command_in(self, path: Path) -> list[str]:
+        """Of a file that holds a `definition`. Empty for any other."""
+
     def start(self, job: Job) -> None:
         """Now, afresh if it is running, and at each login."""
 
@@ -51,8 +58,20 @@ def daemon(carried: Sequence[str] = ()) -> Job:
 
 
 def bots(carried: Sequence[str] = ()) -> Job:
-    # It exits while knoot is paused, so it may be restarted for hours.
-    return _job("bots", ["bot", "run", "--daemon"], _values(carried), restart_seconds=15)
+    return using_git("bots", ["bot", "run", "--daemon"], carried)
+
+
+def using_git(role: str, arguments: list[str], carried: Sequence[str]) -> Job:
+    """One that may fetch and push."""
+    variables = _values([*carried, SSH_AGENT] if has_lasting_ssh_agent() else carried)
+    # It may exit while knoot is paused, and so be restarted for hours.
+    return _job(role, arguments, variables, restart_seconds=15)
+
+
+def has_lasting_ssh_agent() -> bool:
+    """A socket that goes with this login would hide the one that the manager gives its jobs."""
+    socket = os.environ.get(SSH_AGENT, "")
+    return os.path.isabs(socket) and not _OF_ONE_LOGIN.search(socket)
 
 
 def ask(*command: str) -> str:

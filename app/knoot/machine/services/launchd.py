@@ -4,6 +4,7 @@ import os
 import plistlib
 import time
 from pathlib import Path
+from xml.parsers.expat import ExpatError
 
 from knoot.machine.home import Problem, home
 from knoot.machine.services.jobs import Job, ask, demand
@@ -36,6 +37,12 @@ class Launchd:
             "StandardErrorPath": self.where_to_look(job),
         }
         return plistlib.dumps(agent)
+
+    def command_in(self, path: Path) -> list[str]:
+        try:
+            return list(plistlib.loads(path.read_bytes())["ProgramArguments"])
+        except (OSError, ValueError, KeyError, ExpatError):
+            return []
 
     def start(self, job: Job) -> None:
         self._unload(job)

@@ -55,6 +55,11 @@ class Systemd:
         )
         return os.fsencode(text)
 
+    def command_in(self, path: Path) -> list[str]:
+        text = os.fsdecode(path.read_bytes()) if path.is_file() else ""
+        line = "".join(re.findall(r"^ExecStart=(.*)", text, re.MULTILINE))
+        return [_unquote(word).replace("$$", "$") for word in re.findall(r'"([^"]*)"', line)]
+
     def start(self, job: Job) -> None:
         demand(*_SYSTEMCTL, "daemon-reload")
         demand(*_SYSTEMCTL, "enable", _unit(job))
@@ -77,3 +82,9 @@ def _quote(word: str) -> str:
     """As systemd.syntax(7) has it, with no specifier left to expand."""
     escaped = re.sub(r'["\\\x00-\x1f]', lambda found: f"\\x{ord(found[0]):02x}", word)
     return '"' + escaped.replace("%", "%%") + '"'
+
+
+def _unquote(word: str) -> str:
+    return re.sub(
+        r"\\x([0-9a-f]{2})", lambda found: chr(int(found[1], 16)), word.replace("%%", "%")
+    )
