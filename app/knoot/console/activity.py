@@ -9,7 +9,7 @@ from knoot.core import conflicts
 from knoot.core import events as e
 from knoot.core.foresight import BranchesCompared, FootprintChanged, FootprintDropped
 from knoot.core.state import Lease, Session, State, fold
-from knoot.core.teamwork.events import HoldsRenewed, Posted, TurnFinished, TurnStarted
+from knoot.core.teamwork import events as team
 
 MAX_SESSIONS = 50
 MAX_FILES = 20
@@ -20,9 +20,13 @@ _TONES: dict[type[e.Event], str] = {
     **dict.fromkeys((e.Overlap, e.ClaimTaken, e.ClaimAwaited), "warn"),
     **dict.fromkeys((e.ClaimAcquired, e.PathFreed), "good"),
     **dict.fromkeys((e.ClaimRenewed, e.SessionActive, e.MailRead), "quiet"),
-    **dict.fromkeys((TurnStarted, TurnFinished, HoldsRenewed), "quiet"),
+    **dict.fromkeys((team.TurnStarted, team.TurnFinished), "quiet"),
+    **dict.fromkeys((team.HoldsRenewed, team.LandingHeld), "quiet"),
+    **dict.fromkeys((team.TaskInReview, team.TaskReturned, team.TaskFailed), "warn"),
+    **dict.fromkeys((team.TaskDelayed, team.WorkKept), "warn"),
+    team.TaskLanded: "good",
     **dict.fromkeys((FootprintChanged, FootprintDropped, BranchesCompared), "quiet"),
-    **dict.fromkeys((e.Message, Posted), "mail"),
+    **dict.fromkeys((e.Message, team.Posted), "mail"),
 }
 
 

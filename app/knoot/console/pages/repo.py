@@ -12,7 +12,9 @@ from knoot.console.inputs import InRepo, RepoPage, Typed
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.core import wire
 from knoot.core.commands import Command, Refused, Send, Take
+from knoot.core.events import Event
 from knoot.core.state import State, fold
+from knoot.core.teamwork.events import LandingHeld
 from knoot.core.text import word
 from knoot.relay.errors import Denied
 from knoot.relay.repo_views import as_json_lines
@@ -47,6 +49,10 @@ class LogQuery(BaseModel):
             **bounds,
         )
 
+    def shown(self, events: list[Event]) -> list[Event]:
+        """The merge queue renews its turn every few seconds, which is shown only if asked for."""
+        return [x for x in events if self.type or not isinstance(x, LandingHeld)]
+
     def link(self, **more: object) -> str:
         filters = self.model_dump(include={"person", "type", "path", "file"}, exclude_defaults=True)
         return urlencode(filters | more)
@@ -56,9 +62,14 @@ Wanted = Annotated[LogQuery, Query()]
 
 
 async def _log_page(page: RepoPage, wanted: LogQuery, before: int | None) -> dict[str, Any]:
-    newest = wanted.select(before=before, limit=PAGE + 1, newest=True)
-    events = await page.relay.events(page.row, newest)
-    older = wanted.link(before=events[1].seq) if len(events) > PAGE else ""
+    for limit in (PAGE + 1, RECENT_EVENTS):  # the second, if some are not to be shown
+        newest = wanted.select(before=before, limit=limit, newest=True)
+        read = await page.relay.events(page.row, newest)
+        events, oldest = wanted.shown(read), read[0].seq if len(read) == limit else 0
+        if len(events) > PAGE or not oldest:
+            break
+    oldest = events[-PAGE].seq if len(events) > PAGE else oldest
+    older = wanted.link(before=oldest) if oldest else ""
     return {"row": page.row, "events": events[-PAGE:], "older": older}
 
 
@@ -146,7 +157,7 @@ async def follow(
         has_more = len(events) == CATCH_UP_PAGE
         position = events[-1].seq if has_more else head
         markup = regions.changed(panels)
-        if events:
+        if events := wanted.shown(events):
             lines = page.html("parts/lines", events=events, older="")
             markup += live.partial("log", "afterbegin", lines)
         return live.Update(markup, position, has_more)
