@@ -116,8 +116,9 @@ TABLE = {
     },
     **{
         f"POST /app/repos/{{repo}}/{x}": page(IN_ROOM, 409)
-        for x in ("reply", "cancel-ask", "tasks", "stop")
+        for x in ("reply", "cancel-ask", "tasks", "tasks/edit", "tasks/accept", "stop")
     },
+    "GET /app/repos/{repo}/tasks/edit": page(IN_ROOM),
     "POST /app/repos/{repo}/message": page(IN_ROOM),
     "POST /app/repos/{repo}/release": page(IN_ROOM),
     "POST /app/repos/{repo}/delete": ("in", 404, 404, 409),
@@ -225,7 +226,7 @@ def call(route, values, person, key):
                 return 101, ""
         except InvalidStatus as refusal:
             return refusal.response.status_code, refusal.response.body.decode()
-    options = {"params": {name: values[name] for name in ("repo", "view", "before")}}
+    options = {"params": {name: values[name] for name in ("repo", "view", "before", "task")}}
     if path.startswith("/api"):
         options |= {"headers": headers, "json": None if method == "GET" else values}
     elif method == "POST":

@@ -64,6 +64,7 @@ def test_a_person_adds_assigns_and_cancels_tasks(tab, ash):
     add(After="api")
     expect(page.locator("#dependencies .arrow")).to_have_count(1)
 
+    page.locator("#task-api summary").click()
     page.get_by_label("Assignee of api").fill("ash")
     page.get_by_role("button", name="Assign api").click()
     expect(page.locator("#task-api")).to_contain_text("Ready for ash")

@@ -37,6 +37,7 @@ document.addEventListener("htmx:after:swap", tick);
 
 document.addEventListener("click", async ({ target }) => {
   if (target.matches("[data-dismiss]")) target.parentElement.remove();
+  if (target.matches("[data-discard]")) target.form.remove();
   if (!target.matches("[data-copy]")) return;
   const code = target.parentElement.querySelector("code");
   getSelection().selectAllChildren(code); // all that can be done without TLS
@@ -49,6 +50,8 @@ document.addEventListener("click", async ({ target }) => {
 document.addEventListener("htmx:after:request", ({ detail: { ctx } }) => {
   const form = ctx.sourceElement;
   if (form.matches("form[data-reset]") && ctx.response.status < 300) form.reset();
+  // Later, or its answer would not be shown.
+  if (form.matches(".editor > form") && ctx.response.status < 300) setTimeout(() => form.remove());
 });
 
 // When the focused control goes, the focus moves to its row, or to what took that row's place.
@@ -58,6 +61,7 @@ let focused = null;
 let rows = [];
 document.addEventListener("pointerdown", () => (focused = null));
 document.addEventListener("focusin", ({ target }) => {
+  target.removeAttribute("autofocus"); // or htmx would go back there at each live update
   focused = target;
   rows = [];
   for (let row = target.closest(ROW); row; row = row.parentElement.closest(ROW)) {
@@ -68,8 +72,11 @@ const successorOf = ({ row, above }) => {
   if (row.isConnected) return row;
   return above?.isConnected && above.matches(ROW) ? (above.nextElementSibling ?? above) : null;
 };
-new MutationObserver(() => {
-  if (!focused || focused.isConnected || document.activeElement !== document.body) return;
+new MutationObserver((changes) => {
+  if (!focused || document.activeElement !== document.body) return;
+  // Some browsers take the focus from a row that an update has only moved.
+  const isMoved = changes.some(({ addedNodes }) => [...addedNodes].some((node) => node.contains(focused)));
+  if (focused.isConnected) return isMoved && focused.focus({ preventScroll: true });
   const successor = rows.map(successorOf).find(Boolean);
   successor?.setAttribute("tabindex", "-1");
   successor?.focus({ preventScroll: true });

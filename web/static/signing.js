@@ -1,5 +1,5 @@
 // This browser's signing key. Bots act only on what a key that their owner vouched for has signed.
-// The key cannot be exported, and `core/teamwork/proofs.py` and `core/vouches.py` say what is signed.
+// The key cannot be exported, and `core/proofs.py` and `core/vouches.py` say what is signed.
 "use strict";
 
 (() => {
@@ -59,18 +59,37 @@
   });
   ready.then(() => (place.dataset.ready = "true"));
 
-  // As the relay would tidy it, or more, so that the log has the very text that was signed.
-  const tidy = (text) => text.replace(/\r\n/g, "\n").replace(/(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\u{e0000}-\u{e007f}]/gu, "").trim();
-  const typed = (field, shape = (text) => text) => (field.value = shape(tidy(field.value)));
-  const shownTitle = (form) => form.closest("li").querySelector("h3").textContent;
+  // As `clean`, `one_line` and `tidy_body` in `core`, so that the log has the very text that was signed.
+  const ESCAPE = /\x1b(?:\[[0-?]*[ -\/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))/g;
+  const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u180e\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb\p{Cs}\u{e0000}-\u{e007f}]/gu;
+  const LINE_END = /\r\n|[\n-\r\x1c-\x1e\x85\u2028\u2029]/g;
+  const clean = (text) => text.replace(ESCAPE, "").replace(CONTROL, "");
+  const message = (text) => clean(text).trim();
+  const oneLine = (text) => message(text.replace(LINE_END, " ")).replace(/\s+/g, " ");
+  const tidyBody = (text) => clean(text.replace(LINE_END, "\n")).replace(/^\n+/, "").trimEnd();
+  const typed = (field, tidy) => (field.value = tidy(field.value));
 
-  // By the end of a form's address: the deed, its text, its thread, and what it is about.
+  const taskText = (title, body) => (body ? `${title}\n${body}` : title);
+  const typedTask = (x) => taskText(typed(x.title, oneLine), typed(x.body, tidyBody));
+  const shownTask = (x) => {
+    const shown = (part) => x.task.closest(".task").querySelector(`[data-${part}]`)?.textContent;
+    return taskText(shown("title"), shown("body"));
+  };
+  const workText = ({ branch, commit, summary }) => `${branch}\n${commit}\n${summary}`;
+
+  // By the end of a form's address, as `daemon/trust/signer.py` has them. Each is a deed, its text,
+  // its thread, and what it is about.
   const DEEDS = {
-    say: ({ elements: x }) => ["say", typed(x.text), x.thread.value, ""],
-    reply: ({ elements: x }) => ["reply", typed(x.text), "", x.question.value],
-    tasks: ({ elements: x }) => ["task", typed(x.title, (text) => text.replace(/\s+/g, " ")), "", typed(x.task)],
-    assign: (form) => ["task", shownTitle(form), "", form.elements.task.value],
-    retry: (form) => ["pass", shownTitle(form), "", form.elements.task.value],
+    say: (x) => [["say", typed(x.text, message), x.thread.value, ""]],
+    reply: (x) => [["reply", typed(x.text, message), "", x.question.value]],
+    tasks: (x) => [["task", typedTask(x), "", typed(x.task, message)]],
+    edit: (x) => [["task", typedTask(x), "", x.task.value]],
+    assign: (x) => [["task", shownTask(x), "", x.task.value]],
+    accept: (x) => (x.work.value ? [["done", workText(JSON.parse(x.work.value)), "", x.task.value]] : []),
+    retry: (x) => [
+      ["pass", shownTask(x), "", x.task.value],
+      ...(x.note && typed(x.note, tidyBody) ? [["feedback", x.note.value, "", x.task.value]] : []),
+    ],
   };
 
   async function proofOf([deed, text, thread, about], own) {
@@ -80,21 +99,22 @@
     return { ...proof, signature: await sign(own.secret, ["knoot proof 1", repo, ...Object.values(proof)]) };
   }
 
-  // Signing takes a moment, so a form is held back and then sent again with its proof.
+  // Signing takes a moment, so a form is held back and then sent again with its proofs.
   let passing = null;
   document.addEventListener("submit", async (event) => {
     const form = event.target;
-    const deedOf = repo && DEEDS[form.getAttribute("action").split("/").pop()];
-    if (!deedOf || form === passing) return;
+    const deedsOf = repo && DEEDS[form.getAttribute("action").split("/").pop()];
+    if (!deedsOf || form === passing) return;
     event.preventDefault();
     event.stopImmediatePropagation();
-    const deed = deedOf(form);
+    const deeds = deedsOf(form.elements);
     const own = await ready;
-    const field = Object.assign(document.createElement("input"), { type: "hidden", name: "proof" });
-    // Also lets this event end, before which a form cannot be sent again.
-    field.value = await new Promise((resolve) => setTimeout(resolve, 0, own ? proofOf(deed, own).then(JSON.stringify) : ""));
-    form.querySelector("[name=proof]")?.remove();
-    form.append(field);
+    const proofs = own ? await Promise.all(deeds.map((deed) => proofOf(deed, own))) : [];
+    await new Promise((resolve) => setTimeout(resolve)); // a form cannot be sent again before this event has ended
+    form.querySelectorAll("[name=proof]").forEach((field) => field.remove());
+    for (const value of proofs.map((proof) => JSON.stringify(proof))) {
+      form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "proof", value }));
+    }
     (passing = form).requestSubmit(event.submitter);
     passing = null;
     if (own && place.querySelector("div").children.length) introduce(own);

@@ -11,6 +11,7 @@ from knoot.core.teamwork.views import Json
 WIDTH, HEIGHT = 184, 48
 ACROSS, DOWN = 232, 64
 MAX_BOXES = 80
+_DONE = ("done", "landed")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def draw(tasks: Sequence[Json]) -> Graph | None:
     """None if no task waits for another. Of too many, the unfinished ones are drawn first."""
     awaited = {task_id for task in tasks for task_id in task["after"]}
     linked = [task for task in tasks if task["after"] or task["id"] in awaited]
-    shown = sorted(linked, key=lambda task: task["status"] in ("done", "cancelled"))[:MAX_BOXES]
+    shown = sorted(linked, key=lambda task: task["status"] in (*_DONE, "cancelled"))[:MAX_BOXES]
     by_id = {task["id"]: task for task in linked if task in shown}
     after = {key: [x for x in task["after"] if x in by_id] for key, task in by_id.items()}
     depths: dict[str, int] = {}
@@ -47,7 +48,7 @@ def draw(tasks: Sequence[Json]) -> Graph | None:
         keys.sort(key=lambda key: mean([boxes[x].y for x in after[key]] or [0]))
         boxes |= {x: Box(by_id[x], depth * ACROSS, row * DOWN) for row, x in enumerate(keys)}
     arrows = [
-        (_curve(boxes[start], boxes[end]), by_id[start]["status"] == "done")
+        (_curve(boxes[start], boxes[end]), by_id[start]["status"] in _DONE)
         for end, starts in after.items()
         for start in starts
     ]

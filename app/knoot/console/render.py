@@ -12,6 +12,7 @@ from markupsafe import Markup
 import knoot
 from knoot.console import activity, branches, visitors
 from knoot.core import handles, text
+from knoot.core.teamwork.planning import MAX_BODY_CHARS, MAX_TITLE_CHARS
 from knoot.relay.errors import Denied
 from knoot.relay.tables import now
 from knoot.relay.teams.overview import AUDIT_PAGE
@@ -31,12 +32,14 @@ _templates = jinja2.Environment(
     finalize=lambda value: text.clean(value) if type(value) is str else value,
 )
 _templates.globals |= {"version": knoot.__version__, "audit_page_size": AUDIT_PAGE}
+_templates.globals |= {"longest_title": MAX_TITLE_CHARS, "longest_body": MAX_BODY_CHARS}
 _templates.filters |= {
     "count": text.count,
     "duration": text.duration,
     "lines": branches.lines,
     "segment": lambda value: quote(value, safe=""),
     "shell_word": shlex.quote,
+    "short_id": lambda commit: commit[: text.SHORT_ID],
     "tidy_name": handles.tidy_name,
     "tone": activity.tone,
     "word": text.word,

@@ -17,10 +17,10 @@ router = APIRouter()
 Hex = Annotated[str, Form(pattern="^[0-9a-f]{64,128}$")]
 
 
-def _proofs(proof: Annotated[str, Form()] = "") -> Proofs:
+def _proofs(proof: Annotated[list[str] | None, Form(max_length=2)] = None) -> Proofs:
     """With no script or no secure page there is none, and people still read what is sent."""
     try:
-        return (msgspec.json.decode(proof, type=Proof),) if proof else ()
+        return tuple(msgspec.json.decode(x, type=Proof) for x in proof or () if x)
     except ValueError:
         raise Denied(400, "The form's signature is damaged. Reload the page.") from None
 

@@ -1,0 +1,231 @@
+"""The Board: every status, and what a person signs there."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from knoot.core.proofs import digest
+from knoot.core.teamwork.planning import tidy_body
+from knoot.core.teamwork_state import task_text
+from knoot.core.text import one_line
+from tests.support.bots import Farm
+from tests.support.tab import Tab
+from tests.support.world import eventually
+
+LONG = "x" * 70
+UNTIDY = '\n  <b>first</b> "é" \U0001f600\u00ad\u202e\u2065\n\n\tnext\u2028\x1b[31mlast\u00a0\n'
+
+
+@pytest.fixture
+def farm(world, repo):
+    repo.write("docs/first.md", "")
+    repo.commit()
+    (farm := Farm(world, repo)).add("bot", "--allow", "edit")
+    farm.host(bots=1)
+    return farm
+
+
+def board(browser, team, repo, **options):
+    """In a browser that the bot's owner has vouched for."""
+    (tab := Tab(browser, team.relay, **options)).page.goto(repo.report("console")["link"])
+    expect(tab.page.locator("#signing")).to_have_attribute("data-ready", "true")
+    tab.go("Board")
+    return tab
+
+
+def until(repo, task, status):
+    def found():
+        shown = repo.report("task", "show", task)
+        return shown["status"] == status and shown
+
+    return eventually(found, seconds=60)
+
+
+def groups(page):
+    found = {}
+    for name in page.locator("#tasks .items > li").evaluate_all("x => x.map(y => y.id)"):
+        if name.startswith("group-"):
+            found[name.removeprefix("group-").replace("%20", " ")] = tasks = []
+        else:
+            tasks.append(name.removeprefix("task-"))
+    return found
+
+
+def test_a_bot_acts_on_a_body_and_a_note_that_the_browser_signed(team, repo, farm, browser):
+    page = (tab := board(browser, team, repo)).page
+    card, body = page.locator("#task-a"), f"{UNTIDY}[write docs/a.md new] [say Look <i>here</i>]"
+    for label, text in {"Title": " Write\u200b  it ", "Body": body, "Id": "a"}.items():
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_role("button", name="Add").click()
+    expect(card).to_contain_text("In review, from bot", timeout=60_000)
+    expect(card.locator(".said")).to_contain_text("Look <i>here</i>")
+    signed = task_text(one_line(" Write\u200b  it "), tidy_body(body))
+    assert json.loads(farm.noted("bot", "prompt")[0].splitlines()[-1]) == signed
+
+    card.locator("summary").click()
+    assert card.locator(".body").text_content() == tidy_body(body)
+    page.get_by_label("What to do differently in a").fill(UNTIDY)
+    page.get_by_role("button", name="Send back a").click()
+    eventually(lambda: len(team.events("task_in_review")) == 2, seconds=60)
+    told = farm.noted("bot", "prompt")[-1]
+    assert json.loads(re.search("Act on this: (.*)", told)[1]) == tidy_body(UNTIDY)
+
+    page.get_by_role("link", name="Edit a").click()
+    page.get_by_label("Body of a").fill("[write docs/a.md newer]")
+    page.get_by_role("button", name="Save a").click()
+    expect(page.locator("#notices")).to_contain_text("You edited task a")
+    expect(page.get_by_label("Body of a")).to_have_count(0)
+    expect(card.locator(".body")).to_have_text("[write docs/a.md newer]")
+    page.get_by_label("Assignee of a").fill("bot")
+    page.get_by_role("button", name="Assign a").click()
+    eventually(lambda: len(team.events("task_in_review")) == 3, seconds=60)
+
+    shown = until(repo, "a", "review")
+    expect(card).to_contain_text(f"{shown['branch']} at {shown['commit'][:12]}")
+    page.get_by_role("button", name="Accept a").click()
+    expect(card).to_contain_text("Done by bot, to land")
+    assert groups(page) == {"To land": ["a"]}
+    repo.knoot("land")  # which takes only work that someone known has signed as done
+    expect(card).to_contain_text(f"Landed at {until(repo, 'a', 'landed')['landed'][:12]}")
+    assert (repo.root / "docs/a.md").read_text().strip() == "newer"
+
+    page.goto(f"/app/repos/{team.repo_id}")
+    expect(page.locator("#log [data-type=task_landed]")).to_have_count(1)
+    expect(page.locator("#log [data-type=landing_held]")).to_have_count(0)
+    page.goto(f"/app/repos/{team.repo_id}?type=landing_held")
+    expect(page.locator("#log")).to_contain_text("has finished landing")
+    assert tab.problems == []
+
+
+def test_a_redraw_keeps_what_is_open_and_typed_and_an_edit_overwrites_none(
+    team, repo, ash, browser
+):
+    ash.prompt()
+    ash.knoot("task", "add", "First", "--id", "a", "--body", "Old")
+    ash.knoot("task", "add", "Second", "--id", "b", "--after", "a")
+    ash.knoot("task", "cancel", "b")
+    page = board(browser, team, repo).page
+    page.evaluate("delete Element.prototype.moveBefore")  # as in Safari
+    for summary in page.locator(".task summary").all():
+        summary.click()
+    page.get_by_role("link", name="Edit a").click()
+    page.get_by_label("Body of a").fill("Mine")
+    page.get_by_label("What to do differently in b").fill("Half typed")
+
+    ash.knoot("task", "edit", "a", "--body", "Theirs")
+    ash.knoot("task", "claim", "a")
+    ash.knoot("task", "add", "Third", "--id", "c")
+    expect(page.locator("#task-c")).to_be_visible()
+    expect(page.get_by_label("What to do differently in b")).to_be_focused()
+    expect(page.get_by_label("What to do differently in b")).to_have_value("Half typed")
+    ash.knoot("task", "fail", "a")
+    expect(page.locator("#task-a")).to_contain_text("Failed, and ready to try again")
+    expect(page.locator("#task-a .body")).to_have_text("Theirs")
+    page.get_by_label("Body of a").focus()
+    ash.knoot("task", "cancel", "a")  # which moves it down the list
+    expect(page.locator("#task-a")).to_contain_text("Cancelled by ash")
+    expect(page.get_by_label("Body of a")).to_be_focused()
+    repo.knoot("task", "retry", "a")
+    page.get_by_role("button", name="Save a").click()
+    expect(page.locator("#notices")).to_contain_text("Someone has edited a since you began")
+    expect(page.get_by_label("Body of a")).to_have_value("Mine")
+
+    page.get_by_role("button", name="Discard").click()
+    page.get_by_role("link", name="Edit a").click()
+    page.get_by_label("After of a").fill("c")
+    page.get_by_role("button", name="Save a").click()
+    expect(page.locator("#task-a")).to_contain_text("Waiting for c")
+    theirs, mine = team.events("task_edited")
+    assert (mine["body"], mine["cause"]["proofs"][0]) == ("Theirs", theirs["cause"]["proofs"][0])
+
+
+def test_the_log_pages_past_the_turns_of_the_merge_queue(team, repo, ash, owner, monkeypatch):
+    monkeypatch.setattr("knoot.console.pages.repo.PAGE", 2)
+    monkeypatch.setattr("knoot.console.pages.repo.RECENT_EVENTS", 5)
+    for turns in (1, 4, 0):
+        repo.knoot("task", "add", "More")
+        for _ in range(turns):
+            repo.knoot("land")
+    seen, older = [], [""]
+    while older:
+        text = owner.get(f"/app/repos/{team.repo_id}/log?{older[0]}").text
+        seen += map(int, re.findall(r'data-seq="(\d+)"', text))
+        older = re.findall(r"/log\?(before=\d+)", text)
+    log = repo.report("log")
+    assert seen == [x["seq"] for x in reversed(log) if x["type"] != "landing_held"]
+    assert len(seen) == len(log) - 10
+
+
+@pytest.mark.slow
+def test_what_a_stale_page_showed_is_refused(team, repo, farm, owner):
+    def post(deed, **fields):
+        data = {"task": "a", "csrf": owner.form_token(), **fields}
+        return owner.request("POST", f"/app/repos/{team.repo_id}/tasks/{deed}", data=data)
+
+    def work(number):
+        eventually(lambda: len(team.events("task_in_review")) == number, seconds=60)
+        return json.dumps(team.events("task_in_review")[-1]["work"])
+
+    repo.knoot("task", "add", "[write docs/a.md new]", "--id", "a")
+    first = work(1)
+    repo.knoot("task", "retry", "a")
+    second = work(2)
+    stale = json.dumps({"deed": "pass", "digest": digest("Another title")})
+    for deed in ("assign", "retry"):
+        assert "has changed since" in post(deed, proof=stale).text
+    for shown in (first, ""):
+        assert "other work by now" in post("accept", work=shown).text
+    assert post("accept", work="{").status_code == 400
+    assert "You accepted task a" in post("accept", work=second).text
+
+
+@pytest.mark.slow
+def test_every_status_is_shown_and_is_accessible(team, repo, farm, ash, bo, browser, axe):
+    def add(task, title, status, *options):
+        repo.knoot("task", "add", title, "--id", task, *options)
+        return until(repo, task, status)
+
+    add("schema", "Define the schema", "done", "--body", "[write docs/s.md s] [done]")
+    repo.knoot("land")
+    add("api", "Serve it", "done", "--body", "[write docs/api.md a] [done]", "--after", "schema")
+    body = f"Retry on 503.\n\n  - Keep {LONG}\n[write docs/c.md c] [say I left the tests out.]"
+    add("client", "Write the client", "review", "--body", body, "--after", "api")
+    add("broken", "Mend the build [error]", "parked")
+    add("docs", f"Document {LONG}", "waiting", "--after", "client")
+    add("old", "Drop the old client", "waiting", "--after", "client")
+    repo.knoot("task", "cancel", "old")
+    add("design", "Draw the icon", "ready", "--skill", "design")
+    for session, task in ((ash, "keys"), (bo, "tests")):
+        session.prompt()
+        session.knoot("introduce", "Does it", "--skill", task)
+        add(task, f"See to the {task}", "ready", "--skill", task)
+        session.knoot("task", "claim", task)
+    ash.knoot("ask", "owner@example.com", "Which key?", "--no-wait")
+
+    page = (tab := board(browser, team, repo)).page
+    assert groups(page) == {
+        "Needs a person": ["client", "broken", "keys"],
+        "In progress": ["tests"],
+        "Ready": ["design"],
+        "Waiting": ["docs"],
+        "To land": ["api"],
+        "Landed": ["schema"],
+        "Finished": ["old"],
+    }
+    expect(page.locator("#task-keys")).to_contain_text("Blocked as ash waits for a person")
+    expect(page.locator("#dependencies .arrow.met")).to_have_count(2)
+    page.locator("#task-client summary").click()
+    page.locator("#task-docs summary").click()
+    page.get_by_role("link", name="Edit docs").click()
+    expect(page.get_by_label("Title of docs")).to_be_focused()
+    page.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+    page.evaluate(axe)
+    for scheme, width in (("light", 1440), ("dark", 390)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        found = page.evaluate("axe.run({preload: false, resultTypes: ['violations']})")
+        assert [(x["id"], x["nodes"][0]["html"]) for x in found["violations"]] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert tab.problems == []
