@@ -84,7 +84,7 @@ def test_hooks_and_rights_work_in_the_tree(team, repo, farm):
     assert outside.read_text() == "auth\n"
 
 
-def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(repo, farm):
+def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(team, repo, farm):
     farm.add("bo", *EDITS)
     farm.host(bots=1)
     add(repo, "a", "[first say I could not do it] [again write a.txt A]")
@@ -94,7 +94,8 @@ def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(repo, f
     assert "not done" in repo.knoot("land", "a", status=1).stderr
 
     repo.knoot("task", "retry", "a", "--note", "Look in a.txt")
-    eventually(lambda: task(repo, "a")["commit"])
+    eventually(lambda: len(team.events("task_in_review")) == 2)
+    assert "other work than you last saw" in repo.knoot("task", "accept", "a", status=1).stderr
     assert "Look in a.txt" in farm.noted("bo", "prompt")[-1]
     assert len({*farm.noted("bo", "session")}) == 1
     assert [task(repo, x)["status"] for x in "ab"] == ["review", "waiting"]
@@ -103,7 +104,7 @@ def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(repo, f
 
 
 def test_what_a_person_commits_in_its_tree_is_accepted_with_it(repo, farm):
-    farm.add("bo", *EDITS)
+    farm.add("bo", *EDITS, "--allow", "edit:.env")
     farm.host(bots=1)
     add(repo, "a", "[write a.txt A] [write .env KEY]")
     tree = Repo(Path(reaches(repo, "a", "review")["tree"]), repo.machine)

@@ -269,7 +269,7 @@ class TaskRetried(TaskEvent, kw_only=True):
     feedback: Feedback | None = None
 
     def sentence(self) -> str:
-        note = f": {quote(self.feedback.text)}" if self.feedback else ""
+        note = f": {quote(self.feedback.text, 500)}" if self.feedback else ""
         return f"{self.by.handle} put task {self.task} back on the board{note}"
 
 

@@ -15,7 +15,7 @@ MAX_THREADS = 1_000
 MAX_NOTES = 32
 TITLE_CHARS = 100
 STATUSES = (
-    *("working", "idle", "waiting for replies", "left"),
+    *("working", "idle", "waiting for replies", "waiting for a person", "left"),
     *("done", "review", "failed", "cancelled", "parked", "stopped"),
 )
 
@@ -100,6 +100,8 @@ def whiteboard(state: State, thread_id: str) -> list[dict[str, Any]]:
             status = "left"
         elif state.teamwork.is_asking(session.key):
             status = "waiting for replies"
+        elif any(x.hold and x.hold.phase == "person" for x in state.teamwork.tasks_of(session.key)):
+            status = "waiting for a person"
         else:
             status = "idle" if session.is_idle else "working"
         if each.doing or not each.by.is_person:

@@ -9,10 +9,11 @@ from knoot.core.events import Event
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, task_text
+from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, Task, task_text
 from knoot.core.text import clip, one_line, word
 from knoot.daemon.handlers.participant import Participant, first
 from knoot.daemon.messaging import catching_up
+from knoot.daemon.sync.replica import Replica
 from knoot.daemon.tasks import sources
 from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.trust.verifier import keys_behind
@@ -42,15 +43,15 @@ class Looking(Struct):
         await self._catch_up(me)
         replica, work = me.site.replica, me.state.teamwork
         for task in work.tasks.values() if request.shows else ():
-            if replica.shown.get(task.id) != task.text:
-                replica.shown[task.id] = task.text if request.shows == "bodies" else task.title
+            _note_shown(replica, task, with_body=request.shows == "bodies")
         shown = [views.task(me.state, task) for task in work.tasks.values()]
         return api.Board(work.policy, shown, replica.is_online)
 
     async def story(self, request: api.GetStory, me: Participant) -> api.Story:
         await self._catch_up(me)
         task = tasks.get(me.state, request.task)
-        me.site.replica.shown[task.id], name = task.text, sources.name_of(me.site, task.id)
+        _note_shown(me.site.replica, task, with_body=True)
+        name = sources.name_of(me.site, task.id)
         tree, output = (
             str(x) * x.exists() for x in (task_files.tree(name), task_files.output(name))
         )
@@ -59,6 +60,14 @@ class Looking(Struct):
     async def _catch_up(self, me: Participant) -> None:
         await me.site.replica.round_trip()
         await self.followers.follow(me.site)
+
+
+def _note_shown(replica: Replica, task: Task, *, with_body: bool) -> None:
+    """What a person then signs has to be what they saw."""
+    if with_body or replica.shown.get(task.id) != task.text:
+        replica.shown[task.id] = task.text if with_body else task.title
+    if task.status == "review" and task.work:
+        replica.shown[f"{task.id} work"] = task.work.commit
 
 
 async def add(request: api.AddTasks, me: Participant) -> api.Added:
@@ -149,6 +158,10 @@ async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
         from knoot.daemon.tasks import checkouts
 
         command.work = replace(task.work, proofs=())
+        seen = me.site.replica.shown.get(f"{task.id} work", task.work.commit)
+        if task.status == "review" and seen != task.work.commit:
+            fix = f"See `knoot task show {word(task.id)}` first."
+            raise Problem(f"Task {word(task.id)} has other work than you last saw", fix)
         if me.actor.is_person and (mended := await checkouts.mended(me.site, task, command.work)):
             await me.act(c.ReviseWork(task=task.id, work=mended))
             command.work = mended
