@@ -84,6 +84,20 @@ def test_hooks_and_rights_work_in_the_tree(team, repo, farm):
     assert outside.read_text() == "auth\n"
 
 
+def test_tidying_up_is_nobodys_loss_and_the_scratch_tree_is_no_side(team, repo, ash, farm):
+    repo.knoot("init")
+    farm.add("bo", *EDITS, "--check", "touch by-product", hooked=True)
+    farm.host(bots=1)
+    add(repo, "a", "[sneak a.txt] [write a.txt A]")
+    reaches(repo, "a", "done")
+    ash.hook("PreToolUse", **(call := ash.shell_call("make")))
+    repo.knoot("land", "--check", f"touch junk; cd {repo.root}; knoot conflicts; knoot rescue")
+    assert task(repo, "a")["tree"] is None
+    heard = ash.hook("PostToolUse", **call)
+    assert (heard.context, heard.for_person, repo.report("rescue")) == ("", "", [])
+    assert "detached" not in repo.knoot("log").stdout
+
+
 def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(team, repo, farm):
     farm.add("bo", *EDITS)
     farm.host(bots=1)

@@ -104,7 +104,7 @@ class Daemon:
         lookouts, syncers = Lookouts(sites), Syncers(sites)
         clash_notices = ClashNotices(sites, lookouts)
         wakers, hosts = Wakers(sites, syncers), Hosts(sites, syncers)
-        followers = Followers(sites, syncers, hosts.busy_tasks)
+        followers = Followers(sites, syncers, hosts.busy_tasks, saver)
         renewer = LeaseRenewer(sites, sessions, activities, writes)
         lifecycle = Lifecycle(sites, sessions, clients, guard, renewer, wakers)
         notices = Notices(home, sites, syncers, person)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from knoot.git.files import Stamp, Watched, own_stamp, read_bytes, read_line, stamp
-from knoot.git.worktree import BRANCH_PREFIX, Worktree
+from knoot.git.worktree import BRANCH_PREFIX, Worktree, linked_git_dirs
 
 REMOTE_PREFIX = "refs/remotes/"
 TAG_PREFIX = "refs/tags/"
@@ -125,12 +125,12 @@ class RefReader:
         return refs, git("rev-list", "-g", "refs/stash", "--").split()
 
     def _read_heads(self) -> dict[str, Head]:
-        roots, records = [self._main_root], self._watch(f"{self._common}/worktrees")
-        with suppress(OSError):
-            for folder in [f"{records}/{name}" for name in os.listdir(records)]:
-                self._watch(f"{folder}/{'reftable/tables.list' if self._is_reftable else 'HEAD'}")
-                dot_git = os.path.join(folder, read_line(f"{folder}/gitdir"))
-                roots.append(os.path.realpath(os.path.dirname(self._watch(dot_git))))
+        roots = [self._main_root]
+        self._watch(f"{self._common}/worktrees")
+        for folder in linked_git_dirs(self._common):
+            self._watch(f"{folder}/{'reftable/tables.list' if self._is_reftable else 'HEAD'}")
+            dot_git = os.path.join(folder, read_line(f"{folder}/gitdir"))
+            roots.append(os.path.realpath(os.path.dirname(self._watch(dot_git))))
         trees = [Worktree(root) for root in roots if os.path.exists(f"{root}/.git")]
         return {tree.root: Head(tree.branch() or "", tree.head_commit()) for tree in trees}
 

@@ -8,6 +8,7 @@ from collections.abc import Container
 from knoot.git.files import Watched, read_bytes, read_line
 
 BRANCH_PREFIX = "refs/heads/"
+SCRATCH_PREFIX = "knoot_landing_"  # of the name of a folder
 MID_OPERATION = ("rebase-merge", "rebase-apply", "MERGE_AUTOSTASH")
 
 
@@ -28,6 +29,15 @@ def is_root(folder: str) -> bool:
     return os.access(dot_git, os.F_OK) and (
         os.access(f"{dot_git}/HEAD", os.F_OK) or os.path.isfile(dot_git)
     )
+
+
+def linked_git_dirs(common_dir: str, *, scratch: bool = False) -> list[str]:
+    """Either the merge queue's scratch trees, which hold nobody's work, or all the others."""
+    try:
+        names = sorted(os.listdir(records := f"{common_dir}/worktrees"))
+    except OSError:
+        return []
+    return [f"{records}/{name}" for name in names if name.startswith(SCRATCH_PREFIX) == scratch]
 
 
 def git_environment() -> dict[str, str]:
@@ -56,13 +66,9 @@ class Worktree:
         folder, name = os.path.split(self.common_dir)
         return folder if name == ".git" and self.common_dir != self.git_dir else self.root
 
-    def linked_roots(self) -> list[str]:
+    def linked_roots(self, *, scratch: bool = False) -> list[str]:
         """Of the repository's linked worktrees, as git has them on record."""
-        records = f"{self.common_dir}/worktrees"
-        try:
-            folders = [f"{records}/{name}" for name in sorted(os.listdir(records))]
-        except OSError:
-            return []
+        folders = linked_git_dirs(self.common_dir, scratch=scratch)
         return [os.path.dirname(os.path.join(x, read_line(f"{x}/gitdir"))) for x in folders]
 
     def branch(self) -> str | None:

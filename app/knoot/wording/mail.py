@@ -66,7 +66,8 @@ def _about_task(mail: Mail) -> str:
     if letter.kind == "task_lost":
         return f"{name} is no longer yours: {letter.text}. Stop working on it."
     if letter.kind == "task_news" or not task or not task.progress.call:
-        note = f": {quote(task.note)}" if task and task.note else ""
+        is_current = task and letter.text in ("", task.status.replace("landed", "done"))
+        note = f": {quote(task.note)}" if task and task.note and is_current else ""
         retry = f" A person can run `knoot task retry {letter.about}`." * (letter.text == "parked")
         stands = "for a person to review" if letter.text == "review" else letter.text or "taken"
         return f"{name} is {stands} ({letter.other.handle}){note}.{retry}"

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from knoot.core.text import SHORT_ID, listing, word
+from knoot.git.worktree import SCRATCH_PREFIX
 from knoot.machine import task_files
 from knoot.machine.home import Problem
 from knoot.work import commands, guarded, moving
@@ -47,15 +48,15 @@ class Merger:
 
     def __init__(self, clone: Clone, options: Options) -> None:
         self._clone, self._options = clone, options
-        self._prefix = task_files.name("landing", clone.worktree.common_dir)
+        self._prefix = SCRATCH_PREFIX + task_files.name("clone", clone.worktree.common_dir)
         # A git that an earlier, killed run has left at work must not find this run's tree.
         self._folder = str(task_files.tree(f"{self._prefix}-{os.urandom(3).hex()}"))
 
     async def tidy(self) -> None:
         """Remove this run's scratch tree, and those of runs that were killed."""
-        roots = {*self._clone.worktree.linked_roots(), *map(str, task_files.folder().glob("*-*"))}
-        for root in roots:
-            if os.path.basename(root).startswith(f"{self._prefix}-"):
+        folders = map(str, task_files.folder().glob(f"{self._prefix}-*"))
+        for root in {*self._clone.worktree.linked_roots(scratch=True), *folders}:
+            if os.path.basename(root).startswith(SCRATCH_PREFIX):
                 await self._clone.remove_tree(root)
 
     async def catch_up(self) -> None:

@@ -64,6 +64,9 @@ class TaskTree:
         record, main = self.record, await self.origin.newest(self.origin.main())
         if record.stage == "making" or not os.path.exists(f"{self.folder}/.git"):
             await self._make(main)
+        elif unmerged := await self.clone.changed("--diff-filter=U"):  # a killed host's merge
+            record.conflicts = list(dict.fromkeys([*record.conflicts, *unmerged]))
+            self.save()
         await self.collect(f"Keep what an attempt at task {record.task} left", author)
         wanted = {
             x.commit: f"task {word(x.task)}" for x in await sourcing.unlanded(self.origin, sources)
@@ -74,6 +77,7 @@ class TaskTree:
             await self._take_in(commit, name, author)
         record.start = record.start if was_changed else self.head
         await self._lend_settings(main)
+        record.stage = "made" if record.stage == "making" else record.stage
         self.save()
 
     async def collect(self, message: str, author: str) -> list[str]:
@@ -141,6 +145,7 @@ class TaskTree:
         """With its branch, unless someone has that checked out."""
         self.record.stage = "making"
         self.save()
+        Path(self.folder, ".git").unlink(missing_ok=True)  # at once, so that nobody looks in
         await self.origin.remove_tree(self.folder)
         await self.origin.run("branch", "--quiet", "-D", self.branch)
         self._file.unlink()
@@ -153,8 +158,6 @@ class TaskTree:
         await self.origin.remove_tree(self.folder)
         what = [self.branch] if self.head else ["--no-track", "-b", self.branch, main]
         await self.origin.add_tree(self.folder, *what)
-        self.record.stage = "made"
-        self.save()
 
     async def _take_in(self, commit: str, name: str, author: str) -> None:
         """A conflict is committed with its markers: a bot may have no right to run git."""

@@ -157,10 +157,21 @@ class Saver:
         for root in self.vault.roots_in_use():
             is_gone = not os.access(f"{root}/.git", os.F_OK)
             if root not in self.trees and (is_gone or is_forgotten(root)):
-                versions = Versions(root, self.vault, self._on_change)
-                with self.vault.batch():
-                    for copy in list(versions):
-                        versions.retire(copy, Fate.DISCARDED if is_gone else Fate.EDITED)
+                self._retire(root, Fate.DISCARDED if is_gone else Fate.EDITED)
+
+    def let_go(self, root: str) -> None:
+        """Of a tree that knoot is about to remove. What is in it is not lost by that."""
+        if tree := self.trees.pop(root, None):
+            tree.close()
+        if self.vault.exists:
+            with tolerating("retire the copies of a tree"):
+                self._retire(root, Fate.EDITED)
+
+    def _retire(self, root: str, fate: Fate) -> None:
+        versions = Versions(root, self.vault, self._on_change)
+        with self.vault.batch():
+            for copy in list(versions):
+                versions.retire(copy, fate)
 
     def tree(self, root: str) -> SavedTree:
         if root not in self.trees:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from knoot.core.grouping import grouped
 from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.saving.saver import Saver
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.sites import Site, Sites
 from knoot.machine import task_files
@@ -19,6 +20,7 @@ class Followers(Struct):
     sites: Sites
     syncers: Syncers
     busy: Callable[[], Collection[str]]  # the tasks that a bot of this machine is still at
+    saver: Saver
     _by_root: "dict[str, Follower]" = {}
 
     async def tend(self, replica: Replica) -> None:
@@ -34,7 +36,9 @@ class Followers(Struct):
 
             root = site.checkout.worktree.main_root
             if root not in self._by_root:
-                self._by_root[root] = Follower(self.sites, self.syncers, root, self.busy)
+                self._by_root[root] = Follower(
+                    self.sites, self.syncers, root, self.busy, self.saver
+                )
             await self._by_root[root].follow(site)
 
 

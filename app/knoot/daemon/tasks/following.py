@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork_state import Task, Work
 from knoot.daemon.memory.syncer import Syncers
+from knoot.daemon.saving.saver import Saver
+from knoot.daemon.tasks.arrivals import Arrivals
 from knoot.daemon.tasks.sources import name_of
 from knoot.daemon.trust.signer import Signer
 from knoot.daemon.trust.verifier import Verifier
@@ -29,11 +31,17 @@ log = logging.getLogger(__name__)
 
 class Follower:
     def __init__(
-        self, sites: Sites, syncers: Syncers, root: str, busy: Callable[[], Collection[str]]
+        self,
+        sites: Sites,
+        syncers: Syncers,
+        root: str,
+        busy: Callable[[], Collection[str]],
+        saver: Saver,
     ) -> None:
         """`busy` gives the tasks that a bot of this machine is still at."""
-        self._sites, self._syncers, self._busy = sites, syncers, busy
+        self._sites, self._syncers, self._busy, self._saver = sites, syncers, busy, saver
         self._clone, self._lock = Clone(root), asyncio.Lock()
+        self._arrivals = Arrivals(self._clone)
         self._seen: dict[str, object] = {}  # for each question: what it was last asked about
 
     async def follow(self, site: Site) -> None:
@@ -91,11 +99,14 @@ class Follower:
         bases = [*main.tips.values(), *tree.record.bases]
         has_work = tree.head and await self._clone.has_own_commits(tree.head, bases)
         if (not has_work or await self._landing(main, tree.head)) and await tree.is_clean():
+            self._saver.let_go(tree.folder)
             await tree.remove()
 
     async def _landing(self, main: MainLine, commit: str) -> str:
         """A tip of the main line that has the commit, or its changes by a squash or a rebase."""
-        if (tip := await self._clone.tip_with(main, commit)) or not await self._clone.has(commit):
+        if await self._arrivals.is_still_absent(main, commit) or not await self._clone.has(commit):
+            return ""
+        if tip := await self._clone.tip_with(main, commit):
             return tip
         with tempfile.TemporaryDirectory() as folder:
             store = Store(Path(folder), _no_outline)
@@ -105,6 +116,7 @@ class Follower:
                 base = await objects.merge_base(commit, tip)
                 if base and await landing.has_landed(objects, base, commit, tip):
                     return tip
+        await self._arrivals.note_absent(main, commit)
         return ""
 
 
