@@ -49,6 +49,8 @@ class Attempt:
                 kept.tries, self._has_answer = kept.tries + 1, False
                 failure = (commands.tail(self._log) or verdict.why) if verdict.is_check else ""
                 continue
+            kept.has_changed |= changes.is_new
+            results.keep(self._bot.name, kept)
             work = replace(changes.work, check=verdict.check)
             return Result(verdict.outcome, kept.reply, verdict.why, await self._desk.hand_in(work))
 
@@ -75,7 +77,7 @@ class Attempt:
         said = results.said(bot.name, self._job.id)
         facts = verdicts.Facts(
             said=said.outcome if said else "",
-            is_changed=changes.is_new,
+            is_changed=changes.is_new or self.kept.has_changed,
             guarded=changes.guarded,
             unresolved=changes.unresolved,
             secrets=changes.secrets,

@@ -19,6 +19,7 @@ class Kept(msgspec.Struct):
     reply: str = ""
     tries: int = 0  # that have not been good enough
     was_refused: bool = False  # something that it asked its owner to approve
+    has_changed: bool = False  # its tree forgets that once the work is handed in
     stamps: dict[str, str] = {}  # of what was uncommitted before a task that is done in place
     result: Result | None = None  # once a task's work has been committed and checked
 
