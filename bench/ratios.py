@@ -60,10 +60,11 @@ def conclude_on(targets: list[Target]) -> None:
     """Exits 1 if one is missed."""
     print(MACHINE)
     missed = [x for x in targets if not x.at_least <= x.value <= x.at_most]
+    width = max(38, *(len(x.name) for x in targets))
     for x in targets:
         bound = f"at least {x.at_least:g}" if x.at_least else f"at most {x.at_most:g}"
         verdict = "MISSED" if x in missed else "met"
         if not x.at_least and x.at_most == math.inf:
             bound = verdict = ""
-        print(f"{x.name:38}{x.value:8.2f} {x.unit:3} {bound:14}{verdict:8}{x.detail}")
+        print(f"{x.name:{width}}{x.value:8.2f} {x.unit:3} {bound:14}{verdict:8}{x.detail}")
     sys.exit(bool(missed))

@@ -1,0 +1,1 @@
+"""From a plan to main, with scripted bots on two machines."""
