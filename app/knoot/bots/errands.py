@@ -39,7 +39,7 @@ class Errands:
         }
         for key in self._running.keys() - wanted.keys():
             self._running[key][1].set()
-        for key in wanted.keys() - self._running.keys():
+        for key in [x for x in wanted if x not in self._running]:
             is_over = asyncio.Event()
             task = asyncio.create_task(self._repeat(key, wanted[key], is_over))
             self._running[key] = task, is_over
