@@ -14,6 +14,7 @@ from knoot.core.commands import Refused, session_id
 from knoot.core.state import BOT
 from knoot.daemon.bots.delivery import Courier
 from knoot.daemon.bots.hosted import HostedBot
+from knoot.daemon.bots.intake import hold_seconds
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.sync.replica import Replica, any_change
@@ -46,7 +47,7 @@ class Hosts:
         self._connected: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
         self._lock, self._host_is_back = asyncio.Lock(), asyncio.Event()
-        self._started = uptime()
+        self._awake_since = self._tended = uptime()
         self._is_closing = False
 
     async def poll(self, poll: Poll, variables: Mapping[str, str]) -> HostStatus:
@@ -82,7 +83,7 @@ class Hosts:
 
     async def expected(self, name: str) -> HostedBot | None:
         """`current`, for a turn that may have outlived the last daemon."""
-        if name and name not in self.hosted_bots and uptime() - self._started < SILENT_SECONDS:
+        if name and name not in self.hosted_bots and self._is_just_awake:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._host_is_back.wait(), RETURN_SECONDS)
         return self.current(name)
@@ -129,12 +130,17 @@ class Hosts:
         )
 
     async def tend(self, replica: Replica) -> None:
+        if uptime() - self._tended > SILENT_SECONDS - POLL_SECONDS:
+            self._awake_since = uptime()
+        self._tended = uptime()
+        if self._is_just_awake:
+            return
         for host_id in [
             x for x, host in self._hosts.items() if uptime() - host.heard > SILENT_SECONDS
         ]:
             await self._drop(host_id)
         kept = {x.bot.session for x in self.hosted_bots.values() if x.site.replica is replica}
-        for session in replica.own_sessions() if uptime() - self._started > SILENT_SECONDS else ():
+        for session in replica.own_sessions():
             if session.client == BOT and session_id(session.key) not in kept:
                 with suppress(Refused):
                     name = session_id(session.key).removeprefix(config.session_of(""))
@@ -142,6 +148,11 @@ class Hosts:
 
     def close(self) -> None:
         self._is_closing = True
+
+    @property
+    def _is_just_awake(self) -> bool:
+        """The daemon has just started, or the machine has slept. So no host could be heard."""
+        return uptime() - self._awake_since < SILENT_SECONDS
 
     async def _register_all(self, poll: Poll, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns why each that cannot run cannot."""
@@ -191,7 +202,7 @@ class Hosts:
     async def _next_status(self, poll: Poll, host: _Host, problems: dict[str, str]) -> HostStatus:
         own = [x for x in self.hosted_bots.values() if x.host == poll.host]
         replicas = list({x.site.replica.key: x.site.replica for x in own}.values())
-        seconds = min([POLL_SECONDS, *(x.hold_seconds / 3 for x in own)])
+        seconds = min([POLL_SECONDS, *(hold_seconds(x.site) / 3 for x in own)])
         deadline = uptime() + seconds
         while True:
             seen = [replica.state.seq for replica in replicas]
