@@ -10,8 +10,14 @@ import traceback
 
 from tests.simulation import seams
 from tests.simulation.schedule import Schedule
+from tests.simulation.team_schedule import TeamSchedule
 
 BATCH = 100
+TEAM_EVERY = 5  # a schedule with bots takes several times as long as one without
+
+
+def schedule_of(seed):
+    return (Schedule if (seed + 1) % TEAM_EVERY else TeamSchedule)(seed)
 
 
 def failure_of(schedule):
@@ -27,7 +33,7 @@ def report(seed, error):
 
 
 def replay(seed):
-    schedule = Schedule(seed)
+    schedule = schedule_of(seed)
     with seams.installed():
         failure = failure_of(schedule)
     print(schedule.story())
@@ -38,7 +44,7 @@ def replay(seed):
 def _run_batch(seeds):
     with seams.installed():
         for seed in seeds:
-            if failure := failure_of(Schedule(seed)):
+            if failure := failure_of(schedule_of(seed)):
                 return 0, report(seed, failure)
     return len(seeds), None
 

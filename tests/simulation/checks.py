@@ -139,7 +139,7 @@ def check_one_holder(log):
         elif isinstance(event, te.TaskClaimed):
             if (first := tasks.setdefault(event.task, event)) is not event:
                 raise Violation(ONE_HOLDER, f"events {first.seq} and {event.seq} give one task")
-        elif isinstance(event, te.TaskFailed):
+        elif isinstance(event, te.TaskFailed | te.TaskDone | te.TaskInReview):
             tasks.pop(event.task, None)
 
 

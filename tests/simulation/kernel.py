@@ -8,7 +8,7 @@ from collections import deque
 from datetime import UTC, datetime, timedelta
 
 BEGINNING = datetime(2030, 1, 1, tzinfo=UTC)
-MAX_CALLS = 200_000  # a schedule takes about a thousand
+MAX_CALLS = 200_000  # a schedule takes about a thousand, or ten with bots
 
 
 class Violation(Exception):
@@ -110,6 +110,7 @@ class Process(asyncio.AbstractEventLoop):
         self.frozen_until = 0.0
         self.backlog = []  # what came due while it was frozen
         self.sockets = []
+        self.callers = {}  # the connections to its local socket, in order
         self._tasks = []
 
     def spawn(self, function, *arguments):
@@ -127,9 +128,11 @@ class Process(asyncio.AbstractEventLoop):
     def kill(self):
         self.is_alive = False
         self._thaw()
-        for socket in self.sockets:
+        for socket in [*self.sockets, *self.callers]:
             socket.abort()
         for task in self._tasks:
+            if task._log_traceback and not isinstance(error := task.exception(), OSError):
+                self.report(error)  # nobody has awaited it
             task.cancel()
         self._tasks.clear()
 
@@ -137,9 +140,13 @@ class Process(asyncio.AbstractEventLoop):
         try:
             await function(*arguments)
         except Exception as error:
-            if self.is_alive and not self.kernel.violation:
-                self.kernel.fail("no crash", f"{self.name} raised {error!r}")
-                self.kernel.violation.__cause__ = error
+            if self.is_alive:
+                self.report(error)
+
+    def report(self, error):
+        if not self.kernel.violation:
+            self.kernel.fail("no crash", f"{self.name} raised {error!r}")
+            self.kernel.violation.__cause__ = error
 
     # What asyncio asks of a loop
 

@@ -29,15 +29,24 @@ class Machine:
 
     def start(self):
         if self.replica is None:
+            self.boot()
+            self.kernel.run(0)
+
+    def boot(self):
+        """`start`, for one that is running in the kernel itself."""
+        if not (self.process and self.process.is_alive):
             self.kernel.note(self.name, "starts")
             self.process = Process(self.kernel, self.name, self)
             self.process.call_soon(self._open)
-            self.kernel.run(0)
 
     def crash(self):
         self.kernel.note(self.name, "crashes")
         self.process.kill()
         self.replica = None
+
+    def shut_down(self):
+        if self.replica:
+            self.crash()
 
     def now(self):
         return self.kernel.wall_clock(self.clock_error)

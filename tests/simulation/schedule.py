@@ -24,19 +24,21 @@ class Schedule:
         self.chance = chance = kernel.chance
         self.ledger = checks.Ledger(kernel)
         self.database = Database(kernel, is_shared=chance.random() < 0.25)
-        names = NAMES[: chance.choice([2, 2, 3])]
-        members = frozenset(f"{name}@example.com" for name in names)
-        self.relays = [
-            Relay(kernel, f"relay{number}", self.database, members)
-            for number in range(2 if self.database.is_shared else 1)
-        ]
-        self.machines = [Machine(kernel, name, self.relays) for name in names]
+        self.furthest_error = 0.0
+        self._populate(NAMES[: chance.choice([2, 2, 3])])
         for machine in self.machines:
             machine.clock_error = chance.choice([0, 0, 0, -3600, 3600])
+        self.last_active = self.machines[0]
+
+    def _populate(self, names):
+        self.relays = self._relays_for(frozenset(f"{name}@example.com" for name in names))
+        self.machines = [Machine(self.kernel, name, self.relays) for name in names]
         self.agents = [Agent(self.machines[0], 2, self.ledger, names)]
         self.agents += [Agent(machine, 1, self.ledger, names) for machine in self.machines]
-        self.last_active = self.machines[0]
-        self.furthest_error = 0.0
+
+    def _relays_for(self, members):
+        numbers = range(2 if self.database.is_shared else 1)
+        return [Relay(self.kernel, f"relay{x}", self.database, members) for x in numbers]
 
     def run(self):
         """Raises Violation."""
@@ -45,11 +47,18 @@ class Schedule:
             self._calm()
             self._check()
         finally:
-            for host in [*self.relays, *self.machines]:
-                if host.process:
-                    host.process.kill()
-            self.kernel.unwind()
+            self.end()
+        if self.kernel.violation:
+            raise self.kernel.violation
         return self
+
+    def end(self):
+        for machine in self.machines:
+            machine.shut_down()
+        for relay in self.relays:
+            if relay.process:
+                relay.process.kill()
+        self.kernel.unwind()
 
     def story(self):
         return "\n".join(
@@ -132,7 +141,13 @@ class Schedule:
         return next((agent.id for agent in self.agents if agent.is_busy), None)
 
     def _check(self):
-        log, ledger = self._log(), self.ledger
+        log = self._log()
+        self._check_log(log)
+        self.ledger.check_mail(log)
+        self.ledger.check_tasks(self._state)
+
+    def _check_log(self, log):
+        ledger = self.ledger
         for machine in self.machines:
             ledger.copy(machine.name, machine.replica.state)
         for relay in self.relays:
@@ -140,5 +155,3 @@ class Schedule:
         checks.check_one_holder(log)
         ledger.check_copies(log)
         ledger.check_acknowledged(log)
-        ledger.check_mail(log)
-        ledger.check_tasks(self._state)

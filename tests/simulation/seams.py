@@ -2,15 +2,24 @@
 
 import logging
 import os
+import posixpath
+import zlib
 from asyncio import get_running_loop as process
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from unittest import mock
 
+from knoot.bots import attempt, desks, errands, host, results
 from knoot.daemon import clock
+from knoot.daemon.bots import hosted, hosts, intake, offers, taskwork
 from knoot.daemon.sync import journal, link, replica
 from knoot.daemon.sync.mirror import OutOfStep
+from knoot.daemon.trust import signer, verifier
+from knoot.machine import task_files
 from knoot.relay import feed, sequencer
+from knoot.trust import signing
+from knoot.work import queue
+from tests.simulation import stand_ins
 
 
 class _JournalFile:
@@ -52,8 +61,7 @@ class _Alarm(logging.Handler):
     def emit(self, record):
         error = record.exc_info and record.exc_info[1]
         if error and process().is_alive and not isinstance(error, OutOfStep):
-            process().kernel.fail("no crash", f"{process().name} raised {error!r}")
-            process().kernel.violation.__cause__ = error
+            process().report(error)
 
 
 def _uptime():
@@ -70,6 +78,49 @@ def _new_id(size=0):
 
 def _uniform(low, high):
     return process().kernel.chance.uniform(low, high)
+
+
+def _random_bytes(size):
+    return next(process().kernel.serial).to_bytes(size)
+
+
+def _signature(statement, key):
+    return f"{key} {zlib.crc32(statement)}"
+
+
+def _for_bots():
+    files, call = stand_ins.File(), stand_ins.call_daemon
+    paths = SimpleNamespace(realpath=str, normpath=str, relpath=posixpath.relpath)
+    system = SimpleNamespace(urandom=_random_bytes, killpg=stand_ins.Agent.kill, path=paths)
+    timer = SimpleNamespace(time=lambda: _now().timestamp(), monotonic=_uptime)
+    settings = {
+        "os": system,
+        "home": lambda: files,
+        "Watched": lambda *source: SimpleNamespace(get=lambda: process().host.bots),
+    }
+    clone = {"clone_of": lambda bot: process().host.clone}
+    return {
+        hosts: settings | {"uptime": _uptime},
+        hosted: {"os": system, "uptime": _uptime},
+        intake: {"uptime": _uptime},
+        offers: {"uptime": _uptime},
+        taskwork: {"os": system},
+        signer: {"os": system, "time": timer},
+        verifier: {"time": timer, "is_sound": verifier.is_sound.__wrapped__},
+        signing: {"sign": _signature, "is_signed": lambda x, key, made: _signature(x, key) == made},
+        host: settings | {"call_daemon": call, "Agent": stand_ins.Agent, "Turn": stand_ins.Turn},
+        attempt: clone
+        | {"OwnTree": stand_ins.Desk, "commands": SimpleNamespace(tail=lambda x: "")},
+        desks: clone,
+        errands: {"call_daemon": call, "TaskTree": stand_ins.Tree},
+        results: {"home": lambda: files, "write_private": stand_ins.File.write},
+        task_files: {"folder": lambda: files},
+        queue: {
+            "time": timer,
+            "Client": lambda: SimpleNamespace(call_async=call),
+            "Merger": stand_ins.Merger,
+        },
+    }
 
 
 @contextmanager
@@ -97,6 +148,6 @@ def installed():
         log: {"handlers": [_Alarm()], "propagate": False},
     }
     with ExitStack() as stack:
-        for target, names in replacements.items():
+        for target, names in (replacements | _for_bots()).items():
             stack.enter_context(mock.patch.multiple(target, **names))
         yield

@@ -7,12 +7,15 @@ import pytest
 from knoot.core import wire
 from knoot.core.commands import Announce, Claim, End, Refused, Send, Wrote
 from knoot.core.events import ClaimDenied, FileWritten
-from knoot.core.teamwork.commands import AddTasks, Draft, Say
+from knoot.core.teamwork import events as te
+from knoot.core.teamwork.commands import AddTasks, Draft, Inquire, Query, Say
+from knoot.daemon.trust.signer import Signer
 from knoot.relay import feed
 from tests.simulation.database import Database
 from tests.simulation.kernel import Kernel
 from tests.simulation.machine import Machine
 from tests.simulation.relay import Relay
+from tests.simulation.team_schedule import TeamSchedule
 
 HOUR = 3600
 
@@ -160,3 +163,101 @@ def test_a_link_that_is_stopped_just_as_its_connection_fails_stays_stopped(
     scene.ana.process.spawn(wake)
     scene.kernel.run(30)
     assert len(sockets) - 1 == connections
+
+
+# With bots
+
+MESSAGE = Say(name="bo", text="@kit hello")
+QUESTION = Inquire(session="bo1", questions=[Query("kit", "hello")])
+
+
+class Team(TeamSchedule):
+    """The bot kit on ana's machine, whose turns take 0.2 s, and someone at bo's who talks to it."""
+
+    def _crews(self):
+        return ["kit"], ["max"]
+
+    def send(self, command):
+        async def signed(replica):
+            await replica.ask(await Signer(self.machines[1].syncer, replica).sign(command))
+
+        self.machines[1].process.spawn(signed, self.machines[1].replica)
+
+    def until(self, has_happened):
+        while not has_happened():
+            assert self.kernel.now < 100
+            self.kernel.run(0.0005)
+
+    def until_taken(self):
+        self.until(lambda: self.machines[0].hosts.hosted_bots["kit"].job)
+
+    def logged(self, kind):
+        return [event for event in self._log() if isinstance(event, kind)]
+
+    def answers(self):
+        self.kernel.run(15)
+        return [post.text for post in self.logged(te.Posted) if post.answers]
+
+
+@pytest.fixture
+def team(simulated):
+    made = Team(0)
+    made.kernel.delay, made.record.is_calm = lambda: 0.001, True
+    made.open()
+    made.kernel.run(1)
+    yield made
+    made.end()
+
+
+@pytest.mark.parametrize("command", [MESSAGE, QUESTION])
+def test_a_job_is_run_though_the_daemon_dies_before_its_host_has_heard_of_it(team, command):
+    team.send(command)
+    team.until_taken()
+    team.machines[0].crash()
+    assert team.answers() == [team.record.prompts[0].reply]
+
+
+def test_a_turn_goes_on_after_its_machine_has_slept(team):
+    ana = team.machines[0]
+    team.send(MESSAGE)
+    team.until(lambda: team.record.prompts)
+    ana.process.freeze(team.kernel.now + 24)
+    ana.host.freeze(team.kernel.now + 24.1)
+    team.kernel.run(24)
+    assert team.answers() == [team.record.prompts[0].reply]
+
+
+@pytest.mark.parametrize("command", [MESSAGE, QUESTION])
+def test_a_turn_that_died_with_host_and_daemon_fails_though_they_start_offline(team, command):
+    ana = team.machines[0]
+    team.send(command)
+    team.until(lambda: team.record.prompts)
+    ana.shut_down()
+    ana.route.down_until = team.kernel.now + 3
+    team.send(Say(name="bo", text="@kit and another thing"))
+    ana.start_host()
+    assert len(team.answers()) == 1
+    [failure] = team.logged(te.TicketPassed | te.QuestionFailed)
+    assert failure.reason == "its turn failed"
+
+
+def test_a_bot_takes_no_job_while_its_leaving_is_on_the_way_to_the_relay(team):
+    ana = team.machines[0]
+    for _ in range(2):
+        team.send(QUESTION)
+    team.until(lambda: team.record.prompts)
+    ana.route.down_until, ana.route.sockets[0].is_losing = team.kernel.now + 3, True
+    ana.host.kill()
+    team.kernel.run(1.5)
+    ana.start_host()
+    assert not team.answers()
+    assert len(team.record.prompts) == 1
+
+
+def test_a_host_that_thaws_does_not_run_a_message_that_has_been_passed_on(team):
+    team.send(MESSAGE)
+    team.until_taken()
+    team.machines[0].host.freeze(team.kernel.now + 26)
+    team.kernel.run(30)
+    assert [x.reason for x in team.logged(te.TicketPassed)] == ["it left"]
+    assert not team.record.prompts

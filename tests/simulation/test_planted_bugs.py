@@ -2,17 +2,24 @@
 
 import pytest
 
+from knoot.api.work import Turn
+from knoot.bots import results
 from knoot.core import conflicts, leases, mail, rules, wire
 from knoot.core.events import ClaimRenewed
-from knoot.core.teamwork import allocation, holds
+from knoot.core.teamwork import allocation, dependencies, holds, landing, outcomes
+from knoot.daemon.bots import taskwork
+from knoot.daemon.bots.hosts import Hosts
+from knoot.daemon.handlers.landing import LandingHandlers
 from knoot.daemon.sync import mirror
 from knoot.daemon.sync.journal import Journal
+from knoot.daemon.sync.replica import Replica
 from knoot.relay.appending import Append
 from knoot.relay.feed import Feed
-from tests.simulation import checks
+from tests.simulation import checks, team_checks
 from tests.simulation.__main__ import failure_of
 from tests.simulation.kernel import Violation
 from tests.simulation.schedule import Schedule
+from tests.simulation.team_schedule import TeamSchedule
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +38,8 @@ def _blind_offline(state, stake, context, apart_from=()):
     return None if context.offline else _blocker(state, stake, context, apart_from)
 
 
-def _blind_to_holds(state, task, by, now):
-    return "" if task.hold and task.hold.by != by else _obstacle(state, task, by, now)
+def _blind_to_holds(state, task, by, now, tree):
+    return "" if task.hold and task.hold.by != by else _obstacle(state, task, by, now, tree)
 
 
 class _RulesWithoutRenewals:
@@ -62,6 +69,18 @@ def _drop_mail(state, session):
     state.mail.pop(session.key, None)
 
 
+def _always(*arguments):
+    return True
+
+
+async def _entrust_afresh(self, command, command_id):
+    await self.attempt(command)
+
+
+async def _hold_unasked(self, request, me):
+    return Turn()
+
+
 BUGS = {
     checks.ONE_HOLDER: {
         "clones of one branch do not meet": (conflicts, "same_line", _same_tree),
@@ -86,14 +105,40 @@ BUGS = {
         "offers never lapse": (allocation, "_has_ended", _nothing),
     },
 }
+TEAM_BUGS = {
+    team_checks.ONCE: {
+        "a repeated report is a new one": (Replica, "entrust", _entrust_afresh),
+        "a turn's result is not kept on the disk": (results, "keep", _nothing),
+        "a result counts however late it is": (outcomes, "_is_in_time", _always),
+    },
+    team_checks.LOST: {
+        "late work is not recorded": (outcomes, "_is_same", _always),
+        "a machine that has slept gives its hosts up": (Hosts, "_is_just_awake", False),
+        "a bot's progress renews nothing": (holds, "renew", _nothing),
+    },
+    team_checks.ORDER: {
+        "no task waits for another": (dependencies, "unmet", _nothing),
+        "nothing is fetched for a task": (taskwork, "needs", _nothing),
+    },
+    team_checks.ONE_LANDER: {
+        "the relay forgets whose turn it is": (landing, "apply", _nothing),
+        "a daemon gives the turn unasked": (LandingHandlers, "hold", _hold_unasked),
+    },
+}
+CASES = [
+    pytest.param(kind, check, bug, id=f"{check}-{name}")
+    for kind, bugs in ((Schedule, BUGS), (TeamSchedule, TEAM_BUGS))
+    for check in bugs
+    for name, bug in bugs[check].items()
+]
 
 
-@pytest.mark.parametrize(("check", "bug"), [(check, bug) for check in BUGS for bug in BUGS[check]])
-def test_it_is_caught(simulated, monkeypatch, check, bug):
+@pytest.mark.parametrize(("kind", "check", "bug"), CASES)
+def test_it_is_caught(simulated, monkeypatch, kind, check, bug):
     with monkeypatch.context() as planted:
-        planted.setattr(*BUGS[check][bug])
-        failures = ((seed, failure_of(Schedule(seed))) for seed in range(1_000))
+        planted.setattr(*bug)
+        failures = ((seed, failure_of(kind(seed))) for seed in range(1_000))
         caught = (seed for seed, x in failures if isinstance(x, Violation) and x.check == check)
         seed = next(caught, None)
     assert seed is not None, "no schedule caught it"
-    assert failure_of(Schedule(seed)) is None
+    assert failure_of(kind(seed)) is None

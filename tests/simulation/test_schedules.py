@@ -6,34 +6,35 @@ from pathlib import Path
 import pytest
 
 from knoot.core import mail
-from tests.simulation.__main__ import failure_of, main, report
-from tests.simulation.faults import FAULTS
-from tests.simulation.schedule import Schedule
+from tests.simulation import faults, team_faults
+from tests.simulation.__main__ import failure_of, main, report, schedule_of
 
 pytestmark = pytest.mark.slow
 
 STORIES = """
 from tests.simulation import seams
-from tests.simulation.schedule import Schedule
+from tests.simulation.__main__ import schedule_of
 with seams.installed():
-    print([Schedule(seed).run().digest() for seed in range(20)])
+    print([schedule_of(seed).run().digest() for seed in range(20)])
 """
 
 
 def test_the_promises_hold_through_every_kind_of_fault(simulated):
     stories = ""
     for seed in range(200):
-        failure = failure_of(schedule := Schedule(seed))
+        failure = failure_of(schedule := schedule_of(seed))
         assert failure is None, report(seed, failure)
         stories += schedule.story()
     # A run in which nothing happens would pass too.
     rare = "claim_denied", "double_claim", '"lapsed"', '"silent"', "task_done", '"was_taken"'
-    for sign in [*(fault.__name__ for fault in FAULTS), *rare, "relay1 starts"]:
+    of_teams = "task_in_review", "task_returned", "task_landed", "ticket_passed", "ask_finished"
+    kinds = [fault.__name__ for fault in [*faults.FAULTS, *team_faults.FAULTS]]
+    for sign in [*kinds, *rare, *of_teams, *team_faults.STAGES, "relay1 starts"]:
         assert sign in stories
 
 
 def test_a_seed_gives_the_same_run_in_any_process_and_any_order(simulated):
-    here = [Schedule(seed).run().digest() for seed in reversed(range(20))][::-1]
+    here = [schedule_of(seed).run().digest() for seed in reversed(range(20))][::-1]
     hash_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
     there = subprocess.check_output(
         [sys.executable, "-c", STORIES],
