@@ -68,8 +68,10 @@ class TaskTree:
             record.conflicts = list(dict.fromkeys([*record.conflicts, *unmerged]))
             self.save()
         await self.collect(f"Keep what an attempt at task {record.task} left", author)
-        wanted = {
-            x.commit: f"task {word(x.task)}" for x in await sourcing.unlanded(self.origin, sources)
+        wanted = {  # by that very tip, since one of them may have landed just now
+            x.commit: f"task {word(x.task)}"
+            for x in sources
+            if x.commit and not await sourcing.is_in(self.origin, main, x)
         }
         was_changed = bool(record.start and await self.clone.changed(record.start, self.head))
         record.bases = list(dict.fromkeys([*record.bases, *wanted]))

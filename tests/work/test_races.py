@@ -1,4 +1,4 @@
-"""A host is killed in the git that comes before a turn, or after one."""
+"""A host is killed, or main moves, during the git that comes before a turn or after one."""
 
 import pytest
 
@@ -44,3 +44,17 @@ def test_a_bot_is_told_of_the_conflict_that_its_last_host_died_merging(repo, far
     farm.host(bots=0)
     reaches(repo, "c", "done")
     assert "Merging left conflicts in src/auth.js" in farm.noted("bo", "prompt")[-1]
+
+
+def test_a_tree_has_the_work_that_lands_while_it_is_made(repo, farm):
+    farm.add("bo", "--allow", "edit")
+    farm.host(bots=1)
+    repo.knoot("task", "add", "[write a.txt A] [done]", "--id", "a")
+    earlier = reaches(repo, "a", "done")["commit"]
+    repo.write(".git/info/attributes", "src/auth.js filter=slow\n")
+    repo.git("config", "filter.slow.smudge", f"{pause(farm)}; cat")
+    repo.knoot("task", "add", "[write b.txt B] [done]", "--id", "b", "--after", "a")
+    eventually((farm.notes / "busy").exists)
+    repo.git("merge", "--ff-only", earlier)
+    (farm.notes / "go").touch()
+    repo.git("merge-base", "--is-ancestor", earlier, reaches(repo, "b", "done")["commit"])
