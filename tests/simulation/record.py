@@ -12,6 +12,7 @@ ONE_LANDER = "one lander at a time"
 HARMLESS_SECONDS = LEASE_SECONDS - 8 - 3 - 4
 # A host is given up 20 s after its last poll began, and so at least this long after it froze.
 SILENT_SECONDS = 20 - 8
+THAWING_SECONDS = 4  # until a host that was given up has heard what became of its jobs
 # The queue's turn lasts 20 s, and is renewed after a third of that.
 TURN_SECONDS, HARMLESS_TO_A_TURN = 20, 10
 
@@ -61,7 +62,7 @@ class Record:
     def is_stale(self, prompt):
         """Its host was frozen for long enough to be given up, and could not hear so in time."""
         thaws = (at for name, at in self._thaws if name == prompt.machine)
-        return any(prompt.began - 1 < at <= prompt.ended for at in thaws)
+        return any(prompt.began - THAWING_SECONDS < at <= prompt.ended for at in thaws)
 
     def has_lost_host(self, machine, since, until):
         """News of it may have been held up, so it counts from the start of any trouble before."""

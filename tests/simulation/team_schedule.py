@@ -86,12 +86,8 @@ class TeamSchedule(Schedule):
     def _is_quiet(self):
         if not all(relay.sequencer for relay in self.relays) or self._laggard():
             return False
-        is_at_work = any(
-            x.files or (x.hosts and x.hosts.hosted_bots.keys() != x.bots.keys())
-            for x in self.machines
-        )
-        is_at_work |= any(bot.job for x in self.machines for bot in x.hosts.hosted_bots.values())
-        return not (is_at_work or team_checks.loose_ends(self._state))
+        is_at_rest = all(machine.is_at_rest for machine in self.machines)
+        return is_at_rest and not team_checks.loose_ends(self._state)
 
     def _help(self):
         """People and sessions do what only they can."""

@@ -261,3 +261,14 @@ def test_a_host_that_thaws_does_not_run_a_message_that_has_been_passed_on(team):
     team.kernel.run(30)
     assert [x.reason for x in team.logged(te.TicketPassed)] == ["it left"]
     assert not team.record.prompts
+
+
+def test_a_message_that_is_run_after_a_thaw_is_not_turned_away_as_well(team):
+    team.send(Inquire(session="bo1", questions=[Query("kit", "hello")], expects_reply=False))
+    team.until_taken()
+    team.machines[0].host.freeze(team.kernel.now + 26)
+    team.kernel.run(25.9)
+    team.machines[0].route.down_until = team.kernel.now + 0.5  # so its agent starts first
+    team.kernel.run(10)
+    assert len(team.record.prompts) == 1
+    assert [post.text for post in team.logged(te.Posted)] == ["hello"]

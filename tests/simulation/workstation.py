@@ -71,6 +71,12 @@ class Workstation(Machine):
         self._checkout = Stub(root=f"/{name}", worktree=Stub(common_dir=f"/{name}"))
         record.keys.add(name)
 
+    @property
+    def is_at_rest(self):
+        """Each of its bots is present, with no job and no result on the disk."""
+        free = [name for name, x in self.hosts.hosted_bots.items() if x.me and not x.job]
+        return len(free) == len(self.bots) and not self.files
+
     def shut_down(self):
         super().shut_down()
         for process in filter(None, [self.host, self.lander]):

@@ -234,14 +234,18 @@ class HostedBot:
     def _begin(self) -> None:
         """Once its host has the job. Until then, a daemon that died would have used it up unrun."""
         job, replica, session = self.job, self.site.replica, self.bot.session
-        if job is None or job.id == self._begun:
+        if job is None:
             return
-        self._begun, key = job.id, replica.key_of(session)
-        for proof in () if job.kind in ("task", "lead") else job.cause.proofs:
-            self._syncer.account.turns.add(key, proof)
+        key = replica.key_of(session)
+        # Each time, since the letter comes back to a bot that has left meanwhile.
         letters = (x for x in replica.unread(key) if x.kind in JOB_LETTERS)
         if read := [x.id for x in letters if (x.about, x.message) == (job.about, job.message)]:
             replica.post(MarkRead(session=session, ids=read))
+        if job.id == self._begun:
+            return
+        self._begun = job.id
+        for proof in () if job.kind in ("task", "lead") else job.cause.proofs:
+            self._syncer.account.turns.add(key, proof)
         replica.post(c.Turn(session=session, state="started", cause=replace(job.cause, proofs=())))
 
     def _clear_mail(self, me: Session) -> None:
