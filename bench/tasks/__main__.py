@@ -62,7 +62,6 @@ def kill_at_random(team: Team, seed: int) -> None:
                 team.machines[name].kill_daemon()
             else:
                 team.services[kind, name].kill()
-                time.sleep(chance.uniform(0, 1))
                 team.services[kind, name].start()
     team.await_relay()
 
@@ -98,9 +97,12 @@ def whole_plan(team: Team, seed: int, *, kills: bool) -> Iterator[Target]:
     if kills:
         in_time = [x for x in team.notes("host", "daemon", "lander", "relay") if x.at < last]
         yield Target("kills before the plan ended", len(in_time), "")
+    begun = len({x.task for x in team.notes("started")})
     detail = f"{last - first:.0f} s in all, with the agent and the check"
-    yield Target("clock time a task", (last - first) / len(tasks), "s", detail=detail)
-    yield Target("own time a task", timing.summed(team, first) / len(tasks), "s", MAX_OWN_SECONDS)
+    yield Target("clock time a task", (last - first) / begun, "s", detail=detail)
+    held, landing = (seconds / begun for seconds in timing.summed(team))
+    detail = f"{held:.2f} s with a bot, and {landing:.2f} s in the queue"
+    yield Target("own time a task", held + landing, "s", MAX_OWN_SECONDS, detail=detail)
 
 
 def main() -> None:

@@ -104,9 +104,9 @@ class Turn:
         asked = time.time()
         params = {"sessionId": SESSION, "toolCall": call, "options": options}
         send(id="asked", method="session/request_permission", params=params)
-        answer = json.loads(sys.stdin.readline())
+        answer = json.loads(sys.stdin.readline() or "{}")
         self.note("waited", began=asked)
-        if "result" not in answer:  # the turn is cancelled
+        if "result" not in answer:  # the turn is cancelled, or the host has gone
             sys.exit()
         if answer["result"]["outcome"].get("optionId") == "allow_once":
             Path(path).write_text(text)

@@ -115,13 +115,15 @@ class Audit:
                 yield f"{name} has changes: {changes}"
 
     def _trees_left(self) -> Iterator[str]:
-        """One that holds another attempt's work has to stay."""
+        """One has to stay if it holds another attempt's work, or edits that a kill cut short."""
         for name, machine in self._team.machines.items():
             for tree in (x for x in machine.home.glob("trees/*") if x.is_dir()):
                 task = tree.name.partition("-")[0]
-                made = (x for x in self._team.notes("made") if (x.task, x.machine) == (task, name))
-                is_spent = task in self._landed and all(x.turn in self._on_main for x in made)
-                if is_spent or task == "landing":
+                notes = self._team.notes("waited", "made", "answered")
+                here = [x for x in notes if (x.task, x.machine) == (task, name)]
+                has_more = any(x.what == "made" and x.turn not in self._on_main for x in here)
+                was_cut_short = here and here[-1].what == "waited"  # for leave to edit
+                if task == "landing" or (task in self._landed and not (has_more or was_cut_short)):
                     yield f"{name} has {tree.name}"
 
     def _lost(self) -> Iterator[str]:

@@ -15,10 +15,11 @@ def alone(team: Team, task: str) -> float:
     return float(landed - ready - _not_knoots(team, ready, landed))
 
 
-def summed(team: Team, since: float) -> float:
-    """Every hold of a task and every turn at the queue, added up even where they overlap."""
-    spans = [*_holds(team), *_landings(team)]
-    return sum(end - start for start, end in spans if start >= since) - _not_knoots(team, since)
+def summed(team: Team) -> tuple[float, float]:
+    """Of every hold of a task, and of every turn at the queue. Those that overlap are added up."""
+    holds, turns = (sum(y - x for x, y in spans) for spans in (_holds(team), _landings(team)))
+    checks = sum(x.at - x.began for x in team.notes("passed", "failed") if not x.task)
+    return holds - (_not_knoots(team) - checks), turns - checks
 
 
 def _holds(team: Team) -> Iterator[tuple[float, float]]:
@@ -40,7 +41,7 @@ def _landings(team: Team) -> Iterator[tuple[float, float]]:
             began = 0
 
 
-def _not_knoots(team: Team, since: float, until: float = float("inf")) -> float:
+def _not_knoots(team: Team, since: float = 0, until: float = float("inf")) -> float:
     """An agent that waits for leave to edit, or for a command of knoot's, is on knoot's time."""
 
     def total(*whats: str) -> float:
