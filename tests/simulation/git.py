@@ -56,6 +56,9 @@ class Clone:
     def main(self):
         return SimpleNamespace(name="main")
 
+    def refs(self):
+        return SimpleNamespace(refs={})
+
     def lock(self, name):
         return asyncio.Lock()  # a machine runs one queue at a time
 

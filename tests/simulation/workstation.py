@@ -115,7 +115,7 @@ class Workstation(Machine):
             api.ReportProcess: bots.note_process,
             api.ReportAnswer: bots.note_answer,
             api.FinishTurn: bots.finish_turn,
-            api.ReportSurvey: bots.note_survey,
+            api.ReportReadiness: bots.note_readiness,
             api.ReportErrand: bots.note_errand,
             work.GetQueue: partial(as_person, landing.queue),
             work.HoldLanding: partial(as_person, landing.hold),

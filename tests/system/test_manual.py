@@ -106,7 +106,7 @@ def test_every_command_and_option_that_the_manual_gives_exists():
         if words and hasattr(command, "commands") and re.fullmatch(r"[a-z-]+", words[0]):
             command = command.commands[words[0]]
         known = {x for param in command.params for x in (*param.opts, *param.secondary_opts)}
-        used = set(re.findall(r"--[a-z-]+", " ".join(words)))
+        used = set(re.findall(r"--[a-z-]+", re.sub(r"'[^']*'", "", " ".join(words))))
         assert used <= known | {"--help", "--wake"}, f"{name}: knoot {usage}"
 
 

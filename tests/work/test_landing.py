@@ -80,6 +80,10 @@ def test_a_task_brings_those_before_it_and_no_others(repo):
     assert landings(repo) == []
     repo.knoot("land", "for-b")
     assert landings(repo) == ["Land task a: Title of a", "Land task b: Title of b"]
+    finish(repo, "late", "y")
+    branch(repo, "between", "z")
+    repo.knoot("land", "late", "between", "other")
+    assert [x.split()[-1] for x in landings(repo)[2:]] == ["late", "'between'", "other"]
 
 
 def test_branches_land_where_main_is_not_checked_out(repo):

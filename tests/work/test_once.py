@@ -102,6 +102,21 @@ def test_a_late_result_is_otherwise_kept_and_does_not_land(team, cut_off, far, e
     assert (repo.root / "a.txt").exists()
 
 
+def test_an_answer_that_nobody_else_could_give_outlasts_an_outage(team, cut_off):
+    """The task's lapse shows that the outage is longer than `lease_seconds`."""
+    cut_off.cable.mend()
+    cut_off.add("di", "--answers", "mentions")
+    Farm(cut_off.world, cut_off.repo, cut_off.notes).host("di", bots=1)
+    reaches(cut_off.repo, "a", "held")
+    thread = say(cut_off.repo, "@di [touch asked] [until go] [say LATE]")
+    eventually((cut_off.notes / "asked").exists)
+    cut_off.cable.cut()
+    eventually(lambda: len(team.events("task_failed")) == 2)
+    cut_off.cable.mend()
+    (cut_off.notes / "go").touch()
+    assert replies(team, thread) == [("di", "LATE")]
+
+
 @pytest.mark.parametrize("event", ["ticket_taken", "task_claimed"])
 def test_nothing_is_dropped_when_the_relay_stalls_as_it_is_taken(world, team, event):
     world.callback((cable := Cable(team.relay.port)).close)

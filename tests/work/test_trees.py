@@ -189,6 +189,7 @@ def test_waiting_for_a_person_is_no_failure(team, world):
     farm.host(bots=1)
     add(repo, "a", "[write a.txt A] [done]")
     began = reaches(repo, "a", "blocked")["expires"]
+    assert repo.git("branch", "--list", task(repo, "a")["branch"])
     eventually(lambda: len(team.events("holds_renewed")) > 5)
     assert (task(repo, "a")["status"], task(repo, "a")["expires"] > began) == ("blocked", True)
     repo.knoot("bot", "approve", stdin="y\n")

@@ -67,7 +67,7 @@ class BotStatus(Struct):
     job: Job | None = None
     is_withdrawn: bool = False  # the job is no longer wanted
     is_asking: bool = False
-    surveys: list[tuple[Source, ...]] = []  # for each task that it would take: can it start?
+    needs: list[tuple[Source, ...]] = []  # for each task that it would take: can it start?
     errands: list[Errand] = []
 
 
@@ -95,7 +95,7 @@ class StayConnected(Request[Done]):
     host: str
 
 
-class ReportSurvey(Request[Done]):
+class ReportReadiness(Request[Done]):
     bot: str
     sources: tuple[Source, ...]
     obstacle: str

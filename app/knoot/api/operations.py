@@ -144,7 +144,7 @@ _TABLE: list[Operation[Any]] = [
     Operation(bots.OpenApproval, Done, HOST),
     Operation(bots.CloseApproval, Done, HOST),
     Operation(bots.StopAsOwner, Done, HOST),
-    Operation(bots.ReportSurvey, Done, HOST),
+    Operation(bots.ReportReadiness, Done, HOST),
     Operation(bots.ReportErrand, Done, HOST),
     Operation(bots.ReportAnswer, Done, HOST),
     Operation(bots.FinishTurn, Done, HOST),

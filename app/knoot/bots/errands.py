@@ -32,8 +32,8 @@ class Errands:
     def follow(self, bot: Bot, status: api.BotStatus) -> None:
         wanted: dict[Hashable, Callable[[], Awaitable[None]]] = {
             **{
-                (x, bot.in_place, bot.setup, bot.check): partial(_survey, bot, x)
-                for x in status.surveys
+                (x, bot.in_place, bot.setup, bot.check): partial(_get_ready, bot, x)
+                for x in status.needs
             },
             **{x: partial(self._hand_over, bot, x) for x in status.errands},
         }
@@ -74,8 +74,8 @@ class Errands:
             await call_daemon(api.ReportErrand(bot.name, errand.task, work, problem))
 
 
-async def _survey(bot: Bot, needed: tuple[Source, ...]) -> None:
-    await call_daemon(api.ReportSurvey(bot.name, needed, await desks.obstacle(bot, needed)))
+async def _get_ready(bot: Bot, needed: tuple[Source, ...]) -> None:
+    await call_daemon(api.ReportReadiness(bot.name, needed, await desks.obstacle(bot, needed)))
 
 
 async def _submit(bot: Bot, errand: api.Errand, tree: TaskTree) -> str:

@@ -203,6 +203,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     delay: str = ""  # why it is not starting or landing just now
     grant: int = 0  # the number of its latest hold
     granted: datetime | None = None
+    branch: str = ""  # of that hold, if knoot made one
     lapsed: str = ""  # who had that hold, if it was taken from them and nothing has happened since
     work: Work | None = None  # the result that counts, or that the next attempt goes on from
     kept: list[Work] = []  # results that came too late, and those of failed attempts

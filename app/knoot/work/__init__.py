@@ -3,5 +3,6 @@
 - `clone` runs git for all the rest, and knows the main line and the remote.
 - `sources` gets the work that a task starts from. `trees` makes, commits and removes its tree.
 - `commands` runs what the machine's owner has set, and `guarded` says what only a person lets pass.
-- `queue` is `knoot land`. `merging` lands one branch, and `moving` changes the main line.
+- `in_place` has what is known of work in someone's own checkout.
+- `queue` is `knoot land`. `selection` says what, `merging` lands each, and `moving` moves main.
 """

@@ -1,4 +1,4 @@
-"""`knoot land`: what may land and in which order, and taking turns with others who land."""
+"""`knoot land`: landing one thing after another, and taking turns with others who land."""
 
 import asyncio
 import time
@@ -10,37 +10,18 @@ from msgspec import Struct
 
 from knoot.api import work as api
 from knoot.api.client import Client
-from knoot.api.work import Entry
-from knoot.core.text import listing, one_line, word
-from knoot.git.refs import REMOTE_PREFIX, branch_of
-from knoot.git.worktree import BRANCH_PREFIX
+from knoot.core.text import one_line, word
 from knoot.machine import task_files
 from knoot.machine.home import Problem
 from knoot.work import moving, sources
 from knoot.work.clone import Clone
 from knoot.work.merging import Candidate, Merger, Options, Verdict
+from knoot.work.selection import Item, Selection
 
 TURN_SECONDS = 20  # for which others wait, if this is killed
 POLL_SECONDS = 0.25
 # Until it tries again what a person may clear, and what has cost a fetch or a check.
 SOON_SECONDS, LATER_SECONDS = 2, 60
-
-
-class Item(Struct, frozen=True, kw_only=True):
-    """A task, or else a branch."""
-
-    branch: str
-    commit: str
-    entry: Entry | None = None
-    is_named: bool = False
-
-    @property
-    def task(self) -> str:
-        return self.entry.work.task if self.entry else ""
-
-    @property
-    def name(self) -> str:
-        return f"task {self.task}" if self.entry else f"branch {self.branch}"
 
 
 class Tried(Struct):
@@ -65,9 +46,10 @@ class Queue:
 
     async def run(self, patience: float) -> None:
         """Waits that long for what is in the way to be cleared. Raises Problem."""
-        queue = await self._call(api.GetQueue(self._names))
-        self._check_names(queue)
-        if not queue.online:
+        selection, is_online = await self._look()
+        for task in selection.check_names(accepts=self._options.accepts):
+            self._tell(f"Task {word(task)} has no work that is not on the main line.")
+        if not is_online:
             self._tell("The relay is away, so this takes no turns with other machines.")
         await self._round(is_first=True)
         deadline = time.monotonic() + patience
@@ -114,8 +96,9 @@ class Queue:
 
     async def _next(self) -> Item | None:
         """Says why, of each on the way to it that cannot land."""
-        items = self._items(queue := await self._call(api.GetQueue(self._names)))
-        for name in self.tried.keys() - {item.name for item in items} if queue.online else ():
+        selection, is_online = await self._look()
+        items = selection.items()
+        for name in self.tried.keys() - {item.name for item in items} if is_online else ():
             self.tried[name].until = 0
             if self.tried[name].verdict.outcome == "delayed":  # someone else has seen to it
                 del self.tried[name]
@@ -142,7 +125,7 @@ class Queue:
         async def confirm() -> None:
             if refusal := (await self._call(api.HoldLanding(TURN_SECONDS))).refusal:
                 raise moving.InTheWay(f"its turn ran out. {refusal}")
-            now = self._items(await self._call(api.GetQueue(self._names)))
+            now = (await self._look())[0].items()
             same = (x for x in now if (x.name, x.commit) == (item.name, item.commit))
             if entry and all(map(self._obstacle, same)):
                 raise moving.InTheWay("the task changed while it was checked")
@@ -164,84 +147,14 @@ class Queue:
             fields = verdict.outcome, verdict.commit, verdict.note
             await self._call(api.ReportLanding(item.task, entry.grant, *fields))
 
-    # What is wanted
-
-    def _items(self, queue: api.Queue) -> list[Item]:
-        """Tasks in their order, with all that the named ones wait for; then branches as named."""
-        named = {name: self._entry_called(queue, name) for name in self._names}
-        wanted = asked = {entry.work.task for entry in named.values() if entry}
-        for entry in reversed(queue.entries):
-            wanted = wanted | {*entry.waits_for} if entry.work.task in wanted else wanted
-        items = [
-            Item(branch=x.work.branch, commit=x.work.commit, entry=x, is_named=x.work.task in asked)
-            for x in queue.entries
-            if x.awaits_landing and (x.work.task in wanted if self._names else not x.is_submitted)
-        ]
-        branches = ((name, self._tip(name)) for name, entry in named.items() if not entry)
-        return items + [Item(branch=x, commit=tip, is_named=True) for x, tip in branches if tip]
+    async def _look(self) -> tuple[Selection, bool]:
+        """With whether the board is current."""
+        queue = await self._call(api.GetQueue(self._names))
+        return Selection(self._names, queue.entries, self._clone.refs().refs), queue.online
 
     def _obstacle(self, item: Item) -> str:
-        if not (entry := item.entry):
-            return ""
-        if entry.is_uncommitted:
-            return "its work is not committed"
         landed = {x.item.task for x in self.tried.values() if x.verdict.outcome == "landed"}
-        if waits := [task for task in entry.waits_for if task not in landed]:
-            return f"it waits for {listing(waits, 5)} to land"
-        standing, fix = entry.work.standing, f"Run `knoot task accept {item.task}`, or name it"
-        if item.is_named or standing == "own":
-            return ""
-        if entry.is_guests:
-            return f"its work was done for a guest, or builds on someone else's. {fix}"
-        if standing == "unknown":
-            return f"its work is not signed by anyone known here. {fix}"
-        return f"the check would run someone else's work. {fix}" * bool(self._options.check)
-
-    def _check_names(self, queue: api.Queue) -> None:
-        for name in self._names:
-            if entry := self._entry_called(queue, name):
-                self._check_task(entry)
-            elif not self._tip(name):
-                raise Problem(f"There is no task or branch {word(name)}", "See `knoot task ls`.")
-            elif branch_of(self._ref(name)).startswith(task_files.BRANCH_FOLDER) and (
-                not self._options.accepts
-            ):
-                raise Problem(
-                    f"{word(name)} is from an attempt that did not count as its task's result",
-                    "If you have looked at it and want it, add --accept.",
-                )
-
-    def _check_task(self, entry: Entry) -> None:
-        task = word(entry.work.task)
-        if entry.status not in ("done", "landed"):
-            step = f"accept {task}" if entry.status == "review" else f"show {task}"
-            raise Problem(
-                f"Task {task} is not done: it is {entry.status}", f"See `knoot task {step}`."
-            )
-        if not entry.awaits_landing:
-            self._tell(f"Task {task} has no work that is not on the main line.")
-
-    def _entry_called(self, queue: api.Queue, name: str) -> Entry | None:
-        """By its id or its branch, unless that is someone's own, and has gone on since."""
-        branch, tip = branch_of(self._ref(name)) or name, self._tip(name)
-        is_knoots = branch.startswith(task_files.BRANCH_FOLDER)
-        on_branch = (x for x in reversed(queue.entries) if x.work.branch == branch)
-        by_branch = (
-            x for x in on_branch if is_knoots or (x.awaits_landing and x.work.commit == tip)
-        )
-        return next((x for x in queue.entries if x.work.task == name), None) or next(
-            by_branch, None
-        )
-
-    def _ref(self, name: str) -> str:
-        refs = self._clone.refs().refs
-        spellings = (
-            prefix + name for prefix in (BRANCH_PREFIX, REMOTE_PREFIX, "", "refs/remotes/origin/")
-        )
-        return next((ref for ref in spellings if ref in refs and branch_of(ref)), "")
-
-    def _tip(self, name: str) -> str:
-        return self._clone.refs().refs.get(self._ref(name), "")
+        return item.obstacle(landed, has_check=bool(self._options.check))
 
     # Taking turns
 

@@ -44,7 +44,8 @@ def land(
     from knoot.cli import here
     from knoot.work.clone import Clone
     from knoot.work.merging import Options, Verdict
-    from knoot.work.queue import Item, Queue
+    from knoot.work.queue import Queue
+    from knoot.work.selection import Item
 
     if watch and (names or as_json):
         raise typer.BadParameter("It takes every task, and prints lines.", param_hint="--watch")

@@ -7,7 +7,7 @@ from knoot.core.text import SHORT_ID, quote
 
 if TYPE_CHECKING:
     from knoot.work.merging import Options, Verdict
-    from knoot.work.queue import Item
+    from knoot.work.selection import Item
 
 OUTPUT_LINES = 20
 

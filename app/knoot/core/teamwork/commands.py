@@ -139,6 +139,7 @@ class ClaimTask(Act, kw_only=True):
     task: Word = ""  # by default, the first that it may
     seconds: Seconds = 600
     tree: Word = ""  # the working tree that it would be done in
+    branch: Word = ""  # of a tree of its own
 
 
 class ResumeTask(Act, kw_only=True):

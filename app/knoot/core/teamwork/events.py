@@ -258,10 +258,12 @@ class TaskEdited(TaskEvent, kw_only=True):
 
 class TaskClaimed(TaskEvent, kw_only=True):
     seconds: float
+    branch: str = ""
     is_resumed: bool = False  # the hold that lapsed goes on, under the same number
 
     def sentence(self) -> str:
-        return self._did("went on with" if self.is_resumed else "claimed")
+        where = f" on {word(self.branch)}" * bool(self.branch)
+        return self._did("went on with" if self.is_resumed else "claimed") + where
 
 
 class TaskRetried(TaskEvent, kw_only=True):

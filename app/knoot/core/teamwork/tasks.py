@@ -38,7 +38,8 @@ def claim(state: State, command: ClaimTask, context: Context) -> list[Event]:
             thread = task.thread
             if roster.is_bot(state, by.id) and thread not in state.teamwork.threads:
                 thread = f"t{state.seq + 1}"  # a bot has nowhere else to say how it went
-            return [e.TaskClaimed(by=by, thread=thread, task=task.id, seconds=seconds)]
+            claimed = e.TaskClaimed(by=by, thread=thread, task=task.id, seconds=seconds)
+            return [replace(claimed, branch=command.branch)]
         obstacles.append(f"{task.id}: {obstacle}")
     if command.task:
         raise Refused(f"You cannot claim {obstacles[0]}.")
@@ -259,6 +260,7 @@ def _grant(state: State, task: Task, event: e.TaskClaimed) -> None:
         forgive_lapse(task)
     else:
         task.grant, task.granted, task.lapsed = task.grant + 1, event.ts, ""
+        task.branch = event.branch
     state.teamwork.held_tasks.add(task.id)
     _show_as_intent(state, event.by, task)
     roster.prompt(state, event.by.id, Cause(task.cause.senders))

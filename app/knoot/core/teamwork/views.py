@@ -164,7 +164,7 @@ def task(state: State, of: Task) -> TaskView:
         note=of.delay or of.note or None,
         thread=of.thread or None,
         added_by=of.by.handle,
-        branch=work.branch or None,
+        branch=(of.hold and of.branch) or work.branch or None,
         commit=work.commit or None,
         check=work.check or None,
         landed=work.landed or None,

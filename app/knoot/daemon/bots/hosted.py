@@ -67,8 +67,8 @@ class HostedBot:
         return self.site.replica.identity.author
 
     @property
-    def surveys(self) -> taskwork.Surveys:
-        return self._intake.surveys
+    def readiness(self) -> taskwork.Readiness:
+        return self._intake.readiness
 
     @property
     def status(self) -> BotStatus:
@@ -80,7 +80,7 @@ class HostedBot:
             job=self.job,
             is_withdrawn=self.is_withdrawn,
             is_asking=self.site.replica.state.teamwork.is_asking(me.key),
-            surveys=[] if self.job else [*self.surveys.wanted],
+            needs=[] if self.job else [*self.readiness.wanted],
             errands=taskwork.errands(self.bot, me, self.site, self.verifier),
         )
 

@@ -14,7 +14,9 @@ from knoot.daemon.bots import taskwork
 from knoot.daemon.bots.delivery import Courier
 from knoot.daemon.bots.offers import Offers
 from knoot.daemon.clock import uptime
+from knoot.daemon.tasks import sources
 from knoot.daemon.workspace.sites import Site
+from knoot.machine import task_files
 
 # Of a ticket that another could take, so that it moves on soon when a whole machine goes.
 MAX_HOLD_SECONDS = 30
@@ -28,7 +30,7 @@ class Intake:
     """For one bot."""
 
     def __init__(self) -> None:
-        self.surveys = taskwork.Surveys()
+        self.readiness = taskwork.Readiness()
         self._cap = gates.RateCap()
         self._admitted: set[str] = set()  # messages that have passed the gates, and wait
 
@@ -49,7 +51,7 @@ class Intake:
             if job.kind == "task" and offers.state.teamwork.tasks[job.about].text != job.text:
                 return None  # it was edited just then, so it is judged afresh
             self._count(job, offers.owner)
-            self.surveys = taskwork.Surveys()
+            self.readiness = taskwork.Readiness()
             return job
         return None
 
@@ -59,7 +61,7 @@ class Intake:
         board = offers.state.teamwork.tasks
         jobs = {job.about: job for job in waiting if job.kind == "task" and job.about in board}
         needs = {x: taskwork.needs(board[x], offers.site, offers.verifier) for x in jobs}
-        if chosen := self.surveys.choose(needs):
+        if chosen := self.readiness.choose(needs):
             yield jobs[chosen]
 
     def _gate(self, job: Job, offers: Offers) -> str:
@@ -100,8 +102,12 @@ async def _secure(job: Job, offers: Offers) -> bool:
     command: ClientCommand
     if job.kind == "task":
         command = c.ClaimTask(session=session, task=job.about, seconds=seconds, tree=offers.tree)
+        if not offers.bot.in_place:
+            command.branch = task_files.branch(sources.name_of(site, job.about))
     elif ticket := state.teamwork.tickets.get(job.id):
-        seconds = hold_seconds(site) if len(tickets.contenders(state, ticket)) > 1 else seconds
+        # With nobody waiting for the chance, its answer is still wanted after a long outage.
+        is_alone = len(tickets.contenders(state, ticket)) == 1
+        seconds = tickets.LIFETIME.total_seconds() if is_alone else hold_seconds(site)
         command = c.TakeTicket(session=session, ticket=job.about, seconds=seconds)
     else:  # a ticket has gone to another, but nobody else reads its letters
         return job.id != job.about

@@ -17,7 +17,7 @@ from knoot.machine import task_files
 Sources = tuple[Source, ...]
 
 
-class Surveys(Struct):
+class Readiness(Struct):
     """The host has git's network and the bot's settings, so it says whether a task can start."""
 
     obstacles: dict[Sources, str] = {}  # empty if it can

@@ -133,12 +133,14 @@ class BotHandlers(Struct):
             await hosted.show_progress()
         return Done()
 
-    async def note_survey(self, request: api.ReportSurvey, call: Call) -> Done:
+    async def note_readiness(self, request: api.ReportReadiness, call: Call) -> Done:
         hosted, sources = self._hosted(request.bot), request.sources
-        is_news = hosted.surveys.obstacles.get(sources) != request.obstacle
-        hosted.surveys.obstacles[sources] = request.obstacle
+        is_news = hosted.readiness.obstacles.get(sources) != request.obstacle
+        hosted.readiness.obstacles[sources] = request.obstacle
         self.hosts.wake(hosted)
-        for task in hosted.surveys.wanted.get(sources, []) if is_news and request.obstacle else ():
+        for task in (
+            hosted.readiness.wanted.get(sources, []) if is_news and request.obstacle else ()
+        ):
             await _delay(hosted, task, f"{request.bot} cannot start it: {request.obstacle}")
         return Done()
 

@@ -138,7 +138,7 @@ def routes(
         Route(bots.OpenApproval, hosted.open_approval),
         Route(bots.CloseApproval, hosted.close_approval),
         Route(bots.StopAsOwner, hosted.stop_as_owner),
-        Route(bots.ReportSurvey, hosted.note_survey),
+        Route(bots.ReportReadiness, hosted.note_readiness),
         Route(bots.ReportErrand, hosted.note_errand),
         Route(bots.ReportAnswer, hosted.note_answer),
         Route(bots.FinishTurn, hosted.finish_turn),
