@@ -52,6 +52,7 @@ class GetQueue(Request[Queue]):
     names: tuple[
         str, ...
     ] = ()  # ids or branches of tasks to list, whether or not they await landing
+    follows: bool = False  # first look for what git has merged, and tidy up after it
     after: int = -1  # with a position, it waits a while for the log to move on from there
 
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 from knoot.core.redact import mask_secrets
 from knoot.core.text import clip, one_line
 from knoot.foresight import main_line
+from knoot.foresight.memo import Memo
 from knoot.git.refs import REMOTE_PREFIX, RefReader, Snapshot, branch_of, remote_of
 from knoot.git.worktree import BRANCH_PREFIX, Worktree, git_environment
 from knoot.machine.home import Problem
@@ -26,6 +27,7 @@ NO_MAIN_LINE = "This repository has no main branch with a commit", "Commit somet
 _NO_HOOKS = f"core.hooksPath={os.devnull}"
 _QUIET = "gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "submodule.recurse=false"
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_ancestry: Memo[bool] = Memo(10_000)
 
 
 class Refusal(Problem):
@@ -134,8 +136,12 @@ class Clone:
         return not (await self.run("cat-file", "-e", f"{commit}^{{commit}}"))[0]
 
     async def contains(self, tip: str, commit: str) -> bool:
-        """False if either is not here."""
-        return tip == commit or not (await self.run("merge-base", "--is-ancestor", commit, tip))[0]
+        """Of two commits, by their ids. False if either is not here."""
+        asked = self.worktree.common_dir, tip, commit
+        if (known := tip == commit or _ancestry.get(asked)) is not None:
+            return known
+        status, _, _ = await self.run("merge-base", "--is-ancestor", commit, tip)
+        return status in (0, 1) and _ancestry.put(asked, status == 0)
 
     async def tip_with(self, main: MainLine, commit: str) -> str:
         """A tip of the main line that has the commit. Empty if none has."""

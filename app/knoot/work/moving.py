@@ -59,9 +59,8 @@ async def advance(clone: Clone, main: MainLine, commit: str) -> None:
         check_unmoved(clone, main)
         await check_clear(clone, main, commit)
         raise InTheWay(str(refusal)) from None
-    if not await clone.contains(
-        clone.main().local, commit
-    ):  # the checkout changed branch just then
+    # The checkout may have changed branch just then.
+    if not await clone.contains(clone.main().local, commit):
         raise Moved
 
 

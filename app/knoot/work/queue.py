@@ -46,7 +46,7 @@ class Queue:
 
     async def run(self, patience: float) -> None:
         """Waits that long for what is in the way to be cleared. Raises Problem."""
-        selection, is_online = await self._look()
+        selection, is_online = await self._look(follows=True)
         for task in selection.check_names(accepts=self._options.accepts):
             self._tell(f"Task {word(task)} has no work that is not on the main line.")
         if not is_online:
@@ -56,13 +56,14 @@ class Queue:
         while time.monotonic() < deadline and any(x.verdict.may_clear for x in self.tried.values()):
             await asyncio.sleep(POLL_SECONDS)
             await self._round()
+        await self._look(follows=True)
 
     async def watch(self) -> None:
         """Until it is cancelled. A fault is told once, and waited out."""
         position, told, is_first, pause = -1, "", True, SOON_SECONDS
         while True:
             try:
-                queue = await self._call(api.GetQueue(after=position))
+                queue = await self._call(api.GetQueue(follows=True, after=position))
                 position = queue.position
                 if queue.online:
                     await self._round(is_first=is_first)
@@ -147,9 +148,9 @@ class Queue:
             fields = verdict.outcome, verdict.commit, verdict.note
             await self._call(api.ReportLanding(item.task, entry.grant, *fields))
 
-    async def _look(self) -> tuple[Selection, bool]:
+    async def _look(self, *, follows: bool = False) -> tuple[Selection, bool]:
         """With whether the board is current."""
-        queue = await self._call(api.GetQueue(self._names))
+        queue = await self._call(api.GetQueue(self._names, follows))
         return Selection(self._names, queue.entries, self._clone.refs().refs), queue.online
 
     def _obstacle(self, item: Item) -> str:

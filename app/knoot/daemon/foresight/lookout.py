@@ -76,6 +76,7 @@ class Lookout:
         """
         await self.replica.round_trip()
         self.trees.touch(self._triggers.unwatched)
+        self.trees.end_lag()
         self._judged |= dict.fromkeys(self.comparer.failures.keys() & self._judged)  # try again
         await self._round()
         while not self.trees.is_current:
@@ -107,7 +108,8 @@ class Lookout:
     async def _keep_watch(self) -> None:
         while True:
             self._triggers.listen()
-            dues = [self.comparer.findings.next_due, self._triggers.unwatched and self._poll_due]
+            polling = self._triggers.unwatched and self._poll_due
+            dues = [self.comparer.findings.next_due, self.trees.lag_ends, polling]
             with suppress(TimeoutError):
                 async with asyncio.timeout(min((x - uptime() for x in dues if x), default=None)):
                     await self._woken.wait()

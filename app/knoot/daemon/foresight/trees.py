@@ -21,11 +21,14 @@ from knoot.git.files import own_stamp
 from knoot.git.process import GitFailed
 from knoot.git.refs import RefReader, Snapshot
 from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION, Worktree
+from knoot.machine import task_files
 from knoot.machine.home import Problem, home
 from knoot.machine.project import Project
 
 # Then what is ready is judged, so that one write does not wait for 200 trees' first look.
 SLICE_SECONDS = 0.7
+# While a plan lands, main moves every few seconds under dozens of trees that nobody is in.
+TASKS_LAG_SECONDS = 30
 LOCK_NS = 60 * 10**9  # an older lock is one that a crash left behind
 MAX_STORE_BYTES = 256 * 2**20
 _GITS_FILES = ("index", "index.lock", "MERGE_HEAD", *MID_OPERATION)
@@ -45,7 +48,7 @@ class _Tree(Struct):
     checkout: Checkout
     clone: _Clone
     snapshots: Snapshots
-    basis: object = None  # while this stays, only a write to a file changes its work
+    basis: tuple[object, ...] = ()  # while this stays, only a write to a file changes its work
     work: Work | None = None
 
 
@@ -55,6 +58,8 @@ class Trees:
         self._clones: dict[str, _Clone] = {}  # by common folder
         self._trees: dict[str, _Tree] = {}  # by root
         self._due: dict[str, None] = {}  # roots, the most urgent last
+        self._lagging: dict[str, None] = {}  # tasks' trees, under which the main line has moved
+        self.lag_ends = 0.0
         self._insisted: set[str] = set()
         self._parked: dict[Side, Work] = {}  # branches that no tree has checked out any more
         self._room = -math.inf  # so it starts by clearing out an earlier daemon's
@@ -78,6 +83,10 @@ class Trees:
         for root in roots:
             self._due[root] = self._due.pop(root, None)
 
+    def end_lag(self) -> None:
+        """At the next refresh."""
+        self.lag_ends = uptime()
+
     def insist_on(self, root: str) -> None:
         """Even while git holds the index, as it does for a pre-commit hook that asks."""
         self._insisted.add(root)
@@ -87,6 +96,8 @@ class Trees:
         """A `Work` is replaced only if it has changed. `published` may be an earlier daemon's."""
         written, began = self._triggers.take(), uptime()
         self._read_refs()
+        if 0 < self.lag_ends <= began:
+            self._due, self._lagging, self.lag_ends = self._lagging | self._due, {}, 0
         self._make_room()
         self.touch(written)
         while self._due and uptime() - began < SLICE_SECONDS:
@@ -116,8 +127,12 @@ class Trees:
             git_dir = tree.checkout.worktree.git_dir
             stamps = [own_stamp(f"{git_dir}/{name}") for name in _GITS_FILES]
             if tree.basis != (basis := (tree.clone.refs.heads[root], tree.clone.lines, stamps)):
-                tree.basis = basis
-                self._due = self._due if root in self._due else {root: None, **self._due}
+                before, tree.basis = tree.basis, basis
+                if before and before[::2] == basis[::2] and task_files.is_tree(root):
+                    self._lagging[root] = None
+                    self.lag_ends = self.lag_ends or uptime() + TASKS_LAG_SECONDS
+                elif root not in self._due:
+                    self._due = {root: None, **self._due}
 
     def _tree(self, root: str, clone: _Clone) -> _Tree | None:
         """None unless it is enrolled in this repository: a branch can have other settings."""

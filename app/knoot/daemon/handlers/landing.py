@@ -29,7 +29,8 @@ class LandingHandlers(Struct):
         with suppress(TimeoutError):
             await asyncio.wait_for(replica.changed(request.after), WAIT_SECONDS)
         await replica.round_trip()
-        await self.followers.follow(me.site)
+        if request.follows:
+            await self.followers.follow(me.site)
         unlanded = (x.work for x in me.state.teamwork.tasks.values() if x.awaits_landing)
         await verifier.catch_up([proof for work in unlanded if work for proof in work.proofs])
         wanted = (

@@ -14,6 +14,7 @@ from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, History
 from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import BRANCH_PREFIX, MID_OPERATION
+from knoot.machine import task_files
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,9 @@ async def review_group(
 def fingerprint(checkouts: Checkouts, place: Place, changes: Sequence[Change]) -> list[object]:
     """Cheap to take, and different whenever a review might find something new."""
     known, checkout = checkouts.known[place.tree], checkouts.of_tree(place.tree)
-    files = [f"{known.common_dir}/{ref}" for ref in (*_REF_FILES, BRANCH_PREFIX + place.branch)]
+    # A task's tree is removed when its work lands, so the main line need not be watched for it.
+    shared = () if checkout and task_files.is_tree(known.root) else _REF_FILES
+    files = [f"{known.common_dir}/{ref}" for ref in (*shared, BRANCH_PREFIX + place.branch)]
     files += [f"{known.root}/{change.path}" for change in changes]
     if checkout:
         files += [f"{checkout.worktree.git_dir}/{name}" for name in _TREE_FILES]
