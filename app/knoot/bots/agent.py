@@ -9,6 +9,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, cast
 
 from knoot.agents.registry import BOT_ADAPTERS, PER_SESSION
@@ -127,7 +128,7 @@ class Agent:
 
     async def _connect(self) -> "ClientSideConnection":
         if self._connection is None:
-            acp = await asyncio.to_thread(importlib.import_module, "acp")
+            acp = await load_protocol()
             # It logs a traceback for each notification of a kind that it does not know.
             logging.basicConfig(handlers=[logging.NullHandler()])
             connection = acp.connect_to_agent(self, self.process.stdin, self.process.stdout)
@@ -167,6 +168,10 @@ class Agent:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+
+async def load_protocol() -> ModuleType:
+    return await asyncio.to_thread(importlib.import_module, "acp")
 
 
 def log_path(bot: Bot) -> Path:

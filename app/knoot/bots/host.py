@@ -11,7 +11,7 @@ from knoot.api import bots as api
 from knoot.api.bots import Approval, BotStatus, Job, Result
 from knoot.api.client import Unavailable
 from knoot.bots import config, results
-from knoot.bots.agent import Agent, log_path
+from knoot.bots.agent import Agent, load_protocol, log_path
 from knoot.bots.attempt import Attempt
 from knoot.bots.config import Bot
 from knoot.bots.errands import Errands
@@ -228,6 +228,8 @@ class Host:
 
     async def run(self) -> None:
         """Until it is cancelled. Raises Problem if there is no bot that it can run."""
+        if any(runner.is_active for runner in self.runners.values()):
+            await load_protocol()  # or it would hold its first jobs for that long
         holding = asyncio.create_task(self._stay_connected())
         try:
             latest = await self._poll(-1)

@@ -26,7 +26,9 @@ NO_MAIN_LINE = "This repository has no main branch with a commit", "Commit somet
 # A repository can keep its hooks among its files, where a bot may have written them.
 _NO_HOOKS = f"core.hooksPath={os.devnull}"
 _QUIET = "gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "submodule.recurse=false"
+_PLAIN_NAME = re.compile(r"[^\s:*?\[\\^~\0]+")  # that means no more in a refspec
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_identified: set[str] = set()  # clones in which git knows who commits
 _ancestry: Memo[bool] = Memo(10_000)
 
 
@@ -194,20 +196,24 @@ class Clone:
         return self.worktree.head_commit()
 
     async def _identity(self) -> list[str]:
-        is_unknown = (await self.run("var", "GIT_COMMITTER_IDENT"))[0]
-        return ["user.name=knoot", "user.email=knoot@localhost"] * bool(is_unknown)
+        if (clone := self.worktree.common_dir) not in _identified:
+            if (await self.run("var", "GIT_COMMITTER_IDENT"))[0]:
+                return ["user.name=knoot", "user.email=knoot@localhost"]
+            _identified.add(clone)
+        return []
 
     # The remote
 
     async def remote(self) -> str:
         """Empty if there is none."""
+        if "origin" in (fetched := [*map(remote_of, self.refs().refs)]):
+            return "origin"
         names = (await self.git("remote")).split()
-        fetched = map(remote_of, self.refs().refs)
         return next((x for x in ("origin", *fetched, *names) if x in names), "")
 
     async def fetch(self, remote: str, branch: str) -> bool:
         """Whether the remote has that branch. The name may be anyone's word."""
-        if (await self.run("check-ref-format", BRANCH_PREFIX + branch))[0]:
+        if not _PLAIN_NAME.fullmatch(branch):
             return False
         spec = f"+{BRANCH_PREFIX}{branch}:{REMOTE_PREFIX}{remote}/{branch}"
         fetching = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", remote, spec

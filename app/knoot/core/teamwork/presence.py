@@ -82,11 +82,12 @@ def stop(state: State, command: StopTurn, context: Context) -> list[Event]:
     """What it was working on goes to no other bot: the person did not want it done."""
     work, by = state.teamwork, roster.acting(state, command, context)
     session = roster.session_called(state, command.bot)
-    if session and session.is_idle:
-        session = next((x for x in roster.twins(state, session.key) if not x.is_idle), None)
+    # One that has been granted a job is about to start its turn.
+    twins = [session, *roster.twins(state, session.key)] if session else []
+    session = next((x for x in twins if not x.is_idle or work.held_by(x.key)), None)
     if not by.is_person:
         raise Refused("Only a person can stop a turn.")
-    if session is None or session.client != BOT or session.is_idle:
+    if session is None or session.client != BOT:
         raise Refused(f"No bot {quote(command.bot, 60)} is in a turn. `knoot who` shows who is.")
     bot, why = roster.of_session(session), f"{by.handle} stopped it"
     events: list[Event] = [e.TurnStopped(by=by, thread=threads.current(state, bot.id), bot=bot)]

@@ -1,9 +1,12 @@
 """The hooks of a bot's agent: they act as the bot, and hold it to the rights of its turn."""
 
+from __future__ import annotations
+
 import asyncio
 import json
 import os
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +17,6 @@ from knoot.bots.config import Bot
 from knoot.core.entries import Entry
 from knoot.core.teamwork import views
 from knoot.daemon.bots import screening
-from knoot.daemon.bots.hosted import HEARD_IN_A_TURN, HostedBot
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.hooks.handler import HookHandler
 from knoot.daemon.hooks.hook import Hook
@@ -26,6 +28,9 @@ from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
 from knoot.shim import alarm
 from knoot.wording.parties import without_tasks
+
+if TYPE_CHECKING:
+    from knoot.daemon.bots.hosted import HostedBot
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
 _FOR_A_GUEST = "This turn is a guest's, which is read-only unless its owner grants more."
@@ -109,7 +114,7 @@ class _Screen(Struct):
     async def letters(self, scope: Scope) -> list[inbox.Delivery]:
         session = scope.session
         waiting = (x for site in scope.joined.values() for x in inbox.waiting(site, session.id))
-        heard = (x for x in waiting if x.letter.kind in HEARD_IN_A_TURN)
+        heard = (x for x in waiting if x.letter.kind in screening.HEARD_IN_A_TURN)
         return [await self._screened(x, session.touched) for x in heard]
 
     async def _screened(self, delivery: inbox.Delivery, touched: Iterable[str]) -> inbox.Delivery:

@@ -20,6 +20,7 @@ from knoot.daemon.bots.deferred import DeferredCalls
 from knoot.daemon.bots.delivery import Courier, log_of
 from knoot.daemon.bots.intake import Intake
 from knoot.daemon.bots.offers import JOB_LETTERS, Offers
+from knoot.daemon.bots.screening import HEARD_IN_A_TURN
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncer, Syncers
 from knoot.daemon.trust.signer import Signer
@@ -29,18 +30,6 @@ from knoot.daemon.workspace.sites import Site
 # Before it tries again a task that it has failed, which lets another bot try first.
 RETRY_SECONDS = 3
 _WITHDRAWALS = ("stop", "withdrawn", "task_lost")
-# What a bot hears through its hooks. The rest is for us, or is some sender's text.
-HEARD_IN_A_TURN = (
-    "overwritten",
-    "overwrote",
-    "deadlock",
-    "double_claim",
-    "taken",
-    "freed",
-    "wanted",
-    "overlap",
-    "answers",
-)
 
 
 class HostedBot:

@@ -1,9 +1,12 @@
 """The hosts that are running bots on this machine, and what they ask of the daemon."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
@@ -12,9 +15,6 @@ from knoot.bots import config, results
 from knoot.bots.config import Bot
 from knoot.core.commands import Refused, session_id
 from knoot.core.state import BOT
-from knoot.daemon.bots.delivery import Courier
-from knoot.daemon.bots.hosted import HostedBot
-from knoot.daemon.bots.intake import hold_seconds
 from knoot.daemon.clock import uptime
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.sync.replica import Replica, any_change
@@ -22,7 +22,10 @@ from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.files import Watched
 from knoot.machine.home import Problem, home
 
-POLL_SECONDS = 8.0
+if TYPE_CHECKING:  # a daemon that hosts no bot does without all that this brings in
+    from knoot.daemon.bots.hosted import HostedBot
+
+POLL_SECONDS = 8.0  # under a third of the shortest hold that `lease_seconds` does not set
 BUSY_SECONDS = 1.0  # while there are tasks, since one may be tried again without any event
 # A host that has not asked again in this long is frozen.
 SILENT_SECONDS = 20.0
@@ -142,6 +145,8 @@ class Hosts:
         kept = {x.bot.session for x in self.hosted_bots.values() if x.site.replica is replica}
         for session in replica.own_sessions():
             if session.client == BOT and session_id(session.key) not in kept:
+                from knoot.daemon.bots.delivery import Courier
+
                 with suppress(Refused):
                     name = session_id(session.key).removeprefix(config.session_of(""))
                     await Courier(name, replica, self._syncers.of(replica.link.access)).leave()
@@ -191,6 +196,8 @@ class Hosts:
             await hosted.leave()
             hosted = None
         if hosted is None:
+            from knoot.daemon.bots.hosted import HostedBot
+
             kept = results.kept(bot.name)
             running = poll.running.get(bot.name) or (kept.job if kept else None)
             hosted = HostedBot(bot, site, self._syncers, poll.host, running)
@@ -202,7 +209,7 @@ class Hosts:
     async def _next_status(self, poll: Poll, host: _Host, problems: dict[str, str]) -> HostStatus:
         own = [x for x in self.hosted_bots.values() if x.host == poll.host]
         replicas = list({x.site.replica.key: x.site.replica for x in own}.values())
-        seconds = min([POLL_SECONDS, *(hold_seconds(x.site) / 3 for x in own)])
+        seconds = min([POLL_SECONDS, *(x.site.project.lease_seconds / 3 for x in own)])
         deadline = uptime() + seconds
         while True:
             seen = [replica.state.seq for replica in replicas]

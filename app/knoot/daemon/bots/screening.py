@@ -18,6 +18,18 @@ from knoot.daemon.memory.repo_memory import RepoMemory
 from knoot.daemon.trust.verifier import Verifier, keys_behind
 from knoot.daemon.workspace.sessions import LocalSessions
 
+# What a bot hears through its hooks. The rest is for us, or is some sender's text.
+HEARD_IN_A_TURN = (
+    "overwritten",
+    "overwrote",
+    "deadlock",
+    "double_claim",
+    "taken",
+    "freed",
+    "wanted",
+    "overlap",
+    "answers",
+)
 UNSIGNED_REPLY = "what came back is not signed by a machine of theirs that is known here"
 
 

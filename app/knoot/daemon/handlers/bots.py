@@ -1,8 +1,11 @@
 """What a bot host asks and reports, and what `knoot bot approve` does."""
 
+from __future__ import annotations
+
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,7 +18,6 @@ from knoot.core.proofs import is_handle_of
 from knoot.core.teamwork import roster
 from knoot.core.teamwork.commands import DelayTask, ReviseWork, Step, StopTurn
 from knoot.daemon.bots import screening
-from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.handlers.call import Call
 from knoot.daemon.messaging import catching_up
@@ -23,6 +25,9 @@ from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.daemon.workspace.sites import Sites
 from knoot.machine.home import Problem
 from knoot.memory import vetting
+
+if TYPE_CHECKING:
+    from knoot.daemon.bots.hosted import HostedBot
 
 MAX_TEAMMATES = 30
 WAITING = "waiting for its owner's approval"

@@ -1,8 +1,11 @@
 """One call of the API: where it comes from, and which session, if any, it acts for."""
 
+from __future__ import annotations
+
 import os
 import shlex
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,12 +14,14 @@ from knoot.bots.config import session_of
 from knoot.core.commands import Announce, session_id
 from knoot.core.teamwork.commands import Introduce
 from knoot.daemon import server
-from knoot.daemon.bots.hosted import HostedBot
 from knoot.daemon.messaging.turns import tag_from
 from knoot.daemon.workspace.checkouts import Checkout
 from knoot.daemon.workspace.sessions import LocalSession, LocalSessions
 from knoot.daemon.workspace.sites import Site, Sites
 from knoot.machine.home import Problem
+
+if TYPE_CHECKING:
+    from knoot.daemon.bots.hosted import HostedBot
 
 NOT_ENROLLED = "This folder is not in an enrolled repository", "Go to one, or run `knoot init`."
 
