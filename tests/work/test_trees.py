@@ -118,11 +118,11 @@ def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(team, r
 
 
 def test_what_a_person_commits_in_its_tree_is_accepted_with_it(repo, farm):
-    farm.add("bo", *EDITS, "--allow", "edit:.env")
+    farm.add("bo", *EDITS, "--allow", "edit:.env", "--allow", "execute:git init*")
     farm.host(bots=1)
-    add(repo, "a", "[write a.txt A] [write .env KEY]")
+    add(repo, "a", "[write a.txt A] [write .env KEY] [run git init -q inner] [done]")
     tree = Repo(Path(reaches(repo, "a", "review")["tree"]), repo.machine)
-    assert "it left .env" in task(repo, "a")["note"]
+    assert "it left .env, inner/ uncommitted" in task(repo, "a")["note"]
     tree.write("a.txt", "mended")
     tree.git("commit", "-qam", "Mend it")
     repo.knoot("task", "accept", "a")

@@ -34,7 +34,7 @@ CHANGED = {"is_changed": True, "has_check": True}
         (CHANGED | {"was_refused": True}, ("done", "passed")),
         (CHANGED | {"said": "done", "may_check": False}, ("review", "")),
         ({"said": "done", "guarded": [".knoot.toml"]}, ("review", "")),
-        ({"said": "done", "secrets": [".env"]}, ("review", "")),
+        ({"said": "done", "left_out": [".env"]}, ("review", "")),
         ({"said": "done", "unresolved": ["a"]}, "again"),
         ({"said": "done", "unresolved": ["a"], "tries": 3}, ("review", "")),
     ],

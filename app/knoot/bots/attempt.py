@@ -80,7 +80,7 @@ class Attempt:
             is_changed=changes.is_new or self.kept.has_changed,
             guarded=changes.guarded,
             unresolved=changes.unresolved,
-            secrets=changes.secrets,
+            left_out=changes.left_out,
             has_check=bool(bot.check),
             may_check=self._may_check,
             tries=self.kept.tries + 1,

@@ -24,7 +24,7 @@ class Changes(Struct, frozen=True):
     is_new: bool  # this attempt has changed something
     guarded: list[str] = []
     unresolved: list[str] = []  # files that still have the markers of a conflict
-    secrets: list[str] = []  # new files that were left out for their names
+    left_out: list[str] = []  # new files with the names of secrets, and nested repositories
 
 
 class Desk(Protocol):
@@ -95,7 +95,7 @@ class OwnTree:
     async def collect(self) -> Changes:
         bot, job, tree = self._bot, self._job, self._tree
         message = f"{self._task.title}\n\nTask {job.about}, by the bot {bot.name}."
-        secrets = await tree.collect(message, bot.name)
+        left_out = await tree.collect(message, bot.name)
         clone, head, record = tree.origin, tree.head, tree.record
         main = await clone.newest(clone.main())
         has_work = await clone.has_own_commits(head, [main, *record.bases])
@@ -107,7 +107,7 @@ class OwnTree:
         for source in (x for x in self._task.sources if kept and x.is_reviewed and x.commit):
             if await clone.has(source.commit):
                 kept = [x for x in await clone.changed(source.commit, head) if x in kept]
-        return Changes(work, is_new, kept, tree.unresolved(), secrets)
+        return Changes(work, is_new, kept, tree.unresolved(), left_out)
 
     async def run(self, command: str) -> commands.Ended:
         job, task, tree = self._job, self._task, self._tree

@@ -107,7 +107,8 @@ class Merger:
         await moving.check_clear(clone, main, result)
         if not check:
             return None
-        ended = await commands.run(check, self._folder, candidate.log, self._options.check_seconds)
+        seconds, given = self._options.check_seconds, {"KNOOT_CHECKOUT": clone.root}
+        ended = await commands.run(check, self._folder, candidate.log, seconds, given)
         output = commands.tail(candidate.log)
         if ended.status in commands.CANNOT_START:  # which is no fault of the branch's
             why = f"the check cannot start in a fresh tree ({ended.failure})"

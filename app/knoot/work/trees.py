@@ -83,7 +83,10 @@ class TaskTree:
         self.save()
 
     async def collect(self, message: str, author: str) -> list[str]:
-        """Commit what has been left, less by-products. Returns the secrets, which stay out too."""
+        """Commit what has been left, less by-products.
+
+        Returns what else stays out: new files with a secret's name, and nested repositories.
+        """
         clone = self.clone
         Path(clone.worktree.git_dir, "index.lock").unlink(missing_ok=True)  # a killed agent's
         if clone.worktree.branch() != self.branch or clone.worktree.is_mid_operation():
@@ -91,16 +94,15 @@ class TaskTree:
             await clone.git("symbolic-ref", "HEAD", BRANCH_PREFIX + self.branch)
         await self._note_by_products()
         left = await self._left()
-        named = [path for path in left if is_secret_file(path)]
-        tracked = (
-            await clone.git("ls-tree", "-z", "--name-only", "HEAD", "--", *named) if named else ""
-        )
-        secrets = [path for path in named if path not in tracked.split("\0")]
-        files = [path for path in left if path not in secrets and not path.endswith("/")]
+        if secrets := {*filter(is_secret_file, left)}:
+            tracked = await clone.git("ls-tree", "-z", "--name-only", "HEAD", "--", *secrets)
+            secrets -= {*tracked.split("\0")}
+        left_out = [path for path in left if path in secrets or path.endswith("/")]
+        files = [path for path in left if path not in left_out]
         if files or os.path.exists(f"{clone.worktree.git_dir}/MERGE_HEAD"):
             await self._stage(files)
             await clone.commit(message, author=author)
-        return secrets
+        return left_out
 
     @asynccontextmanager
     async def making_by_products(self) -> AsyncIterator[None]:
