@@ -113,6 +113,9 @@ class Tree:
     def head(self):
         return self.origin.trees.get(self._name, "")
 
+    async def secrets(self, commit):
+        return []
+
     async def push(self, commit):
         try:
             await self.origin.push(commit, self.branch)
@@ -155,7 +158,7 @@ class Desk(Tree):
 
 
 class Merger:
-    """For one turn at the queue. It moves the remote's main line only forward, as a push does."""
+    """It moves the remote's main line only forward, as a push does."""
 
     def __init__(self, clone, options):
         self._clone = clone
@@ -165,6 +168,9 @@ class Merger:
 
     async def catch_up(self):
         pass
+
+    async def unpushed(self):
+        return None
 
     async def land(self, candidate, confirm):
         here, clone = machine(), self._clone

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import forking
 from tests.support.bots import reaches, second_machine, task
-from tests.support.world import eventually, is_running
+from tests.support.world import Repo, eventually, is_running
 
 pytestmark = pytest.mark.slow
 
@@ -172,9 +172,11 @@ def test_a_push_is_never_forced_and_a_refusal_leaves_main_alone(team, repo):
     finish(repo, "a", "one")
     team.origin.write(".git/hooks/pre-receive", "#!/bin/sh\necho Protected; exit 1\n")
     (hook := team.origin.root / ".git/hooks/pre-receive").chmod(0o755)
-    assert "--submit" in repo.knoot("land", "--push", status=1).stderr
+    refusal = repo.knoot("land", "--push", status=1).stderr
+    assert ("--submit" in refusal, "Protected" in refusal) == (True, True)
     assert (landings(repo), task(repo, "a")["status"]) == ([], "done")
-    assert "Protected" in task(repo, "a")["note"]
+    assert task(repo, "a")["note"].startswith("git push failed: [remote rejected] (pre-receive")
+    assert "Protected" not in str(team.events())
     hook.unlink()
     for each in (repo, team.origin):
         each.write(f"by-{each.root.name}", "x")
@@ -247,3 +249,65 @@ def test_a_watcher_lands_each_task_as_it_is_done_and_its_check_ends_with_it(worl
     os.kill(watcher.pid, signal.SIGKILL)
     eventually(lambda: not is_running(checking))
     assert said(repo).count("in the way") == 1
+
+
+def test_cancelled_work_does_not_come_along_with_what_was_built_on_it(repo):
+    finish(repo, "a", "bad")
+    finish(repo, "b", "two", after="a")
+    repo.knoot("task", "cancel", "a")
+    assert "waits for a (cancelled)" in repo.knoot("land", status=1).stdout
+    repo.knoot("task", "edit", "b", "--after", "")
+    assert "work of a that no longer counts" in repo.knoot("land", "b", status=1).stdout
+    assert landings(repo) == []
+    repo.knoot("land", "b", "--accept")
+
+
+def test_a_branch_that_was_rewritten_lands_only_as_it_is_now(repo):
+    finish(repo, "a", "one", "oops")
+    finish(repo, "b", "two")
+    amended, gone_on = (Repo(repo.root.with_name(f"for-{x}"), repo.machine) for x in "ab")
+    amended.git("rm", "-q", "oops")
+    amended.git("commit", "-q", "--amend", "-m", "Without it")
+    gone_on.write("next", "other work")
+    gone_on.commit()
+    assert "Task a waits: its branch has changed" in repo.knoot("land", status=1).stdout
+    repo.knoot("task", "accept", "a")
+    repo.knoot("land")
+    assert repo.git("diff", "--name-only", "main~2", "main").split() == ["one", "two"]
+
+
+def test_the_main_line_is_not_whichever_branch_is_checked_out(repo):
+    repo.git("remote", "remove", "origin")
+    for name in "xy":
+        branch(repo, name, name)
+    repo.git("branch", "-m", "production")
+    repo.git("switch", "-qc", "mine")
+    assert "Landed branch x on production" in repo.knoot("land", "x").stdout
+    repo.git("reflog", "expire", "--expire=all", "--all")
+    assert "git config knoot.main" in repo.knoot("land", "y", status=1).stderr
+    repo.git("config", "knoot.main", "mine")
+    assert "Landed branch y on mine" in repo.knoot("land", "y").stdout
+
+
+def test_commits_that_were_made_on_main_are_checked_before_they_are_pushed(team, repo):
+    repo.write("BROKEN", "")
+    repo.commit()
+    pushing = "land", "--push", "--check", "test ! -f BROKEN"
+    assert "not pushed yet" in repo.knoot(*pushing, status=1).stdout
+    assert landings(team.origin) == []
+    (repo.root / "BROKEN").unlink()
+    repo.commit()
+    assert "Pushed main" in repo.knoot(*pushing).stdout
+    assert len(landings(team.origin)) == 2
+
+
+def test_a_main_that_fails_by_itself_sends_a_task_back_only_once(repo):
+    finish(repo, "a", "one")
+    assert "as it does on main alone" in repo.knoot("land", "--check", "false", status=1).stdout
+    tree = Repo(repo.root.with_name("for-a"), repo.machine)
+    for verb in ("claim", "done"):
+        tree.knoot("task", verb, "a")
+    assert "fails on main by itself" in repo.knoot("land", "--check", "false", status=1).stdout
+    assert task(repo, "a")["status"] == "done"
+    repo.knoot("land", "--check", "[ ! -e one ] || no-such-tool", status=1)
+    assert task(repo, "a")["status"] == "ready"

@@ -89,3 +89,36 @@ def test_a_permission_prompt_blocks_a_task_and_does_not_lose_it(repo, ash, plan)
     assert (waiting["status"], waiting["expires"][:13] > before[:13]) == ("blocked", True)
     ash.hook("PostToolUse", **call)
     assert task(repo, "a")["status"] == "held"
+
+
+def test_work_that_is_in_a_stash_is_not_committed_by_another_change_to_its_file(repo, plan):
+    repo.knoot("task", "claim", "a")
+    for path in ("src/auth.js", "src/other.js"):
+        repo.write(path, "the work")
+    repo.knoot("task", "done", "a")
+    repo.git("stash", "-q", "--", "src/other.js")
+    repo.git("commit", "-qam", "Half of it")
+    repo.write("src/other.js", "an experiment")
+    repo.git("commit", "-qam", "Something else")
+    assert task(repo, "b")["status"] == "waiting"
+    repo.git("checkout", "stash", "--", "src/other.js")
+    repo.git("commit", "-qam", "The rest")
+    assert task(repo, "b")["status"] == "ready"
+
+
+def test_work_is_seen_to_be_committed_after_its_worktree_has_gone(repo, plan):
+    tree = repo.worktree("feature")
+    tree.knoot("task", "claim", "a")
+    tree.write("a.txt", "A")
+    tree.knoot("task", "done", "a")
+    finishing = f"git add . && git commit -qm A && cd {repo.root} && git merge -q feature"
+    tree.machine.run("sh", "-c", f"{finishing} && git worktree remove {tree.root}", cwd=tree.root)
+    assert task(repo, "b")["status"] == "ready"
+
+
+def test_older_work_in_progress_is_not_taken_for_a_tasks(repo, plan):
+    tree = repo.worktree("wip")
+    tree.git("commit", "--allow-empty", "-qm", "WIP", GIT_COMMITTER_DATE="2020-01-01T00:00Z")
+    for verb in ("claim", "done"):
+        tree.knoot("task", verb, "a")
+    assert (task(repo, "a")["commit"], repo.knoot("land").stdout) == (None, "Nothing to land.\n")

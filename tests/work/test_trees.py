@@ -11,6 +11,9 @@ from tests.support.world import Repo, eventually
 pytestmark = pytest.mark.slow
 
 EDITS = "--allow", "edit"
+COMMITS_AND_LEAVES = (
+    "[write a.txt A] [run git add .] [run git commit -qm A] [run git switch -q main]"
+)
 
 
 def add(repo, task_id, steps, *options):
@@ -276,3 +279,63 @@ def test_a_setup_that_fails_starts_no_agent(repo, farm):
     assert reaches(repo, "a", "failed")["note"] == "its setup failed (exit status 3)"
     assert "no compiler" in repo.knoot("task", "show", "a").stdout
     assert farm.noted("bo", "started") == []
+
+
+@pytest.mark.parametrize("path", ["built/util.js", "lib/new.txt"])
+def test_work_that_git_would_not_take_is_not_called_done_or_deleted(world, repo, farm, path):
+    repo.add_submodule(world.repository(repo.machine))
+    repo.write(".gitignore", "built/\ncache/\n")
+    repo.commit()
+    farm.add("bo", *EDITS, "--allow", "execute:*", "--check", f"test -f {path}")
+    farm.host(bots=1)
+    add(repo, "a", f"[write {path} A] [write a.txt A] [run cp -r src cache] [done]")
+    stuck = reaches(repo, "a", "review")
+    assert (path in stuck["note"], "cache" in stuck["note"].partition("It said")[0]) == (
+        True,
+        False,
+    )
+    repo.knoot("task", "accept", "a")
+    repo.knoot("land")
+    assert (Path(task(repo, "a")["tree"]) / path).read_text() == "A\n"
+
+
+@pytest.mark.parametrize(
+    ("steps", "status"),
+    [
+        ("[run git branch -m renamed] [write a.txt A]", "done"),
+        ("[run git switch -qc other] [write a.txt A]", "done"),
+        (COMMITS_AND_LEAVES, "done"),
+        (
+            f"{COMMITS_AND_LEAVES} [edit b]",
+            "review",
+        ),
+    ],
+)
+def test_an_agent_that_leaves_its_branch_loses_nothing(repo, farm, steps, status):
+    repo.git("switch", "-qc", "mine")
+    farm.add("bo", *EDITS, "--allow", "execute:git *")
+    farm.host(bots=1)
+    add(repo, "a", f"{steps} [done]")
+    ended = reaches(repo, "a", status)
+    assert repo.git("diff", "--name-only", f"main...{ended['commit']}") == "a.txt"
+    assert repo.git("rev-parse", "main") == repo.git("rev-parse", "mine")
+    assert bool(repo.git("log", "--all", "--", "b")) == (status == "review")
+
+
+def test_what_the_check_mends_is_committed_and_a_committed_secret_is_not_pushed(team, repo, farm):
+    check = "sed -i s/BAD/good/ a.txt docs/a.md; echo more >> docs/a.md"
+    farm.add(
+        "bo", *EDITS, "--allow", "edit:.env", "--allow", "execute:git *", "--check", check, "--push"
+    )
+    farm.host(bots=1)
+    add(repo, "a", "[write a.txt BAD]")
+    add(repo, "b", "[write .env KEY] [run git add .] [run git commit -qm Oops] [done]")
+    done = reaches(repo, "a", "done")
+    assert repo.git("diff", "--name-only", "main", done["commit"]) == "a.txt"
+    assert team.origin.git("show", f"{done['branch']}:a.txt") == "good"
+    assert "it committed .env" in reaches(repo, "b", "review")["note"]
+    add(repo, "c", "[write a.txt C]")
+    reaches(repo, "c", "done")
+    assert team.origin.git("branch", "--list", "knoot/b-*") == ""
+    repo.knoot("task", "accept", "b")
+    eventually(lambda: team.origin.git("branch", "--list", "knoot/b-*"))

@@ -52,6 +52,7 @@ class Errand(Struct, frozen=True):
     title: str
     name: str
     work: Work
+    is_done: bool
     submits: bool
 
 

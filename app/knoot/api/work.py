@@ -35,7 +35,8 @@ class Entry(Struct, kw_only=True):
     grant: int
     name: str  # of its files on this machine
     awaits_landing: bool
-    waits_for: list[str]
+    waits_for: dict[str, Status]
+    was_returned: bool  # by the queue, since a person last looked
     is_uncommitted: bool
     is_guests: bool  # its maker acted on someone else's word
     is_submitted: bool
@@ -43,6 +44,7 @@ class Entry(Struct, kw_only=True):
 
 class Queue(Struct):
     entries: list[Entry]  # each after those that it depends on
+    abandoned: dict[str, str]  # by commit: the task, of work that is not to land as it is
     position: int
     online: bool
 

@@ -1,6 +1,6 @@
 """One attempt at a task: the agent's turns, the check after each, and what that comes to."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,6 +54,9 @@ class Attempt:
             work = replace(changes.work, check=verdict.check)
             return Result(verdict.outcome, kept.reply, verdict.why, await self._desk.hand_in(work))
 
+    def note_written(self, paths: Iterable[str]) -> None:
+        self._desk.note_written(paths)
+
     async def cut_short(self, why: str) -> Result:
         """What the agent has left is committed, and the next attempt here goes on from it."""
         outcome, why = verdicts.when_cut_short(why, was_refused=self.kept.was_refused)
@@ -80,7 +83,7 @@ class Attempt:
             is_changed=changes.is_new or self.kept.has_changed,
             guarded=changes.guarded,
             unresolved=changes.unresolved,
-            left_out=changes.left_out,
+            doubts=changes.doubts,
             has_check=bool(bot.check),
             may_check=self._may_check,
             tries=self.kept.tries + 1,

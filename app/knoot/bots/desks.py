@@ -1,7 +1,7 @@
 """Where a bot does a task: in a tree of its own, or in place."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -11,6 +11,8 @@ from knoot.api.bots import Assignment, Job
 from knoot.api.work import Source
 from knoot.bots.config import Bot
 from knoot.core.teamwork_state import Work
+from knoot.core.text import listing, word
+from knoot.git.files import is_within
 from knoot.git.worktree import find_root
 from knoot.machine import task_files
 from knoot.machine.home import Problem
@@ -24,7 +26,7 @@ class Changes(Struct, frozen=True):
     is_new: bool  # this attempt has changed something
     guarded: list[str] = []
     unresolved: list[str] = []  # files that still have the markers of a conflict
-    left_out: list[str] = []  # new files with the names of secrets, and nested repositories
+    doubts: list[str] = []  # whatever else a person has to look at
 
 
 class Desk(Protocol):
@@ -34,6 +36,9 @@ class Desk(Protocol):
     def conflicts(self) -> list[str]: ...
 
     async def prepare(self) -> None: ...
+
+    def note_written(self, paths: Iterable[str]) -> None:
+        """By the agent's own tools."""
 
     async def collect(self) -> Changes: ...
 
@@ -75,6 +80,8 @@ class OwnTree:
     def __init__(self, bot: Bot, job: Job, task: Assignment) -> None:
         self._bot, self._job, self._task = bot, job, task
         self._tree = TaskTree(clone_of(bot), task.name, job.about)
+        self._paths: list[str] = []  # that its branch changes
+        self._secrets: list[str] = []
 
     @property
     def conflicts(self) -> list[str]:
@@ -92,22 +99,32 @@ class OwnTree:
             tree.record.stage = "set up"
             tree.save()
 
+    def note_written(self, paths: Iterable[str]) -> None:
+        real = (os.path.realpath(os.path.join(self._job.workspace, path)) for path in paths)
+        inside = (path for path in real if is_within(path, self._tree.folder))
+        self._tree.record.written |= {os.path.relpath(x, self._tree.folder) for x in inside}
+
     async def collect(self) -> Changes:
         bot, job, tree = self._bot, self._job, self._tree
         message = f"{self._task.title}\n\nTask {job.about}, by the bot {bot.name}."
-        left_out = await tree.collect(message, bot.name)
+        doubts = await tree.collect(message, bot.name)
         clone, head, record = tree.origin, tree.head, tree.record
         main = await clone.newest(clone.main())
         has_work = await clone.has_own_commits(head, [main, *record.bases])
         is_earlier = any(x.task == job.about and x.commit for x in self._task.sources)
         work = Work(branch=tree.branch, commit=head) if has_work or is_earlier else Work()
         is_new = bool(record.start and await clone.changed(record.start, head))
-        paths = await clone.changed(f"{main}...{head}")
+        self._paths = paths = await clone.changed(f"{main}...{head}")
+        self._secrets = await tree.secrets(head)
+        if self._secrets:
+            doubts.append(
+                f"it committed {listing([*map(word, self._secrets)], 5)}, which may hold a secret"
+            )
         kept = await guarded.among(clone, paths, main, head, bot.setup, bot.check, bot.submit)
         for source in (x for x in self._task.sources if kept and x.is_reviewed and x.commit):
             if await clone.has(source.commit):
                 kept = [x for x in await clone.changed(source.commit, head) if x in kept]
-        return Changes(work, is_new, kept, tree.unresolved(), left_out)
+        return Changes(work, is_new, kept, tree.unresolved(), doubts)
 
     async def run(self, command: str) -> commands.Ended:
         job, task, tree = self._job, self._task, self._tree
@@ -118,10 +135,18 @@ class OwnTree:
 
     async def hand_in(self, work: Work) -> Work:
         """A push that fails is left to `errands`."""
-        self._tree.close_attempt()
-        work = replace(work, submission="due") if work.commit and self._bot.submit else work
-        if work.commit and self._bot.pushes:
-            work = replace(work, is_pushed=not await self._tree.push(work.commit))
+        bot, tree = self._bot, self._tree
+        # What a check has mended in the bot's files, as a formatter does, is why it passed.
+        if mended := tree.record.by_products.keys() & {*self._paths} if work.check else ():
+            tree.record.by_products = {
+                x: y for x, y in tree.record.by_products.items() if x not in mended
+            }
+            await tree.collect(f"Keep what the check changed in task {self._job.about}", bot.name)
+            work = replace(work, commit=work.commit and tree.head)
+        tree.close_attempt()
+        work = replace(work, submission="due") if work.commit and bot.submit else work
+        if work.commit and bot.pushes and not self._secrets:
+            work = replace(work, is_pushed=not await tree.push(work.commit))
         return work
 
 
@@ -136,6 +161,9 @@ class InPlace:
 
     async def prepare(self) -> None:
         self._before |= await self._stamps() | {"": self._clone.worktree.head_commit()}
+
+    def note_written(self, paths: Iterable[str]) -> None:
+        """An ignored file stays where it is wanted."""
 
     async def collect(self) -> Changes:
         clone, start = self._clone, self._before.get("", "")

@@ -66,6 +66,8 @@ class Errands:
             tree, work = TaskTree(desks.clone_of(bot), errand.name, errand.task), errand.work
             if not (tree.head and await tree.origin.contains(tree.head, work.commit)):
                 return  # it is not this tree's, whatever the log says
+            if not errand.is_done and await tree.secrets(work.commit):
+                return  # until a person has accepted it
             problem = await tree.push(work.commit) if bot.pushes and not work.is_pushed else ""
             work = replace(work, is_pushed=work.is_pushed or (bot.pushes and not problem))
             if errand.submits and not (problem and await tree.origin.remote()):

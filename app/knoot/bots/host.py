@@ -84,6 +84,10 @@ class Runner:
     def show(self, text: str) -> None:
         self._display.line(self, text)
 
+    def note_written(self, paths: list[str]) -> None:
+        if self._attempt:
+            self._attempt.note_written(paths)
+
     def answer(self, approval_id: str, is_allowed: bool) -> None:
         if (pending := self.approvals.get(approval_id)) and not pending[1].done():
             pending[1].set_result(is_allowed)

@@ -109,7 +109,8 @@ def _about_task(bot: Bot, job: Job, task: Assignment, situation: Situation) -> s
     if situation.conflicts:
         files = listing([*map(word, situation.conflicts)], 50)
         lines.append(
-            f"Merging left conflicts in {files}. Keep what both sides meant, and no marker."
+            f"Merging left conflicts in {files}. Keep what both sides meant, and no marker. "
+            "A file with none is binary, or one side deleted it."
         )
     if situation.failure:
         lead = "The check failed on what you left" if situation.tries else "The check fails"

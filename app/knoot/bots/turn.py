@@ -68,6 +68,7 @@ class TurnRunner(Protocol):
     is_asking: bool
 
     def show(self, text: str) -> None: ...
+    def note_written(self, paths: list[str]) -> None: ...
     async def approval(self, approval: Approval) -> bool: ...
 
 
@@ -194,6 +195,8 @@ class Turn:
             else:
                 seconds = deadline_of(calls.input_of(call))
                 self._deadlines[call["toolCallId"]] = time.monotonic() + seconds
+            if call.get("status") == "completed" and call.get("kind") in CHANGES:
+                self._runner.note_written(calls.paths_of(call))
             self._reports.put_nowait(call)
 
     async def permits(self, asked: Json) -> bool:

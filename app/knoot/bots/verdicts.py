@@ -18,7 +18,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     is_changed: bool = False
     guarded: list[str] = []
     unresolved: list[str] = []
-    left_out: list[str] = []
+    doubts: list[str] = []
     has_check: bool = False
     may_check: bool = True
     tries: int = 1  # with this one
@@ -42,9 +42,8 @@ def before_check(facts: Facts) -> Verdict | Retry | None:
         return Verdict(*when_cut_short("", was_refused=facts.was_refused))
     if facts.guarded:
         return Verdict("review", guarded.reason(facts.guarded))
-    if facts.left_out:
-        why = "knoot commits no new file with a secret's name, and no nested repository"
-        return Verdict("review", f"it left {_files(facts.left_out)} uncommitted: {why}")
+    if facts.doubts:
+        return Verdict("review", "; ".join(facts.doubts))
     if not (facts.said or facts.is_changed):
         unchanged = "it changed nothing, and did not say that it was done"
         return Verdict("review", _REFUSED if facts.was_refused else unchanged)

@@ -16,16 +16,19 @@ def candidates(common_dir: str, refs: Mapping[str, str], fallback: str) -> list[
 
     `fallback` is the first working tree's branch, for a repository with none of the usual names.
     """
-    present = {remote_of(ref) for ref in refs} - {""}
-    remotes = [x for x in REMOTES if x in present] or sorted(present)[:1]
-    heads = (read_line(f"{common_dir}/{REMOTE_PREFIX}{remote}/HEAD") for remote in remotes)
-    prefixes = [*(f"{REMOTE_PREFIX}{remote}/" for remote in remotes), BRANCH_PREFIX]
-
-    def tips(name: str) -> dict[str, str]:
-        return {ref: refs[ref] for x in prefixes if (ref := x + name) in refs}
-
+    heads = (read_line(f"{common_dir}/{REMOTE_PREFIX}{remote}/HEAD") for remote in _remotes(refs))
     names = dict.fromkeys([*(branch_of(x.removeprefix("ref: ")) for x in heads), *TRUNK_NAMES])
-    return [found for found in map(tips, names) if found] or [tips(fallback)]
+    return [found for name in names if (found := tips_of(name, refs))] or [tips_of(fallback, refs)]
+
+
+def tips_of(name: str, refs: Mapping[str, str]) -> dict[str, str]:
+    prefixes = [*(f"{REMOTE_PREFIX}{remote}/" for remote in _remotes(refs)), BRANCH_PREFIX]
+    return {ref: refs[ref] for x in prefixes if (ref := x + name) in refs}
+
+
+def _remotes(refs: Mapping[str, str]) -> list[str]:
+    present = {remote_of(ref) for ref in refs} - {""}
+    return [x for x in REMOTES if x in present] or sorted(present)[:1]
 
 
 async def nearest(

@@ -15,30 +15,38 @@ from knoot.core.redact import mask_secrets
 from knoot.core.text import clip, one_line
 from knoot.foresight import main_line
 from knoot.foresight.memo import Memo
+from knoot.git.files import read_bytes
 from knoot.git.refs import REMOTE_PREFIX, RefReader, Snapshot, branch_of, remote_of
 from knoot.git.worktree import BRANCH_PREFIX, Worktree, git_environment
 from knoot.machine.home import Problem
+from knoot.machine.task_files import BRANCH_FOLDER
 
 GIT_SECONDS = 600
 FETCH_SECONDS = 120
 LOCK_POLL_SECONDS = 0.02
-NO_MAIN_LINE = "This repository has no main branch with a commit", "Commit something on `main`."
+NO_MAIN_LINE = (
+    "This repository has no `main` with a commit, and no other branch is known to be its main line",
+    "Name that with `git config knoot.main BRANCH`.",
+)
 # A repository can keep its hooks among its files, where a bot may have written them.
 _NO_HOOKS = f"core.hooksPath={os.devnull}"
 _QUIET = "gc.auto=0", "maintenance.auto=false", "core.fsmonitor=false", "submodule.recurse=false"
 _PLAIN_NAME = re.compile(r"[^\s:*?\[\\^~\0]+")  # that means no more in a refspec
+_UNTOLD = "the remote is out of reach, or a pre-push hook said no"
+_BEGINNING = re.compile(rb"[^\t]*\t(commit \(initial\)|clone):")  # of a reflog
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _identified: set[str] = set()  # clones in which git knows who commits
 _ancestry: Memo[bool] = Memo(10_000)
 
 
 class Refusal(Problem):
-    """Git's. Its words may go on the board, so they hold no password."""
+    """Git's. Its `words` may go on the board, so they lose any password. Its `output` may not."""
 
-    def __init__(self, command: str, words: str) -> None:
-        lines = (x for x in words.splitlines() if not x.startswith(("hint:", "To ")))
+    def __init__(self, command: str, words: str, output: str = "") -> None:
+        lines = (x for x in words.splitlines() if not x.startswith("hint:"))
         said = mask_secrets(_URL_LOGIN.sub("", one_line(" ".join(lines))))
         super().__init__(f"git {command} failed: {clip(said, 300).rstrip('.')}")
+        self.output = output or words
 
 
 class MainLine(Struct, frozen=True):
@@ -121,11 +129,27 @@ class Clone:
 
     def main(self) -> MainLine:
         """Raises Problem."""
-        first = Worktree(self.worktree.main_root).branch() or ""
-        tips = main_line.candidates(self.worktree.common_dir, self.refs().refs, first)[0]
+        common_dir, refs = self.worktree.common_dir, self.refs().refs
+        if name := self._chosen_main():
+            tips = main_line.tips_of(name, refs)
+        else:
+            tips = main_line.candidates(common_dir, refs, "")[0]
+            tips = tips or main_line.tips_of(self._first_branch(), refs)
         if not tips:
             raise Problem(*NO_MAIN_LINE)
         return MainLine(branch_of(next(iter(tips))), tips)
+
+    def _chosen_main(self) -> str:
+        is_set = b"[knoot]" in read_bytes(f"{self.worktree.common_dir}/config").lower()
+        return self.worktree.git("config", "knoot.main") if is_set else ""
+
+    def _first_branch(self) -> str:
+        """The one that the repository began with, or the only one. Not whichever is checked out."""
+        local = (branch_of(ref) for ref in self.refs().refs if ref.startswith(BRANCH_PREFIX))
+        names = [name for name in local if not name.startswith(BRANCH_FOLDER)]
+        logs = f"{self.worktree.common_dir}/logs/{BRANCH_PREFIX}"
+        oldest = [name for name in names if _BEGINNING.match(read_bytes(logs + name))]
+        return next((x[0] for x in (oldest, names) if len(x) == 1), "")
 
     async def newest(self, main: MainLine) -> str:
         """The local tip, unless one that was fetched is ahead of it."""
@@ -225,6 +249,9 @@ class Clone:
         return not status
 
     async def push(self, remote: str, commit: str, branch: str) -> None:
-        """Never by force."""
-        spec = f"{commit}:{BRANCH_PREFIX}{branch}"
-        await self.git("push", "--quiet", "--no-follow-tags", remote, spec)
+        """Never by force. What a hook prints can quote code, so only git's own status is told."""
+        pushing = "push", "--porcelain", "--no-follow-tags", remote
+        status, output, error = await self.run(*pushing, f"{commit}:{BRANCH_PREFIX}{branch}")
+        if status:
+            told = re.search(rf"^!\t{commit}:\S+\t(.*)", output, re.MULTILINE)
+            raise Refusal("push", told[1] if told else _UNTOLD, output + error)

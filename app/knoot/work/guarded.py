@@ -29,11 +29,13 @@ _RECIPES = {
 }
 _SHELL = re.compile(r"(ba|z|da|k)?sh|source|\.")
 _INTERPRETER = re.compile(r"python[\d.]*|node|tsx|ts-node|deno|ruby|perl|php|pwsh")
-# Words that may stand before the program: keywords, wrappers, and their own arguments.
-_LEAD_IN = re.compile(
-    r"if|then|elif|else|while|until|do|!|\{|env|exec|command|time|timeout|nice|nohup|xvfb-run"
-    r"|uvx?|poetry|pipenv|pdm|hatch|bundle|npx|run|\w+=.*|-.*|\d[\d.]*[smh]?"
+# Their arguments are the files that they judge, which are a task's to change.
+_READER = re.compile(
+    r"test|\[\[?|[ef]?grep|rg|cat|cmp|diff|wc|head|tail|ls|stat|find|echo|printf|touch|cd|cp|mv|rm|git"
+    r"|sed|awk|jq|py\.?test|ruff|mypy|pyright|flake8|black|pylint|jest|vitest|mocha|eslint|prettier"
+    r"|tsc|rspec|rubocop|phpunit|shellcheck|go|cargo|g?cc|clang"
 )
+_SCRIPT = re.compile(r".*(\.(\w*sh|py|[cm]?[jt]s|rb|pl|php|ps1)|/[^./]+)")
 
 
 def is_setting(path: str) -> bool:
@@ -62,24 +64,36 @@ async def among(clone: Clone, paths: list[str], base: str, tip: str, *commands: 
 
 
 def scripts_in(command: str) -> Iterator[str]:
-    """What it runs, and not what it only reads: `sh a.sh b.txt` gives `sh` and `a.sh`."""
+    """What it runs, and not what it only reads: `sh a.sh b.txt` gives `a.sh`.
+
+    Any program that is not known may be a wrapper, so what follows it is looked at in turn.
+    """
     for words in _simple_commands(command):
-        while words and _LEAD_IN.fullmatch(words[0]):
-            words = words[1:]
-        if not words:
-            continue
-        program, operands = os.path.basename(words[0]), [x for x in words[1:] if x[:1] != "-"]
-        option = next((x for x in words[1:] if re.fullmatch(r"-\w*[cm]", x)), "")
-        yield from [words[0]] * ("/" in words[0])
-        yield from _RECIPES.get(program, ())
-        if program in _RECIPES:
-            yield from (y for x, y in pairwise(words) if x == "-f")
-        elif _SHELL.fullmatch(program) and option:
-            yield from scripts_in(words[words.index(option) + 1 :][0] if operands else "")
-        elif _SHELL.fullmatch(program) or _INTERPRETER.fullmatch(program):
-            for name in [x for x in operands if x not in ("run", "pipefail")][:1]:
-                module = name.replace(".", "/")
-                yield from [f"{module}.py", f"{module}/__main__.py"] if option == "-m" else [name]
+        for at, each in enumerate(words):
+            program, arguments = os.path.basename(each), words[at + 1 :]
+            yield from [each] * bool(_SCRIPT.fullmatch(each) or (at == 0 and "/" in each))
+            if program in _RECIPES:
+                yield from _RECIPES[program]
+                yield from (y for x, y in pairwise(arguments) if x in ("-f", "--file"))
+            elif _SHELL.fullmatch(program) or _INTERPRETER.fullmatch(program):
+                yield from _interpreted(arguments, is_shell=bool(_SHELL.fullmatch(program)))
+                break
+            elif _READER.fullmatch(program):
+                break
+
+
+def _interpreted(arguments: list[str], *, is_shell: bool) -> Iterator[str]:
+    """Up to the first that looks like a file, since those before it may be options' values."""
+    for option, argument in pairwise(["", *arguments]):
+        if is_shell and re.fullmatch(r"-\w*c", option):
+            yield from scripts_in(argument)
+            return
+        if option == "-m":
+            yield from (argument.replace(".", "/") + end for end in (".py", "/__main__.py"))
+            return
+        yield argument
+        if argument[:1] != "-" and re.search(r"[./]", argument):
+            return
 
 
 async def _scripts(clone: Clone, base: str, commands: Iterable[str]) -> set[str]:

@@ -14,7 +14,7 @@ from knoot.core.text import one_line, word
 from knoot.machine import task_files
 from knoot.machine.home import Problem
 from knoot.work import moving, sources
-from knoot.work.clone import Clone
+from knoot.work.clone import Clone, Refusal
 from knoot.work.merging import Candidate, Merger, Options, Verdict
 from knoot.work.selection import Item, Selection
 
@@ -41,7 +41,8 @@ class Queue:
     ) -> None:
         self._clone, self._names, self._options = clone, tuple(names), options
         self._show, self._tell = show, tell
-        self._call = Client().call_async
+        self._call, self._merger = Client().call_async, Merger(clone, options)
+        self._selection = Selection(self._names, [], {}, {})  # as it was last seen
         self.tried: dict[str, Tried] = {}  # by name
 
     async def run(self, patience: float) -> None:
@@ -79,16 +80,19 @@ class Queue:
         """Until nothing more can land. The board is read afresh for each."""
         if not ((item := await self._next()) or is_first):
             return
-        merger = Merger(self._clone, self._options)
+        merger = self._merger
         async with self._turn():
             try:
                 await merger.tidy()
                 await merger.catch_up()
                 while item := await self._next():
-                    verdict = await self._land(merger, item)
-                    rest = SOON_SECONDS if verdict.may_clear else LATER_SECONDS
-                    await self._settle(item, verdict, rest if verdict.outcome == "delayed" else inf)
+                    await self._take_on(item)
+                # Commits that were made on main itself are checked too, before they are pushed.
+                if is_first and (ahead := await merger.unpushed()):
+                    await self._take_on(Item(branch=ahead.name, commit=ahead.local))
             except Problem as problem:  # which would stop the others too
+                if isinstance(cause := problem.__cause__, Refusal):
+                    self._tell(cause.output.strip())
                 if item:
                     await self._report(item, Verdict("delayed", str(problem)))
                 raise
@@ -112,12 +116,16 @@ class Queue:
             await self._settle(item, Verdict("delayed", why), rest=0)
         return None
 
-    async def _land(self, merger: Merger, item: Item) -> Verdict:
-        entry, is_reviewed = item.entry, item.is_named and self._options.accepts
+    async def _take_on(self, item: Item) -> None:
+        verdict = await self._land(item)
+        rest = SOON_SECONDS if verdict.may_clear else LATER_SECONDS
+        await self._settle(item, verdict, rest if verdict.outcome == "delayed" else inf)
+
+    async def _land(self, item: Item) -> Verdict:
+        entry, is_accepted = item.entry, item.is_named and self._options.accepts
         message = f"Merge branch '{item.branch}'" if item.branch else f"Merge commit {item.commit}"
         if entry:
             message = f"Land task {item.task}: {one_line(entry.title)}\n\n{message}."
-            is_reviewed |= entry.work.is_reviewed
             try:
                 await sources.obtain(self._clone, entry.work)
             except Problem as problem:
@@ -131,9 +139,17 @@ class Queue:
             if entry and all(map(self._obstacle, same)):
                 raise moving.InTheWay("the task changed while it was checked")
 
-        log = task_files.output(entry.name if entry else "landing")
-        candidate = Candidate(commit=item.commit, message=message, log=log, is_reviewed=is_reviewed)
-        return await merger.land(candidate, confirm)
+        abandoned = self._selection.abandoned.items()
+        candidate = Candidate(
+            commit=item.commit,
+            branch=item.branch if entry and not is_accepted else "",
+            message=message,
+            log=task_files.output(entry.name if entry else "landing"),
+            is_reviewed=is_accepted or bool(entry and entry.work.is_reviewed),
+            was_returned=bool(entry and entry.was_returned),
+            unwanted={} if is_accepted else {x: task for x, task in abandoned if task != item.task},
+        )
+        return await self._merger.land(candidate, confirm)
 
     async def _settle(self, item: Item, verdict: Verdict, rest: float) -> None:
         before = self.tried.get(item.name)
@@ -151,7 +167,9 @@ class Queue:
     async def _look(self, *, follows: bool = False) -> tuple[Selection, bool]:
         """With whether the board is current."""
         queue = await self._call(api.GetQueue(self._names, follows))
-        return Selection(self._names, queue.entries, self._clone.refs().refs), queue.online
+        refs = self._clone.refs().refs
+        self._selection = Selection(self._names, queue.entries, refs, queue.abandoned)
+        return self._selection, queue.online
 
     def _obstacle(self, item: Item) -> str:
         landed = {x.item.task for x in self.tried.values() if x.verdict.outcome == "landed"}

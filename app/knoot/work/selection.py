@@ -36,7 +36,8 @@ class Item(Struct, frozen=True, kw_only=True):
             return ""
         if entry.is_uncommitted:
             return "its work is not committed"
-        if waits := [task for task in entry.waits_for if task not in landed]:
+        before = ((task, status) for task, status in entry.waits_for.items() if task not in landed)
+        if waits := [task + f" ({status})" * (status != "done") for task, status in before]:
             return f"it waits for {listing(waits, 5)} to land"
         standing, fix = entry.work.standing, f"Run `knoot task accept {self.task}`, or name it"
         if self.is_named or standing == "own":
@@ -54,6 +55,7 @@ class Selection(Struct, frozen=True):
     names: Sequence[str]
     entries: Sequence[Entry]  # each after those that it depends on
     refs: Mapping[str, str]
+    abandoned: Mapping[str, str]
 
     def items(self) -> list[Item]:
         """In the order of the names, each task after all that it waits for."""
@@ -94,8 +96,11 @@ class Selection(Struct, frozen=True):
         branch, tip = branch_of(ref) or name, self.refs.get(ref)
         found = [x for x in self.entries if x.work.task == name]
         for entry in (x for x in reversed(self.entries) if x.work.branch == branch):
-            is_current = entry.awaits_landing and entry.work.commit == tip
-            found += [entry] * (is_current or branch.startswith(BRANCH_FOLDER))
+            is_at_tip = tip in (None, entry.work.commit)
+            is_its_own = branch.startswith(BRANCH_FOLDER) and (
+                is_at_tip or entry.status != "landed"
+            )
+            found += [entry] * (is_its_own or (entry.awaits_landing and bool(tip) and is_at_tip))
         return next(iter(found), None)
 
     def _ref(self, name: str) -> str:

@@ -6,7 +6,9 @@ from contextlib import suppress
 from knoot.api.work import Source
 from knoot.core.teamwork_state import Work
 from knoot.core.text import word
+from knoot.git.worktree import BRANCH_PREFIX
 from knoot.machine.home import Problem
+from knoot.machine.task_files import BRANCH_FOLDER
 from knoot.work import guarded
 from knoot.work.clone import Clone, Refusal
 
@@ -67,6 +69,22 @@ async def check_present(clone: Clone, sources: Iterable[Source]) -> None:
                 f"it works in place, and its checkout lacks the work of {word(source.task)}",
                 f"Merge the branch {word(source.branch)} there, or land it",
             )
+
+
+async def moved_on(clone: Clone, branch: str, commit: str) -> str:
+    """The tip of a task's branch here, if that now has work that its recorded commit lacks.
+
+    A branch of someone's own goes on to other things, so there only a rewrite counts.
+    """
+    tip = clone.refs().refs.get(ref := BRANCH_PREFIX + branch, "")
+    if tip in ("", commit) or not await clone.has_own_commits(
+        tip, [*filter(None, [commit]), *clone.main().tips.values()]
+    ):
+        return ""
+    if branch.startswith(BRANCH_FOLDER):
+        return tip
+    was_there = commit in (await clone.run("rev-list", "-g", ref, "--"))[1].split()
+    return tip if was_there and not await clone.contains(tip, commit) else ""
 
 
 async def files_of(clone: Clone, source: Source) -> list[str]:

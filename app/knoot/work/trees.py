@@ -12,15 +12,18 @@ import msgspec
 
 from knoot.agents.registry import ENROLLABLE
 from knoot.api.work import Source
-from knoot.core.text import word
+from knoot.core.text import listing, word
 from knoot.git.files import read_bytes
-from knoot.git.worktree import BRANCH_PREFIX
+from knoot.git.worktree import BRANCH_PREFIX, is_root
 from knoot.machine import project, task_files
 from knoot.machine.home import write_atomically
-from knoot.memory.vetting import is_secret_file
+from knoot.work import omissions
 from knoot.work import sources as sourcing
 from knoot.work.clone import Clone, Refusal
 
+_OMITTED = (
+    "knoot commits no ignored file, new file with a secret's name, or part of another repository"
+)
 _MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -33,6 +36,7 @@ class Record(msgspec.Struct):
     conflicts: list[str] = []  # that those merges left for the bot
     by_products: dict[str, str] = {}  # of the owner's commands and of knoot, each with its stamp
     left_before: list[str] | None = None  # what was uncommitted, while such a command runs
+    written: set[str] = set()  # by the bot's own tools, as far as the host was told
     is_submitted: bool = False
 
 
@@ -40,7 +44,7 @@ class TaskTree:
     """Each method may raise Problem or OSError."""
 
     def __init__(self, origin: Clone, name: str, task: str) -> None:
-        self.origin, self.branch = origin, task_files.branch(name)
+        self.origin, self._name, self.branch = origin, name, task_files.branch(name)
         self.folder, self._file = str(task_files.tree(name)), task_files.record(name)
         # Without its record, a folder is taken to hold work.
         self.record = Record(task, "made" if os.path.exists(self.folder) else "making")
@@ -83,26 +87,46 @@ class TaskTree:
         self.save()
 
     async def collect(self, message: str, author: str) -> list[str]:
-        """Commit what has been left, less by-products.
-
-        Returns what else stays out: new files with a secret's name, and nested repositories.
-        """
+        """Commit what has been left, less by-products. Returns what else stays out, and why."""
         clone = self.clone
         Path(clone.worktree.git_dir, "index.lock").unlink(missing_ok=True)  # a killed agent's
-        if clone.worktree.branch() != self.branch or clone.worktree.is_mid_operation():
-            await clone.run("rebase", "--quit")
-            await clone.git("symbolic-ref", "HEAD", BRANCH_PREFIX + self.branch)
         await self._note_by_products()
-        left = await self._left()
-        if secrets := {*filter(is_secret_file, left)}:
-            tracked = await clone.git("ls-tree", "-z", "--name-only", "HEAD", "--", *secrets)
-            secrets -= {*tracked.split("\0")}
-        left_out = [path for path in left if path in secrets or path.endswith("/")]
-        files = [path for path in left if path not in left_out]
+        remarks = await self._return_to_branch(author)
+        if omitted := await self._commit_left(message, author):
+            files = listing([*map(word, sorted(omitted))], 5)
+            remarks.append(f"it left {files} uncommitted: {_OMITTED}")
+            self.save()  # so that its tree is not taken for clean
+        return remarks
+
+    async def _commit_left(self, message: str, author: str) -> set[str]:
+        clone, left = self.clone, await self._left()
+        omitted = await omissions.among(clone, left, self.record.written)
+        files = [path for path in left if path not in omitted]
         if files or os.path.exists(f"{clone.worktree.git_dir}/MERGE_HEAD"):
             await self._stage(files)
             await clone.commit(message, author=author)
-        return left_out
+        return omitted
+
+    async def _return_to_branch(self, author: str) -> list[str]:
+        """An agent may have renamed it, or gone on in another. Nothing that it did is lost."""
+        clone, ref = self.clone, BRANCH_PREFIX + self.branch
+        if clone.worktree.is_mid_operation():
+            await clone.run("rebase", "--quit")
+        if clone.worktree.branch() == self.branch:
+            return []
+        own, current = self.head, clone.worktree.head_commit()
+        if not own or await clone.contains(current, own):
+            await clone.git("update-ref", ref, current)
+            await clone.git("symbolic-ref", "HEAD", ref)
+            return []
+        await clone.git("update-ref", "--no-deref", "HEAD", current or own)
+        await self._commit_left(f"Keep what task {self.record.task} left off its branch", author)
+        stray, bases = clone.worktree.head_commit(), [own, *self.origin.main().tips.values()]
+        name = f"{self.branch}-{stray[:7]}"
+        if has_work := await clone.has_own_commits(stray, bases):
+            await clone.git("update-ref", BRANCH_PREFIX + name, stray)
+        await clone.git("checkout", "--quiet", "--force", self.branch, "--")
+        return [f"it did some of its work off its branch, which is kept as {name}"] * has_work
 
     @asynccontextmanager
     async def making_by_products(self) -> AsyncIterator[None]:
@@ -129,8 +153,13 @@ class TaskTree:
                 return "its branch is not pushed, as its clone has no remote"
             await self.origin.push(remote, commit, self.branch)
         except Refusal as refusal:
+            task_files.output(self._name).write_text(refusal.output, errors="replace")
             return f"its branch is not pushed: {refusal}"
         return ""
+
+    async def secrets(self, commit: str) -> list[str]:
+        bases = [*self.origin.main().tips.values(), *self.record.bases]
+        return await omissions.secrets_in(self.origin, bases, commit)
 
     def unresolved(self) -> list[str]:
         paths = self.record.conflicts
@@ -141,9 +170,20 @@ class TaskTree:
         self.save()
 
     async def is_clean(self) -> bool:
-        if not os.path.exists(f"{self.folder}/.git") or self.record.stage == "making":
+        if self.record.stage == "making" or not os.path.exists(self.folder):
             return True
-        return self.clone.worktree.head_commit() == self.head and not await self._left()
+        if not is_root(self.folder) or self.clone.worktree.head_commit() != self.head:
+            return False
+        return not (
+            await self._left() or await omissions.among(self.clone, (), self.record.written)
+        )
+
+    async def edited(self) -> list[str]:
+        """The tracked files that someone has changed, and not committed."""
+        changed = (
+            await self.clone.changed("--ignore-submodules", "HEAD") if is_root(self.folder) else []
+        )
+        return [path for path in await self._left() if path in changed] if changed else []
 
     async def remove(self) -> None:
         """With its branch, unless someone has that checked out."""

@@ -3,7 +3,7 @@
 import textwrap
 from typing import TYPE_CHECKING
 
-from knoot.core.text import SHORT_ID, quote
+from knoot.core.text import SHORT_ID, quote, word
 
 if TYPE_CHECKING:
     from knoot.work.merging import Options, Verdict
@@ -20,7 +20,8 @@ def watching(options: "Options") -> str:
 def line(item: "Item", verdict: "Verdict") -> str:
     name, why = item.name[0].upper() + item.name[1:], verdict.note.removesuffix(".")
     if verdict.outcome == "landed":
-        return f"Landed {item.name} at {verdict.commit[:SHORT_ID]}."
+        at = f"{word(verdict.main)} at {verdict.commit[:SHORT_ID]}"
+        return f"Landed {item.name} on {at}." if item.entry or item.is_named else f"Pushed {at}."
     text = f"{name} did not land: {why}."
     if verdict.outcome == "delayed":
         text = f"{name} waits: {why}."

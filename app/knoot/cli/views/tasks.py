@@ -91,7 +91,8 @@ def _of_work(task: TaskView) -> str:
     if work.uncommitted:
         return (
             f" Its work is uncommitted: {listing([*map(word, work.uncommitted)], 5)}. Until you "
-            "commit that, the tasks after it can be done only in this checkout."
+            "commit that, the tasks after it can be done only in this checkout. If those files are "
+            f"no part of it, a person can run `knoot task accept {task.id}`."
         )
     return (
         f" `knoot land` merges its work: {word(work.branch or 'HEAD')} at {work.commit[:SHORT_ID]}."

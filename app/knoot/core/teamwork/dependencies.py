@@ -31,6 +31,17 @@ def unlanded(state: State, task: Task) -> list[str]:
     return [x.id for x in predecessors(state, task) if x.awaits_landing or not x.is_done]
 
 
+def abandoned(state: State) -> dict[str, str]:
+    """By commit: the task, of each attempt that does not count or is not done. Others may have
+    built on one while it did.
+    """
+    found: dict[str, str] = {}
+    for task in state.teamwork.tasks.values():
+        undone = [task.work] if task.work and not task.is_done else []
+        found |= {x.commit: task.id for x in (*task.kept, *undone) if x.commit and not x.landed}
+    return found
+
+
 def in_order(state: State) -> list[Task]:
     """Each after all that it depends on."""
     board = state.teamwork.tasks

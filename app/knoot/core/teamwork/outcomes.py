@@ -154,6 +154,7 @@ def _accept_work(state: State, task: Task, event: e.TaskAccepted) -> None:
         () if task.is_done else work.uncommitted,
     )
     _move(state, task, "done", event)
+    work = replace(work, submission="due") if work.submission == "failed" else work
     task.work = task.work and replace(work, proofs=proofs, uncommitted=uncommitted, rejection="")
     task.note, task.returns = event.note or clip(one_line(work.summary), tasks.MAX_NOTE_CHARS), 0
 

@@ -78,5 +78,5 @@ def errands(bot: Bot, me: Session, site: Site, verifier: Verifier) -> list[Erran
         is_due = bool(bot.submit) and (task.status, work.submission) == ("done", "due")
         submits = is_due and verifier.standing(task) == "own" and not verifier.why_not_task(task)
         if submits or (bot.pushes and not work.is_pushed):
-            found.append(Errand(task.id, task.title, name, work, submits))
+            found.append(Errand(task.id, task.title, name, work, task.is_done, submits))
     return found

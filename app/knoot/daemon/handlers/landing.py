@@ -37,7 +37,7 @@ class LandingHandlers(Struct):
             x for x in dependencies.in_order(me.state) if x.awaits_landing or _is_named(x, request)
         )
         entries = [_entry(task, me, verifier) for task in wanted]
-        return api.Queue(entries, me.state.seq, replica.is_online)
+        return api.Queue(entries, dependencies.abandoned(me.state), me.state.seq, replica.is_online)
 
     async def hold(self, request: api.HoldLanding, me: Participant) -> api.Turn:
         clone = task_files.name("clone", os.path.realpath(me.site.checkout.worktree.common_dir))
@@ -71,8 +71,11 @@ def _entry(task: Task, me: Participant, verifier: Verifier) -> api.Entry:
         grant=work.grant,
         name=sources.name_of(me.site, task.id),
         awaits_landing=task.awaits_landing,
-        waits_for=dependencies.unlanded(me.state, task),
+        waits_for={
+            x: me.state.teamwork.tasks[x].status for x in dependencies.unlanded(me.state, task)
+        },
+        was_returned=task.returns > 0,
         is_uncommitted=bool(work.uncommitted),
         is_guests=any(map(verifier.was_led_by_another, work.proofs[:1])),
-        is_submitted=work.submission in ("due", "made"),
+        is_submitted=bool(work.submission),
     )

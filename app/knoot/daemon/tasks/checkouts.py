@@ -7,12 +7,15 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from knoot.core.teamwork_state import Task, Work
+from knoot.core.text import listing, word
 from knoot.daemon.tasks.sources import name_of
 from knoot.daemon.workspace.sites import Site
+from knoot.machine.home import Problem
 from knoot.work import in_place, sources
 from knoot.work.clone import Clone
 from knoot.work.trees import TaskTree
 
+EARLIER_SECONDS = 600  # for one who commits first, and claims the task after
 SLACK_SECONDS = 0.05  # the date of a file lags behind the clock
 
 
@@ -21,22 +24,30 @@ async def work_of(site: Site, task: Task, holder: str, summary: str) -> Work:
     clone, now = Clone(site.checkout.root), site.replica.now()
     began = time.time() - (now - (task.granted or now)).total_seconds()  # by this machine's clock
     paths = [path for path in await clone.dirty() if _is_theirs(site, path, holder, began)]
-    return await in_place.placed(clone, Work(summary=summary), site.place.tree, paths)
+    work = await in_place.placed(clone, Work(summary=summary), site.place.tree, paths)
+    if work.is_unlanded and not paths:
+        made = int(await clone.git("log", "-1", "--no-show-signature", "--format=%ct", work.commit))
+        if made < began - EARLIER_SECONDS:  # what the branch has is some other work in progress
+            return Work(summary=summary)
+    return work
 
 
 async def mended(site: Site, task: Task, work: Work) -> Work | None:
-    """If someone has since committed in the task's tree on this machine, the work with that."""
+    """With what has since been committed on its branch here, if anything has. Raises Problem."""
     tree = TaskTree(clone := Clone(site.checkout.root), name_of(site, task.id), task.id)
-    if (
-        task.status not in ("review", "done")
-        or work.branch not in ("", tree.branch)
-        or not tree.head
+    if not (task.status == "review" or task.awaits_landing) or work.uncommitted:
+        return None
+    branch = work.branch or tree.branch
+    if branch == tree.branch and (edited := await tree.edited()):
+        files = listing([*map(word, edited)], 5)
+        raise Problem(f"{files} has changed in {tree.folder}", "Commit or discard that first.")
+    tip = await sources.moved_on(clone, branch, work.commit)
+    if tip and (
+        work.commit
+        or await clone.has_own_commits(tip, [*clone.main().tips.values(), *tree.record.bases])
     ):
-        return None
-    bases = [work.commit] if work.commit else [*clone.main().tips.values(), *tree.record.bases]
-    if not await clone.has_own_commits(tree.head, bases):
-        return None
-    return replace(work, branch=tree.branch, commit=tree.head, check="", is_pushed=False)
+        return replace(work, branch=branch, commit=tip, check="", is_pushed=False)
+    return None
 
 
 async def absent(site: Site, wanted: Iterable[Task]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from knoot.daemon.saving.saver import Saver
 from knoot.daemon.tasks.arrivals import Arrivals
 from knoot.daemon.tasks.sources import name_of
 from knoot.daemon.trust.signer import Signer
-from knoot.daemon.trust.verifier import Verifier
+from knoot.daemon.trust.verifier import keys_behind
 from knoot.daemon.workspace.sites import Site, Sites
 from knoot.foresight import landing
 from knoot.foresight.objects import Objects, Store
@@ -73,20 +73,20 @@ class Follower:
             if is_news and (tip := await self._landing(main, work.commit)):
                 landed = c.Land(task=task.id, grant=work.grant, outcome="landed", commit=tip)
                 await site.replica.attempt(replace(landed, name=name))
-        elif task.is_done and (home := self._sites.of_tree(work.tree, site)):
-            await self._follow_commits(home, task, work, name)
+        elif task.is_done:
+            await self._follow_commits(site, task, work, name)
 
     async def _follow_commits(self, site: Site, task: Task, work: Work, name: str) -> None:
-        clone, replica = Clone(site.checkout.root), site.replica
-        head, syncer = clone.worktree.head_commit(), self._syncers.of(replica.link.access)
-        if head == work.commit or not self._is_news(f"committed {task.id}", work.grant, head):
+        replica, home = site.replica, self._sites.of_tree(work.tree, site)
+        syncer, refs = self._syncers.of(replica.link.access), self._clone.refs()
+        if not self._is_news(f"committed {task.id}", work.grant, bool(home), refs):
             return
-        signed = Verifier(syncer, replica, ()).signed_work(task)
-        made_here = [proof for proof in signed if proof.signer == syncer.account.device]
-        if await in_place.is_committed(clone, work):
-            now = await in_place.placed(clone, replace(work, proofs=()), "")
+        own = [proof for proof in work.proofs[:1] if proof.signer == syncer.account.device]
+        made_here = own if keys_behind(own, work.text, replica.repo) != {""} else []
+        clone = Clone(home.checkout.root) if home else self._clone
+        if made_here and (now := await in_place.committed(clone, work, is_its_tree=bool(home))):
             # It is still the work of whoever led its maker to it.
-            signer = Signer(syncer, replica, made_here[0].chain if made_here else [""])
+            signer = Signer(syncer, replica, made_here[0].chain)
             await replica.attempt(
                 await signer.sign(c.ReviseWork(name=name, task=task.id, work=now))
             )
