@@ -283,7 +283,7 @@ def test_work_that_a_long_script_discards_is_kept_though_the_log_writes_it_off(t
 
 @pytest.mark.parametrize("client", ["claude", "other"])
 def test_an_edit_that_is_never_reported_is_still_its_writers_work(team, repo, bo, client):
-    repo.configure(lease_seconds=1)
+    repo.configure(lease_seconds=2)
     bo.read(AUTH)
     repo.session("ash", client).claim(AUTH)
     repo.write(AUTH, "work\n")

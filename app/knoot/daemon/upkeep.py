@@ -5,7 +5,6 @@ import logging
 import os
 import sqlite3
 import time
-from contextlib import suppress
 
 from msgspec import Struct, field
 
@@ -30,7 +29,6 @@ from knoot.daemon.workspace.activity import Activities
 from knoot.daemon.workspace.client_processes import ClientProcesses
 from knoot.daemon.workspace.sessions import LocalSessions, forget_old_sessions
 from knoot.daemon.workspace.sites import Sites, check_branch
-from knoot.machine.home import Problem
 from knoot.shim.cold_start import is_paused
 
 log = logging.getLogger(__name__)
@@ -164,9 +162,8 @@ class Upkeep(Struct):
         checkouts = self.sites.checkouts
         for known in list(checkouts.known.values()):
             checkout = checkouts.at(known.root) or checkouts.at(os.path.dirname(known.common_dir))
-            with suppress(Problem):
-                if checkout:
-                    self.sites.open(checkout, {})
+            if checkout:
+                self.sites.reopen(checkout)
 
     async def _tend(self, replica: Replica) -> None:
         replica.link.notice_sleep()

@@ -130,8 +130,12 @@ class Sites:
     def at(self, root: str) -> Site | None:
         """For work between hooks, with the key that the last one there used."""
         checkout = None if is_paused() else self.checkouts.at(root)
+        return self.reopen(checkout) if checkout else None
+
+    def reopen(self, checkout: Checkout) -> Site | None:
+        """Any other key would replace the replica, under whoever is waiting on it."""
         try:
-            return self.open(checkout, self._variables.get(root, {})) if checkout else None
+            return self.open(checkout, self._variables.get(checkout.root, {}))
         except Problem:
             return None
 
