@@ -114,7 +114,7 @@ def _for_bots():
         desks: clone,
         errands: {"call_daemon": call, "TaskTree": stand_ins.Tree},
         results: {"home": lambda: files, "write_private": stand_ins.File.write},
-        task_files: {"folder": lambda: files},
+        task_files: {"folder": lambda: files, "names": set},
         queue: {
             "time": timer,
             "Client": lambda: SimpleNamespace(call_async=call),

@@ -233,6 +233,28 @@ def test_work_travels_by_the_remote_and_a_task_waits_until_it_has(world, team, r
     assert reaches(repo, "b", "done")["note"] == "CODE"
 
 
+def test_a_machine_that_takes_a_task_again_leaves_its_own_old_attempt_out(world, team, repo, farm):
+    other = Farm(world, second_machine(world, team, repo), farm.notes)
+    for machine, name in ((farm, "bo"), (other, "di")):
+        machine.add(name, *EDITS, "--answers", "mentions", "--push")
+        machine.host(bots=1)
+    steps = "[bo:first write old O] [bo:first until never] [di:write a.txt A]"
+    add(repo, "a", steps, "--assign", "bo")
+    old = Path(eventually(lambda: task(repo, "a")["tree"]))
+    eventually((old / "old").exists)
+    repo.knoot("bot", "stop", "bo")
+    eventually(lambda: task(repo, "a")["kept"])
+    repo.knoot("task", "assign", "a", "di")
+    reaches(repo, "a", "review")
+    repo.knoot("task", "edit", "a", "--body", "[write b.txt B] [done]")
+    repo.knoot("task", "assign", "a", "bo")
+    reaches(repo, "a", "done")
+    other.repo.knoot("land", "--push")
+    assert team.origin.git("diff", "--name-only", "main^", "main").split() == ["a.txt", "b.txt"]
+    eventually(lambda: task(repo, "a")["tree"] is None)
+    assert (old / "old").exists()
+
+
 def test_what_does_not_land_goes_back_to_its_bot_with_the_reason(repo, farm):
     farm.add("bo", *EDITS)
     farm.host(bots=1)

@@ -63,6 +63,7 @@ def kept(world):
     repo.commit()
 
     def under(check, changes=None):
+        check = check.replace("~", str(repo.root))
         for path, text in (changes or dict.fromkeys(FILES, "changed")).items():
             repo.write(path, text)
         asking = guarded.among(Clone(str(repo.root)), [*(changes or FILES)], "HEAD", "", check)
@@ -87,6 +88,9 @@ def kept(world):
         ("timeout -s KILL 60 sh tools/lint.sh", ["tools/lint.sh"]),
         ("docker compose run app ./tools/lint.sh data.txt", ["tools/lint.sh"]),
         ("conda run -n e ruff check app.py", []),
+        ("sh $(git rev-parse --show-toplevel)/tools/lint.sh", ["tools/lint.sh"]),
+        ('"$PWD/tools/lint.sh"', ["tools/lint.sh"]),
+        ("/bin/sh ~/tools/lint.sh", ["tools/lint.sh"]),
         ("python -m ci", ["ci/__main__.py"]),
         ("make test", ["tools/lint.sh", "Makefile"]),
         ("npm ci && npm test", ["tools/lint.sh", "package.json"]),

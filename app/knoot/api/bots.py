@@ -68,7 +68,7 @@ class BotStatus(Struct):
     job: Job | None = None
     is_withdrawn: bool = False  # the job is no longer wanted
     is_asking: bool = False
-    needs: list[tuple[Source, ...]] = []  # for each task that it would take: can it start?
+    needs: list[tuple[Source, ...]] = []  # work to fetch, and to say of whether a task can start
     errands: list[Errand] = []
 
 

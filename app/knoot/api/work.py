@@ -45,6 +45,7 @@ class Entry(Struct, kw_only=True):
 class Queue(Struct):
     entries: list[Entry]  # each after those that it depends on
     abandoned: dict[str, str]  # by commit: the task, of work that is not to land as it is
+    landed: int  # how many tasks have
     position: int
     online: bool
 

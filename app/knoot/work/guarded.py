@@ -91,16 +91,19 @@ def _interpreted(arguments: list[str], *, is_shell: bool) -> Iterator[str]:
         if option == "-m":
             yield from (argument.replace(".", "/") + end for end in (".py", "/__main__.py"))
             return
-        yield argument
+        yield from [argument] * (argument[:1] != "-")
         if argument[:1] != "-" and re.search(r"[./]", argument):
             return
 
 
 async def _scripts(clone: Clone, base: str, commands: Iterable[str]) -> set[str]:
     """With those that a shell script or a recipe among them runs in turn."""
-    ahead = [_plain(x) for command in commands for x in scripts_in(command)]
+    named = (x.removeprefix(f"{clone.root}/") for each in commands for x in scripts_in(each))
+    ahead = [_plain(x) for x in named if not (os.path.isabs(x) and os.path.exists(x))]
     for script in ahead:
-        text = await _content(clone, base, script) if len(ahead) < MAX_SCRIPTS else ""
+        if len(ahead) > MAX_SCRIPTS or not _is_tooling(script):
+            continue
+        text = await _content(clone, base, script)
         if script == PACKAGE:
             text = "\n".join(map(str, (await _recipes(clone, base, script)).values()))
         is_recipe = any(script in names for names in _RECIPES.values())

@@ -62,12 +62,16 @@ class Queue:
     async def watch(self) -> None:
         """Until it is cancelled. A fault is told once, and waited out."""
         position, told, is_first, pause = -1, "", True, SOON_SECONDS
+        landed = 0
         while True:
             try:
                 queue = await self._call(api.GetQueue(follows=True, after=position))
                 position = queue.position
                 if queue.online:
                     await self._round(is_first=is_first)
+                    if self._options.pushes and landed != queue.landed:
+                        await self._follow_others()
+                    landed = queue.landed
                     told, is_first, pause = "", False, SOON_SECONDS
             except (Problem, OSError) as problem:
                 if str(problem) != told:
@@ -75,6 +79,11 @@ class Queue:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, LATER_SECONDS)  # each try may cost a check
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _follow_others(self) -> None:
+        """That moves main only to where the remote has it, so it takes no turn."""
+        async with self._clone.lock("queue"):
+            await self._merger.catch_up()
 
     async def _round(self, *, is_first: bool = False) -> None:
         """Until nothing more can land. The board is read afresh for each."""

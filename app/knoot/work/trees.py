@@ -68,10 +68,11 @@ class TaskTree:
         record, main = self.record, await self.origin.newest(self.origin.main())
         if record.stage == "making" or not os.path.exists(f"{self.folder}/.git"):
             await self._make(main)
-        elif unmerged := await self.clone.changed("--diff-filter=U"):  # a killed host's merge
+        else:
+            unmerged = await self.clone.changed("--diff-filter=U")  # by a killed host's merge
             record.conflicts = list(dict.fromkeys([*record.conflicts, *unmerged]))
             self.save()
-        await self.collect(f"Keep what an attempt at task {record.task} left", author)
+            await self.collect(f"Keep what an attempt at task {record.task} left", author)
         wanted = {  # by that very tip, since one of them may have landed just now
             x.commit: f"task {word(x.task)}"
             for x in sources

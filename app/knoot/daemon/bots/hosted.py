@@ -64,13 +64,14 @@ class HostedBot:
         me = self.me
         if me is None:
             return BotStatus(job=self.job, is_withdrawn=self.is_withdrawn)
+        about = self.bot, me, self.site, self.verifier
         return BotStatus(
             handle=me.handle,
             job=self.job,
             is_withdrawn=self.is_withdrawn,
             is_asking=self.site.replica.state.teamwork.is_asking(me.key),
-            needs=[] if self.job else [*self.readiness.wanted],
-            errands=taskwork.errands(self.bot, me, self.site, self.verifier),
+            needs=[] if self.job else [*self.readiness.wanted, *taskwork.landed(*about)],
+            errands=taskwork.errands(*about),
         )
 
     @property

@@ -50,7 +50,7 @@ class Hosts:
         self._connected: set[str] = set()
         self._settings = Watched(config.load, str(home() / config.FILE_NAME))
         self._lock, self._host_is_back = asyncio.Lock(), asyncio.Event()
-        self._awake_since = self._tended = uptime()
+        self._started = self._awake_since = self._tended = uptime()
         self._is_closing = False
 
     async def poll(self, poll: Poll, variables: Mapping[str, str]) -> HostStatus:
@@ -86,9 +86,10 @@ class Hosts:
 
     async def expected(self, name: str) -> HostedBot | None:
         """`current`, for a turn that may have outlived the last daemon."""
-        if name and name not in self.hosted_bots and self._is_just_awake:
+        left = min(RETURN_SECONDS, self._started + 2 * RETURN_SECONDS - uptime())
+        if name and name not in self.hosted_bots and left > 0:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._host_is_back.wait(), RETURN_SECONDS)
+                await asyncio.wait_for(self._host_is_back.wait(), left)
         return self.current(name)
 
     def busy_tasks(self) -> set[str]:

@@ -103,7 +103,8 @@ async def _secure(job: Job, offers: Offers) -> bool:
     if job.kind == "task":
         command = c.ClaimTask(session=session, task=job.about, seconds=seconds, tree=offers.tree)
         if not offers.bot.in_place:
-            command.branch = task_files.branch(sources.name_of(site, job.about))
+            task = state.teamwork.tasks[job.about]
+            command.branch = task_files.branch(sources.name_of(site, task))
     elif ticket := state.teamwork.tickets.get(job.id):
         # With nobody waiting for the chance, its answer is still wanted after a long outage.
         is_alone = len(tickets.contenders(state, ticket)) == 1

@@ -38,14 +38,14 @@ class Readiness(Struct):
 
 def needs(task: Task, site: Site, verifier: Verifier) -> Sources:
     """The commits that its tree on this machine does not have of itself."""
-    own = task_files.branch(sources.name_of(site, task.id)) if task.work else ""
+    own = task_files.branch(sources.name_of(site, task)) if task.work else ""
     behind = (x for x in sources.behind(task, verifier) if x.work and x.work.commit)
     return tuple(sources.of(x, verifier) for x in behind if x.work and x.work.branch != own)
 
 
 def assign(job: Job, task: Task, bot: Bot, site: Site, verifier: Verifier) -> None:
     """Fill the job in, once its keys are known."""
-    name, behind = sources.name_of(site, task.id), sources.behind(task, verifier)
+    name, behind = sources.name_of(site, task), sources.behind(task, verifier)
     repo, feedback = site.replica.repo, task.feedback
     is_heard = feedback and keys_behind(feedback.proofs, feedback.text, repo) <= {*job.keys}
     others = (x for x in behind if x.work and x.work.is_unlanded and verifier.standing(x) != "own")
@@ -65,6 +65,14 @@ def assign(job: Job, task: Task, bot: Bot, site: Site, verifier: Verifier) -> No
         job.workspace = os.path.normpath(task_files.tree(name) / inner)
 
 
+def landed(bot: Bot, me: Session, site: Site, verifier: Verifier) -> list[Sources]:
+    """Its tasks that have landed and still have a tree, which goes once this clone can see that."""
+    names = task_files.names() if bot.pushes else ()
+    tasks = site.replica.state.teamwork.tasks.values() if names else ()
+    own = (x for x in tasks if x.status == "landed" and x.last == me.handle)
+    return [(sources.of(x, verifier),) for x in own if sources.name_of(site, x) in names]
+
+
 def errands(bot: Bot, me: Session, site: Site, verifier: Verifier) -> list[Errand]:
     """A submit command runs in the task's tree, so it waits until the work is the owner's."""
     found = []
@@ -72,7 +80,7 @@ def errands(bot: Bot, me: Session, site: Site, verifier: Verifier) -> list[Erran
         work = task.work
         if not (work and work.is_unlanded and task.status in ("done", "review")):
             continue
-        name = sources.name_of(site, task.id)
+        name = sources.name_of(site, task)
         if task.last != me.handle or work.branch != task_files.branch(name):
             continue
         is_due = bool(bot.submit) and (task.status, work.submission) == ("done", "due")

@@ -37,7 +37,10 @@ class LandingHandlers(Struct):
             x for x in dependencies.in_order(me.state) if x.awaits_landing or _is_named(x, request)
         )
         entries = [_entry(task, me, verifier) for task in wanted]
-        return api.Queue(entries, dependencies.abandoned(me.state), me.state.seq, replica.is_online)
+        landed = sum(task.status == "landed" for task in me.state.teamwork.tasks.values())
+        return api.Queue(
+            entries, dependencies.abandoned(me.state), landed, me.state.seq, replica.is_online
+        )
 
     async def hold(self, request: api.HoldLanding, me: Participant) -> api.Turn:
         clone = task_files.name("clone", os.path.realpath(me.site.checkout.worktree.common_dir))
@@ -69,7 +72,7 @@ def _entry(task: Task, me: Participant, verifier: Verifier) -> api.Entry:
         title=task.title,
         status=task.status,
         grant=work.grant,
-        name=sources.name_of(me.site, task.id),
+        name=sources.name_of(me.site, task),
         awaits_landing=task.awaits_landing,
         waits_for={
             x: me.state.teamwork.tasks[x].status for x in dependencies.unlanded(me.state, task)

@@ -51,7 +51,7 @@ class Looking(Struct):
         await self._catch_up(me)
         task = tasks.get(me.state, request.task)
         _note_shown(me.site.replica, task, with_body=True)
-        name = sources.name_of(me.site, task.id)
+        name = sources.name_of(me.site, task)
         tree, output = (
             str(x) * x.exists() for x in (task_files.tree(name), task_files.output(name))
         )

@@ -34,7 +34,7 @@ async def work_of(site: Site, task: Task, holder: str, summary: str) -> Work:
 
 async def mended(site: Site, task: Task, work: Work) -> Work | None:
     """With what has since been committed on its branch here, if anything has. Raises Problem."""
-    tree = TaskTree(clone := Clone(site.checkout.root), name_of(site, task.id), task.id)
+    tree = TaskTree(clone := Clone(site.checkout.root), name_of(site, task), task.id)
     if not (task.status == "review" or task.awaits_landing) or work.uncommitted:
         return None
     branch = work.branch or tree.branch

@@ -13,7 +13,7 @@ from knoot.core.teamwork_state import Task, Work
 from knoot.daemon.memory.syncer import Syncers
 from knoot.daemon.saving.saver import Saver
 from knoot.daemon.tasks.arrivals import Arrivals
-from knoot.daemon.tasks.sources import name_of
+from knoot.daemon.tasks.sources import stem_of
 from knoot.daemon.trust.signer import Signer
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.daemon.workspace.sites import Site, Sites
@@ -54,7 +54,8 @@ class Follower:
                         await self._follow(site, task, task.work)
                     task = site.replica.state.teamwork.tasks.get(task.id, task)
                     is_settled = task.is_over and not task.awaits_landing
-                    if names and is_settled and (name := name_of(site, task.id)) in names:
+                    stem = stem_of(site, task) if names and is_settled else ""
+                    for name in (x for x in names if stem and x.startswith(stem)):
                         await self._tidy(task, name)
                 except (Problem, GitFailed, OSError) as error:
                     log.info("cannot follow task %s: %s", task.id, error)

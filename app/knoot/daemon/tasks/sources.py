@@ -1,5 +1,7 @@
 """A task's work as this machine passes it on: with its standing, and only signed words."""
 
+import re
+
 from knoot.api.work import Source
 from knoot.core.teamwork import dependencies
 from knoot.core.teamwork_state import Task, Work
@@ -8,10 +10,21 @@ from knoot.daemon.workspace.sites import Site
 from knoot.machine import task_files
 
 
-def name_of(site: Site, task: str) -> str:
-    """Of its tree and its branch. Each clone has its own, so no push ever has to force."""
+def stem_of(site: Site, task: Task) -> str:
+    """Of the names of its trees. Each clone has its own, so no push ever has to force."""
     replica, clone = site.replica, site.checkout.worktree.common_dir
-    return task_files.name(task, replica.repo, replica.epoch, replica.identity.device, clone)
+    return task_files.name(task.id, replica.repo, replica.epoch, replica.identity.device, clone)
+
+
+def name_of(site: Site, task: Task) -> str:
+    """Of its present tree and branch. To go on from another's result takes a new one, or an
+    attempt that did not count would come along.
+    """
+    stem, work = stem_of(site, task), task.work
+    if not (work and work.branch):
+        return stem
+    name = work.branch.removeprefix(task_files.BRANCH_FOLDER)
+    return name if re.fullmatch(rf"{stem}(-\d+)?", name) else f"{stem}-{work.grant}"
 
 
 def of(task: Task, verifier: Verifier) -> Source:
