@@ -99,7 +99,7 @@ def whole_plan(team: Team, seed: int, *, kills: bool) -> Iterator[Target]:
         yield Target("kills before the plan ended", len(in_time), "")
     begun = len({x.task for x in team.notes("started")})
     detail = f"{last - first:.0f} s in all, with the agent and the check"
-    yield Target("clock time a task", (last - first) / begun, "s", detail=detail)
+    yield Target("clock time a task", (last - first) / begun, "s", MAX_OWN_SECONDS, detail=detail)
     held, landing = (seconds / begun for seconds in timing.summed(team))
     detail = f"{held:.2f} s with a bot, and {landing:.2f} s in the queue"
     yield Target("own time a task", held + landing, "s", MAX_OWN_SECONDS, detail=detail)

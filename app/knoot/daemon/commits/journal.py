@@ -27,6 +27,7 @@ from knoot.daemon.workspace.sites import Site, Sites
 from knoot.git.process import GitFailed
 from knoot.git.submodules import submodules
 from knoot.git.worktree import find_root
+from knoot.machine import task_files
 from knoot.shell import ref_actions as ref
 from knoot.shell.effects import Effects
 
@@ -63,7 +64,8 @@ class RefJournal:
         is_light = bool(call.tools) and not has_command and os.access(scope.real_cwd, os.F_OK)
         for site in filter(None, [home, *(x for x in scope.joined.values() if x is not home)]):
             repository = self._of(site.checkout)
-            if is_light and repository.is_quiet(site):
+            # Beside a task's tree, refs move all the time, and its bot's edits concern none.
+            if is_light and (repository.is_quiet(site) or task_files.is_tree(site.checkout.root)):
                 continue
             if has_command and call.moment in (Moment.AFTER_TOOL, Moment.TOOL_FAILED):
                 self._look_after_command(scope, repository, site, call.moment)
