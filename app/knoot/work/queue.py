@@ -9,7 +9,7 @@ from math import inf
 from msgspec import Struct
 
 from knoot.api import work as api
-from knoot.api.client import Client
+from knoot.api.client import Client, Interrupted
 from knoot.core.text import one_line, word
 from knoot.machine import task_files
 from knoot.machine.home import Problem
@@ -73,6 +73,8 @@ class Queue:
                         await self._follow_others()
                     landed = queue.landed
                     told, is_first, pause = "", False, SOON_SECONDS
+            except Interrupted:  # the next call starts another daemon
+                is_first = True
             except (Problem, OSError) as problem:
                 if str(problem) != told:
                     self._tell(told := str(problem))
