@@ -235,10 +235,10 @@ class Clone:
         names = (await self.git("remote")).split()
         return next((x for x in ("origin", *fetched, *names) if x in names), "")
 
-    async def fetch(self, remote: str, branch: str) -> bool:
-        """Whether the remote has that branch. The name may be anyone's word."""
+    async def fetch(self, remote: str, branch: str) -> None:
+        """It is no fault if the remote lacks that branch. The name may be anyone's word."""
         if not _PLAIN_NAME.fullmatch(branch):
-            return False
+            return
         spec = f"+{BRANCH_PREFIX}{branch}:{REMOTE_PREFIX}{remote}/{branch}"
         fetching = "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", remote, spec
         async with self.lock("refs"):
@@ -246,7 +246,6 @@ class Clone:
         asking = "ls-remote", "--exit-code", remote, BRANCH_PREFIX + branch
         if status and (await self.run(*asking, seconds=FETCH_SECONDS))[0] != 2:
             raise Refusal("fetch", error)
-        return not status
 
     async def push(self, remote: str, commit: str, branch: str) -> None:
         """Never by force. What a hook prints can quote code, so only git's own status is told."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from knoot.core.state import nfc
 from knoot.core.teamwork_state import MAX_UNCOMMITTED, Work
+from knoot.foresight.objects import name_of
 from knoot.git.worktree import BRANCH_PREFIX
 from knoot.machine.home import Problem
 from knoot.work.clone import Clone
@@ -64,4 +64,4 @@ async def _stashed(clone: Clone, since: str, tip: str) -> set[str]:
 
 
 def _in_log(name: str) -> str:
-    return nfc(os.fsencode(name).decode(errors="backslashreplace")).rstrip("/")
+    return name_of(os.fsencode(name)).rstrip("/")

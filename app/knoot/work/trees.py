@@ -19,7 +19,7 @@ from knoot.machine import project, task_files
 from knoot.machine.home import write_atomically
 from knoot.work import omissions
 from knoot.work import sources as sourcing
-from knoot.work.clone import Clone, Refusal
+from knoot.work.clone import Clone, MainLine, Refusal
 
 _OMITTED = (
     "knoot commits no ignored file, new file with a secret's name, or part of another repository"
@@ -58,6 +58,10 @@ class TaskTree:
     @property
     def head(self) -> str:
         return self.origin.refs().refs.get(BRANCH_PREFIX + self.branch, "")
+
+    def bases(self, main: MainLine) -> list[str]:
+        """What is in these commits is not the task's own work."""
+        return [*main.tips.values(), *self.record.bases]
 
     def save(self) -> None:
         self._file.parent.mkdir(mode=0o700, exist_ok=True)
@@ -159,8 +163,7 @@ class TaskTree:
         return ""
 
     async def secrets(self, commit: str) -> list[str]:
-        bases = [*self.origin.main().tips.values(), *self.record.bases]
-        return await omissions.secrets_in(self.origin, bases, commit)
+        return await omissions.secrets_in(self.origin, self.bases(self.origin.main()), commit)
 
     def unresolved(self) -> list[str]:
         paths = self.record.conflicts

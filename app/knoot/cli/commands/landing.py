@@ -60,9 +60,8 @@ def land(
     def show(item: Item, verdict: Verdict) -> None:
         (warn if as_json else say)(view.line(item, verdict))
 
-    options = Options(
-        check=check.strip(), check_seconds=timeout or 1_800, pushes=push, accepts=accept
-    )
+    seconds = timeout or Options().check_seconds
+    options = Options(check=check.strip(), check_seconds=seconds, pushes=push, accepts=accept)
     queue = Queue(Clone(root), [name.strip() for name in names or ()], options, show, warn)
 
     async def run() -> None:

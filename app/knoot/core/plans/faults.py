@@ -1,12 +1,16 @@
 """Why the board would refuse a plan, found before anything is signed or sent."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from graphlib import CycleError, TopologicalSorter
 
 from knoot.core.teamwork.commands import Draft
-from knoot.core.teamwork.planning import ID_PATTERN, MAX_BODY_CHARS, MAX_OPEN_TASKS
+from knoot.core.teamwork.planning import (
+    BOARD_IS_FULL,
+    MAX_BODY_CHARS,
+    MAX_OPEN_TASKS,
+    cycle_fault,
+    id_fault,
+)
 from knoot.core.teamwork.view_types import TaskView
 from knoot.core.text import listing, quote, word
 
@@ -20,8 +24,8 @@ def in_plan(drafts: Sequence[Draft]) -> Iterator[str]:
         yield f"Duplicate id: the plan has {uses[task_id]} tasks {word(task_id)}. Rename one."
     for draft in drafts:
         name = word(draft.id, 70)
-        if not _is_id(draft.id):
-            yield f"{quote(draft.id, 70)} cannot be an id. Use up to 64 letters, digits and dashes."
+        if fault := id_fault(draft.id):
+            yield fault
         if not draft.title:
             yield f"Task {name} has no title. Give it one."
         if len(draft.body) > MAX_BODY_CHARS:
@@ -29,13 +33,10 @@ def in_plan(drafts: Sequence[Draft]) -> Iterator[str]:
                 f"The body of task {name} has {len(draft.body):,} characters, and the limit is "
                 f"{MAX_BODY_CHARS:,}. Move some of it to a file that it names."
             )
-        if unknown := [x for x in draft.after if x not in uses and not _is_id(x)]:
+        if unknown := [x for x in draft.after if x not in uses and id_fault(x)]:
             yield _unknown(draft, unknown, "there is no such task")
-    try:
-        TopologicalSorter({draft.id: draft.after for draft in drafts}).prepare()
-    except CycleError as error:
-        cycle = " after ".join(reversed(error.args[1]))
-        yield f"Those tasks form a cycle: {cycle}. Drop one of these dependencies."
+    if fault := cycle_fault({draft.id: draft.after for draft in drafts}):
+        yield fault
 
 
 def on_board(drafts: Sequence[Draft], board: Sequence[TaskView] | None) -> Iterator[str]:
@@ -44,17 +45,13 @@ def on_board(drafts: Sequence[Draft], board: Sequence[TaskView] | None) -> Itera
     ids = {*titles, *(draft.id for draft in drafts)}
     lack = "the plan has no such task" if board is None else "there is no such task"
     for draft in drafts:
-        if unknown := [x for x in draft.after if x not in ids and _is_id(x)]:
+        if unknown := [x for x in draft.after if x not in ids and not id_fault(x)]:
             yield _unknown(draft, unknown, lack)
     if taken := [x.id for x in drafts if titles.get(x.id, x.title) != x.title]:
         yield f"Duplicate id: the board has other tasks as {listing(taken, 5)}. {ANOTHER_PLAN}"
     open_tasks = sum(task.status not in ("done", "cancelled") for task in board or ())
     if open_tasks + len(ids) - len(titles) > MAX_OPEN_TASKS:
-        yield f"The board holds at most {MAX_OPEN_TASKS:,} open tasks. Finish or cancel some."
-
-
-def _is_id(name: str) -> bool:
-    return bool(re.fullmatch(ID_PATTERN, name))
+        yield BOARD_IS_FULL
 
 
 def _unknown(draft: Draft, names: list[str], lack: str) -> str:

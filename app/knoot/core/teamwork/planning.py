@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ MAX_TASKS = 2_000
 MAX_TITLE_CHARS = 500
 MAX_BODY_CHARS = 20_000
 ID_PATTERN = r"\w[\w.-]{0,63}"
+BOARD_IS_FULL = f"The board holds at most {MAX_OPEN_TASKS:,} open tasks. Finish or cancel some."
 
 
 def add(state: State, command: AddTasks, context: Context) -> list[Event]:
@@ -32,9 +34,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
     }
     drafts = new.values()
     if sum(not task.is_over for task in board.values()) + len(drafts) > MAX_OPEN_TASKS:
-        raise Refused(
-            f"The board holds at most {MAX_OPEN_TASKS:,} open tasks. Finish or cancel some."
-        )
+        raise Refused(BOARD_IS_FULL)
     if any(draft.assignee.strip() for draft in drafts):
         allocation.check_may_assign(state, by)
     # One that is made while working on another hands part of that on.
@@ -89,6 +89,23 @@ def tidy_body(typed: str) -> str:
     return clean("\n".join(typed.splitlines())).strip("\n").rstrip()
 
 
+def id_fault(name: str) -> str:
+    """Empty if it can be a task's id."""
+    if re.fullmatch(ID_PATTERN, name):
+        return ""
+    return f"{quote(name, 70)} cannot be an id. Use up to 64 letters, digits and dashes."
+
+
+def cycle_fault(after: Mapping[str, Iterable[str]]) -> str:
+    """Empty if the tasks can be put in an order."""
+    try:
+        TopologicalSorter(after).prepare()
+    except CycleError as error:
+        cycle = " after ".join(reversed(error.args[1]))
+        return f"Those tasks form a cycle: {cycle}. Drop one of these dependencies."
+    return ""
+
+
 def _is_known(state: State, draft: Draft) -> bool:
     known = state.teamwork.tasks.get(draft.id)
     return known is not None and known.title == one_line(draft.title)
@@ -101,10 +118,8 @@ def _distinct(words: list[str]) -> list[str]:
 def _check_ids(board: dict[str, Task], added: list[Task]) -> None:
     taken = set(board)
     for task in added:
-        if not re.fullmatch(ID_PATTERN, task.id):
-            raise Refused(
-                f"{quote(task.id, 70)} cannot be an id. Use up to 64 letters, digits and dashes."
-            )
+        if fault := id_fault(task.id):
+            raise Refused(fault)
         if task.id in taken:
             raise Refused(f"Duplicate id: there is a task {task.id} already. Choose another id.")
         taken.add(task.id)
@@ -126,13 +141,8 @@ def _check(board: dict[str, Task], changed: list[Task]) -> None:
                 f"Unknown dependency: {task.id} is after {', '.join(unknown)}, and there is no "
                 "such task. Add that first; `knoot task ls` lists the ids."
             )
-    try:
-        TopologicalSorter({task.id: task.after for task in whole.values()}).prepare()
-    except CycleError as error:
-        cycle = " after ".join(reversed(error.args[1]))
-        raise Refused(
-            f"Those tasks form a cycle: {cycle}. Drop one of these dependencies."
-        ) from None
+    if fault := cycle_fault({task.id: task.after for task in whole.values()}):
+        raise Refused(fault)
 
 
 def apply(state: State, event: TaskAdded) -> None:

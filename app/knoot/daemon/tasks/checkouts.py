@@ -42,10 +42,7 @@ async def mended(site: Site, task: Task, work: Work) -> Work | None:
         files = listing([*map(word, edited)], 5)
         raise Problem(f"{files} has changed in {tree.folder}", "Commit or discard that first.")
     tip = await sources.moved_on(clone, branch, work.commit)
-    if tip and (
-        work.commit
-        or await clone.has_own_commits(tip, [*clone.main().tips.values(), *tree.record.bases])
-    ):
+    if tip and (work.commit or await clone.has_own_commits(tip, tree.bases(clone.main()))):
         return replace(work, branch=branch, commit=tip, check="", is_pushed=False)
     return None
 

@@ -97,8 +97,7 @@ class Follower:
         tree, main = TaskTree(self._clone, name, task.id), self._clone.main()
         if task.id in self._busy() or not self._is_news(name, task.status, tree.head, main.tips):
             return
-        bases = [*main.tips.values(), *tree.record.bases]
-        has_work = tree.head and await self._clone.has_own_commits(tree.head, bases)
+        has_work = tree.head and await self._clone.has_own_commits(tree.head, tree.bases(main))
         if (not has_work or await self._landing(main, tree.head)) and await tree.is_clean():
             self._saver.let_go(tree.folder)
             await tree.remove()
