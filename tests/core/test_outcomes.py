@@ -3,8 +3,9 @@
 import pytest
 
 from knoot.core.commands import Refused
+from knoot.core.plans import faults
 from knoot.core.teamwork import commands as c
-from knoot.core.teamwork import dependencies
+from knoot.core.teamwork import dependencies, planning, views
 from knoot.core.teamwork.commands import Draft
 from knoot.core.teamwork_state import Work
 from tests.support.teamwork import Room
@@ -44,6 +45,19 @@ def test_a_review_unlocks_nothing_and_only_a_person_ends_it(room):
         hand_in(room, "ana", 7, "accept")
     hand_in(room, "ana", 1, "accept")
     assert room.board() == {"a": "done", "b": "ready"}
+
+
+def test_a_landed_task_leaves_room_for_a_plan(room):
+    def faults_of(count):
+        board = [views.task(room.state, task) for task in room.state.teamwork.tasks.values()]
+        return list(faults.on_board([Draft("Work", f"n{x}") for x in range(count)], board))
+
+    room.grab("bo")
+    hand_in(room, "bo", 1)
+    land(room, "landed", 1)
+    assert room.board() == {"a": "landed", "b": "ready"}
+    assert faults_of(planning.MAX_OPEN_TASKS - 1) == []
+    assert faults_of(planning.MAX_OPEN_TASKS) == [planning.BOARD_IS_FULL]
 
 
 def test_a_result_counts_once(room):

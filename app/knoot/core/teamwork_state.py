@@ -15,6 +15,7 @@ Words = Annotated[list[Word], Meta(max_length=100)]
 # What a holder waits for: a person, or its own result to be committed and checked.
 Phase = Literal["", "person", "check"]
 Status = Literal["waiting", "ready", "held", "review", "done", "landed", "cancelled", "parked"]
+OVER: tuple[Status, ...] = ("done", "landed", "cancelled")
 
 MAX_SUMMARY_CHARS = 2_000
 MAX_UNCOMMITTED = 100
@@ -222,7 +223,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_over(self) -> bool:
-        return self.is_done or self.status == "cancelled"
+        return self.status in OVER
 
     @property
     def awaits_landing(self) -> bool:

@@ -12,6 +12,7 @@ from knoot.core.teamwork.planning import (
     id_fault,
 )
 from knoot.core.teamwork.view_types import TaskView
+from knoot.core.teamwork_state import OVER
 from knoot.core.text import listing, quote, word
 
 ANOTHER_PLAN = "If this is another plan, give its ids a prefix with `--prefix NAME`."
@@ -49,7 +50,7 @@ def on_board(drafts: Sequence[Draft], board: Sequence[TaskView] | None) -> Itera
             yield _unknown(draft, unknown, lack)
     if taken := [x.id for x in drafts if titles.get(x.id, x.title) != x.title]:
         yield f"Duplicate id: the board has other tasks as {listing(taken, 5)}. {ANOTHER_PLAN}"
-    open_tasks = sum(task.status not in ("done", "cancelled") for task in board or ())
+    open_tasks = sum(task.status not in OVER for task in board or ())
     if open_tasks + len(ids) - len(titles) > MAX_OPEN_TASKS:
         yield BOARD_IS_FULL
 
