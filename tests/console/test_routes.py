@@ -98,8 +98,7 @@ TABLE = {
         f"GET /app/{x}": page(OWN)
         for x in ("start", "repos", "members", "keys", "rooms", "account", "live")
     },
-    "GET /app/audit": page(OWN_ADMIN),
-    "GET /app/audit/older": page(OWN_ADMIN),
+    **{f"GET /app/audit{x}": page(OWN_ADMIN) for x in ("", "/older", "/live")},
     "POST /app/keys": page(OWN),
     "POST /app/members": page(OWN_ADMIN),
     "POST /app/invitations": page(OWN_ADMIN),

@@ -18,7 +18,13 @@ class Tab:
         self.page.on(
             "request", lambda x: x.url.startswith(relay.http) or self.problems.append(x.url)
         )
-        self.page.on("dialog", lambda dialog: dialog.accept())
+
+    def agree(self):
+        """To the preview that a form has opened. Returns what it said."""
+        preview = self.page.locator("#preview")
+        said = preview.inner_text()
+        preview.locator("[name=agreed]").click()
+        return said
 
     def go(self, link):
         self.page.get_by_role("link", name=link, exact=True).first.click()

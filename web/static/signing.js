@@ -6,6 +6,7 @@
   const place = document.getElementById("signing");
   if (!place) return;
   const { team, name } = place.dataset;
+  const banner = place.querySelector("div");
   const signs = "signs" in place.dataset;
   const voucher = /^#([\w-]{87})$/.exec(location.hash)?.[1];
   if (voucher) history.replaceState(null, "", location.pathname + location.search);
@@ -43,10 +44,10 @@
   // The answer says what this browser still needs. A vouch of its own asks for approval.
   async function introduce(own, by = own) {
     const signature = await sign(by.secret, ["knoot vouch 1", by.key, own.key, "browser", "", []]);
-    const csrf = place.querySelector("[name=csrf]").value;
-    const body = new URLSearchParams({ csrf, by: by.key, key: own.key, signature });
+    const body = new URLSearchParams({ csrf: document.body.dataset.csrf, by: by.key, key: own.key, signature });
     const answer = await fetch("/app/browser", { method: "POST", body, headers: { "HX-Request": "true" } });
-    if (answer.ok && signs) place.querySelector("div").innerHTML = await answer.text();
+    const text = await answer.text();
+    if (answer.ok && signs) steadily(() => (banner.innerHTML = text));
   }
 
   const ready = (async () => {
@@ -85,9 +86,9 @@
   document.getElementById("message-box")?.addEventListener("input", ({ target }) => {
     before = target.value ? (before ?? questions()) : null;
   });
+  document.getElementById("message-box")?.addEventListener("reset", () => (before = null));
   const awaited = (text) => {
     const shown = before ?? questions();
-    before = null;
     const names = text.toLowerCase().match(/(?<=@|^)[\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*/gu) ?? [];
     return (shown.findLast((x) => names.includes(x.asker.toLowerCase())) ?? shown.at(-1))?.question ?? "";
   };
@@ -114,25 +115,14 @@
     return { ...proof, signature: await sign(own.secret, ["knoot proof 1", repo, ...Object.values(proof)]) };
   }
 
-  // Signing takes a moment, so a form is held back and then sent again with its proofs.
-  let passing = null;
-  document.addEventListener("submit", async (event) => {
-    const form = event.target;
-    const [, repo, verb] = /^\/app\/repos\/([^/]+)\/(?:.*\/)?(\w+)$/.exec(form.getAttribute("action")) ?? [];
-    const deedsOf = signs && DEEDS[verb];
-    if (!deedsOf || form === passing) return;
-    event.preventDefault();
-    event.stopImmediatePropagation();
-    const deeds = deedsOf(form.elements, event.submitter);
-    const own = await ready;
-    const proofs = own ? await Promise.all(deeds.map((deed) => proofOf(deed, own, repo))) : [];
-    await new Promise((resolve) => setTimeout(resolve)); // a form cannot be sent again before this event has ended
-    form.querySelectorAll("[name=proof]").forEach((field) => field.remove());
-    for (const value of proofs.map((proof) => JSON.stringify(proof))) {
-      form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "proof", value }));
-    }
-    (passing = form).requestSubmit(event.submitter);
-    passing = null;
-    if (own && place.querySelector("div").children.length) introduce(own);
-  }, true);
+  signerOf = (form, button) => {
+    const [, repo, verb] = /^\/app\/repos\/([^/]+)\/(?:.*\/)?([\w-]+)$/.exec(form.getAttribute("action")) ?? [];
+    const deeds = (signs && DEEDS[verb]?.(form.elements, button)) || [];
+    return async () => {
+      const own = deeds.length && (await ready);
+      if (!own) return [];
+      if (banner.children.length) introduce(own).catch(() => {});
+      return Promise.all(deeds.map(async (deed) => JSON.stringify(await proofOf(deed, own, repo))));
+    };
+  };
 })();

@@ -1,6 +1,6 @@
 """What several pages take from a request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, TypeVar, TypeVarTuple
 
@@ -9,13 +9,17 @@ from sqlmodel import Session
 
 from knoot.console import render
 from knoot.console.visitors import Redirect, SignedIn
-from knoot.core.commands import Command
+from knoot.core import rules
+from knoot.core.commands import Command, Context
 from knoot.core.events import Event
+from knoot.core.state import State
+from knoot.core.text import clip
 from knoot.relay import anonymous
 from knoot.relay.admission import REQUESTS_IN_A_PAGE
 from knoot.relay.dependencies import Relay
+from knoot.relay.sequencer import RELAY
 from knoot.relay.services import Services
-from knoot.relay.tables import StreamRow
+from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams import repos
 from knoot.relay.teams.caller import Caller
 
@@ -23,6 +27,7 @@ Args = TypeVarTuple("Args")
 T = TypeVar("T")
 
 Typed = Annotated[str, Form()]
+MAX_NOTICE_CHARS = 600
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,17 @@ class RepoPage(TeamPage):
 
     row: StreamRow
 
-    async def act(self, command: Command) -> list[Event]:
+    async def act(self, command: Command | Callable[[State], Command]) -> list[Event]:
         return await self.relay.act(self.caller, self.row, command)
 
-    def html(self, template: str, **values: object) -> str:
-        return render.html(self.request, template, row=self.row, **values)
+    def foresee(self, state: State, command: Command) -> list[Event]:
+        """What it would log, for a preview. It raises Refused as the command would."""
+        context = Context(now=now(), id="preview", author=self.caller.email, device=RELAY)
+        return rules.decide(state, command, context)
+
+    def report(self, events: Sequence[Event]) -> Response:
+        """A notice in the words of the log."""
+        return self.notice(clip(" ".join(f"{x.narrate()}." for x in events), MAX_NOTICE_CHARS))
 
 
 async def _in_team(request: Request, login: SignedIn, relay: Relay) -> TeamPage:

@@ -2,11 +2,15 @@
 
 from fastapi import Depends, FastAPI, Request, Response
 from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from knoot.console import render, visitors
+from knoot.console import forms, render, visitors
+from knoot.console.live.audience import Audiences
+from knoot.console.once import Once
 from knoot.console.pages import (
     account,
+    audit,
     board,
     browser,
     chat,
@@ -15,7 +19,9 @@ from knoot.console.pages import (
     needs,
     public,
     repo,
+    repo_actions,
     team,
+    team_views,
 )
 from knoot.relay.app import HANDLED_ERRORS, as_denial, as_json
 
@@ -33,12 +39,16 @@ _HEADERS = {
 def install(app: FastAPI) -> None:
     guard = [Depends(visitors.refuse_forgeries), Depends(needs.count_for_badge)]
     app.include_router(public.router, include_in_schema=False)
-    for pages in (entry, account, team, needs, repo, memory, chat, board, browser):
+    of_team = entry, account, team, team_views, audit, needs, browser
+    for pages in (*of_team, repo, repo_actions, memory, chat, board):
         app.include_router(pages.router, prefix="/app", dependencies=guard, include_in_schema=False)
+    app.state.audiences = Audiences()
+    app.user_middleware.append(Middleware(Once))  # innermost, and so behind the relay's limits
     app.add_middleware(_with_headers)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, _explain)
     app.add_exception_handler(visitors.Redirect, _redirect)
+    app.add_exception_handler(forms.Unconfirmed, _ask)
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:
@@ -48,6 +58,9 @@ def _with_headers(app: ASGIApp) -> ASGIApp:
                 headers = MutableHeaders(scope=message)
                 for name, value in _HEADERS.items():
                     headers.setdefault(name, value)
+                if scope["path"].startswith("/app/"):
+                    is_done = message["status"] < 400
+                    headers.setdefault(forms.ANSWER, "done" if is_done else "refused")
             await send(message)
 
         await app(scope, receive, send_with_headers if scope["type"] == "http" else send)
@@ -66,3 +79,8 @@ async def _explain(request: Request, error: Exception) -> Response:
 async def _redirect(request: Request, redirect: Exception) -> Response:
     assert isinstance(redirect, visitors.Redirect)
     return render.redirect(request, redirect.to, status_for_htmx=401)
+
+
+async def _ask(request: Request, unconfirmed: Exception) -> Response:
+    assert isinstance(unconfirmed, forms.Unconfirmed)
+    return render.preview(request, unconfirmed.preview)

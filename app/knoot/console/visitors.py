@@ -2,6 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -13,10 +14,11 @@ from knoot.relay.errors import Denied
 from knoot.relay.services import Services
 from knoot.relay.teams import accounts, passes
 from knoot.relay.teams.caller import Caller
-from knoot.relay.teams.tokens import new_secret
+from knoot.relay.teams.tokens import digest, new_secret
 
 # Gives the forms of someone who is not signed in something to tie their token to.
 VISITOR_COOKIE = "knoot_visitor"
+OUT_OF_DATE = "This page is out of date, so nothing was changed. Copy what you typed, and reload."
 
 
 class Redirect(Exception):
@@ -41,6 +43,11 @@ class Visitor:
         """It names the team, so that a tab left open cannot act on one that was switched to."""
         team_id = self.caller.team_id if self.caller else ""
         return hmac.new(self.seed.encode(), f"form {team_id}".encode(), "sha256").hexdigest()
+
+
+def viewer(caller: Caller) -> str:
+    """Whom a page was drawn for. If its stream is opened as anyone else, it is loaded again."""
+    return digest(repr((caller.team_id, caller.email, caller.role)))[:16]
 
 
 async def recognise(request: Request, relay: Relay) -> Visitor:
@@ -72,16 +79,15 @@ SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
 async def refuse_forgeries(request: Request, visitor: Anyone) -> None:
     if request.method in ("GET", "HEAD"):
         return
-    token = str((await request.form()).get("csrf", ""))
+    request.state.form = await request.form()
+    token = str(request.state.form.get("csrf", ""))
     is_ours = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
     if not is_ours or not hmac.compare_digest(token.encode(), visitor.form_token.encode()):
-        raise Denied(
-            403, "This page is out of date, so nothing was changed. Reload it and try again."
-        )
+        raise Denied(403, OUT_OF_DATE)
 
 
 def start_session(request: Request, response: Response, secret: str) -> Response:
-    _set_cookie(request, response, SESSION_COOKIE, secret)
+    set_cookie(request, response, SESSION_COOKIE, secret)
     return response
 
 
@@ -92,15 +98,21 @@ def settle_cookies(request: Request, response: Response, visitor: Visitor) -> No
     if SESSION_COOKIE in request.cookies:
         response.delete_cookie(SESSION_COOKIE, path="/app")
     if request.cookies.get(VISITOR_COOKIE) != visitor.seed:
-        _set_cookie(request, response, VISITOR_COOKIE, visitor.seed)
+        set_cookie(request, response, VISITOR_COOKIE, visitor.seed)
 
 
-def _set_cookie(request: Request, response: Response, name: str, value: str) -> None:
+def set_cookie(
+    request: Request,
+    response: Response,
+    name: str,
+    value: str,
+    lifetime: timedelta = passes.LIFETIMES["session"],
+) -> None:
     relay: Services = request.app.state.services
     response.set_cookie(
         name,
         value,
-        max_age=int(passes.LIFETIMES["session"].total_seconds()),
+        max_age=int(lifetime.total_seconds()),
         path="/app",
         secure=request.url.scheme == "https" or relay.settings.public_url.startswith("https:"),
         httponly=True,

@@ -19,6 +19,7 @@ BYTES_IN_A_COMMAND = 2_000
 EVENTS_IN_A_REQUEST = 200
 SNAPSHOT_BYTES_IN_A_REQUEST = 100_000
 REQUESTS_IN_A_PAGE = 5
+DRAWING_SECONDS_IN_A_REQUEST = 0.003
 REQUESTS_IN_A_CONNECTION = 5
 # A request costs about five commands. One caller can go faster, on an otherwise idle relay.
 COMMANDS_IN_A_REQUEST = 5

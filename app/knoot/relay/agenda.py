@@ -1,6 +1,6 @@
 """What waits for a member, in all the repositories that they may use."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from knoot.core.need_state import Agenda, Waiting
@@ -14,10 +14,15 @@ from knoot.relay.teams.caller import Caller
 
 
 async def read(relay: Services, caller: Caller) -> Agenda:
+    rows = await relay.database.query(repos.visible, caller)
+    return Agenda(now(), await waiting(relay, caller, rows))
+
+
+async def waiting(relay: Services, caller: Caller, rows: Iterable[StreamRow]) -> list[Waiting]:
     found = []
-    for row in await relay.database.query(repos.visible, caller):
+    for row in rows:
         found += await relay.look(row, partial(_waiting, caller, row))
-    return Agenda(now(), finding.merged(found))
+    return finding.merged(found)
 
 
 async def mark(

@@ -41,6 +41,10 @@ class Feed:
         return self._log.state
 
     @property
+    def epoch(self) -> str:
+        return self._log.epoch
+
+    @property
     def needs_checkpoint(self) -> bool:
         return self.state.seq - self._log.checkpointed >= CHECKPOINT_EVERY
 

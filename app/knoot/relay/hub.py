@@ -17,7 +17,7 @@ from knoot.relay.errors import Unavailable
 from knoot.relay.memory.changes import MemoryChanges
 from knoot.relay.meter import Meter
 from knoot.relay.news import News
-from knoot.relay.notifier import Notifier
+from knoot.relay.page_news import PageNews
 from knoot.relay.sequencer import Sequencer
 from knoot.relay.store import Store
 from knoot.relay.subscriber import Subscriber
@@ -31,7 +31,7 @@ MAX_KEYS_TRACKED = 100_000
 class Hub:
     def __init__(self, database: Database, store: Store) -> None:
         self.connected: set[Subscriber] = set()
-        self.pages = Notifier()  # the console's
+        self.pages = PageNews()
         self.memory = MemoryChanges(database)
         self.meter = Meter(database)
         self._database = database
@@ -58,7 +58,7 @@ class Hub:
                 async with self._loading:
                     if row.id not in self._sequencers:
                         await self.meter.watch(row.team_id)
-                        on_change = partial(self.pages.notify, row.team_id)
+                        on_change = partial(self.pages.logged, row.team_id, row.id)
                         self._sequencers[row.id] = await asyncio.to_thread(
                             Sequencer, self._store, self.meter, row, on_change
                         )
@@ -99,13 +99,14 @@ class Hub:
             self._rosters.pop(news.team, None)
         if news.kind in ("memory", "team", "narrowed"):
             self.memory.notify(news.team)
-        if news.kind in ("sessions", "team", "narrowed"):
-            self.pages.access_changed()
-        self.pages.notify(news.team)
+        if news.kind != "log":
+            self.pages.tell(news.kind, news.team)
+        elif sequencer := self._sequencers.get(news.stream):
+            await sequencer.follow(news.head)
+        else:
+            self.pages.logged(news.team, news.stream, None)
         if news.kind == "narrowed":
             await self._enforce(news.team)
-        elif news.kind == "log" and (sequencer := self._sequencers.get(news.stream)):
-            await sequencer.follow(news.head)
 
     async def follow_peers(self) -> None:
         await self._database.listen(lambda news: self._start(self.handle(news)), self._resync)
@@ -119,7 +120,7 @@ class Hub:
         """Any news may have been missed."""
         self._rosters.clear()
         self.memory.access_changed()
-        self.pages.access_changed()
+        self.pages.tell("team")
         for team_id in {subscriber.row.team_id for subscriber in self.connected}:
             self._start(self._enforce(team_id))  # which catches its streams up too
 

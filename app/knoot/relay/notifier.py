@@ -1,4 +1,4 @@
-"""Waking a team's console pages, or its daemons' long polls, when something may have changed."""
+"""Waking the long polls of a team's daemons when something may have changed."""
 
 import asyncio
 from collections import defaultdict
@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 class Notifier:
     def __init__(self) -> None:
-        self.access_changes = 0  # a page that sees this move checks its right to go on
+        self.access_changes = 0  # a poll that sees this move checks its right to go on
         self.is_closing = False
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 

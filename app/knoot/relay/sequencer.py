@@ -40,7 +40,11 @@ class Sequencer:
     """Its coroutines must not be cancelled: one cut off after a commit would never apply it."""
 
     def __init__(
-        self, store: Store, meter: Meter, row: StreamRow, on_change: Callable[[], None]
+        self,
+        store: Store,
+        meter: Meter,
+        row: StreamRow,
+        on_change: Callable[[Sequence[Event] | None], None],
     ) -> None:
         """Blocks while it loads the state."""
         self.row = row
@@ -55,6 +59,10 @@ class Sequencer:
     @property
     def state(self) -> State:
         return self._feed.state
+
+    @property
+    def epoch(self) -> str:
+        return self._feed.epoch
 
     @property
     def has_holds(self) -> bool:
@@ -212,7 +220,7 @@ class Sequencer:
             self._expiry_due = expiry.brought_forward(self._expiry_due, events)
             if teamwork.has_consequences(events):
                 self._settling_due = NEVER
-        self._on_change()
+        self._on_change(events)
 
 
 def _command_key(context: Context) -> str:

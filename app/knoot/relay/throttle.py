@@ -32,6 +32,11 @@ def admit(db: Session, *counters: Counted) -> int:
     return 0
 
 
+def is_spent(db: Session, counted: Counted) -> bool:
+    made = select(Attempt.id).filter_by(counter=_counter(*counted)).where(Attempt.expires > now())
+    return len(db.exec(made).all()) >= counted[0].most
+
+
 def refund(db: Session, *counters: Counted) -> None:
     """The latest attempt does not count after all."""
     for counted in counters:

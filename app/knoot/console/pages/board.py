@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 import msgspec
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from knoot.console import cards, graph, picker, render
 from knoot.console.inputs import InRepo, InTeam, RepoPage, Typed
+from knoot.console.live.views import RepoCanvas, View, beyond_files, of_repo
 from knoot.console.pages.browser import Signed
 from knoot.core.commands import Command, Refused
 from knoot.core.proofs import Proofs
@@ -42,7 +44,7 @@ def _overview(state: State) -> Json:
     }
 
 
-async def _draw(page: RepoPage) -> dict[str, str]:
+async def _draw(page: RepoCanvas) -> dict[str, str]:
     values = await page.relay.look(page.row, _overview)
     parts = ("tasks", "dependencies", "assignees")
     return await asyncio.to_thread(
@@ -50,14 +52,18 @@ async def _draw(page: RepoPage) -> dict[str, str]:
     )
 
 
+def _views(wanted: picker.RepoQuery, page: RepoPage) -> list[View]:
+    return [of_repo(page.row, ("board", wanted.link()), _draw, beyond_files)]
+
+
 @router.get("/board")
 async def show(page: InTeam, wanted: Wanted) -> Response:
-    return await picker.show(page, "board", wanted, _draw)
+    return await picker.show(page, "board", wanted, partial(_views, wanted))
 
 
 @router.get("/board/live")
 async def follow(page: InTeam, wanted: Wanted) -> Response:
-    return await picker.follow(page, wanted, _draw)
+    return await picker.follow(page, wanted, partial(_views, wanted))
 
 
 @router.post("/repos/{repo}/tasks")

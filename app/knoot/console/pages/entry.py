@@ -46,6 +46,8 @@ async def _enter(
     try:
         secret = await attempt()
     except Denied as denial:
+        if render.is_htmx(request):
+            raise
         response = render.page(request, template, denial.status, error=str(denial), **values)
         response.headers.update(denial.headers or {})
         return response

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from knoot.console import picker
 from knoot.console.inputs import InTeam, RepoPage
+from knoot.console.live.views import RepoCanvas, View, of_repo
 from knoot.core import changes, wire
 from knoot.core.entries import Entry, Line
 from knoot.core.events import ChangeEvent, FileWritten
@@ -44,7 +46,7 @@ class _Listing:
     _items: list[Item] = field(default_factory=list)
     _read_at: object = None
 
-    async def draw(self, page: RepoPage) -> dict[str, str]:
+    async def draw(self, page: RepoCanvas) -> dict[str, str]:
         relay, row, skip = page.relay, page.row, self.wanted.skip
         head, sessions = await relay.look(row, lambda state: (state.seq, set(state.sessions)))
         if (version := (await relay.hub.memory.version(row.team_id), sessions)) != self._read_at:
@@ -97,11 +99,15 @@ def _write_since(store: Store, row: StreamRow, head: int, entry: Entry) -> FileW
     return None
 
 
+def _views(wanted: MemoryQuery, page: RepoPage) -> list[View]:
+    return [of_repo(page.row, ("memory", wanted.link()), _Listing(wanted).draw)]
+
+
 @router.get("")
 async def show(page: InTeam, wanted: Wanted) -> Response:
-    return await picker.show(page, "memory", wanted, _Listing(wanted).draw)
+    return await picker.show(page, "memory", wanted, partial(_views, wanted))
 
 
 @router.get("/live")
 async def follow(page: InTeam, wanted: Wanted) -> Response:
-    return await picker.follow(page, wanted, _Listing(wanted).draw)
+    return await picker.follow(page, wanted, partial(_views, wanted))

@@ -5,8 +5,10 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from knoot.console import cards, live, render
-from knoot.console.inputs import InTeam, TeamPage, Typed
+from knoot.console import cards, forms, render
+from knoot.console.inputs import InTeam, Typed
+from knoot.console.live import streams
+from knoot.console.live.views import Canvas, Regions, View, beyond_files, draw_for, ids
 from knoot.console.visitors import Anyone
 from knoot.core.grouping import grouped
 from knoot.core.needs import finding, wording
@@ -16,11 +18,14 @@ from knoot.core.teamwork import views
 from knoot.relay import agenda, anonymous
 from knoot.relay.dependencies import Relay
 from knoot.relay.errors import Denied
+from knoot.relay.tables import StreamRow
 from knoot.relay.teams import repos
+from knoot.relay.teams.caller import Caller
 
 router = APIRouter(prefix="/needs")
 
 MAX_SHOWN = 200
+LEAVES_THE_LIST = "It leaves your list for good, and nothing is done about it."
 
 
 async def count_for_badge(request: Request, visitor: Anyone, relay: Relay) -> None:
@@ -30,16 +35,21 @@ async def count_for_badge(request: Request, visitor: Anyone, relay: Relay) -> No
         request.state.needs = len((await agenda.read(relay, visitor.caller)).waiting)
 
 
-async def _region(page: TeamPage) -> str:
-    waiting = (await agenda.read(page.relay, page.caller)).waiting
+async def _draw(caller: Caller, rows: list[StreamRow], canvas: Canvas) -> Regions:
+    waiting = await agenda.waiting(canvas.relay, caller, rows)
     shown, tasks = waiting[:MAX_SHOWN], {}
     wanted = grouped((x.repo, x.need.about) for x in shown if x.need.kind in ("review", "parked"))
-    for row in await page.query(repos.visible) if wanted else ():
+    for row in rows:
         if row.repo in wanted:
-            tasks[row.repo] = await page.relay.look(row, partial(_cards, wanted[row.repo]))
+            tasks[row.repo] = await canvas.relay.look(row, partial(_cards, wanted[row.repo]))
     values = {"items": [(finding.key_of(x), x) for x in shown], "total": len(waiting)}
     values |= {"cards": tasks, "words": wording, "dismissible": DISMISSIBLE}
-    return await asyncio.to_thread(render.html, page.request, "parts/needs", **values)
+    return {"region": await asyncio.to_thread(canvas.html, "parts/needs", **values)}
+
+
+def _views(caller: Caller, rows: list[StreamRow]) -> list[View]:
+    logs = ids(rows)
+    return [View(("needs", caller.email, logs), partial(_draw, caller, rows), logs, beyond_files)]
 
 
 def _cards(ids: list[str], state: State) -> dict[str, cards.Card]:
@@ -49,22 +59,18 @@ def _cards(ids: list[str], state: State) -> dict[str, cards.Card]:
 
 @router.get("")
 async def show(page: InTeam) -> Response:
-    return render.page(page.request, "needs", region=await _region(page), source="/app/needs/live")
+    regions = await draw_for(page, _views(page.caller, await page.query(repos.visible)))
+    return render.page(page.request, "needs", 200, source="/app/needs/live", **regions)
 
 
 @router.get("/live")
 async def follow(page: InTeam) -> Response:
-    regions = live.Regions()
-
-    async def update() -> live.Update:
-        return live.Update(regions.changed({"region": await _region(page)}), position=0)
-
-    return live.stream(page, update)
+    return await streams.follow(page, partial(_views, page.caller))
 
 
 @router.get("/count")
 async def count(request: Request, visitor: Anyone, relay: Relay) -> int:
-    """Every open tab asks, so it costs what a call of the API does, and not what a page does."""
+    """A hidden tab has no stream and asks now and then, at the cost of a call of the API."""
     if visitor.caller is None:
         return 0
     await anonymous.admit_known(request, relay, visitor.caller, 1)
@@ -73,6 +79,10 @@ async def count(request: Request, visitor: Anyone, relay: Relay) -> int:
 
 @router.post("/dismiss")
 async def dismiss(page: InTeam, need: Typed = "") -> Response:
+    for item in (await agenda.read(page.relay, page.caller)).waiting:
+        if finding.key_of(item) == need and item.need.kind in DISMISSIBLE:
+            effects = [f"{wording.heading(item.need)}.", LEAVES_THE_LIST]
+            forms.confirm(page.request, forms.Preview("Dismiss this?", effects, "Dismiss"))
     if not await agenda.mark(page.relay, page.caller, [need], "dismiss"):
         raise Denied(409, "That is not waiting to be dismissed, so nothing was changed.")
     return page.notice("Dismissed.")

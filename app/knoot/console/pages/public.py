@@ -20,7 +20,6 @@ _HTMX = Path(render.__file__).with_name("vendor") / "htmx/dist"  # fetched by th
 _FILES = {
     **{path.name: path for path in (render.WEB / "static").iterdir()},
     "htmx.js": _HTMX / "htmx.min.js",
-    "hx-sse.js": _HTMX / "ext/hx-sse.min.js",
 }
 
 

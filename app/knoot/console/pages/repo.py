@@ -1,32 +1,35 @@
-"""One repository: who is here, its log, and what a person can do to it."""
+"""One repository: who is here, its branches and its log."""
 
 import asyncio
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Header, Query, Response
+from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel, Field
 
-from knoot.console import activity, branches, live, render, timeline
-from knoot.console.inputs import InRepo, RepoPage, Typed
+from knoot.console import activity, branches, render, timeline
+from knoot.console.inputs import InRepo
+from knoot.console.live import streams
+from knoot.console.live.views import Addition, Regions, RepoCanvas, View, draw_for, of_repo
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.core import wire
-from knoot.core.commands import Command, Refused, Send, Take
 from knoot.core.events import Event
 from knoot.core.state import State, fold
 from knoot.core.teamwork.events import LandingHeld
-from knoot.core.text import word
 from knoot.relay.errors import Denied
 from knoot.relay.repo_views import as_json_lines
+from knoot.relay.services import Services
 from knoot.relay.store import Selection
-from knoot.relay.tables import now
-from knoot.relay.teams import audit, repos
+from knoot.relay.tables import StreamRow, now
 
 router = APIRouter(prefix="/repos/{repo}")
 
 PAGE = 50
 CATCH_UP_PAGE = 500
+MAX_CATCH_UP = 2_000
 PICTURE_EVENTS = 1_000
+PICTURE_SECONDS = 1
 EVENT_TYPES = sorted(wire.EVENT_TYPES)
 Position = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -61,36 +64,47 @@ class LogQuery(BaseModel):
 Wanted = Annotated[LogQuery, Query()]
 
 
-async def _log_page(page: RepoPage, wanted: LogQuery, before: int | None) -> dict[str, Any]:
+async def _log_page(
+    relay: Services, row: StreamRow, wanted: LogQuery, before: int | None, after: int = 0
+) -> dict[str, Any]:
     for limit in (PAGE + 1, RECENT_EVENTS):  # the second, if some are not to be shown
-        newest = wanted.select(before=before, limit=limit, newest=True)
-        read = await page.relay.events(page.row, newest)
+        read = await relay.events(
+            row, wanted.select(after=after, before=before, limit=limit, newest=True)
+        )
         events, oldest = wanted.shown(read), read[0].seq if len(read) == limit else 0
         if len(events) > PAGE or not oldest:
             break
     oldest = events[-PAGE].seq if len(events) > PAGE else oldest
-    older = wanted.link(before=oldest) if oldest else ""
-    return {"row": page.row, "events": events[-PAGE:], "older": older}
+    bounds = {"before": oldest, "after": after} if after else {"before": oldest}
+    return {"events": events[-PAGE:], "older": wanted.link(**bounds) if oldest else ""}
 
 
-async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]]:
-    """The position of the log, and each live region as it stands there."""
-    relay, row = page.relay, page.row
-    file, person = wanted.file, wanted.person.strip().lower()
-    members, moment = await relay.hub.roster(row.team_id), now()
-    async with relay.hub.use(row) as sequencer:
-        await asyncio.shield(sequencer.bring_up_to_date())
-        state = sequencer.state
-        head, total = state.seq, len(state.sessions)
-        people = activity.presence(state, moment, person, file)
-        persons = activity.persons(state, members, person)
-        foreseen = branches.snapshot(state)
+async def _draw_presence(file: str, person: str, page: RepoCanvas) -> Regions:
+    members = await page.relay.hub.roster(page.row.team_id)
+
+    def read(state: State) -> dict[str, dict[str, object]]:
+        people = activity.presence(state, now(), person, file)
+        parts: dict[str, dict[str, object]] = {
+            "presence": {"people": people, "total": len(state.sessions), "file": file},
+            "persons": {"persons": activity.persons(state, members, person), "chosen": person},
+        }
+        return parts if file else parts | {"recipients": {"people": people}}
+
+    parts = await page.relay.look(page.row, read)
+    return await asyncio.to_thread(lambda: {x: page.html(f"parts/{x}", **parts[x]) for x in parts})
+
+
+async def _draw_pictures(file: str, page: RepoCanvas) -> Regions:
+    def read(state: State) -> tuple[int, branches.Snapshot, list[timeline.Held]]:
         held = [
             timeline.Held(x.id, x.session, state.sessions[x.session].handle, x.path, x.since)
             for key, leases in state.leases.items()
             for x in leases
             if not file or key == fold(file)
         ]
+        return state.seq, branches.snapshot(state), held
+
+    (head, foreseen, held), moment = await page.relay.look(page.row, read), now()
     recent = Selection(
         after=0 if file else max(0, head - RECENT_EVENTS),
         before=head + 1,
@@ -99,101 +113,84 @@ async def _panels(page: RepoPage, wanted: LogQuery) -> tuple[int, dict[str, str]
         limit=PICTURE_EVENTS,
         newest=True,
     )
-    events = await relay.events(row, recent)
+    events = await page.relay.events(page.row, recent)
 
-    def draw() -> dict[str, str]:
+    def draw() -> Regions:
         parts: dict[str, dict[str, object]] = {
-            "timeline": {"picture": timeline.draw(events, held, moment)},
-            "presence": {"people": people, "total": total, "file": file},
-            "persons": {"persons": persons, "chosen": person},
+            "timeline": {"picture": timeline.draw(events, held, moment)}
         }
         if not file:
             comparison = branches.compare(foreseen)
             parts["branches"] = {"comparison": comparison}
             parts["contended"] = {"files": activity.contended(events, comparison.files)}
-            parts["recipients"] = {"people": people}
         return {x: page.html(f"parts/{x}", **parts[x]) for x in parts}
 
-    return head, await asyncio.to_thread(draw)
+    return await asyncio.to_thread(draw)
+
+
+def _panels(row: StreamRow, wanted: LogQuery) -> list[View]:
+    file, person = wanted.file, wanted.person.strip().lower()
+    return [
+        of_repo(row, ("presence", file, person), partial(_draw_presence, file, person)),
+        of_repo(row, ("pictures", file), partial(_draw_pictures, file), pause=PICTURE_SECONDS),
+    ]
+
+
+def _tail(row: StreamRow, wanted: LogQuery, epoch: str, after: int) -> View:
+    """The log from a position on."""
+
+    async def draw(page: RepoCanvas) -> Addition:
+        epoch_now, head = await page.head()
+        if epoch_now != epoch or head < after:
+            raise Denied(409, "The log has been replaced.")
+        position = head
+        lines: dict[str, Any] = {"events": [], "older": ""}
+        if head - after > MAX_CATCH_UP:  # the rest is behind a button, between new and old
+            lines = await _log_page(page.relay, row, wanted, head + 1, after)
+        elif head > after:
+            unseen = wanted.select(after=after, before=head + 1, limit=CATCH_UP_PAGE)
+            events = await page.relay.events(row, unseen)
+            position = events[-1].seq if len(events) == CATCH_UP_PAGE else head
+            lines["events"] = wanted.shown(events)
+        markup = page.html("parts/lines", **lines)
+        return Addition("log", markup, position, _tail(row, wanted, epoch, position))
+
+    return of_repo(row, ("log", wanted.link(), epoch, after), draw)
 
 
 @router.get("")
 async def show(page: InRepo, wanted: Wanted) -> Response:
     """With `file`, that file's history."""
-    head, panels = await _panels(page, wanted)
+    relay, row = page.relay, page.row
+    head = await relay.look(row, lambda state: state.seq)
     return render.page(
         page.request,
         "file" if wanted.file else "repo",
-        panels=panels,
+        row=row,
+        panels=await draw_for(page, _panels(row, wanted)),
         wanted=wanted,
         types=EVENT_TYPES,
-        source=f"/app/repos/{page.row.repo}/live?{wanted.link(after=head, epoch=page.row.epoch)}",
-        **await _log_page(page, wanted, min(wanted.before or head + 1, head + 1)),
+        source=f"/app/repos/{row.repo}/live?{wanted.link(after=head, epoch=row.epoch)}",
+        **await _log_page(relay, row, wanted, min(wanted.before or head + 1, head + 1)),
     )
 
 
 @router.get("/log")
 async def older_lines(page: InRepo, wanted: Wanted) -> Response:
-    values = await _log_page(page, wanted, wanted.before)
-    return render.outcome(page.request, "parts/lines", **values)
+    values = await _log_page(page.relay, page.row, wanted, wanted.before, wanted.after)
+    return render.outcome(page.request, "parts/lines", row=page.row, **values)
 
 
 @router.get("/live")
 async def follow(
     page: InRepo, wanted: Wanted, last_event_id: Annotated[Position | None, Header()] = None
 ) -> Response:
-    """Each message's id is the position of the log that it brings the page up to."""
-    position = wanted.after if last_event_id is None else last_event_id
-    regions = live.Regions()
-
-    async def draw() -> live.Update:
-        nonlocal position
-        current = await page.query(repos.get, page.row.repo)
-        head, panels = await _panels(page, wanted)
-        if current.epoch != (wanted.epoch or page.row.epoch) or head < position:
-            raise Denied(409, "The log has been replaced.")
-        unseen = wanted.select(after=position, before=head + 1, limit=CATCH_UP_PAGE)
-        events = await page.relay.events(page.row, unseen)
-        has_more = len(events) == CATCH_UP_PAGE
-        position = events[-1].seq if has_more else head
-        markup = regions.changed(panels)
-        if events := wanted.shown(events):
-            lines = page.html("parts/lines", events=events, older="")
-            markup += live.partial("log", "afterbegin", lines)
-        return live.Update(markup, position, has_more)
-
-    return live.stream(page, draw)
+    """A message's id is the position of the log that it brings the page up to."""
+    after = wanted.after if last_event_id is None else last_event_id
+    tail = _tail(page.row, wanted, wanted.epoch or page.row.epoch, after)
+    return await streams.follow(page, [tail, *_panels(page.row, wanted)])
 
 
 @router.get("/export")
 async def export(page: InRepo) -> Response:
     return as_json_lines(page.relay, page.row)
-
-
-@router.post("/message")
-async def message(page: InRepo, to: Typed = "", text: Typed = "") -> Response:
-    await page.act(Send(name=page.caller.name, to=to[:256], text=text))
-    return page.notice(f"Sent to {word(to.strip())}. Agents read it at their next step.")
-
-
-@router.post("/release")
-async def force_release(page: InRepo, lease: Annotated[int, Form()]) -> Response:
-    """By the lease's id, so that a click on a stale page cannot take a later holder's."""
-    taken: list[str] = []
-
-    def take(state: State) -> Command:
-        for held in (x for leases in state.leases.values() for x in leases if x.id == lease):
-            taken.append(f"{word(held.path)} from {state.sessions[held.session].handle}")
-            return Take(name=page.caller.name, place=held.place, paths=[held.path])
-        raise Refused("That lease has ended already.")
-
-    await page.relay.act(page.caller, page.row, take)
-    detail = f"force-released {taken[0]} in {page.row.repo}"
-    await page.change(audit.record, "lease.release", detail, page.row.repo)
-    return page.notice(f"Released {taken[0]}, who is told.")
-
-
-@router.post("/delete")
-async def delete(page: InRepo, confirm: Typed = "") -> Response:
-    await page.relay.delete_repo(page.caller, page.row.repo, confirm)
-    return render.redirect(page.request, "/app/repos")

@@ -1,74 +1,21 @@
-"""The team's own pages, and the forms on them. Each page has one region that is kept live."""
+"""The forms on the team's own pages."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Response
+from fastapi import APIRouter, Form, Response
 
-from knoot.console import live, render, summaries
+from knoot.console import render
 from knoot.console.inputs import InTeam, TeamPage, Typed
 from knoot.core.text import quote
-from knoot.relay.teams import invitations, keys, members, overview, repos, rooms
+from knoot.relay.teams import invitations, keys, members, repos, rooms
 from knoot.relay.teams.fields import Email, Name, Role, RoomName
 
 router = APIRouter()
 
-View = Literal["start", "repos", "members", "keys", "rooms", "audit"]
 Address = Annotated[Email, Form()]
 Label = Annotated[Name, Form()]
 GivenRole = Annotated[Role, Form()]
 RoleIfAny = Annotated[Role | None, Form()]
-
-
-async def _region(page: TeamPage, view: View) -> str:
-    values: dict[str, object] = {"base_url": page.relay.base_url(page.request)}
-    if view == "start":
-        values["progress"] = await page.query(summaries.progress)
-    elif view == "repos":
-        values["repos"] = await summaries.of_repos(page.relay, page.caller)
-    elif view == "audit":
-        values["entries"] = await page.query(overview.audit_page)
-    else:
-        values["team"] = await page.query(overview.team)
-        values["repos"] = await page.query(overview.repositories)
-    return render.html(page.request, f"parts/{view}", **values)
-
-
-def _page(view: View) -> Callable[..., Awaitable[Response]]:
-    async def show(page: InTeam) -> Response:
-        region = await _region(page, view)
-        source = f"/app/live?view={view}&shown={live.fingerprint(region)}"
-        return render.page(page.request, view, region=region, source=source)
-
-    return show
-
-
-for _view in get_args(View):
-    router.add_api_route(f"/{_view}", _page(_view))
-
-
-@router.get("")
-async def home(page: InTeam) -> Response:
-    has_repos = await page.query(repos.visible)
-    return render.redirect(page.request, "/app/repos" if has_repos else "/app/start")
-
-
-@router.get("/live")
-async def follow(page: InTeam, view: View, shown: str = "") -> Response:
-    # After a reconnect the page may have moved on from what its address says it shows.
-    regions = live.Regions({} if "last-event-id" in page.request.headers else {"region": shown})
-
-    async def draw() -> live.Update:
-        region = await _region(page, view)
-        return live.Update(regions.changed({"region": region}), position=0)
-
-    return live.stream(page, draw)
-
-
-@router.get("/audit/older")
-async def older_audit(page: InTeam, before: Annotated[int, Query(ge=0, lt=2**63)]) -> Response:
-    entries = await page.query(overview.audit_page, before)
-    return render.outcome(page.request, "parts/audit_rows", entries=entries)
 
 
 # Keys

@@ -1,0 +1,205 @@
+"""A team's open pages, brought up to date together in rounds.
+
+A round draws the views that have changed, checks who may still look, and hands the markup out.
+The rest that follows grows with what the round cost, so a team's pages take a bounded part of the
+relay however many there are.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from fastapi.sse import format_sse_event
+from markupsafe import Markup
+
+from knoot.console.live import tabs
+from knoot.console.live.tabs import BEAT_SECONDS, RELOAD, Tab
+from knoot.console.live.views import Addition, Canvas, View
+from knoot.relay.admission import DRAWING_SECONDS_IN_A_REQUEST
+from knoot.relay.errors import Denied, NotNow
+from knoot.relay.page_news import Changes
+from knoot.relay.services import Services
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 0.06  # after which the views that are left wait for the next
+REST_SECONDS = 0.2, 2.0  # the least and the most between two rounds
+REST_IN_ROUNDS = 6
+REST_IN_DRAWINGS = 15  # a dear view is drawn less often, and holds up no cheap one
+FRESH_SECONDS = 10  # however quiet it is, since clocks move on
+
+
+@dataclass
+class _Slot:
+    """A view's latest drawing, ready for the wire."""
+
+    view: View
+    regions: dict[str, bytes] = field(default_factory=dict)
+    addition: Addition | None = None
+    added: bytes = b""
+    is_stale: bool = True
+    began: float = float("-inf")
+    rested: float = 0
+
+    @property
+    def due(self) -> float:
+        return self.rested if self.is_stale else self.began + FRESH_SECONDS
+
+    def is_news_to(self, tab: Tab) -> bool:
+        """The page itself may have come with a later drawing."""
+        return self.began >= tab.joined or not self.is_stale
+
+
+class Audiences:
+    def __init__(self) -> None:
+        self._teams: dict[str, _Audience] = {}
+
+    @contextmanager
+    def seat(self, relay: Services, tab: Tab) -> Iterator[None]:
+        team_id = tab.rights.caller.team_id
+        if team_id not in self._teams or self._teams[team_id].is_over:
+            self._teams[team_id] = _Audience(relay, team_id)
+        audience = self._teams[team_id]
+        audience.tabs.add(tab)
+        audience.changes.arrived.set()
+        try:
+            yield
+        finally:
+            audience.tabs.discard(tab)
+            if not audience.tabs and self._teams.get(team_id) is audience:
+                del self._teams[team_id]
+                audience.changes.arrived.set()
+
+
+class _Audience:
+    def __init__(self, relay: Services, team_id: str) -> None:
+        self.tabs: set[Tab] = set()
+        self.changes = Changes()
+        self._relay = relay
+        self._team_id = team_id
+        self._slots: dict[View, _Slot] = {}
+        self._has_session_news = False
+        self._task = asyncio.create_task(self._run())
+
+    @property
+    def is_over(self) -> bool:
+        return self._task.done()
+
+    async def _run(self) -> None:
+        pages = self._relay.hub.pages
+        try:
+            with pages.listen(self._team_id, self.changes):
+                while self.tabs and not pages.is_closing:
+                    spent = _stopwatch()
+                    await self._draw_what_is_due(spent)
+                    await self._check_rights()
+                    await self._hand_out()
+                    await self._rest(spent())
+        except NotNow:
+            pass  # the pages keep what they show, and connect again
+        except Exception:
+            log.exception("a team's pages could not be kept live")
+        finally:
+            for tab in self.tabs:
+                tab.end()
+
+    def _note_changes(self) -> None:
+        logged, kinds = self.changes.take()
+        self._has_session_news |= "sessions" in kinds
+        for tab in self.tabs if kinds & {"team", "narrowed"} else ():
+            tab.check_due = 0
+        for slot in self._slots.values():
+            is_logged = any(slot.view.is_changed_by(*x) for x in logged)
+            slot.is_stale |= is_logged or bool(kinds - {"sessions"})
+
+    async def _draw_what_is_due(self, spent: Callable[[], float]) -> None:
+        wanted = {view for tab in self.tabs if tab.is_ready for view in tab.views}
+        self._slots = {view: self._slots.get(view) or _Slot(view) for view in wanted}
+        self._note_changes()
+        canvas, now = Canvas(self._relay), time.monotonic()
+        for slot in sorted(self._slots.values(), key=lambda slot: slot.due):
+            if slot.due > now or spent() > ROUND_SECONDS:
+                break
+            try:
+                await _draw(slot, canvas)
+            except NotNow:
+                raise
+            except Denied:
+                self._end_viewers(slot.view, RELOAD)  # the page then says why
+            except Exception:
+                log.exception("a page could not be drawn")
+                self._end_viewers(slot.view, b"")
+
+    def _end_viewers(self, view: View, last: bytes) -> None:
+        for tab in self.tabs:
+            if view in tab.views:
+                tab.end(last)
+
+    async def _check_rights(self) -> None:
+        """After drawing and before sending, so nobody sees what came after their access ended."""
+        self._note_changes()
+        query, seated, gone = self._relay.database.query, [*self.tabs], set()
+        if self._has_session_news:
+            self._has_session_news = False
+            gone = await query(tabs.gone_from, self._team_id, {x.session for x in seated})
+        if due := gone | {x.session for x in seated if x.check_due <= time.monotonic()}:
+            rights = await query(tabs.rights_of, due, self._relay.settings.operator_token)
+            for tab in seated:
+                if tab.session in due:
+                    tab.hold_to(rights.get(tab.session))
+
+    async def _hand_out(self) -> None:
+        for tab in [x for x in self.tabs if x.check_due]:
+            slots = [self._slots.get(view) for view in tab.views]
+            if tab.is_ready and all(slots):
+                _update(tab, [x for x in slots if x and x.is_news_to(tab)])
+                await asyncio.sleep(0)  # other teams' claims go in between
+
+    async def _rest(self, cost: float) -> None:
+        await self._relay.admission.continuing(self._team_id, cost / DRAWING_SECONDS_IN_A_REQUEST)
+        least, most = REST_SECONDS
+        await asyncio.sleep(min(most, max(least, cost * REST_IN_ROUNDS)))
+        wanted = {view for tab in self.tabs if tab.is_ready for view in tab.views}
+        due = min((self._slots[x].due if x in self._slots else 0 for x in wanted), default=None)
+        wait = BEAT_SECONDS if due is None else min(BEAT_SECONDS, due - time.monotonic())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.changes.arrived.wait(), wait)
+
+
+async def _draw(slot: _Slot, canvas: Canvas) -> None:
+    slot.is_stale, slot.began, spent = False, time.monotonic(), _stopwatch()
+    drawing = await slot.view.draw(canvas)
+    if isinstance(drawing, Addition):
+        slot.addition = drawing
+        slot.added = _data(drawing.target, "afterbegin", drawing.markup) if drawing.markup else b""
+    else:
+        slot.regions = {x: _data(x, "innerMorph", markup) for x, markup in drawing.items()}
+    slot.rested = slot.began + min(FRESH_SECONDS, max(slot.view.pause, spent() * REST_IN_DRAWINGS))
+
+
+def _update(tab: Tab, slots: list[_Slot]) -> None:
+    data, position = [], None
+    for slot in slots:
+        data += [x for name, x in slot.regions.items() if tab.shown.get(name) != x]
+        tab.shown |= slot.regions
+        if addition := slot.addition:
+            data += filter(None, [slot.added])
+            position = addition.position
+            tab.views[tab.views.index(slot.view)] = addition.successor
+    if data or len(slots) == len(tab.views):  # or it would be called live with nothing drawn
+        tab.send(data, position)
+
+
+def _data(target: str, swap: str, markup: str) -> bytes:
+    """The `data` lines of a message, less the blank line that would end it."""
+    tag = Markup('<hx-partial hx-target="#{}" hx-swap="{}">{}</hx-partial>')
+    return format_sse_event(data_str=str(tag.format(target, swap, markup)))[:-1]
+
+
+def _stopwatch() -> Callable[[], float]:
+    """The processor's time, less any wait for the database or for other programs."""
+    wall, processor = time.monotonic(), time.process_time()
+    return lambda: min(time.monotonic() - wall, time.process_time() - processor)

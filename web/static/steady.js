@@ -1,0 +1,193 @@
+// Changing a page under someone who is using it. `steadily` makes a change so that the row at the
+// pointer stays there, and typed text, chosen options and the focus survive.
+"use strict";
+
+const idOf = (node) => node.getAttribute("id"); // a form's `id` may be its field of that name
+htmx.config.morphIgnore.push("tabindex", "open", "style", "aria-busy");
+
+// The row at the pointer
+
+const steadily = (() => {
+  const HANDLE = ".gap, form, li:not(#said li), tr, section, .card";
+  const AIMING_MS = 10_000; // a pointer that rests longer, on nothing to press, is only parked
+  const TAP_MS = 2000;
+  const main = document.getElementById("main");
+  let pointer = null;
+  let spaced = null; // the card that was pushed down where the page could not scroll up
+  for (const type of ["pointermove", "pointerdown"]) {
+    document.addEventListener(type, ({ clientX: x, clientY: y, pointerType }) => {
+      const hasMoved = pointer?.x !== x || pointer?.y !== y || type === "pointerdown";
+      if (hasMoved) pointer = { x, y, at: Date.now(), hovers: pointerType !== "touch" };
+    });
+  }
+  document.documentElement.addEventListener("mouseleave", () => (pointer = null));
+
+  function rowInUse() {
+    const node = pointer && document.elementFromPoint(pointer.x, pointer.y);
+    const row = node?.closest(HANDLE);
+    const canPress = row?.matches(".gap, form, :is(li, tr):has(form)") || node?.closest("a, button");
+    const rested = Date.now() - pointer?.at;
+    const isAimedAt = pointer?.hovers ? canPress || rested < AIMING_MS : rested < TAP_MS;
+    if (main.contains(row) && isAimedAt) return { row, isAimedAt };
+    const focused = document.activeElement?.closest(HANDLE);
+    const { top, bottom } = focused?.getBoundingClientRect() ?? {};
+    return main.contains(focused) && bottom > 0 && top < innerHeight ? { row: focused } : {};
+  }
+
+  // Where a row is, and where each thing around it is, in case that goes too.
+  function placesOf(row) {
+    const places = [];
+    for (let node = row; node !== main; node = node.parentElement) {
+      const above = [];
+      for (let x = node.previousElementSibling; x; x = x.previousElementSibling) above.push(x);
+      places.push({ node, above, parent: node.parentElement, box: node.getBoundingClientRect() });
+    }
+    return places;
+  }
+
+  // An empty space stands in for a row that has gone, so that the next does not slide into its place.
+  function gapFor({ node, above, parent, box }) {
+    const gap = document.createElement(node.matches("li, tr") ? node.tagName : "div");
+    gap.className = "gap";
+    gap.ariaHidden = "true";
+    Object.assign(gap.style, { height: `${box.height}px`, width: `${box.width}px` });
+    const before = above.find((x) => x.parentElement === parent);
+    if (before) before.after(gap);
+    else parent.prepend(gap);
+    return gap;
+  }
+
+  function holdAt(row, top) {
+    const drift = () => Math.round(row.getBoundingClientRect().top - top);
+    if (drift()) scrollBy({ top: drift(), behavior: "instant" });
+    if (drift() > 0) {
+      main.style.minHeight = `${Math.max(main.offsetHeight, innerHeight) + drift()}px`;
+      scrollBy({ top: drift(), behavior: "instant" });
+    } else if (drift() < 0) {
+      spaced = row.closest(".card, .secret") ?? row;
+      spaced.style.marginTop = `${-drift()}px`;
+    }
+  }
+
+  function steadily(change) {
+    const { row, isAimedAt } = rowInUse();
+    const places = row ? placesOf(row) : [];
+    document.querySelectorAll(".gap").forEach((gap) => gap.remove());
+    if (spaced) spaced.style.marginTop = "";
+    spaced = null;
+    change();
+    const place = row?.isConnected ? places[0] : places.find(({ parent }) => parent.isConnected);
+    main.style.minHeight = "";
+    if (place?.node.isConnected) holdAt(place.node, place.box.top);
+    else if (isAimedAt) holdAt(gapFor(place), place.box.top);
+  }
+
+  // What was put in to hold a row goes once the pointer has settled somewhere else.
+  setInterval(() => {
+    const isHolding = spaced || main.style.minHeight || document.querySelector(".gap");
+    if (isHolding && !(Date.now() - pointer?.at < 500)) steadily(() => {});
+  }, 1000);
+  return steadily;
+})();
+
+// Typed text and chosen options
+
+const isChanged = (field) => {
+  if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
+  if (field.matches("textarea, input")) return field.value !== field.defaultValue;
+  if (!field.matches("select")) return false;
+  return field.selectedIndex !== Math.max(0, [...field.options].findIndex((x) => x.defaultSelected));
+};
+
+// An option that has gone is put back, so that the relay refuses it and nobody gets its neighbour.
+function keepingEntries(change) {
+  const fields = [...document.querySelectorAll("select, textarea, input:not([type=checkbox], [type=radio])")];
+  const entries = fields.map((x) => isChanged(x) && [x.value, x.selectedOptions?.[0]?.text]);
+  change();
+  fields.forEach((field, n) => {
+    const [value, text] = entries[n] || [];
+    if (entries[n]) {
+      if (field.options && ![...field.options].some((x) => x.value === value)) field.add(new Option(text, value));
+      if (field.value !== value) field.value = value;
+    } else if (field.options && isChanged(field)) {
+      for (const option of field.options) option.selected = option.defaultSelected;
+    }
+  });
+}
+
+// A live update never removes a form that is in use. What the update lacks of it is put in before
+// it is applied, marked `data-kept`, and goes once it is not in use.
+(() => {
+  const isInUse = (form) => {
+    const hasEntries = [...form.elements].some(isChanged);
+    if (form.ariaBusy) return hasEntries;
+    return hasEntries || (form.contains(document.activeElement) && !hasSucceeded(form));
+  };
+  const formsIn = (node) => [node, ...node.querySelectorAll("form[id]")].filter((x) => x.matches("form[id]"));
+
+  function keep(form, region, update) {
+    const updated = (node) => {
+      if (node === region) return update;
+      if (idOf(node)) return update.querySelector(`#${CSS.escape(idOf(node))}`);
+      const isAlike = (x) => !idOf(x) && x.tagName === node.tagName && x.className === node.className;
+      return [...(updated(node.parentElement)?.children ?? [])].find(isAlike);
+    };
+    if (updated(form)) return;
+    let row = form;
+    while (!updated(row.parentElement)) row = row.parentElement;
+    const copy = row.cloneNode(true);
+    for (const other of copy.querySelectorAll("li[id], section[id], form[id]")) {
+      if (!formsIn(document.getElementById(idOf(other))).some(isInUse)) other.remove();
+    }
+    for (const node of [copy, ...copy.querySelectorAll("li[id], section[id], form[id]")]) node.dataset.kept = "";
+    const parent = updated(row.parentElement);
+    let above = row.previousElementSibling;
+    while (above && updated(above)?.parentNode !== parent) above = above.previousElementSibling;
+    if (above) updated(above).after(copy);
+    else parent.prepend(copy);
+  }
+
+  document.addEventListener("htmx:before:swap", ({ target, detail: { tasks } }) => {
+    for (const task of target.id === "live" ? tasks : []) {
+      const region = typeof task.target === "string" ? document.querySelector(task.target) : task.target;
+      if (!region || (task.swapSpec.style ?? task.swapSpec) !== "innerMorph") continue;
+      for (const form of formsIn(region).filter(isInUse)) keep(form, region, task.fragment);
+    }
+  });
+  setInterval(() => {
+    const unused = [...document.querySelectorAll("[data-kept]")].filter((x) => !formsIn(x).some(isInUse));
+    if (unused.length) steadily(() => unused.forEach((node) => node.remove()));
+  }, 500);
+})();
+
+// When the focused control goes, the focus moves to its row, or to what took that row's place.
+// Never to another button, which a second Enter would press.
+(() => {
+  const ROW = "li:not(.gap), section, main";
+  let focused = null;
+  let rows = [];
+  document.addEventListener("pointerdown", ({ target }) => target.closest("dialog") || (focused = null));
+  document.addEventListener("focusin", ({ target }) => {
+    if (target.closest("dialog")) return;
+    target.removeAttribute("autofocus"); // or htmx would go back there at each live update
+    focused = target;
+    rows = [];
+    for (let row = target.closest(ROW); row; row = row.parentElement.closest(ROW)) {
+      rows.push({ row, above: row.previousElementSibling });
+    }
+  });
+  const successorOf = ({ row, above }) => {
+    if (row.isConnected) return row;
+    if (!above?.isConnected || !above.matches(ROW)) return null;
+    return [above.nextElementSibling, above.nextElementSibling?.nextElementSibling].find((x) => x?.matches(ROW)) ?? above;
+  };
+  new MutationObserver((changes) => {
+    if (!focused || document.activeElement !== document.body) return;
+    // Some browsers take the focus from a row that an update has only moved.
+    const isMoved = changes.some(({ addedNodes }) => [...addedNodes].some((node) => node.contains(focused)));
+    if (focused.isConnected) return isMoved && focused.focus({ preventScroll: true });
+    const successor = rows.map(successorOf).find(Boolean);
+    successor?.setAttribute("tabindex", "-1");
+    successor?.focus({ preventScroll: true });
+  }).observe(document.body, { childList: true, subtree: true });
+})();
