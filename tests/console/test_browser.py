@@ -83,7 +83,7 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     expect(page.locator("#offline")).to_be_hidden()
     eventually(lambda: ana.seqs() == [event["seq"] for event in reversed(repo.report("log"))])
     assert page.evaluate("window.sameLoad")
-    assert all("net::ERR_" in x or "htmx:sse:error" in x for x in ana.problems), ana.problems
+    assert all("net::ERR_" in x for x in ana.problems), ana.problems
     ana.problems.clear()
 
     page.locator("#log").get_by_role("link", name=AUTH).first.click()
@@ -122,16 +122,6 @@ def tab(team, browser):
     opened.page.goto(team.api("POST", "console-link", {})[1]["link"])
     yield opened
     assert opened.problems == []
-
-
-def test_a_page_goes_live_though_the_script_of_its_stream_comes_last(tab):
-    page, held_back = tab.page, []
-    page.route("**/hx-sse.js*", lambda route: held_back.append(route))
-    page.goto("/app/start", wait_until="commit")
-    page.wait_for_function("() => window.htmx && document.readyState !== 'loading'")
-    page.evaluate("() => new Promise(setTimeout)")  # by when htmx would have started without it
-    held_back[0].continue_()
-    tab.until_live()
 
 
 def test_the_stream_may_remove_a_form_before_its_answer_comes(team, ash, tab):

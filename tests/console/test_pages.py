@@ -56,7 +56,7 @@ def test_the_log_is_filtered_and_paged(team, owner, page, repo, far):
     events = team.events()
 
     def listed(query):
-        markup = owner.get(f"{page}?{query}").text
+        markup = owner.get(f"{page}?{query}").text.partition('id="log"')[2]
         found = seqs(markup)
         while older := re.search(r'hx-get="([^"]*)"', markup):
             markup = owner.get(html.unescape(older[1]), headers={"HX-Request": "true"}).text

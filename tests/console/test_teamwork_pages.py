@@ -37,6 +37,7 @@ def test_a_person_posts_sees_the_answer_and_answers_an_ask(tab, ash):
     assert 'replied: "The login"' in ash.knoot("wait", "--timeout", "20").stdout
     expect(page.get_by_label("Your answer")).to_have_count(1)
     page.get_by_role("button", name="Cancel the ask").click()
+    assert "ash stops waiting for owner" in tab.agree()
     expect(page.get_by_label("Your answer")).to_have_count(0)
     ash.knoot("reply", "Yes, it is")
     expect(page.locator("#messages")).to_contain_text("Yes, it is")
@@ -82,4 +83,5 @@ def test_a_bots_progress_shows_and_a_person_stops_it(world, tab, repo):
     expect(tab.page.locator("#whiteboard")).to_contain_text("edit docs/a.md")
     expect(tab.page.locator("#messages")).to_contain_text("seen by bo")
     tab.page.get_by_role("button", name="Stop bo").click()
+    assert "goes unanswered" in tab.agree()
     expect(tab.page.locator("#whiteboard")).to_contain_text("Stopped")

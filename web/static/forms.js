@@ -72,6 +72,7 @@ const hasSucceeded = (() => {
       answer = await post(action, fields, proofs);
     }
     if (answer.kind === "unknown") tokens.delete(nameOf(form));
+    if (answer.response.status === 409) form.dispatchEvent(new Event("refused"));
     if (answer.kind !== "done") return explain(answer);
 
     if (answer.response.headers.has("HX-Redirect")) {

@@ -86,7 +86,9 @@
   document.getElementById("message-box")?.addEventListener("input", ({ target }) => {
     before = target.value ? (before ?? questions()) : null;
   });
-  document.getElementById("message-box")?.addEventListener("reset", () => (before = null));
+  for (const type of ["reset", "refused"]) {
+    document.getElementById("message-box")?.addEventListener(type, () => (before = null));
+  }
   const awaited = (text) => {
     const shown = before ?? questions();
     const names = text.toLowerCase().match(/(?<=@|^)[\p{L}\p{N}_]+(?:[.-][\p{L}\p{N}_]+)*/gu) ?? [];
