@@ -92,12 +92,17 @@ const steadily = (() => {
 
 // Typed text and chosen options
 
-const isChanged = (field) => {
-  if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
-  if (field.matches("textarea, input")) return field.value !== field.defaultValue;
-  if (!field.matches("select")) return false;
-  return field.selectedIndex !== Math.max(0, [...field.options].findIndex((x) => x.defaultSelected));
-};
+const defaultOf = (select) => Math.max(0, [...select.options].findIndex((x) => x.defaultSelected));
+const showsDefault = (select) => select.selectedIndex === defaultOf(select);
+const isChanged = (() => {
+  const chosen = new WeakMap(); // by select. It is noted, since an update can change the default
+  document.addEventListener("input", ({ target }) => target.options && chosen.set(target, !showsDefault(target)));
+  document.addEventListener("reset", ({ target }) => [...target.elements].forEach((x) => chosen.delete(x)));
+  return (field) => {
+    if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
+    return field.matches("textarea, input") ? field.value !== field.defaultValue : !!chosen.get(field);
+  };
+})();
 
 // An option that has gone is put back, so that the relay refuses it and nobody gets its neighbour.
 function keepingEntries(change) {
@@ -109,8 +114,8 @@ function keepingEntries(change) {
     if (entries[n]) {
       if (field.options && ![...field.options].some((x) => x.value === value)) field.add(new Option(text, value));
       if (field.value !== value) field.value = value;
-    } else if (field.options && isChanged(field)) {
-      for (const option of field.options) option.selected = option.defaultSelected;
+    } else if (field.options && !showsDefault(field)) {
+      field.selectedIndex = defaultOf(field);
     }
   });
 }
@@ -186,8 +191,8 @@ function keepingEntries(change) {
     // Some browsers take the focus from a row that an update has only moved.
     const isMoved = changes.some(({ addedNodes }) => [...addedNodes].some((node) => node.contains(focused)));
     if (focused.isConnected) return isMoved && focused.focus({ preventScroll: true });
-    const successor = rows.map(successorOf).find(Boolean);
-    successor?.setAttribute("tabindex", "-1");
-    successor?.focus({ preventScroll: true });
+    const successor = rows.map(successorOf).find(Boolean) ?? document.getElementById("main");
+    successor.setAttribute("tabindex", "-1");
+    successor.focus({ preventScroll: true });
   }).observe(document.body, { childList: true, subtree: true });
 })();

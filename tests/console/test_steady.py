@@ -1,0 +1,163 @@
+"""In Chromium: a live page holds still under its reader, and says truly whether it is live."""
+
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.cable import Cable
+from tests.support.tab import Tab
+from tests.support.world import eventually
+
+AT_POINTER = "([x, y]) => document.elementFromPoint(x, y).closest('button')?.textContent ?? null"
+
+
+def enter(browser, team, address=None, **options):
+    tab = Tab(browser, SimpleNamespace(http=address or team.relay.http), **options)
+    link = team.api("POST", "console-link", {})[1]["link"]
+    tab.page.goto(link.removeprefix(team.relay.http))
+    return tab
+
+
+def visit(tab, path):
+    tab.page.goto(path)
+    tab.until_live()
+    return tab.page
+
+
+def aim_at(page, button):
+    button.hover()
+    box = button.bounding_box()
+    point = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+    return lambda: page.evaluate(AT_POINTER, point)
+
+
+def has_the_whole_log(tab, team):
+    return tab.seqs() == [event["seq"] for event in reversed(team.events())]
+
+
+@pytest.mark.parametrize("height", [500, 3000])  # the page can scroll, and it cannot
+def test_no_other_row_comes_under_the_pointer(browser, team, ash, bo, height):
+    ash.edit("a/1.js")
+    for name in "123":
+        bo.edit(f"b/{name}.js")
+    tab = enter(browser, team, viewport={"width": 1300, "height": height})
+    page = visit(tab, f"/app/repos/{team.repo_id}")
+    button = {x: page.get_by_role("button", name=f"Release {x}") for x in ("a/1", "a/3", "b/2")}
+    under_pointer = aim_at(page, button["b/2"])
+
+    ash.edit("a/2.js")
+    ash.edit("a/3.js")
+    expect(button["a/3"]).to_be_attached()
+    assert under_pointer() == "Release b/2.js"
+    ash.knoot("release", "a/1.js", "a/2.js", "a/3.js")
+    expect(button["a/1"]).to_have_count(0)
+    assert under_pointer() == "Release b/2.js"
+
+    bo.knoot("release", "b/2.js")
+    expect(button["b/2"]).to_have_count(0)
+    assert under_pointer() is None
+    bo.edit("b/4.js")
+    expect(page.get_by_role("button", name="Release b/4")).to_be_attached()
+    assert under_pointer() is None
+
+    page.mouse.move(5, 5)
+    expect(page.locator(".gap, main[style*=height], [style*=margin]")).to_have_count(0)
+    assert tab.problems == []
+
+
+def test_rows_that_were_paged_in_and_the_scroll_position_outlast_an_update(browser, team):
+    for number in range(55):
+        team.api("POST", "rooms", {"name": f"room{number}"})
+        team.api("DELETE", f"rooms/room{number}")
+    page = visit(enter(browser, team), "/app/audit")
+    page.get_by_role("button", name="Show older").press("Enter")
+    oldest = page.get_by_text('made the room "room0"')
+    oldest.scroll_into_view_if_needed()
+    before = oldest.bounding_box()["y"]
+    team.api("POST", "rooms", {"name": "latest"})
+    expect(page.locator("#log > li").first).to_contain_text("latest")
+    assert oldest.bounding_box()["y"] == pytest.approx(before, abs=1)
+
+
+def test_a_chosen_option_that_goes_is_not_swapped_for_its_neighbour(browser, team, ash):
+    ash.start()
+    for name in ("alpha", "beta", "gamma"):
+        team.api("POST", "rooms", {"name": name})
+    page = visit(enter(browser, team), "/app/rooms")
+    choice = page.get_by_label("New room for")
+    choice.select_option("beta")
+    choice.blur()
+    for name in ("alpha", "beta"):
+        team.api("DELETE", f"rooms/{name}")
+        expect(page.locator(f"#room-{name}")).to_have_count(0)
+        expect(choice).to_have_value("beta")
+    page.get_by_role("button", name="Move").click()
+    expect(page.locator("#notices .bad")).to_contain_text("no such room")
+
+
+def test_a_silent_cut_is_said_within_15_seconds_and_leaves_no_gap(browser, team, ash):
+    ash.start()
+    with closing(Cable(team.relay.port)) as cable:
+        tab = enter(browser, team, cable.url.replace("ws:", "http:").removesuffix("/ws"))
+        tab.page.clock.install()
+        page = visit(tab, f"/app/repos/{team.repo_id}")
+        with cable.delaying_answers():
+            cable.go_dead()
+            ash.edit("src/meanwhile.js")
+            page.clock.run_for(15_000)
+            assert page.locator("#offline").is_visible()
+            assert page.locator(".live-tag").is_hidden()
+        page.clock.run_for(15_000)
+        tab.until_live()
+        expect(page.locator("#offline")).to_be_hidden()
+        eventually(lambda: has_the_whole_log(tab, team))
+
+
+def test_a_hidden_tab_has_no_stream_and_catches_up_when_shown(browser, team, ash):
+    ash.start()
+    page = visit(tab := enter(browser, team), f"/app/repos/{team.repo_id}")
+    show = """hidden => {
+        Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    with page.expect_event("requestfailed", lambda request: "/live" in request.url):
+        page.evaluate(show, True)
+    ash.edit("src/meanwhile.js")
+    expect(page.locator("body")).to_have_attribute("data-live", "false")
+    page.evaluate(show, False)
+    eventually(lambda: has_the_whole_log(tab, team))
+
+
+def test_losing_access_does_not_reload_over_typed_text(browser, team, ash):
+    ash.start()
+    page = visit(enter(browser, team), "/app/chat")
+    page.get_by_label("Message").fill("an hour's thought")
+    team.add_member("heir", "owner")
+    team.api("DELETE", "members/owner@example.com")
+    expect(page.locator("#outdated")).to_be_visible()
+    page.get_by_role("button", name="Post").click()
+    expect(page.locator("#notices .bad")).to_contain_text("nothing was changed")
+    expect(page.get_by_label("Message")).to_have_value("an hour's thought")
+
+
+def test_a_failure_to_fetch_older_rows_is_said_and_can_be_tried_again(browser, team, repo):
+    repo.session("cx", "codex").patch(*(f"*** Add File: {number}" for number in range(60)))
+    page = visit(tab := enter(browser, team), f"/app/repos/{team.repo_id}")
+    page.route("**/log?*", lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
+    page.get_by_role("link", name="Show older").click()
+    expect(page.locator("#notices .bad")).to_contain_text("502")
+    page.get_by_role("link", name="Show older").click()
+    eventually(lambda: has_the_whole_log(tab, team))
+
+
+def test_a_long_open_log_drops_its_oldest_rows_and_can_page_them_in_again(browser, team, repo):
+    (codex := repo.session("cx", "codex")).patch("*** Add File: first")
+    page = visit(tab := enter(browser, team), f"/app/repos/{team.repo_id}")
+    for batch in "abc":
+        codex.patch(*(f"*** Add File: {batch}/{number}" for number in range(900)))
+        expect(page.locator("#log")).to_contain_text(f"{batch}/899")
+    assert (oldest := tab.seqs()[-1]) > 1
+    page.locator("#log .older a").press("Enter")
+    expect(page.locator(f'#log [data-seq="{oldest - 1}"]')).to_be_attached()
