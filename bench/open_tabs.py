@@ -3,7 +3,6 @@
 import asyncio
 import html
 import http.client
-import random
 import re
 import sys
 import time
@@ -16,9 +15,7 @@ from bench.wire_rig import Server
 
 LOADING_AT_ONCE = 4
 LOADING_SECONDS = 180
-BADGE, BADGE_SECONDS = "/app/needs/count", 5
-_LIVE = re.compile(r'<[^<>]*\sid="live"[^<>]*>')
-_SOURCE = re.compile(r'(?:data-source|hx-sse:connect)="([^"]+)"')
+_LIVE = re.compile(r'id="live" data-source="([^"]+)" data-viewer="(\w+)"')
 _MARKS = re.compile(re.escape(MARK.encode()) + rb"(\d+)\.py")
 _LAST_CHUNK = b"\r\n0\r\n\r\n"
 _OVERLAP_BYTES = 64  # a mark may be split between two reads
@@ -69,9 +66,10 @@ async def _open(relay: Server, cookie: str, page: str) -> _Stream:
     """A refusal for its rate is tried again. The relay has made it wait already."""
     while (loaded := await asyncio.to_thread(_get, relay, page, cookie))[0].status == 429:
         pass
-    if not ((live := _LIVE.search(loaded[1])) and (source := _SOURCE.search(live[0]))):
+    if not (live := _LIVE.search(loaded[1])):
         sys.exit(f"{page} answered {loaded[0].status}, and names no stream")
-    head = f"GET {html.unescape(source[1])} HTTP/1.1\r\nHost: 127.0.0.1:{relay.port}\r\n"
+    source = f"{html.unescape(live[1])}{'&' if '?' in live[1] else '?'}viewer={live[2]}"
+    head = f"GET {source} HTTP/1.1\r\nHost: 127.0.0.1:{relay.port}\r\n"
     head += f"Accept: text/event-stream\r\nCookie: {cookie}\r\n\r\n"
     connect = asyncio.get_running_loop().create_connection
     while True:
@@ -82,21 +80,6 @@ async def _open(relay: Server, cookie: str, page: str) -> _Stream:
         transport.close()
         if status != 429:
             sys.exit(f"the stream of {page} answered {status}")
-
-
-def _polls_for_its_badge(relay: Server) -> bool:
-    script = _get(relay, "/static/badge.js")[1]
-    return BADGE in script and "setInterval" in script
-
-
-async def _poll(relay: Server, cookie: str) -> None:
-    await asyncio.sleep(random.uniform(0, BADGE_SECONDS))
-    while True:
-        reader, writer = await asyncio.open_connection("127.0.0.1", relay.port)
-        head = f"GET {BADGE} HTTP/1.1\r\nHost: 127.0.0.1:{relay.port}\r\nCookie: {cookie}\r\n"
-        writer.write(f"{head}Connection: close\r\n\r\n".encode())
-        await asyncio.gather(reader.read(), asyncio.sleep(BADGE_SECONDS))
-        writer.close()
 
 
 async def follow(relay: Server, tabs: list[tuple[str, str]], hold: Hold) -> list[Seen]:
@@ -113,11 +96,7 @@ async def follow(relay: Server, tabs: list[tuple[str, str]], hold: Hold) -> list
     except TimeoutError:
         sys.exit(f"the tabs had not all loaded after {LOADING_SECONDS} s")
     before, began = [x.bytes for x in streams], time.monotonic()
-    polling = [x for x, page in tabs if page != "/app/needs"] * _polls_for_its_badge(relay)
-    polls = [asyncio.create_task(_poll(relay, cookie)) for cookie in polling]
     await hold()
-    if any(x.done() for x in polls):
-        sys.exit("a tab could not ask for its badge")
     for stream, earlier in zip(streams, before, strict=True):
         stream.seen.bytes_a_second = (stream.bytes - earlier) / (time.monotonic() - began)
     return [x.seen for x in streams]
