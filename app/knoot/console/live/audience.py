@@ -8,6 +8,7 @@ relay however many there are.
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -42,7 +43,7 @@ class _Slot:
     added: bytes = b""
     is_stale: bool = True
     began: float = float("-inf")
-    rested: float = 0
+    rested: float = field(default_factory=time.monotonic)
 
     @property
     def due(self) -> float:
@@ -116,12 +117,15 @@ class _Audience:
             slot.is_stale |= is_logged or bool(kinds - {"sessions"})
 
     async def _draw_what_is_due(self, spent: Callable[[], float]) -> None:
-        wanted = {view for tab in self.tabs if tab.is_ready for view in tab.views}
-        self._slots = {view: self._slots.get(view) or _Slot(view) for view in wanted}
+        viewers = self._viewers()
+        self._slots = {view: self._slots.get(view) or _Slot(view) for view in viewers}
         self._note_changes()
         canvas, now = Canvas(self._relay), time.monotonic()
-        for slot in sorted(self._slots.values(), key=lambda slot: slot.due):
-            if slot.due > now or spent() > ROUND_SECONDS:
+        due = [slot for slot in self._slots.values() if slot.due <= now]
+        # By the waiting that each causes: the many come first, and the few are not forgotten.
+        due.sort(key=lambda x: viewers[x.view] * (now - x.due + REST_SECONDS[0]), reverse=True)
+        for slot in due:
+            if spent() > ROUND_SECONDS:
                 break
             try:
                 await _draw(slot, canvas)
@@ -132,6 +136,9 @@ class _Audience:
             except Exception:
                 log.exception("a page could not be drawn")
                 self._end_viewers(slot.view, b"")
+
+    def _viewers(self) -> Counter[View]:
+        return Counter(view for tab in self.tabs if tab.is_ready for view in tab.views)
 
     def _end_viewers(self, view: View, last: bytes) -> None:
         for tab in self.tabs:
@@ -162,9 +169,8 @@ class _Audience:
         await self._relay.admission.continuing(self._team_id, cost / DRAWING_SECONDS_IN_A_REQUEST)
         least, most = REST_SECONDS
         await asyncio.sleep(min(most, max(least, cost * REST_IN_ROUNDS)))
-        wanted = {view for tab in self.tabs if tab.is_ready for view in tab.views}
-        due = min((self._slots[x].due if x in self._slots else 0 for x in wanted), default=None)
-        wait = BEAT_SECONDS if due is None else min(BEAT_SECONDS, due - time.monotonic())
+        slots, now = [self._slots.get(view) for view in self._viewers()], time.monotonic()
+        wait = min([BEAT_SECONDS, *(slot.due - now if slot else 0 for slot in slots)])
         with suppress(TimeoutError):
             await asyncio.wait_for(self.changes.arrived.wait(), wait)
 
