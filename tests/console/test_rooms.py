@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from websockets.exceptions import InvalidStatus
 
+from tests.support.socket_client import Client
 from tests.support.web import Person
 from tests.support.world import eventually
 
@@ -33,24 +35,26 @@ def remember(team, key=None):
     return team.api("POST", f"memory?repo={team.repo_id}", {"rows": []}, key)[0]
 
 
-def test_a_deleted_repository_comes_back_only_in_its_room(team, vault):
+def test_a_deleted_repository_comes_back_only_in_its_room(team, ash, vault):
     outsider = team.add_member("cy")["token"]
     delete(team)
-    eventually(lambda: SECRET in json.dumps(team.events()))
+    eventually(lambda: ash.edit(SECRET) and SECRET in json.dumps(team.events()))
     assert (rooms_of_repos(team), rooms_of_repos(team, outsider)) == (["vault"], [])
     assert team.api("GET", f"events?repo={team.repo_id}", key=outsider)[0] == 404
 
 
-def test_an_outsider_can_neither_bring_it_back_nor_move_it(team, repo, vault):
+def test_an_outsider_can_neither_bring_it_back_nor_move_it(world, team, repo, vault):
     outsider = team.add_member("cy", "admin")["token"]
     repo.machine.stop()
     delete(team)
-    assert remember(team, outsider) == 404
+    with pytest.raises(InvalidStatus):
+        Client(world, team, key=outsider)
     assert team.api("PUT", f"repos/{team.repo_id}/room", {"room": "general"}, outsider)[0] == 404
-    assert (remember(team), rooms_of_repos(team)) == (200, ["vault"])
+    Client(world, team)
+    assert rooms_of_repos(team) == ["vault"]
 
 
-def test_with_its_room_gone_it_is_closed_until_an_admin_gives_it_another(team, repo, ash, vault):
+def test_with_its_room_gone_it_is_closed_until_an_admin_gives_it_another(world, team, repo, vault):
     repo.machine.stop()
     delete(team)
     assert team.api("DELETE", "rooms/vault")[0] == 200
@@ -60,6 +64,7 @@ def test_with_its_room_gone_it_is_closed_until_an_admin_gives_it_another(team, r
     assert "no such repository" in repo.knoot("room", "move", "general", status=1).stderr
     team.api("PUT", "members/ash@example.com/role", {"role": "admin"})
     repo.knoot("room", "move", "vault")
+    Client(world, team)
     assert (remember(team), rooms_of_repos(team)) == (200, ["vault"])
     repo.machine.stop()
     delete(team)

@@ -28,6 +28,7 @@ class Status(Struct):
 
 class GetStatus(Request[Status]):
     with_relay: bool = False  # that of the repository in which it is asked
+    is_work: bool = False  # so that repository comes back, if it was deleted
 
 
 class Pause(Request[Done]):

@@ -168,6 +168,9 @@ def _relay(access: keys.Access, link: RelayStatus) -> Check:
     if link.fault == "no_access":
         detail = f"no access: {relay} knows your key, but {relay_api.OUTSIDE_ROOM}"
         return Check("relay", "FAIL", detail, relay_api.HOW_TO_ENTER)
+    if link.fault == "deleted":
+        fix = "`knoot up` starts a new log, and `knoot init --remove` takes knoot out."
+        return Check("relay", "FAIL", f"the repository was deleted on {relay}", fix)
     if link.health == "key refused":
         fix = "Run `knoot join KEY` with a key that works here."
         return Check("relay", "FAIL", f"key refused by {relay}: {one_line(link.error)}", fix)

@@ -5,7 +5,8 @@ import time
 from contextlib import ExitStack, suppress
 
 from knoot.agents.registry import DEFAULTS
-from knoot.api.client import connect
+from knoot.api.client import Client, connect
+from knoot.api.status import GetStatus
 from knoot.cli import enrol, here, vouching
 from knoot.cli.output import say
 from knoot.core.address import DEFAULT_PORT, DEFAULT_RELAY, RelayAddress
@@ -39,6 +40,8 @@ def _bring_up(reservations: ExitStack) -> bool:
         _follow_provider(own)
         _start(own)
     connect().close()
+    with suppress(Problem):  # the status that follows says what is wrong
+        Client().call(GetStatus(is_work=True))
     return is_complete
 
 

@@ -8,6 +8,7 @@ Level = Literal["ok", "warn", "FAIL"]
 Fault = Literal[
     "",
     "no_access",
+    "deleted",
     "no_route",
     "proxy",
     "no_tls",

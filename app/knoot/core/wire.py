@@ -33,6 +33,7 @@ KEY_REFUSED = 4401
 WRONG_TEAM = 4403
 NO_ACCESS = 4404
 TOO_SLOW = 4408
+STAYS_DELETED = 4410
 
 _ROOM_FOR_A_REQUEST = 200
 _TOO_LONG = re.compile(r"Expected `(str|array)` of length <= (\d+) - at `\$\.(.+)`")
@@ -54,6 +55,8 @@ class Hello(Frame):
     label: Annotated[str, Meta(max_length=80)] = ""  # the repository's folder, as a name to show
     epoch: str = ""
     after: int = 0
+    # Seconds since someone last worked in a clone of it. None if nobody has in this run.
+    idle: Annotated[float, Meta(ge=0, le=10**9)] | None = 0
 
 
 class Request(Frame):

@@ -44,6 +44,7 @@ class Call:
         self.cwd, self.variables, self.user = frame.cwd, frame.variables, frame.label
         self.origin = origin
         self.bot = bot  # if its agent makes the call
+        self.is_work = False  # see `Sites.enter`
         # Each is told whether the client printed the result.
         self.on_receipt: list[Callable[[bool], None]] = []
 
@@ -53,7 +54,8 @@ class Call:
     async def site(self) -> Site:
         """The enrolled working tree that it is made in. Raises Problem."""
         checkout = self.checkout()
-        if checkout and (site := await self._sites.enter(checkout, self.variables)):
+        site = checkout and await self._sites.enter(checkout, self.variables, is_work=self.is_work)
+        if site:
             return site
         raise Problem(*NOT_ENROLLED)
 

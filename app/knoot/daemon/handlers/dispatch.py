@@ -21,7 +21,9 @@ from knoot.api.base import (
 )
 from knoot.api.bots import Job
 from knoot.api.mail import SendMail
+from knoot.api.memory import Publish
 from knoot.api.operations import NOT_FOR_GUESTS, OPERATIONS, Caller
+from knoot.api.people import Edit
 from knoot.api.tasks import Conclude
 from knoot.core.commands import Refused
 from knoot.core.redact import mask_secrets
@@ -107,6 +109,8 @@ class Dispatcher:
             frame.connection.cancel_on_hang_up()
 
         call = Call(frame, envelope.origin, bot, self._sites, self._sessions)
+        # Whatever only reads may be a poll by something that was left open.
+        call.is_work = isinstance(request, Act | SendMail | Publish | Edit) and not operation.waits
         try:
             result = msgspec.json.encode(await self._handlers[operation.request](request, call))
         except BaseException:

@@ -73,6 +73,7 @@ class HookRequests(Struct):
         if repeats.is_repeat(hook):
             return Response(b"")
         session = hook.scope.session
+        hook.scope.is_work = call.moment is not Moment.SESSION_END
         if ABRIDGED in request.variables and call.moment is Moment.BEFORE_TOOL:
             hook.scope.coverage.doubts.append(wording.ABRIDGED)
         request.connection.answer_within(ANSWER_SECONDS, partial(self.handler.answer_so_far, hook))

@@ -20,9 +20,12 @@ class StatusHandlers(Struct):
     release_all: Callable[[], Awaitable[None]]
 
     async def status(self, request: GetStatus, call: Call) -> Status:
-        checkout = call.checkout() if request.with_relay else None
+        checkout = call.checkout() if request.with_relay or request.is_work else None
         site = self.sites.open(checkout, call.variables) if checkout else None
-        return Status(os.getpid(), __version__, await _relay(site.replica) if site else None)
+        if site and request.is_work:
+            site.replica.note_work()
+        relay = await _relay(site.replica) if site and request.with_relay else None
+        return Status(os.getpid(), __version__, relay)
 
     async def pause(self, request: Pause, call: Call) -> Done:
         await self.release_all()

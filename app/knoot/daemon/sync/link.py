@@ -155,7 +155,8 @@ class Link:
                     return  # closed: a task group that is failing drops a cancellation
                 was_online = self.health is Health.ONLINE
                 self._diagnose(error.exceptions[0] if isinstance(error, ExceptionGroup) else error)
-                self.is_worth_waiting = was_online or uptime() - began < QUICK_FAILURE_SECONDS
+                is_quick = uptime() - began < QUICK_FAILURE_SECONDS
+                self.is_worth_waiting = was_online or is_quick or self.fault == "deleted"
             self._peer.lost()
             self._settled.set()
             self._hurry.clear()
@@ -253,6 +254,8 @@ def _explain(relay: RelayAddress, error: BaseException) -> tuple[Health, Fault, 
             return None
         if error.rcvd.code == wire.NO_ACCESS:
             return Health.REFUSED, "no_access", NO_ACCESS
+        if error.rcvd.code == wire.STAYS_DELETED:
+            return Health.REFUSED, "deleted", one_line(error.rcvd.reason)
         is_refusal = error.rcvd.code in (wire.KEY_REFUSED, wire.WRONG_TEAM)
         health = Health.REFUSED if is_refusal else Health.UNREACHABLE
         return health, "", one_line(error.rcvd.reason)

@@ -52,6 +52,7 @@ class Replica:
         self.listeners: list[Callable[[], None]] = []  # called whenever the state may have changed
         self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}
         self._hello = wire.Hello(wire.PROTOCOL_VERSION, machine, run=new_id(), label=label)
+        self._worked: float | None = None
         self._journal = Journal(key)
         self._mirror = self._journal.mirror
         self._clock = RelayClock()
@@ -140,6 +141,10 @@ class Replica:
             self._watchers -= 1
 
     # Acting
+
+    def note_work(self) -> None:
+        """Someone is at work in a clone, which alone brings a deleted repository back."""
+        self._worked = uptime()
 
     async def ready(self) -> None:
         """Make the state as current as it can be made within our patience."""
@@ -319,6 +324,7 @@ class Replica:
     async def converse(self) -> None:
         self._hello.team = self.link.access.team
         self._hello.epoch, self._hello.after = self._mirror.epoch, self._mirror.state.seq
+        self._hello.idle = None if self._worked is None else uptime() - self._worked
         self.link.send(self._hello)
         await self._timed_ping()  # answered after the welcome
         while await self._timed_ping() > PATIENCE_SECONDS:

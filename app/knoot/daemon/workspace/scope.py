@@ -47,6 +47,7 @@ class Scope:
         self.trees: list[str] = []  # the enrolled ones that the call concerns, usable or not
         self.files: list[tuple[Site, str]] = []  # those that it reads or writes
         self.coverage = Coverage()
+        self.is_work = False  # see `Sites.enter`
         self.is_refused_once = False  # so the same call would pass if it were judged again
 
     @classmethod
@@ -130,18 +131,18 @@ class Scope:
         self.session.note(self.agent, text)
 
     async def enter_around(self, real_folder: str) -> Site | None:
-        return await self._enter(self.checkouts.around(real_folder))
+        return await self._enter(self.checkouts.around(real_folder), is_work=self.is_work)
 
     async def enter_at(self, root: str) -> Site | None:
         return await self._enter(self.checkouts.at(root))
 
-    async def _enter(self, checkout: Checkout | None) -> Site | None:
+    async def _enter(self, checkout: Checkout | None, *, is_work: bool = False) -> Site | None:
         if checkout is None:
             return None
         if checkout.root not in self._entered:
             site, problem = None, ""
             try:
-                site = await self._sites.enter(checkout, self.variables)
+                site = await self._sites.enter(checkout, self.variables, is_work=is_work)
             except Problem as error:
                 problem = str(error)
             if not (site or problem) and checkout.root in self.session.record.roots.values():

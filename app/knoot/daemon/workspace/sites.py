@@ -10,7 +10,7 @@ from knoot.core.commands import Claim, Switch, Wrote
 from knoot.core.grouping import grouped
 from knoot.core.state import Lease, Place
 from knoot.daemon.sync.link import Health
-from knoot.daemon.sync.replica import Replica
+from knoot.daemon.sync.replica import PATIENCE_SECONDS, Replica
 from knoot.daemon.workspace.checkouts import Checkout, Checkouts, as_text, globs
 from knoot.daemon.workspace.owners import Owner, of_file
 from knoot.git.files import Watched
@@ -38,6 +38,8 @@ class Site(Struct, frozen=True):
         """Why the relay turns this machine away, if it does."""
         if (link := self.replica.link).health is not Health.REFUSED:
             return ""
+        if link.fault == "deleted":
+            return link.detail
         bad_key = f"Key refused by {link.access.relay}: {link.detail} See `knoot status`."
         return NO_ACCESS if link.fault == "no_access" else bad_key
 
@@ -114,17 +116,27 @@ class Sites:
         replica = self._replica(access, project.repo, checkout)
         return Site(checkout, project, replica, checkout.place())
 
-    async def enter(self, checkout: Checkout, variables: Mapping[str, str]) -> Site | None:
-        """`open`, with the replica current and the tree's leases on its present branch."""
+    async def enter(
+        self, checkout: Checkout, variables: Mapping[str, str], *, is_work: bool = False
+    ) -> Site | None:
+        """`open`, with the replica current and the tree's leases on its present branch.
+
+        `is_work` if a person or an agent is doing something there, as opposed to a timer or a wait.
+        """
         site = self.open(checkout, variables)
         if site is None:
             return None
         self.checkouts.note_use(checkout)
         self._variables[checkout.root] = variables
-        await site.replica.ready()
+        replica, link = site.replica, site.replica.link
+        if is_work:
+            replica.note_work()
+        await replica.ready()
+        if is_work and link.fault == "deleted" and link.is_worth_waiting:
+            await link.attempt(PATIENCE_SECONDS)  # that answer was to a hello from before this work
         if refusal := site.refusal:
             raise Problem(refusal)
-        await check_branch(site.replica, site.place)
+        await check_branch(replica, site.place)
         return site
 
     def at(self, root: str) -> Site | None:

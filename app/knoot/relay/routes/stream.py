@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from contextlib import suppress
+from datetime import timedelta
 
 import msgspec
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
@@ -17,7 +18,7 @@ from knoot.relay.dependencies import Relay, identify
 from knoot.relay.errors import Denied, NotNow
 from knoot.relay.services import Services
 from knoot.relay.subscriber import Subscriber
-from knoot.relay.tables import StreamRow
+from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams import repos
 from knoot.relay.teams.caller import Caller
 
@@ -49,6 +50,7 @@ async def stream(socket: WebSocket, relay: Relay, repo: str = "") -> None:
 async def _handshake(
     socket: WebSocket, relay: Services, caller: Caller, repo: str, row: StreamRow | None
 ) -> None:
+    began = now()  # before the hello was written, so that no delay makes a use look later
     await socket.accept()
     try:
         async with asyncio.timeout(HELLO_SECONDS):
@@ -62,7 +64,8 @@ async def _handshake(
     else:
         try:
             if row is None or (hello.label and not row.label):
-                row = await relay.change(caller, repos.ensure, repo, one_line(hello.label))
+                used = None if hello.idle is None else began - timedelta(seconds=hello.idle)
+                row = await relay.change(caller, repos.ensure, repo, one_line(hello.label), used)
             await _subscribe(socket, relay, caller, row, hello)
         except Denied as denial:
             await socket.close(*_closing_for(denial))
@@ -127,6 +130,8 @@ async def _exchange_frames(
 def _closing_for(denial: Denied) -> tuple[int, str]:
     if isinstance(denial, NotNow):
         return wire.TRY_LATER, str(denial)
+    if isinstance(denial, repos.StaysDeleted):
+        return wire.STAYS_DELETED, str(denial)
     return wire.KEY_REFUSED if denial.status == 401 else wire.NO_ACCESS, "Your access has ended."
 
 

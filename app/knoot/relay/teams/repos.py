@@ -1,6 +1,7 @@
 """A team's repositories. Finding one and checking the caller's right to it are one step."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 from sqlmodel import Session, col, delete, select
 
@@ -16,6 +17,11 @@ NOT_FOUND = (
     "Your team has no such repository in any room that you are in. "
     "One appears when an agent first runs in it; for another room's, ask an admin."
 )
+
+
+class StaysDeleted(Denied):
+    def __init__(self) -> None:
+        super().__init__(404, "The repository was deleted. `knoot up` in a clone starts a new log.")
 
 
 def of_team(db: Session, team_id: str) -> Sequence[StreamRow]:
@@ -57,10 +63,15 @@ def check_use(db: Session, caller: Caller, repo: str) -> StreamRow | None:
     return row
 
 
-def ensure(db: Session, caller: Caller, repo: str, label: str = "") -> StreamRow:
+def ensure(
+    db: Session, caller: Caller, repo: str, label: str = "", used: datetime | None = None
+) -> StreamRow:
+    """`used` is when someone last worked in a clone. Only work after a deletion undoes that."""
     row = find(db, caller, repo)
     if row is None:
         if former := _deleted(db, caller, repo):
+            if former.erased and (used is None or used < former.erased):
+                raise StaysDeleted
             db.delete(former)
         room_id = former.room_id if former else rooms.get(db, caller, rooms.GENERAL).id
         assert room_id  # `find` refuses one whose room is gone
