@@ -146,6 +146,39 @@ def test_changing_the_password_ends_other_sessions(relay, ana):
     assert elsewhere.sign_in(ana.email, "a new one!").ok
 
 
+@pytest.mark.parametrize("how", ["change", "reset"])
+def test_a_new_password_ends_the_sign_ins_made_from_keys(relay, team, ana, how):
+    keys = [ana.mint_key()]
+    ana.post("/app/account/teams", team=f"second {ana.email}")
+    keys.append(ana.mint_key())
+    browsers = [Person(relay).enter_with(key) for key in keys]
+    link = relay.call("/api/console-link", {}, keys[0])[1]["link"]
+    colleague = relay.call("/api/members", {"email": new_address()}, keys[0])[1]["token"]
+    unlinked = team.api("POST", "members", {"email": ana.email})[1]["token"]
+    others = [Person(relay).enter_with(key) for key in (colleague, unlinked)]
+    assert all(x.team for x in browsers)
+    if how == "change":
+        done = ana.post("/app/account/password", current=PASSWORD, password="a new one!")
+    else:
+        reset = relay.admin("reset-password", ana.email, KNOOT_PUBLIC_URL=relay.http).stdout
+        done = ana.post(reset.strip(), password="a new one!")
+    assert "signed out everywhere else" in done.text
+    assert ([x.team for x in browsers], Person(relay).get(link).status_code) == ([None, None], 404)
+    assert all(x.team for x in (ana, *others, Person(relay).enter_with(keys[0])))
+
+
+def test_an_address_cannot_make_the_page_claim_anything(ana):
+    assert text_of(ana.get("/app/account?changed=1&merged=1")) == text_of(ana.get("/app/account"))
+
+
+def test_a_refusal_leaves_the_form_to_the_script(relay):
+    fields = {"email": new_address(), "password": PASSWORD}
+    (person := Person(relay)).http.headers["HX-Request"] = "true"
+    refusal = person.post("/app/signin", **fields)
+    assert (refusal.status_code, "do not match" in refusal.text) == (401, True)
+    assert "<form" not in refusal.text
+
+
 def test_switching_between_teams(ana):
     stale_token = ana.form_token()
     ana.post("/app/account/teams", team=f"second {ana.email}")
@@ -353,7 +386,9 @@ def test_with_smtp_links_go_by_mail_and_only_there(world):
     assert (mailbox[1]["To"], bo.team) == ("bo@example.com", None)
 
     server.stop()
-    assert "/app/invite/" in team.api("POST", "invitations", {"email": "cy@example.com"})[1]["link"]
+    unsent = team.api("POST", "invitations", {"email": "cy@example.com"})[1]
+    assert "/app/invite/" in unsent["link"]
+    assert "No mail was sent: the mail server is away" in unsent["effects"][-1]
 
 
 def test_a_dump_holds_no_usable_key_password_or_link(world):

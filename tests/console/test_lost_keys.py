@@ -66,10 +66,11 @@ def test_the_command_and_the_console_say_what_was_left(team, repo):
     made = repo.report("member", "add", "dee@example.com")["token_id"]
     team.api("PUT", "members/ash@example.com/role", {"role": "member"})
     output = repo.knoot("key", "revoke", key_id, "--lost").stdout
-    assert f"cannot end these keys: {made}\nAsk an admin to run" in output
+    left = f'Your role cannot end the key "device" ({made}) of dee@example.com.'
+    assert f"- {left}\n- Ask an admin to report it too" in output
     ash = Person(team.relay).enter_with(team.add_member("ash")["token"])
     notice = text_of(ash.post("/app/keys/revoke", key=key_id, lost="true"))
-    assert "cannot end 1 key made with it. Ask an admin" in notice
+    assert f"{left} Ask an admin" in notice
 
 
 @pytest.fixture(params=["from a key", "from an invitation"])

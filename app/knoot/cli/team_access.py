@@ -76,6 +76,13 @@ def init_command(relay: "RelayAddress", team: str) -> str:
     return shlex.join(["knoot", "init", "--relay", relay.http, "--team", one_line(team)])
 
 
+def show_outcome(answer: dict[str, Any]) -> None:
+    """What the relay says that it did, in the words that the console shows too."""
+    say(one_line(answer.get("summary", "Done.")))
+    for effect in answer.get("effects", ()):
+        say(f"- {one_line(effect)}")
+
+
 def show_key(key: dict[str, Any], relay_url: str, as_json: bool) -> None:
     from knoot.core.address import RelayAddress
 

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from typing import TypeVar, TypeVarTuple
 
 from sqlmodel import Session
@@ -28,6 +28,8 @@ from knoot.relay.store import Selection, Store
 from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams import invitations, lifecycle, repos
 from knoot.relay.teams.caller import Caller, was_narrowed
+from knoot.relay.teams.invitations import Invited
+from knoot.relay.teams.outcomes import Outcome
 from knoot.relay.throttle import Limit
 
 Args = TypeVarTuple("Args")
@@ -37,15 +39,6 @@ HOUR = timedelta(hours=1)
 MAILS = Limit("mails", 50, HOUR)  # from one team, or at the request of one client
 RESETS = Limit("resets", 3, HOUR)  # to one address
 SIGN_UPS = Limit("sign-ups", 3, HOUR)  # likewise
-
-
-@dataclass(frozen=True)
-class Invited:
-    id: str
-    email: str
-    role: str
-    expires: datetime
-    link: str | None  # None if it went by mail, which only its addressee should read
 
 
 class Services:
@@ -68,11 +61,17 @@ class Services:
         action: Callable[[Session, Caller, *Args], T],
         *args: *Args,
         kind: Kind = "team",
+        review: Callable[[T], None] | None = None,
     ) -> T:
-        """Change a team, and have open connections feel it before this returns."""
+        """Change a team, and have open connections feel it before this returns.
+
+        `review` sees the result before the commit, and undoes the change by raising.
+        """
 
         def run(db: Session) -> tuple[T, News, bool]:
             result = action(db, caller.refreshed(db), *args)
+            if review:
+                review(result)
             changes.note_change(db, caller.team_id)
             news = News("narrowed" if was_narrowed(db) else kind, caller.team_id)
             self.database.tell_peers(db, news)
@@ -127,28 +126,45 @@ class Services:
             sentence = f"Too many registrations from your address. Try again in {duration(wait)}."
             raise Denied(429, sentence, {"Retry-After": str(wait)})
 
-    async def invite(self, caller: Caller, email: str, role: str | None, base_url: str) -> Invited:
-        made, secret = await self.change(caller, invitations.invite, email, role)
-        link = f"{base_url}/app/invite/{secret}"
+    async def invite(
+        self,
+        caller: Caller,
+        email: str,
+        role: str | None,
+        base_url: str,
+        review: Callable[[Outcome], None] | None = None,
+    ) -> Invited:
+        made = await self.change(caller, invitations.invite, email, role, base_url, review=review)
+        if why := await self._mail_invitation(caller, made):
+            return replace(made, effects=[*made.effects, f"No mail was sent: {why}."])
+        return replace(made, effects=[*made.effects, "The link is mailed to them."], link=None)
+
+    async def _mail_invitation(self, caller: Caller, made: Invited) -> str:
+        """Returns why it was not sent, if it was not."""
+        if self.settings.smtp_url is None:
+            return "this relay has no mail server"
+        counted = MAILS, caller.team_id
+        if await self.database.transact(throttle.admit, counted):
+            return f"your team has sent its {MAILS.most} mails for this hour"
         text = (
             f"{caller.email} has invited you to their team on knoot, which keeps coding agents\n"
-            f"from overwriting each other. To accept, open:\n\n{link}\n\n"
+            f"from overwriting each other. To accept, open:\n\n{made.link}\n\n"
             "The link works once, for 7 days, and only for this address.\n"
         )
-        subject = f"Join {caller.team} on knoot"
-        may_send = not await self.database.transact(throttle.admit, (MAILS, caller.team_id))
-        is_sent = may_send and await mailer.send(self.settings, made.email, subject, text)
-        return Invited(made.id, made.email, made.role, made.expires, None if is_sent else link)
+        if await mailer.send(self.settings, made.email, f"Join {caller.team} on knoot", text):
+            return ""
+        await self.database.transact(throttle.refund, counted)
+        return "the mail server is away or refused it, and the relay's log says which"
 
-    async def delete_repo(self, caller: Caller, repo: str, confirmation: str) -> None:
+    async def delete_repo(self, caller: Caller, repo: str, confirmation: str) -> Outcome:
         row = await self.database.query(repos.check_removal, caller, repo, confirmation)
         async with self.hub.deleting([row]):
-            await self.change(caller, repos.remove, repo, confirmation)
+            return await self.change(caller, repos.remove, repo, confirmation)
 
-    async def delete_team(self, caller: Caller, confirmation: str) -> None:
+    async def delete_team(self, caller: Caller, confirmation: str) -> Outcome:
         await self.database.query(lifecycle.check_removal, caller, confirmation)
         async with self.hub.deleting(await self.database.query(repos.of_team, caller.team_id)):
-            await self.change(caller, lifecycle.remove, confirmation)
+            return await self.change(caller, lifecycle.remove, confirmation)
 
     def base_url(self, connection: HTTPConnection) -> str:
         return self.settings.public_url or str(connection.base_url).rstrip("/")

@@ -117,6 +117,7 @@ class DeviceKey(SQLModel, table=True):
     last_hook: datetime | None = None
     enrolled: datetime | None = None  # when a daemon first connected to a repository with it
     revoked: datetime | None = None
+    made_by: str | None = None  # as the audit list names them
 
 
 class Invitation(SQLModel, table=True):
@@ -195,7 +196,7 @@ class StreamRow(SQLModel, table=True):
 
 
 class DeletedRepo(SQLModel, table=True):
-    """Where a repository was. A machine that still uses it brings it back, and only there."""
+    """Where a repository was. A later use of a clone brings it back, and only there."""
 
     __tablename__ = "deleted_repos"
 

@@ -10,7 +10,7 @@ from knoot.api.client import Client
 from knoot.api.sessions import Who
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import say, show_list
-from knoot.cli.team_access import Team
+from knoot.cli.team_access import Team, show_outcome
 from knoot.core.text import clean, count, word
 from knoot.machine.home import Problem
 
@@ -23,8 +23,8 @@ def add(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
 
     Example: knoot room add payments
     """
-    Team.find(relay, team).call("POST", "rooms", body={"name": room})
-    say(f"Made {word(room)}. Next: `knoot room admit`, and `knoot room move` in a repository.")
+    show_outcome(Team.find(relay, team).call("POST", "rooms", body={"name": room}))
+    say("Next: `knoot room admit`, and `knoot room move` in a repository.")
 
 
 def list_rooms(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
@@ -46,8 +46,7 @@ def admit(room: Room, email: Email, relay: RelayOption = None, team: TeamOption 
 
     Example: knoot room admit payments bo@example.com
     """
-    Team.find(relay, team).call("PUT", "rooms", room, "members", email)
-    say(f"{word(email)} is in {word(room)}.")
+    show_outcome(Team.find(relay, team).call("PUT", "rooms", room, "members", email))
 
 
 def dismiss(room: Room, email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
@@ -55,8 +54,7 @@ def dismiss(room: Room, email: Email, relay: RelayOption = None, team: TeamOptio
 
     Example: knoot room dismiss payments bo@example.com
     """
-    Team.find(relay, team).call("DELETE", "rooms", room, "members", email)
-    say(f"{word(email)} is out of {word(room)}.")
+    show_outcome(Team.find(relay, team).call("DELETE", "rooms", room, "members", email))
 
 
 def move(
@@ -77,8 +75,7 @@ def move(
         # that has lost its room, which is what moving it mends.
         with suppress(Problem):
             Client().call(Who())
-    Team.find(relay, team).call("PUT", "repos", repo, "room", body={"room": room})
-    say(f"{word(repo)} is now in {word(room)}.")
+    show_outcome(Team.find(relay, team).call("PUT", "repos", repo, "room", body={"room": room}))
 
 
 def remove(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
@@ -86,8 +83,7 @@ def remove(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None
 
     Example: knoot room rm payments
     """
-    Team.find(relay, team).call("DELETE", "rooms", room)
-    say(f"Deleted {word(room)}.")
+    show_outcome(Team.find(relay, team).call("DELETE", "rooms", room))
 
 
 def devices(

@@ -6,7 +6,7 @@ import typer
 
 from knoot.cli.options import Email, JsonFlag, RelayOption, TeamOption
 from knoot.cli.output import local_time, print_json, say, show, show_list
-from knoot.cli.team_access import Team, show_key
+from knoot.cli.team_access import Team, show_key, show_outcome
 from knoot.core.text import mail_address, one_line, word
 from knoot.machine.home import Problem
 
@@ -85,15 +85,13 @@ def invite(
     Example: knoot member invite bo@example.com --role admin
     """
     made = Team.find(relay, team).call("POST", "invitations", body={"email": email, "role": role})
-    role_given = word(made["role"])
     if as_json:
         print_json(made)
-    elif made["link"]:
-        say(f"Send {word(made['email'])} this link, to join as {role_given}.")
-        say("It works once, for 7 days:\n")
+        return
+    show_outcome(made)
+    if made["link"]:
+        say(f"\nSend {word(made['email'])} this link. It works once, for 7 days:\n")
         say(f"    {one_line(made['link'])}")
-    else:
-        say(f"The invitation to join as {role_given} is mailed to {word(made['email'])}.")
 
 
 def list_invitations(
@@ -122,8 +120,7 @@ def withdraw(email: Email, relay: RelayOption = None, team: TeamOption = "") -> 
             f"No open invitation to {word(email)}. `knoot member invitations` lists them. "
             + _WHO_SEES_INVITATIONS
         )
-    found.call("DELETE", "invitations", invitation_id)
-    say(f"Withdrew the invitation to {word(email)}.")
+    show_outcome(found.call("DELETE", "invitations", invitation_id))
 
 
 def list_members(
@@ -152,8 +149,7 @@ def set_role(
 
     Example: knoot member role bo@example.com admin
     """
-    Team.find(relay, team).call("PUT", "members", email, "role", body={"role": role})
-    say(f"{word(email)} now has the role {role}.")
+    show_outcome(Team.find(relay, team).call("PUT", "members", email, "role", body={"role": role}))
 
 
 def remove_member(email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
@@ -161,8 +157,7 @@ def remove_member(email: Email, relay: RelayOption = None, team: TeamOption = ""
 
     Example: knoot member rm bo@example.com
     """
-    Team.find(relay, team).call("DELETE", "members", email)
-    say(f"Removed {word(email)}.")
+    show_outcome(Team.find(relay, team).call("DELETE", "members", email))
 
 
 def add_key(
@@ -183,6 +178,9 @@ def _show_code(team: Team, key: dict[str, Any], kind: "Kind", as_json: bool) -> 
     from knoot.cli import vouching
 
     code = vouching.join_code(team.access, key, kind)
+    if not as_json:
+        show_outcome(key)
+        say()
     show_key(key | {"join": code}, team.access.relay.http, as_json)
 
 
@@ -195,7 +193,10 @@ def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFla
     for key in listed:
         used = f"last used {local_time(key['last_used'])}" if key["last_used"] else "never used"
         fields = [word(key[name]) for name in ("id", "email", "label")]
-        lines.append("  ".join([*fields, "revoked" if key["revoked"] else used]))
+        fields.append("revoked" if key["revoked"] else used)
+        if key.get("made_by") not in (None, key["email"]):
+            fields.append(f"made by {one_line(key['made_by'])}")
+        lines.append("  ".join(fields))
     show_list(listed, lines, as_json, otherwise="No keys. `knoot member add EMAIL` makes one.")
 
 
@@ -212,24 +213,5 @@ def revoke_key(
 
     Example: knoot key revoke key_0123456789ab --lost
     """
-    ended = Team.find(relay, team).call("POST", "tokens", key_id, "revoke", body={"lost": lost})
-    say(f"Revoked {word(key_id)}.")
-    for line in _ways_in(ended):
-        say(f"Also ended {line}")
-    if kept := [x for x in ended["passwords"] if x not in ended["accounts"]]:
-        say(f"These accounts remain, outside this team: {', '.join(map(word, kept))}")
-        say("If someone else chose the password of one, a password reset takes it back.")
-    if ended["left_for"]:
-        for line in _ways_in(ended["left"]):
-            say(f"Your role cannot end {line}")
-        say(f"Ask an {word(ended['left_for'])} to run `knoot key revoke {word(key_id)} --lost`.")
-
-
-def _ways_in(found: dict[str, Any]) -> list[str]:
-    titles = {
-        "keys": "these keys",
-        "invitations": "the invitations to",
-        "passwords": "sign-in to this team by password for",
-        "accounts": "the accounts of",
-    }
-    return [f"{titles[x]}: {', '.join(map(word, found[x]))}" for x in titles if found[x]]
+    found = Team.find(relay, team)
+    show_outcome(found.call("POST", "tokens", key_id, "revoke", body={"lost": lost}))

@@ -18,20 +18,11 @@ router = APIRouter()
 
 
 @router.get("/account")
-async def account(
-    request: Request, relay: Relay, login: SignedIn, changed: bool = False, merged: bool = False
-) -> Response:
+async def account(request: Request, relay: Relay, login: SignedIn) -> Response:
     caller, query = login.caller, relay.database.query
     member = await query(roster.find, caller.team_id, caller.email) if caller else None
     is_suspended = await query(suspended_passwords.has_any, login.account_id or "")
-    return render.page(
-        request,
-        "account",
-        member=member,
-        is_suspended=is_suspended,
-        has_changed=changed,
-        has_merged=merged,
-    )
+    return render.page(request, "account", member=member, is_suspended=is_suspended)
 
 
 @router.post("/account/password")
@@ -49,16 +40,17 @@ async def change_password(
     if (proof := await relay.passwords.check(login.email, current, client)) is None:
         raise Denied(403, accounts.NOT_CURRENT)
     new = await relay.passwords.choose(login.email, password, client)
-    secret = await relay.database.transact(accounts.change_password, visitor.session, proof, new)
+    done = await relay.database.transact(accounts.change_password, visitor.session, proof, new)
     await relay.hub.announce(News("sessions"))
-    return start_session(request, render.redirect(request, "/app/account?changed=1"), secret)
+    response = render.redirect(request, "/app/account", notice=done.text)
+    return start_session(request, response, done.session)
 
 
 @router.post("/account/first-password")
 async def add_password(page: InTeam, password: Typed = "") -> Response:
     proof = await page.relay.passwords.choose(page.caller.email, password, client_of(page.request))
-    await page.change(accounts.add_password, proof)
-    return render.redirect(page.request, "/app/account")
+    done = await page.change(accounts.add_password, proof)
+    return render.redirect(page.request, "/app/account", notice=done.text)
 
 
 @router.post("/account/switch")
@@ -76,12 +68,12 @@ async def add_team(
 ) -> Response:
     await relay.admit_registration(request)
     mode = relay.settings.registration
-    await relay.database.transact(accounts.add_team, visitor.session, mode, team)
+    done = await relay.database.transact(accounts.add_team, visitor.session, mode, team)
     await relay.hub.announce(News("sessions"))
-    return render.redirect(request, "/app/start")
+    return render.redirect(request, "/app/start", notice=done.text)
 
 
 @router.post("/account/delete-team")
 async def delete_team(page: InTeam, confirm: Typed = "") -> Response:
-    await page.relay.delete_team(page.caller, confirm)
-    return render.redirect(page.request, "/app/signin")
+    done = await page.relay.delete_team(page.caller, confirm)
+    return render.redirect(page.request, "/app/signin", notice=done.text)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from knoot.console import render
 from knoot.console.inputs import Typed
 from knoot.console.visitors import Anyone, Visitor, start_session
+from knoot.core.text import duration
 from knoot.relay import mailer, throttle
 from knoot.relay.app import what_is_wrong
 from knoot.relay.auth import SESSION_COOKIE, client_of
@@ -25,6 +26,7 @@ from knoot.relay.teams.fields import Email, Name
 router = APIRouter()
 
 WRONG = "That address and password do not match. Check both, or reset your password."
+NO_MAIL = "No mail could be sent to that address. Check it, or tell the operator."
 
 
 class _NewTeam(BaseModel):
@@ -39,25 +41,29 @@ async def _enter(
     destination: str = "/app",
     **values: object,
 ) -> Response:
-    """Start the session that `attempt` opens, or show the form again with what went wrong.
+    """Start the session that `attempt` opens, or say what went wrong and keep what was typed.
 
-    An attempt that is not over yet gives a page instead.
+    An attempt may give its own response instead.
     """
     try:
         secret = await attempt()
     except Denied as denial:
         if render.is_htmx(request):
-            raise
+            raise  # the script shows it, and the form stays as it is
         response = render.page(request, template, denial.status, error=str(denial), **values)
         response.headers.update(denial.headers or {})
         return response
     if isinstance(secret, Response):
         return secret
+    return await _start(request, secret, render.redirect(request, destination))
+
+
+async def _start(request: Request, secret: str, response: Response) -> Response:
     relay: Services = request.app.state.services
     if earlier := request.cookies.get(SESSION_COOKIE):
         await relay.database.transact(accounts.sign_out, earlier)
     await relay.hub.announce(News("sessions"))
-    return start_session(request, render.redirect(request, destination), secret)
+    return start_session(request, response, secret)
 
 
 @router.get("/signin")
@@ -144,7 +150,7 @@ async def _mail_sign_up_link(
     )
     if not await mailer.send(relay.settings, proof.email, "Confirm your address for knoot", text):
         await relay.database.transact(throttle.refund, counted)
-        raise Denied(503, "No mail could be sent to that address. Check it, or tell the operator.")
+        raise Denied(503, NO_MAIL)
 
 
 @router.post("/signout")
@@ -165,7 +171,7 @@ async def enter_by_key(request: Request, relay: Relay, link: str) -> Response:
 @router.get("/forgot")
 async def forgot_form(request: Request, relay: Relay) -> Response:
     can_mail = bool(relay.settings.smtp_url)
-    return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=False)
+    return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=False, email="")
 
 
 @router.post("/forgot")
@@ -174,15 +180,37 @@ async def forgot(
 ) -> Response:
     """The answer, and the time it takes, are the same whether or not the address has an account."""
     can_mail = bool(relay.settings.smtp_url)
-    if can_mail:
-        later.add_task(_mail_reset_link, relay, email, client_of(request))
-    return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=can_mail)
+
+    async def attempt() -> Response:
+        if can_mail:
+            await _admit_reset(relay, addresses.tidy(email), client_of(request))
+            later.add_task(_mail_reset_link, relay, email)
+        return render.page(request, "auth/forgot", can_mail=can_mail, is_sent=can_mail)
+
+    return await _enter(
+        request, attempt, "auth/forgot", can_mail=can_mail, is_sent=False, email=email
+    )
 
 
-async def _mail_reset_link(relay: Services, email: str, client: str) -> None:
-    counters = (MAILS, client), (RESETS, addresses.tidy(email))
-    if await relay.database.transact(throttle.admit, *counters):
-        return
+async def _admit_reset(relay: Services, address: str, client: str) -> None:
+    """Raises Denied unless a link could be mailed there. It never looks at the accounts."""
+    if "@" not in address:
+        raise Denied(400, "That is not an address such as ana@example.com. Check it.")
+    counted = RESETS, address
+    if wait := await relay.database.transact(throttle.admit, (MAILS, client), counted):
+        raise Denied(
+            429,
+            "No link was sent: too many were asked for in the last hour. "
+            f"Open the newest that you have, or try again in {duration(wait)}.",
+            {"Retry-After": str(wait)},
+        )
+    if not await mailer.would_take(relay.settings, address):
+        # The client's try still counts, or it could keep the mail server busy without limit.
+        await relay.database.transact(throttle.refund, counted)
+        raise Denied(503, NO_MAIL)
+
+
+async def _mail_reset_link(relay: Services, email: str) -> None:
     if made := await relay.database.transact(accounts.reset_link, email):
         address, secret = made
         text = (
@@ -238,14 +266,14 @@ async def reset_form(request: Request, relay: Relay, link: str) -> Response:
 async def reset(request: Request, relay: Relay, link: str, password: Typed = "") -> Response:
     account = await relay.database.query(accounts.account_to_reset, link)
 
-    async def attempt() -> str:
+    async def attempt() -> Response:
         new_hash = await relay.passwords.hash_new(password)
-        return await relay.database.transact(accounts.reset_password, link, new_hash)
+        done = await relay.database.transact(accounts.reset_password, link, new_hash)
+        # The oldest team, where a sign-in lands, may be one that someone else made in their name.
+        to = "/app/account" if done.has_merged else "/app"
+        return await _start(request, done.session, render.redirect(request, to, notice=done.text))
 
-    # The oldest team, where a sign-in lands, may be one that someone else made in their name.
-    is_merger = await relay.database.query(accounts.has_namesakes, account.email)
-    destination = "/app/account?merged=1" if is_merger else "/app"
-    return await _enter(request, attempt, "auth/reset", destination, email=account.email)
+    return await _enter(request, attempt, "auth/reset", email=account.email)
 
 
 @router.get("/invite/{link}")

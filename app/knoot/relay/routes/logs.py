@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from knoot.core.text import printable_json
 from knoot.relay.dependencies import Authenticated, Relay, TeamStream
 from knoot.relay.repo_views import JSON_LINES, as_json_lines
-from knoot.relay.routes.teams import Done
 from knoot.relay.store import Selection
 from knoot.relay.teams import overview, repos
 from knoot.relay.teams.fields import RoomName
+from knoot.relay.teams.outcomes import Outcome
 
 router = APIRouter(prefix="/api")
 
@@ -30,16 +30,14 @@ async def list_repos(caller: Authenticated, relay: Relay) -> list[overview.RepoV
 
 
 @router.put("/repos/{repo}/room")
-async def move_repo(repo: str, body: Move, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, repos.move, repo, body.room)
-    return Done()
+async def move_repo(repo: str, body: Move, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, repos.move, repo, body.room)
 
 
 @router.delete("/repos/{repo}")
-async def delete_repo(repo: str, caller: Authenticated, relay: Relay, confirm: str = "") -> Done:
+async def delete_repo(repo: str, caller: Authenticated, relay: Relay, confirm: str = "") -> Outcome:
     """Erase its log and memory. `confirm` is its id again."""
-    await relay.delete_repo(caller, repo, confirm)
-    return Done()
+    return await relay.delete_repo(caller, repo, confirm)
 
 
 @router.get("/events", response_model=list[dict[str, Any]])

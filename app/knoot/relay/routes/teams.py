@@ -12,11 +12,20 @@ from knoot.core import recognition
 from knoot.core.address import RelayAddress
 from knoot.relay import auth
 from knoot.relay.dependencies import Authenticated, Relay
-from knoot.relay.services import Invited
-from knoot.relay.teams import invitations, keys, lifecycle, members, overview, repos, rooms
+from knoot.relay.teams import (
+    invitations,
+    keys,
+    lifecycle,
+    members,
+    overview,
+    repos,
+    revoking,
+    rooms,
+)
 from knoot.relay.teams.accounts import sign_in_link
 from knoot.relay.teams.addresses import for_storing
 from knoot.relay.teams.fields import Email, Name, Role, RoomName
+from knoot.relay.teams.outcomes import Outcome
 from knoot.relay.teams.tokens import digest
 
 router = APIRouter(prefix="/api")
@@ -119,10 +128,9 @@ async def team(caller: Authenticated, relay: Relay) -> overview.TeamView:
 
 
 @router.delete("/team")
-async def delete_team(caller: Authenticated, relay: Relay, confirm: str = "") -> Done:
+async def delete_team(caller: Authenticated, relay: Relay, confirm: str = "") -> Outcome:
     """Erase the team and all that it has. `confirm` is its name."""
-    await relay.delete_team(caller, confirm)
-    return Done()
+    return await relay.delete_team(caller, confirm)
 
 
 @router.get("/audit")
@@ -134,40 +142,37 @@ async def audit(
 
 
 @router.post("/members")
-async def add_member(body: MemberRequest, caller: Authenticated, relay: Relay) -> keys.NewKey:
+async def add_member(body: MemberRequest, caller: Authenticated, relay: Relay) -> keys.KeyMade:
     """Add a person to the caller's team, and return a key for one of their machines."""
     return await relay.change(caller, members.add, body.email, body.label, body.role)
 
 
 @router.put("/members/{email}/role")
-async def set_role(email: str, body: RoleRequest, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, members.set_role, email, body.role)
-    return Done()
+async def set_role(email: str, body: RoleRequest, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, members.set_role, email, body.role)
 
 
 @router.delete("/members/{email}")
-async def remove_member(email: str, caller: Authenticated, relay: Relay) -> Done:
+async def remove_member(email: str, caller: Authenticated, relay: Relay) -> Outcome:
     """End their keys and console sessions, and free their leases."""
-    await relay.change(caller, members.remove, email)
-    return Done()
+    return await relay.change(caller, members.remove, email)
 
 
 @router.post("/invitations")
 async def invite(
     body: InvitationRequest, caller: Authenticated, request: Request, relay: Relay
-) -> Invited:
+) -> invitations.Invited:
     """The link is mailed if it can be, and otherwise returned."""
     return await relay.invite(caller, body.email, body.role, relay.base_url(request))
 
 
 @router.delete("/invitations/{invitation_id}")
-async def withdraw_invitation(invitation_id: str, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, invitations.withdraw, invitation_id)
-    return Done()
+async def withdraw_invitation(invitation_id: str, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, invitations.withdraw, invitation_id)
 
 
 @router.post("/tokens")
-async def add_key(body: KeyRequest, caller: Authenticated, relay: Relay) -> keys.NewKey:
+async def add_key(body: KeyRequest, caller: Authenticated, relay: Relay) -> keys.KeyMade:
     """Mint a key for another of the caller's machines."""
     return await relay.change(caller, keys.add, body.label)
 
@@ -175,31 +180,27 @@ async def add_key(body: KeyRequest, caller: Authenticated, relay: Relay) -> keys
 @router.post("/tokens/{token_id}/revoke")
 async def revoke_key(
     token_id: str, caller: Authenticated, relay: Relay, body: RevocationRequest | None = None
-) -> keys.Revocation:
+) -> revoking.Revocation:
     """End a key and free its leases. With `lost`, also end all that was made with it."""
-    return await relay.change(caller, keys.revoke, token_id, bool(body and body.lost))
+    return await relay.change(caller, revoking.revoke, token_id, bool(body and body.lost))
 
 
 @router.post("/rooms")
-async def add_room(body: RoomRequest, caller: Authenticated, relay: Relay) -> Done:
+async def add_room(body: RoomRequest, caller: Authenticated, relay: Relay) -> Outcome:
     """Make a room, with the caller in it."""
-    await relay.change(caller, rooms.create, body.name)
-    return Done()
+    return await relay.change(caller, rooms.create, body.name)
 
 
 @router.delete("/rooms/{room}")
-async def remove_room(room: str, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, rooms.remove, room)
-    return Done()
+async def remove_room(room: str, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, rooms.remove, room)
 
 
 @router.put("/rooms/{room}/members/{email}")
-async def admit(room: str, email: str, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, rooms.admit, room, email)
-    return Done()
+async def admit(room: str, email: str, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, rooms.admit, room, email)
 
 
 @router.delete("/rooms/{room}/members/{email}")
-async def dismiss(room: str, email: str, caller: Authenticated, relay: Relay) -> Done:
-    await relay.change(caller, rooms.dismiss, room, email)
-    return Done()
+async def dismiss(room: str, email: str, caller: Authenticated, relay: Relay) -> Outcome:
+    return await relay.change(caller, rooms.dismiss, room, email)

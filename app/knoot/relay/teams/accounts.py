@@ -11,14 +11,20 @@ from dataclasses import dataclass, field
 
 from sqlmodel import Session, col, delete, select, update
 
+from knoot.core.text import quote
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Account, DeviceKey, Member, Pass, Team
 from knoot.relay.teams import addresses, audit, invitations, lifecycle, passes, suspended_passwords
 from knoot.relay.teams.caller import OPERATOR, Caller
+from knoot.relay.teams.outcomes import Outcome
 from knoot.relay.teams.tokens import digest, new_id
 
 LINK_IS_DEAD = "This link was used already, or has expired."
 NOT_CURRENT = "That is not your current password. Type it again."
+MERGED = (
+    "This address had several accounts, which are now one. Delete or leave any team here that "
+    "you do not know: someone else made it in your name, and may have keys to it."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,12 @@ class Login:
     account_id: str | None = None  # None for a session that came from a key
     email: str = ""
     teams: dict[str, str] = field(default_factory=dict)  # names by id
+
+
+@dataclass(frozen=True, kw_only=True)
+class PasswordSet(Outcome):
+    session: str  # the only one that the account now has
+    has_merged: bool
 
 
 def password_hashes(db: Session, email: str) -> list[str]:
@@ -85,9 +97,12 @@ def switch_team(db: Session, secret: str, team_id: str) -> None:
     session.team_id = team_id
 
 
-def add_team(db: Session, secret: str, mode: str, name: str) -> None:
+def add_team(db: Session, secret: str, mode: str, name: str) -> Outcome:
     session, account = _signed_in(db, secret)
     session.team_id = _found(db, mode, name, account).team_id
+    given = db.get_one(Team, session.team_id).name
+    effects = [f"The name {quote(name)} is taken."] if given != name else []
+    return Outcome(summary=f"Created the team {quote(given)}.", effects=effects)
 
 
 def accept_invitation(db: Session, invitation: str, proof: Proof) -> str:
@@ -103,21 +118,17 @@ def accept_signed_in(db: Session, invitation: str, secret: str) -> str:
     return _open(db, account, invitations.accept(db, invitation, account).team_id)
 
 
-def change_password(db: Session, secret: str, current: Proof, new: Proof) -> str:
-    """Ends every session and reset link of the account, and returns a new session.
-
-    Whoever gives the password of another account of the address has both, and they become one.
-    """
+def change_password(db: Session, secret: str, current: Proof, new: Proof) -> PasswordSet:
+    """Whoever gives the password of another account of the address has both, as one."""
     session, account = _signed_in(db, secret)
     team_id = session.team_id
     if account.password_hash != current.password_hash:
         raise Denied(403, NOT_CURRENT)
     same = [x for x in _by_address(db, account.email) if x.password_hash == new.password_hash]
-    _set_password(db, account, new.password_hash, absorbing=same)
-    return _open(db, account, team_id)
+    return _set_password(db, account, new.password_hash, absorbing=same, team_id=team_id)
 
 
-def add_password(db: Session, caller: Caller, proof: Proof) -> None:
+def add_password(db: Session, caller: Caller, proof: Proof) -> Outcome:
     """Let a password open the caller's membership."""
     member = db.get(Member, caller.member_id) if caller.member_id else None
     if member is None or member.account_id:
@@ -127,6 +138,7 @@ def add_password(db: Session, caller: Caller, proof: Proof) -> None:
         account.made_with = caller.origin
     member.account_id, member.linked_with = account.id, caller.origin
     audit.record(db, caller, "member.password", "set a password for signing in")
+    return Outcome(summary=f"That password now signs {member.email} in to this team.")
 
 
 def reset_link(db: Session, email: str) -> tuple[str, str] | None:
@@ -144,16 +156,11 @@ def account_to_reset(db: Session, link: str) -> Account:
     raise Denied(404, f"{LINK_IS_DEAD} Ask for a new one from the sign-in page.")
 
 
-def has_namesakes(db: Session, email: str) -> bool:
-    return len(_spelled(db, email)) > 1
-
-
-def reset_password(db: Session, link: str, new_hash: str) -> str:
+def reset_password(db: Session, link: str, new_hash: str) -> PasswordSet:
     """Whoever gets the link owns the address, and so every account that was made with it."""
     account = account_to_reset(db, link)
     account.made_with = None
-    _set_password(db, account, new_hash, absorbing=_spelled(db, account.email))
-    return _open(db, account)
+    return _set_password(db, account, new_hash, absorbing=_spelled(db, account.email))
 
 
 def sign_in_link(db: Session, caller: Caller, operator_token: str) -> str:
@@ -198,16 +205,33 @@ def _account_for(db: Session, proof: Proof) -> Account:
 
 
 def _set_password(
-    db: Session, account: Account, password_hash: str, absorbing: Sequence[Account]
-) -> None:
+    db: Session,
+    account: Account,
+    password_hash: str,
+    absorbing: Sequence[Account],
+    team_id: str | None = None,
+) -> PasswordSet:
+    """Ends every session and link of the person, however they came by it, and opens a new one."""
     account.password_hash = password_hash
     passes.end_all(db, account.id)
     suspended_passwords.hand_over(db, {x.id for x in absorbing}, account.id)
-    for other in absorbing:
-        if other is not account:
-            db.exec(update(Member).filter_by(account_id=other.id).values(account_id=account.id))
-            passes.end_all(db, other.id)
-            db.delete(other)
+    others = [x for x in absorbing if x is not account]
+    for other in others:
+        db.exec(update(Member).filter_by(account_id=other.id).values(account_id=account.id))
+        passes.end_all(db, other.id)
+        db.delete(other)
+    suspended = [
+        x for x, link in suspended_passwords.links(db).items() if link.account_id == account.id
+    ]
+    linked = db.exec(select(Member.id).filter_by(account_id=account.id))
+    passes.end_those_from_keys(db, [*linked, *suspended])
+    effects = ["Your device keys still work, and can sign in again until you revoke them."]
+    return PasswordSet(
+        summary="Your password is changed, and you are signed out everywhere else.",
+        effects=effects + [MERGED] * bool(others),
+        session=_open(db, account, team_id),
+        has_merged=bool(others),
+    )
 
 
 def _found(db: Session, mode: str, name: str, account: Account) -> Member:

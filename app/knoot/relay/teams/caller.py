@@ -54,14 +54,20 @@ class Caller:
             who = "an owner" if role == "owner" else "an owner or admin"
             raise Denied(403, f"Only {who} can {what}. Ask one of them.")
 
+    def has_access(self, db: Session) -> bool:
+        if self.member_id is None:
+            return True
+        member = db.get(Member, self.member_id)
+        key = db.get(DeviceKey, self.key_id) if self.key_id else None
+        is_barred = key.revoked if key else member and member.account_id is None
+        return not (member is None or member.removed or is_barred)
+
     def refreshed(self, db: Session) -> "Caller":
         """As things stand in this transaction: a revocation may have come since the request did."""
         if self.member_id is None:
             return self
         member = db.get(Member, self.member_id)
-        key = db.get(DeviceKey, self.key_id) if self.key_id else None
-        is_barred = key.revoked if key else member and member.account_id is None
-        if member is None or member.removed or is_barred:
+        if member is None or not self.has_access(db):
             raise Denied(401, "Your access to this team has ended. Ask its owner.")
         return Caller.of(db, member, self.key_id)
 

@@ -1,7 +1,7 @@
 """Device keys: one person on one machine."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import bindparam
@@ -10,9 +10,10 @@ from sqlmodel import Session, col, delete, select, update
 from knoot.core.text import count, quote
 from knoot.relay.errors import Denied
 from knoot.relay.storage.columns import SUSPENDED
-from knoot.relay.tables import Account, DeviceKey, Invitation, Member, Pass, Team, now
-from knoot.relay.teams import audit, passes, suspended_passwords
+from knoot.relay.tables import DeviceKey, Member, Pass, Team, now
+from knoot.relay.teams import audit
 from knoot.relay.teams.caller import Caller, note_narrowed
+from knoot.relay.teams.outcomes import Outcome
 from knoot.relay.teams.tokens import digest, new_id, new_secret
 
 USE_PRECISION = timedelta(minutes=1)
@@ -28,37 +29,9 @@ class NewKey:
     token_id: str
 
 
-@dataclass
-class Grants:
-    """What was made with a lost key. Keys are named by id, and the rest by address."""
-
-    keys: list[str] = field(default_factory=list)
-    invitations: list[str] = field(default_factory=list)
-    passwords: list[str] = field(default_factory=list)  # as a way into this team
-    accounts: list[str] = field(default_factory=list)  # those that open no team at all
-
-    @property
-    def summary(self) -> str:
-        kinds = {
-            "key": self.keys,
-            "invitation": self.invitations,
-            "password sign-in": self.passwords,
-            "account": self.accounts,
-        }
-        return ", ".join(count(len(items), noun) for noun, items in kinds.items() if items)
-
-
-@dataclass(kw_only=True)
-class Revocation(Grants):
-    """What ended with a key, and what the caller lacks the rank to end."""
-
-    revoked: str
-    left: Grants = field(default_factory=Grants)
-    left_for: str | None = None  # the lowest role that can end all of it
-
-    def leave(self, role: str) -> Grants:
-        self.left_for = "owner" if "owner" in (role, self.left_for) else "admin"
-        return self.left
+@dataclass(frozen=True, kw_only=True)
+class KeyMade(NewKey, Outcome):
+    pass
 
 
 # One query, built once: every request runs it, even one that is then refused for its rate.
@@ -115,16 +88,18 @@ def mint(db: Session, by: Caller, member: Member, label: str) -> NewKey:
         label=label,
         digest=digest(token),
         made_with=by.origin,
+        made_by=by.email,
     )
     db.add(key)
     audit.record(db, by, "key.add", f"made the key {quote(label)} ({key.id}) for {member.email}")
     return NewKey(by.team, member.email, token, key.id)
 
 
-def add(db: Session, caller: Caller, label: str) -> NewKey:
+def add(db: Session, caller: Caller, label: str) -> KeyMade:
     if caller.member_id is None:
         raise Denied(409, "A key belongs to a person. Use `knoot member add EMAIL` instead.")
-    return mint(db, caller, db.get_one(Member, caller.member_id), label)
+    key = mint(db, caller, db.get_one(Member, caller.member_id), label)
+    return KeyMade(**vars(key), summary=f"Made the key {quote(label)} for {key.email}.")
 
 
 def visible(db: Session, caller: Caller) -> Sequence[tuple[DeviceKey, Member]]:
@@ -138,59 +113,19 @@ def of_team(db: Session, team_id: str) -> Sequence[tuple[DeviceKey, Member]]:
     return db.exec(query.order_by(col(DeviceKey.created))).all()
 
 
-def revoke(db: Session, caller: Caller, key_id: str, lost: bool) -> Revocation:
-    found = next((x for x in of_team(db, caller.team_id) if x[0].id == key_id), None)
-    if found is None:
-        raise Denied(404, "Your team has no key with that id. `knoot key ls` lists them.")
-    key, holder = found
-    if holder.id != caller.member_id:
-        caller.must_manage("revoke that person's key", holder.role)
-    result = Revocation(revoked=key.id)
-    if lost:
-        _end_descendants(db, caller, result)
-    end(db, key)
-    detail = f"revoked the key {quote(key.label)} ({key.id}) of {holder.email}" + " as lost" * lost
-    if result.summary:
-        detail += f", which ended {result.summary}"
-    if result.left_for:
-        detail += f", and left {result.left.summary} for an {result.left_for} to end"
-    audit.record(db, caller, "key.revoke", detail)
-    return result
+def named(key: DeviceKey, holder: Member) -> str:
+    return f"{quote(key.label)} ({key.id}) of {holder.email}"
+
+
+def ending(db: Session, key: DeviceKey, holder: Member) -> str:
+    """What `end` is about to do, as an effect."""
+    sessions = select(Pass).filter_by(key_id=key.id, kind="session").where(Pass.expires > now())
+    browsers = len(db.exec(sessions).all())
+    signed_in = f" and {count(browsers, 'console sign-in')}" if browsers else ""
+    return f"The key {named(key, holder)} ends, with its leases{signed_in}."
 
 
 def end(db: Session, key: DeviceKey) -> None:
     key.revoked = key.revoked or now()
     db.exec(delete(Pass).filter_by(key_id=key.id))
     note_narrowed(db)
-
-
-def _end_descendants(db: Session, caller: Caller, result: Revocation) -> None:
-    """Whoever has the key may have made themselves other ways in, and more with those.
-
-    What is left keeps its descent, so that reporting the key again with more rank ends it.
-    """
-
-    def may_end(grants: Callable[[Grants], list[str]], name: str, whose: str, role: str) -> bool:
-        is_allowed = whose == caller.email or caller.manages(role)
-        grants(result if is_allowed else result.leave(role)).append(name)
-        return is_allowed
-
-    tainted = {result.revoked}
-    for key, holder in of_team(db, caller.team_id):  # oldest first: parents before their children
-        if key.made_with in tainted:
-            tainted.add(key.id)
-            if not key.revoked and may_end(lambda x: x.keys, key.id, holder.email, holder.role):
-                end(db, key)
-    for sent in db.exec(select(Invitation).where(col(Invitation.made_with).in_(tainted))).all():
-        if may_end(lambda x: x.invitations, sent.email, sent.email, sent.role):
-            db.delete(sent)
-    for member in db.exec(select(Member).where(col(Member.linked_with).in_(tainted))).all():
-        if may_end(lambda x: x.passwords, member.email, member.email, member.role):
-            passes.unlink(db, member)
-    for account in db.exec(select(Account).where(col(Account.made_with).in_(tainted))).all():
-        # One that still opens a team stays: no team may shut a person out of another.
-        opened = db.exec(select(Member).filter_by(account_id=account.id)).first()
-        is_in_use = opened or suspended_passwords.has_any(db, account.id)
-        if not is_in_use and may_end(lambda x: x.accounts, account.email, account.email, "member"):
-            passes.end_all(db, account.id)
-            db.delete(account)

@@ -4,11 +4,13 @@ import itertools
 
 from sqlmodel import Session, col, delete, func, select
 
+from knoot.core.text import quote
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay import tables as t
 from knoot.relay.errors import Denied
 from knoot.relay.teams import addresses, audit, keys, passes, repos, rooms, roster
 from knoot.relay.teams.caller import Caller
+from knoot.relay.teams.outcomes import Outcome
 from knoot.relay.teams.tokens import new_id
 
 
@@ -59,7 +61,7 @@ def check_removal(db: Session, caller: Caller, confirmation: str) -> None:
         raise Denied(409, f"Nothing was deleted. To confirm, give the team's name: {caller.team}")
 
 
-def remove(db: Session, caller: Caller, confirmation: str) -> None:
+def remove(db: Session, caller: Caller, confirmation: str) -> Outcome:
     """Everything goes but an empty row, so that a relay that took its one team stays closed."""
     check_removal(db, caller, confirmation)
     team = db.get_one(t.Team, caller.team_id)
@@ -76,6 +78,7 @@ def remove(db: Session, caller: Caller, confirmation: str) -> None:
     for table in (*in_order, t.AuditEntry, t.Quota, t.DailyEvents):
         db.exec(delete(table).filter_by(team_id=team.id))
     team.name = team.id
+    return Outcome(summary=f"Deleted the team {quote(caller.team)}, and all that it had.")
 
 
 def named(db: Session, name: str) -> t.Team | None:

@@ -37,6 +37,7 @@ class KeyView:
     last_used: datetime | None
     last_hook: datetime | None
     revoked: datetime | None
+    made_by: str | None
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ class AuditView:
 
 def team(db: Session, caller: Caller) -> TeamView:
     key_views = [
-        KeyView(x.id, holder.email, x.label, x.created, x.last_used, x.last_hook, x.revoked)
-        for x, holder in keys.visible(db, caller)
+        KeyView(x.id, who.email, x.label, x.created, x.last_used, x.last_hook, x.revoked, x.made_by)
+        for x, who in keys.visible(db, caller)
     ]
     pending = invitations.pending(db, caller)
     invited = [InvitationView(x.id, x.email, x.role, x.expires) for x in pending]

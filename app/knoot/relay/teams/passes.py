@@ -1,11 +1,12 @@
 """Console sessions and one-time links. Each is a random secret, stored as its digest."""
 
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Literal
 
-from sqlmodel import Session, col, delete
+from sqlmodel import Session, col, delete, select
 
-from knoot.relay.tables import Member, Pass, now
+from knoot.relay.tables import DeviceKey, Member, Pass, now
 from knoot.relay.teams.tokens import digest, new_secret
 
 Kind = Literal["session", "sign-in link", "reset link", "set-up link"]
@@ -45,6 +46,17 @@ def find(db: Session, kind: Kind, secret: str, operator_token: str = "") -> Pass
 
 def end_all(db: Session, account_id: str) -> None:
     db.exec(delete(Pass).filter_by(account_id=account_id))
+
+
+def end_those_from_keys(db: Session, member_ids: Collection[str]) -> None:
+    """The sessions and links that `knoot console` made. The keys themselves stay."""
+    held = select(DeviceKey.id).where(col(DeviceKey.member_id).in_(member_ids))
+    db.exec(delete(Pass).where(col(Pass.key_id).in_(held)))
+
+
+def unlinking(member: Member) -> str:
+    """What `unlink` does, as an effect."""
+    return f"The password of {member.email} no longer opens this team, and its sign-ins here end."
 
 
 def unlink(db: Session, member: Member) -> None:

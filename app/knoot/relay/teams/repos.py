@@ -9,9 +9,10 @@ from knoot.core.text import quote
 from knoot.relay import bodies
 from knoot.relay.errors import Denied
 from knoot.relay.store import new_epoch
-from knoot.relay.tables import Checkpoint, DeletedRepo, EntryRow, EventRow, StreamRow
+from knoot.relay.tables import Checkpoint, DeletedRepo, EntryRow, EventRow, Room, StreamRow
 from knoot.relay.teams import audit, keys, quotas, rooms
 from knoot.relay.teams.caller import OPERATOR, Caller, note_narrowed
+from knoot.relay.teams.outcomes import Outcome, Question, unchanged
 
 NOT_FOUND = (
     "Your team has no such repository in any room that you are in. "
@@ -85,7 +86,7 @@ def ensure(
     return row
 
 
-def move(db: Session, caller: Caller, repo: str, room_name: str) -> None:
+def move(db: Session, caller: Caller, repo: str, room_name: str) -> Outcome:
     """A deleted one can be moved too, which is the only way back once its room is gone."""
     former = _deleted(db, caller, repo)
     is_unclaimed = former and former.room_id is None and caller.is_admin
@@ -94,10 +95,29 @@ def move(db: Session, caller: Caller, repo: str, room_name: str) -> None:
         raise Denied(404, NOT_FOUND)
     caller.must_manage("move a repository")
     room = rooms.get(db, caller, room_name)
-    if row.room_id != room.id:
-        row.room_id = room.id
-        note_narrowed(db)
-        audit.record(db, caller, "repo.move", f"moved {repo} to {quote(room.name)}", repo)
+    name = rooms.repo_name(row) if row is not former else f"the deleted repository {repo}"
+    if row.room_id == room.id:
+        return unchanged(f"The room {quote(room.name)} held {name} already")
+    effects = _effects_of_move(db, db.get(Room, row.room_id) if row.room_id else None, room)
+    row.room_id = room.id
+    note_narrowed(db)
+    audit.record(db, caller, "repo.move", f"moved {repo} to {quote(room.name)}", repo)
+    what = f"{name} to {quote(room.name)}"
+    question = Question(f"Move {what}?", "Move")
+    return Outcome(summary=f"Moved {what}.", effects=effects, question=question)
+
+
+def _effects_of_move(db: Session, origin: Room | None, destination: Room) -> list[str]:
+    before = {member.email for member in rooms.people_in(db, origin)} if origin else set()
+    after = {member.email for member in rooms.people_in(db, destination)}
+    effects = []
+    if gaining := sorted(after - before):
+        effects.append(f"Access to its log and memory opens to {', '.join(gaining)}.")
+    if losing := sorted(before - after):
+        effects.append(f"Access and leases end for {', '.join(losing)}.")
+    if destination.name == rooms.GENERAL:
+        effects.append("It is open to the whole team, and to whoever joins later.")
+    return effects or ["The same people have access as before."]
 
 
 def check_removal(db: Session, caller: Caller, repo: str, confirmation: str) -> StreamRow:
@@ -108,11 +128,14 @@ def check_removal(db: Session, caller: Caller, repo: str, confirmation: str) -> 
     return row
 
 
-def remove(db: Session, caller: Caller, repo: str, confirmation: str) -> None:
+def remove(db: Session, caller: Caller, repo: str, confirmation: str) -> Outcome:
     row = check_removal(db, caller, repo, confirmation)
+    name = rooms.repo_name(row)
     db.add(DeletedRepo(team_id=row.team_id, repo=repo, room_id=row.room_id))
     erase(db, row)
     audit.record(db, caller, "repo.remove", f"deleted the repository {repo}", repo)
+    effect = "A new log starts only if someone works in a clone that is still enrolled."
+    return Outcome(summary=f"Deleted {name}, with its log and memory.", effects=[effect])
 
 
 def erase(db: Session, row: StreamRow) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, delete, select, update
 
-from knoot.core.text import quote
+from knoot.core.text import quote, word
 from knoot.relay.errors import Denied
 from knoot.relay.tables import DeletedRepo, Member, Room, RoomMember, StreamRow
 from knoot.relay.teams import audit, roster
 from knoot.relay.teams.caller import Caller, note_narrowed
+from knoot.relay.teams.outcomes import Outcome, Question, unchanged
 from knoot.relay.teams.tokens import new_id
 
 GENERAL = "general"
@@ -45,7 +46,7 @@ def get(db: Session, caller: Caller, name: str) -> Room:
     raise Denied(404, "Your team has no such room. `knoot room ls` lists them.")
 
 
-def create(db: Session, caller: Caller, name: str) -> None:
+def create(db: Session, caller: Caller, name: str) -> Outcome:
     """Whoever makes a room is in it."""
     caller.must_manage("make rooms")
     if any(room.name == name for room in of_team(db, caller.team_id)):
@@ -55,32 +56,68 @@ def create(db: Session, caller: Caller, name: str) -> None:
     if caller.member_id:
         db.add(RoomMember(room_id=room.id, member_id=caller.member_id))
     audit.record(db, caller, "room.add", f"made the room {quote(name)}")
+    inside = "with you in it" if caller.member_id else "with no members yet"
+    return Outcome(summary=f"Made the room {quote(name)}, {inside}.")
 
 
-def remove(db: Session, caller: Caller, name: str) -> None:
+def remove(db: Session, caller: Caller, name: str) -> Outcome:
     room = _changeable(db, caller, name)
     if db.exec(select(StreamRow).where(col(StreamRow.room_id) == room.id)).first():
         raise Denied(409, "That room still holds a repository. Move it to another room first.")
+    people = ", ".join(member.email for member in people_in(db, room))
+    effects = [f"Its list of people is lost: {people}." if people else "Nobody is in it."]
+    if db.exec(select(DeletedRepo).filter_by(room_id=room.id)).first():
+        effects.append("Repositories deleted from it stay closed until an admin moves them.")
     # In no room, they are closed to everyone. In `general` they would be open to everyone.
     db.exec(update(DeletedRepo).filter_by(room_id=room.id).values(room_id=None))
     db.exec(delete(RoomMember).filter_by(room_id=room.id))
     db.delete(room)
     audit.record(db, caller, "room.remove", f"deleted the room {quote(room.name)}")
+    return Outcome(
+        summary=f"Deleted the room {quote(room.name)}.",
+        effects=effects,
+        question=Question(f"Delete the room {quote(room.name)}?", "Delete"),
+    )
 
 
-def admit(db: Session, caller: Caller, name: str, email: str) -> None:
+def admit(db: Session, caller: Caller, name: str, email: str) -> Outcome:
     room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
-    if db.get(RoomMember, (room.id, member.id)) is None:
-        db.add(RoomMember(room_id=room.id, member_id=member.id))
-        audit.record(db, caller, "room.admit", f"let {member.email} into {quote(room.name)}")
+    if db.get(RoomMember, (room.id, member.id)):
+        return unchanged(f"{member.email} was in {quote(room.name)} already")
+    effect = f"{member.email} gains access to {_contents(db, caller, room)}."
+    db.add(RoomMember(room_id=room.id, member_id=member.id))
+    what = f"{member.email} into {quote(room.name)}"
+    audit.record(db, caller, "room.admit", f"let {what}")
+    question = Question(f"Let {what}?", "Let in")
+    return Outcome(summary=f"Let {what}.", effects=[effect], question=question)
 
 
-def dismiss(db: Session, caller: Caller, name: str, email: str) -> None:
+def dismiss(db: Session, caller: Caller, name: str, email: str) -> Outcome:
     room, member = _changeable(db, caller, name), roster.get(db, caller.team_id, email)
-    if membership := db.get(RoomMember, (room.id, member.id)):
-        db.delete(membership)
-        note_narrowed(db)
-        audit.record(db, caller, "room.dismiss", f"took {member.email} out of {quote(room.name)}")
+    if (membership := db.get(RoomMember, (room.id, member.id))) is None:
+        return unchanged(f"{member.email} was not in {quote(room.name)}")
+    effects = [f"{member.email} loses access to {_contents(db, caller, room)}."]
+    effects.append("Any leases that they hold there end.")
+    db.delete(membership)
+    note_narrowed(db)
+    what = f"{member.email} out of {quote(room.name)}"
+    audit.record(db, caller, "room.dismiss", f"took {what}")
+    question = Question(f"Take {what}?", "Take out")
+    return Outcome(summary=f"Took {what}.", effects=effects, question=question)
+
+
+def repo_name(row: StreamRow | DeletedRepo) -> str:
+    """With its id, since two may have one label."""
+    label = row.label if isinstance(row, StreamRow) else ""
+    return f"{word(label)} ({row.repo})" if label not in ("", row.repo) else row.repo
+
+
+def _contents(db: Session, caller: Caller, room: Room) -> str:
+    """Before the change, or a preview of letting oneself in would show them off the record."""
+    if room.id not in {x.id for x in entered_by(db, caller)}:
+        return "the room's repositories, which are named only to people in it"
+    rows = db.exec(select(StreamRow).filter_by(room_id=room.id).order_by(col(StreamRow.id)))
+    return ", ".join(map(repo_name, rows)) or "the room, which holds no repository now"
 
 
 def _changeable(db: Session, caller: Caller, name: str) -> Room:
