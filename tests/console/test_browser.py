@@ -93,6 +93,7 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     ana.go("Members")
     page.get_by_label("Email").fill("bo@example.com")
     page.keyboard.press("Enter")
+    ana.agree()
     colleague = Tab(browser, relay)
     colleague.page.goto(page.locator("#invited code").inner_text())
     colleague.page.get_by_label("Password").fill(PASSWORD)
@@ -104,12 +105,14 @@ def test_from_signing_up_to_a_revoked_key(world, browser):
     assert key not in page.content()
     assert repo.knoot("status").stdout.endswith("coordination is on.\n")
     page.get_by_role("button", name="Revoke laptop").click()
+    ana.agree()
     expect(page.locator("#region")).to_contain_text("Revoked")
     assert "key refused" in repo.knoot("status", status=1).stdout
     assert ana.problems == colleague.problems == []
 
     ana.go("Members")
     page.get_by_role("button", name="Remove bo@example.com").click()
+    ana.agree()
     expect(colleague.page.get_by_role("heading", level=1)).to_have_text("Sign in")
     page.get_by_role("button", name="Remove ana@example.com").click()
     expect(page.locator("#notices")).to_contain_text("last owner")
@@ -159,6 +162,7 @@ def test_the_focus_stays_nearby_when_its_button_goes(team, repo, tab):
     tab.go("Keys")
     key = page.locator(f"#{team.keys['ash']['token_id']}")
     key.get_by_role("button", name="Revoke").press("Enter")
+    tab.agree()
     expect(key).to_contain_text("Revoked")
     expect(key).to_be_focused()
     page.get_by_role("button", name="Dismiss").press("Enter")

@@ -158,6 +158,7 @@ def test_a_long_open_log_drops_its_oldest_rows_and_can_page_them_in_again(browse
     for batch in "abc":
         codex.patch(*(f"*** Add File: {batch}/{number}" for number in range(900)))
         expect(page.locator("#log")).to_contain_text(f"{batch}/899")
-    assert (oldest := tab.seqs()[-1]) > 1
+    oldest = tab.seqs()[-1]
+    assert oldest > 1
     page.locator("#log .older a").press("Enter")
     expect(page.locator(f'#log [data-seq="{oldest - 1}"]')).to_be_attached()

@@ -55,7 +55,7 @@ class Relay:
 
     def _load(self, process):
         if process.is_alive:
-            self.sequencer = Sequencer(self._database, Unmetered(), ROW, lambda: None)
+            self.sequencer = Sequencer(self._database, Unmetered(), ROW, lambda _: None)
             self._chores = None
             process.call_later(TICK_SECONDS, self._tick)
 
