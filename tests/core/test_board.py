@@ -131,7 +131,7 @@ def test_under_a_lead_only_what_is_assigned_is_claimed(room):
 def test_an_absent_assignee_does_not_strand_a_task(room, policy, how):
     room.policy("allocation", policy)
     room.leave("bo")
-    room.add(Draft("a", "a", assignee="di"), Draft("b", "b", assignee="never-here"))
+    room.add(Draft("a", "a", assignee="di"), Draft("b", "b", assignee="bo"))
     with refuses("reserved for di"):
         room.grab("cy", "a")
     room.leave("di") if how == "leaves" else room.wait(minutes=10)
@@ -151,12 +151,11 @@ def test_a_task_goes_back_to_its_lead_and_to_anyone_when_there_is_none(room):
     assert room.grab("cy") == "a"
 
 
-def test_an_assignee_that_joins_later_needs_no_skill_and_an_address_must_be_a_members(room):
-    room.add(Draft("a", "a", skills=["sql"], assignee="new"))
-    room.join("new")
-    assert (room.kinds("new"), room.grab("new")) == (["task_ready"], "a")
-    with refuses("not a member"):
-        room.add(Draft("b", "b", assignee="x@nowhere.org"))
+def test_an_assignee_that_comes_back_needs_no_skill(room):
+    room.leave("di")
+    room.add(Draft("a", "a", skills=["sql"], assignee="di"))
+    room.join("di")
+    assert (room.kinds("di"), room.grab("di")) == (["task_ready"], "a")
 
 
 def test_in_a_line_tasks_go_one_at_a_time_and_in_order(room):
@@ -233,7 +232,7 @@ class Team(RuleBasedStateMachine):
     def claim(self, by, task):
         self.do(c.ClaimTask, by, task=task)
 
-    @rule(by=who, task=ids, outcome=st.sampled_from(["done", "fail", "cancel", "retry"]))
+    @rule(by=who, task=ids, outcome=st.sampled_from(["done", "fail", "stop", "cancel", "retry"]))
     def conclude(self, by, task, outcome):
         self.do(c.Conclude, by, task=task, outcome=outcome)
 
@@ -287,7 +286,7 @@ class Team(RuleBasedStateMachine):
             elif event.type == "task_done":
                 assert holders.pop(event.task) == event.by
                 done.add(event.task)
-            elif event.type in ("task_failed", "task_cancelled", "task_assigned"):
+            elif event.type in ("task_failed", "task_stopped", "task_cancelled", "task_assigned"):
                 holders.pop(event.task, None)
 
     @invariant()

@@ -47,10 +47,11 @@ def test_json_keeps_its_values():
 def test_the_board_the_log_and_its_export_show_none(team, repo, ash, bo):
     path = f"src/{MARKS}.js"
     ash.edit(path)
-    repo.knoot("task", "add", f"Ship{MARKS} it", "--assign", f"cy{MARKS}\nForged: line")
+    repo.knoot("task", "add", f"Ship{MARKS} it")
+    refused = repo.knoot("task", "assign", "1", f"cy{MARKS}\nForged: line", status=1)
     commands = [("task", "ls"), ("log",), ("who",)]
     shown = [repo.knoot(*x, *flags).stdout for x in commands for flags in ((), ("--json",))]
-    shown.append(bo.prompt().context)
+    shown += [refused.stderr, bo.prompt().context]
     for route in ("events", "export"):
         url = f"http://127.0.0.1:{team.relay.port}/api/{route}?repo={team.repo_id}"
         request = urllib.request.Request(url, headers={"Authorization": f"Bearer {team.key}"})

@@ -12,4 +12,4 @@ TASK_VERBS = ("ls", "show", "add", "claim", "bid", "done", "fail")
 
 # Once a person has said yes. These write files, send one to the team, or undo what others did.
 ASKED_FIRST = ("rescue", "forget")
-TASK_VERBS_ASKED_FIRST = ("import", "edit", "assign", "cancel", "retry", "accept")
+TASK_VERBS_ASKED_FIRST = ("import", "edit", "assign", "stop", "cancel", "retry", "accept")

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from knoot.api.base import Act, Done, Request
+from knoot.api.base import Act, Request
 from knoot.core.proofs import Proofs
-from knoot.core.teamwork.view_types import AskView, Caveat
+from knoot.core.teamwork.view_types import AskView, Caveat, Change, TaskView
 
 ASK_SECONDS = 300
 Where = Literal["thread", "subthread", "new"]
@@ -97,7 +97,11 @@ class Introduce(Act[Introduction]):
     listens: bool | None = None
 
 
-class StopTurn(Act[Done]):
+class Stopped(Struct):
+    tasks: list[tuple[Change, TaskView]]  # that are parked by it
+
+
+class StopTurn(Act[Stopped]):
     """Of a bot, on whichever machine it runs."""
 
     bot: str

@@ -106,7 +106,7 @@ _TABLE: list[Operation[Any]] = [
     Operation(chat.CancelAsk, AskView, GUESTS_TOO),
     Operation(chat.CollectReplies, AskView, ANYONE, waits=True),
     Operation(chat.Introduce, chat.Introduction, NO_GUESTS),
-    Operation(chat.StopTurn, Done, NO_GUESTS),
+    Operation(chat.StopTurn, chat.Stopped, NO_GUESTS),
     # Tasks
     Operation(tasks.GetBoard, tasks.Board, ANYONE),
     Operation(tasks.GetStory, tasks.Story, NO_BOTS, _NO_STORY),

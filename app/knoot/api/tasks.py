@@ -6,13 +6,10 @@ from msgspec import Struct
 
 from knoot.api.base import Act, Request
 from knoot.api.chat import Background
-from knoot.core.teamwork.view_types import TaskView
+from knoot.core.teamwork.view_types import Change, TaskView
 from knoot.core.teamwork_state import Chapter, Policy
 
-Action = Literal[
-    "bid", "assigned", "edited", "claimed", "finished", "failed", "accepted", "cancelled", "retried"
-]
-Outcome = Literal["done", "fail", "cancel", "retry", "accept"]
+Outcome = Literal["done", "fail", "stop", "cancel", "retry", "accept"]
 
 
 class Board(Struct):
@@ -58,18 +55,6 @@ class AddTasks(Act[Added]):
     tasks: list[NewTask]
     thread: str = ""
     skips_known: bool = False  # one whose id and title are on the board already
-
-
-class Change(Struct):
-    """What the log's event says. Its own class would load all the others into each command."""
-
-    action: Action
-    by: str
-    note: str = ""
-    score: float = 0
-    automatic: bool = False
-    assignee: str = ""
-    parked: bool = False
 
 
 class TaskChanged(Struct):

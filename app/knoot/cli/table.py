@@ -30,6 +30,7 @@ _TASK = Group(
         Command("assign", "tasks"),
         Command("done", "tasks"),
         Command("fail", "tasks"),
+        Command("stop", "tasks"),
         Command("accept", "tasks"),
         Command("cancel", "tasks"),
         Command("retry", "tasks"),

@@ -33,6 +33,11 @@ class Actor(Struct, frozen=True):
     def is_person(self) -> bool:
         return self.id.startswith(AWAY)
 
+    def is_same(self, other: "Actor") -> bool:
+        """A person has one name at the console, and may have another on each machine."""
+        is_one_member = self.is_person and other.is_person and self.author == other.author
+        return self.id == other.id or is_one_member
+
     @property
     def sure_name(self) -> str:
         """One that means it and no namesake: a person's address, or a session's numbered handle."""
@@ -201,7 +206,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     after: list[str] = []
     skills: list[str] = []
     thread: str = ""
-    assignee: str = ""
+    assignee: str = ""  # a session's handle, or a person's address
     handoffs: int = 0
     status: Status = "waiting"
     since: datetime = NEVER  # when that last changed
@@ -237,6 +242,14 @@ class Task(Struct, kw_only=True, omit_defaults=True):
         return self.status in OVER
 
     @property
+    def is_for_a_person(self) -> bool:
+        """Then it is theirs, however long they take, until a person assigns it otherwise."""
+        return "@" in self.assignee
+
+    def is_held_by(self, actor: Actor) -> bool:
+        return self.hold is not None and self.hold.by.is_same(actor)
+
+    @property
     def awaits_landing(self) -> bool:
         return self.status == "done" and self.work is not None and self.work.is_unlanded
 
@@ -249,6 +262,7 @@ def task_text(title: str, body: str) -> str:
 class Teamwork(Struct, omit_defaults=True):
     policy: Policy = field(default_factory=Policy)
     tags: dict[str, Tag] = {}  # by participant
+    people: dict[str, str] = {}  # by a handle that a person has acted under: their address
     causes: dict[str, Cause] = {}  # by session
     given: dict[str, str] = {}  # by session: the last thing to answer that it heard of, and has not
     turns: dict[str, str] = {}  # by bot: the thread that its turn is for

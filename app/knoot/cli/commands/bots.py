@@ -16,6 +16,7 @@ from knoot.api.client import Client
 from knoot.api.sessions import Who
 from knoot.cli.options import Email, JsonFlag, duration_option, split
 from knoot.cli.output import print_json, say, show, show_list, warn
+from knoot.core.teamwork.view_text import change_outcome
 from knoot.core.text import clean, mail_address, one_line, quote
 from knoot.machine.home import Problem
 
@@ -294,8 +295,8 @@ def stop(
 
     Example: knoot bot stop docs
     """
-    Client().call(StopTurn(name, thread))
-    say("Stopped.")
+    stopped = Client().call(StopTurn(name, thread))
+    say(" ".join(["Stopped.", *(change_outcome(*x) for x in stopped.tasks)]))
 
 
 def approve(

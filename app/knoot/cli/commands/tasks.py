@@ -30,7 +30,9 @@ def add(
     after: Annotated[
         list[str] | None, typer.Option(metavar="ID,...", help="What it waits for.")
     ] = None,
-    assign: Annotated[str, typer.Option(metavar="NAME", help="Who gets it first.")] = "",
+    assign: Annotated[
+        str, typer.Option(metavar="NAME", help="A session, which gets it first, or a person.")
+    ] = "",
     skill: Annotated[
         list[str] | None,
         typer.Option("--skill", "--skills", metavar="NAME,...", help="What it needs."),
@@ -120,7 +122,9 @@ def bid(
 def assign(
     task_id: TaskId, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False
 ) -> None:
-    """Reserve a task for a session, or for a person by their address.
+    """Reserve a task for a session, or give it to a person. "" assigns it to nobody.
+
+    A task that is parked or in review goes back on the board.
 
     Example: knoot task assign client bo
     """
@@ -141,6 +145,14 @@ def fail(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
     Example: knoot task fail client --note "The API has no schema"
     """
     _change(api.Conclude(task_id, "fail", note), as_json)
+
+
+def stop(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
+    """For a person: take a task from whoever holds it, and park it. A bot's turn ends.
+
+    Example: knoot task stop client --note "The API is about to change"
+    """
+    _change(api.Conclude(task_id, "stop", note), as_json)
 
 
 def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:

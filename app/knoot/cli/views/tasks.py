@@ -5,13 +5,18 @@ from collections.abc import Sequence
 
 from knoot.api.tasks import Story, TaskChanged
 from knoot.cli.output import local_time
-from knoot.core.teamwork.view_text import Json, task_detail, task_json
+from knoot.core.teamwork.view_text import (
+    Json,
+    change_outcome,
+    change_summary,
+    task_detail,
+    task_json,
+)
 from knoot.core.teamwork.view_types import TaskView
 from knoot.core.text import SHORT_ID, clean, listing, one_line, quote, word
 from knoot.wording.teamwork import background
 
 OUTPUT_LINES = 20
-_OVER = ("done", "cancelled")
 _NEXT_STEPS = {
     "review": "To decide: `knoot task accept {id}`, `retry {id} --note TEXT`, or `cancel {id}`.",
     "parked": "To try again: `knoot task retry {id}`.",
@@ -71,8 +76,7 @@ def outcome(done: TaskChanged) -> str:
     if done.is_noted:
         return f"Noted. That counts for task {task.id} when you end your turn, so end it now."
     if done.background is None:
-        now = f" Now {task.status}: {one_line(task_detail(task))}."
-        return f"{clean(_summary(done))}." + (_of_work(task) if task.status in _OVER else now)
+        return change_outcome(done.change, task) + _of_work(task)
     parts = [f"Claimed task {task.id}: {quote(task.title)}", task.body and quote(task.body)]
     parts += [done.feedback and f"A person sent it back: {quote(done.feedback)}"]
     if task.progress.work and task.progress.work.rejection and task.note:
@@ -105,17 +109,5 @@ def _set_off(text: str) -> str:
 
 
 def outcome_json(done: TaskChanged) -> Json:
-    document = task_json(done.task) | {"summary": _summary(done)}
+    document = task_json(done.task) | {"summary": change_summary(done.change)}
     return document | ({"background": background(done.background)} if done.background else {})
-
-
-def _summary(done: TaskChanged) -> str:
-    change, task = done.change, f"task {done.task.id}"
-    special = {
-        "bid": f"bid {change.score:g} for {task}" + " (automatic)" * change.automatic,
-        "assigned": f"assigned {task} to {word(change.assignee or 'nobody')}",
-        "retried": f"put {task} back on the board",
-    }
-    text = f"{change.by} {special.get(change.action, f'{change.action} {task}')}"
-    text += f": {quote(change.note)}" * bool(change.note)
-    return text + "; it is parked for a person" * change.parked

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from knoot.core import terms
-from knoot.core.commands import Context, Refused
+from knoot.core.commands import Refused
 from knoot.core.events import Event
 from knoot.core.state import BOT, Person, State
-from knoot.core.teamwork import dependencies, holds, roster
+from knoot.core.teamwork import dependencies, roster
 from knoot.core.teamwork.events import TaskBid, TaskReady
 from knoot.core.teamwork_state import Actor, Call, Task
-from knoot.core.text import duration, listing, one_line, quote, word
+from knoot.core.text import duration, listing, word
 
 MAX_HANDOFFS = 8
 
@@ -28,14 +28,6 @@ def is_lead(state: State, participant: str) -> bool:
 def check_may_assign(state: State, by: Actor) -> None:
     if lead(state) and not by.is_person and not is_lead(state, by.id):
         raise Refused(f"Only the lead, {lead(state)}, or a person assigns tasks here. Ask them.")
-
-
-def checked_assignee(name: str, context: Context) -> str:
-    """A session may be yet to come. An address has to be a member's."""
-    name = one_line(name).removeprefix("@")
-    if "@" in name and name.lower() not in context.members:
-        raise Refused(f"{quote(name, 80)} is not a member. `knoot member ls` lists those who are.")
-    return name
 
 
 def one_more_handoff(tasks: list[Task]) -> int:
@@ -60,7 +52,7 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime, tree: str) -> s
     """Why this participant cannot claim it now, for that working tree. Empty if it can."""
     call = task.call
     if task.hold:
-        return "you hold it" if task.hold.by.id == by.id else f"{task.hold.by.handle} holds it"
+        return "you hold it" if task.is_held_by(by) else f"{task.hold.by.handle} holds it"
     if task.is_over:
         return f"it is {task.status}"
     if task.status == "parked":
@@ -74,9 +66,7 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime, tree: str) -> s
     if call is None:
         return "tasks go one at a time and in order here, and it is not its turn"
     if call.to:
-        is_same_member = by.is_person and call.to.is_person and by.author == call.to.author
-        is_theirs = call.to.id == by.id or is_same_member
-        return "" if is_theirs else f"it is reserved for {word(call.to.handle)}"
+        return "" if call.to.is_same(by) else f"it is reserved for {word(call.to.handle)}"
     if call.mode == "bids" and call.until:
         left = duration((call.until - now).total_seconds())
         return f"it goes to the highest bid in {left}; bid with `knoot task bid {task.id} SCORE`"
@@ -126,20 +116,21 @@ def _has_ended(state: State, call: Call, now: datetime) -> bool:
     """An offer stands for as long as its agent is making progress on another task."""
     if call.mode == "lead" and roster.session_called(state, lead(state)):
         return False
-    if call.to and not call.to.is_person:
-        if call.to.id not in state.sessions:
-            return True
-        if state.teamwork.tasks_of(call.to.id):
-            return False
+    if call.to and call.to.is_person:
+        return False
+    if call.to and call.to.id not in state.sessions:
+        return True
+    if call.to and state.teamwork.tasks_of(call.to.id):
+        return False
     return call.until is not None and call.until <= now
 
 
 def _next_call(state: State, task: Task, scores: dict[str, float], now: datetime) -> Call:
     policy = state.teamwork.policy
     passed = [*task.passed, *([task.call.to.handle] if task.call and task.call.to else [])]
-    if "@" in task.assignee and task.assignee.lower() not in passed:
-        person = roster.of_person(Person(task.assignee.lower(), ""), task.assignee.lower())
-        return Call("offer", person, now + timedelta(seconds=holds.PERSON_SECONDS))
+    if task.is_for_a_person:
+        address = task.assignee.lower()
+        return Call("offer", roster.of_person(Person(address, ""), address))
     for name in [task.assignee, *sorted(scores, key=lambda handle: -scores[handle])]:
         session = roster.session_called(state, name)
         if session and session.handle not in passed:

@@ -13,7 +13,7 @@ from knoot.core.teamwork_state import Cause, Phase, Tag, Word, Words, Work
 Seconds = Annotated[float, Meta(gt=0, le=MAX_LEASE_SECONDS)]
 Text = Annotated[str, Meta(max_length=100_000)]
 Grant = Annotated[int, Meta(ge=0, lt=2**31)]
-Outcome = Literal["done", "review", "fail", "cancel", "retry", "accept"]
+Outcome = Literal["done", "review", "fail", "stop", "cancel", "retry", "accept"]
 TurnState = Literal["started", "finished", "interrupted", "failed"]
 
 

@@ -14,11 +14,16 @@ def unmet(state: State, task: Task) -> list[str]:
 
 def predecessors(state: State, task: Task) -> Iterator[Task]:
     """Those that it is after. One that has no commit of its own stands for those before it."""
-    board, ahead = state.teamwork.tasks, list(task.after)
+    board, ahead, seen = state.teamwork.tasks, list(task.after), {*task.after}
     for earlier in (board[x] for x in ahead if x in board):
         yield earlier
         if not (earlier.work and earlier.work.commit):
-            ahead += [x for x in earlier.after if x not in ahead]
+            ahead += [x for x in earlier.after if x not in seen]
+            seen.update(earlier.after)
+
+
+def dependents(state: State, task: Task) -> list[Task]:
+    return [x for x in state.teamwork.tasks.values() if task.id in x.after]
 
 
 def uncommitted(state: State, task: Task, tree: str) -> list[str]:

@@ -7,7 +7,8 @@ from knoot.core.events import Notice, SessionEvent
 from knoot.core.gateway_state import Gateway, Link, Offer, Via
 from knoot.core.narrate import because
 from knoot.core.proofs import Proofs
-from knoot.core.teamwork.view_text import called, for_whom
+from knoot.core.teamwork.view_text import assigned, called, ending_work, for_whom
+from knoot.core.teamwork.view_types import Interrupted
 from knoot.core.teamwork_state import (
     NOBODY,
     Actor,
@@ -282,9 +283,10 @@ class TaskBid(TaskEvent, kw_only=True):
 class TaskAssigned(TaskEvent, kw_only=True):
     assignee: str
     cause: Cause
+    was: Interrupted = ""
 
     def sentence(self) -> str:
-        return f"{self._did('assigned')} to {word(self.assignee or 'nobody')}"
+        return f"{self.by.handle} {assigned(self.task, self.assignee, self.was)}"
 
 
 class TaskDeclined(TaskEvent, kw_only=True):
@@ -368,9 +370,20 @@ class TaskFailed(TaskOutcome, kw_only=True):
         return self._did("failed", self.note) + _where(self.work) + parked
 
 
-class TaskCancelled(TaskOutcome, kw_only=True):
+class TaskStopped(TaskOutcome, kw_only=True):
+    """By a person. It is parked, and that is no failure of its holder's."""
+
+    holder: str
+
     def sentence(self) -> str:
-        return self._did("cancelled", self.note)
+        return f"{self._did('stopped', self.note)}{ending_work(self.holder)}; it is parked"
+
+
+class TaskCancelled(TaskOutcome, kw_only=True):
+    holder: str = ""  # if someone else had it
+
+    def sentence(self) -> str:
+        return self._did("cancelled", self.note) + ending_work(self.holder)
 
 
 class WorkKept(TaskOutcome, kw_only=True):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import Person, State
-from knoot.core.teamwork import allocation, letters, roster, tasks, threads
+from knoot.core.teamwork import allocation, letters, presence, roster, tasks, threads
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.commands import Conclude, ReviseWork
 from knoot.core.teamwork.planning import MAX_BODY_CHARS, tidy_body
@@ -20,6 +20,8 @@ def conclude(state: State, command: Conclude, context: Context) -> list[Event]:
     note = clip(one_line(command.note), tasks.MAX_NOTE_CHARS)
     work = command.work and replace(command.work, proofs=command.proofs[:1])
     match command.outcome:
+        case "stop":
+            return [*_stop(state, task, by, note)]
         case "cancel":
             event: e.TaskEvent | None = _cancel(state, task, by, note)
         case "retry":
@@ -57,9 +59,11 @@ def _end(task: Task, by: Actor, command: Conclude, note: str, work: Work | None)
 
 def _check_holds(task: Task, by: Actor) -> None:
     _check_is_open(task)
-    if not task.hold or task.hold.by.id != by.id:
+    if not task.is_held_by(by):
         lost = f" You lost it: {task.note}." * (task.last == by.handle and bool(task.note))
         now = f"{task.hold.by.handle} holds it" if task.hold else "Claim it first"
+        if task.status == "parked":
+            now = "It is parked, until a person runs `knoot task retry`"
         if task.status == "review":
             lost, now = "", "It is in review, and a person can run `knoot task accept`"
         raise Refused(f"You do not hold {task.id}, so nothing was recorded.{lost} {now}.")
@@ -70,13 +74,25 @@ def _check_is_open(task: Task) -> None:
         raise Refused(f"{task.id} is {task.status} already.")
 
 
+def _stop(state: State, task: Task, by: Actor, note: str) -> list[e.TeamEvent]:
+    """A bot's turn ends with it. A session or a person is told."""
+    if not by.is_person:
+        raise Refused("Only a person stops a task. Ask one to run `knoot task stop`.")
+    if task.hold is None:
+        raise Refused(f"Nobody is working on {task.id}, so nothing was stopped.")
+    if roster.is_bot(state, task.hold.by.id):
+        return presence.stopping(state, by, task.hold.by, task.thread, note)
+    return [tasks.stopping(task, by, task.hold.by, note)]
+
+
 def _cancel(state: State, task: Task, by: Actor, note: str) -> e.TaskCancelled:
     if not (by.is_person and task.awaits_landing):
         _check_is_open(task)
     may_cancel = by.is_person or allocation.is_lead(state, by.id) or by == task.by
-    if task.hold and task.hold.by != by and not may_cancel:
-        raise Refused(f"{task.hold.by.handle} is working on {task.id}. Ask them, or a person.")
-    return e.TaskCancelled(task=task.id, note=note)
+    holder = task.hold.by.handle if task.hold and not task.is_held_by(by) else ""
+    if holder and not may_cancel:
+        raise Refused(f"{holder} is working on {task.id}. Ask them, or a person.")
+    return e.TaskCancelled(task=task.id, note=note, holder=holder)
 
 
 def _retry(state: State, task: Task, by: Actor, command: Conclude) -> e.TaskRetried:
@@ -135,6 +151,8 @@ def apply(state: State, event: e.TaskOutcome) -> None:
             task.work = task.work and replace(task.work, landed=event.commit)
         case e.TaskReturned():
             _return(state, task, event)
+        case e.TaskStopped():
+            _park(state, task, event)
         case e.TaskDone() | e.TaskInReview() | e.TaskFailed() | e.TaskCancelled():
             _end_attempt(state, task, event)
 
@@ -173,6 +191,18 @@ def _return(state: State, task: Task, event: e.TaskReturned) -> None:
         _tell(state, task, event)
 
 
+def _park(state: State, task: Task, event: e.TaskStopped) -> None:
+    assert task.hold
+    holder = task.hold.by
+    _move(state, task, "parked", event)
+    task.note = f"{event.by.handle} stopped it" + f": {event.note}" * bool(event.note)
+    task.last = holder.handle
+    threads.note(state, task.thread, holder, event.ts, outcome="stopped")
+    if not holder.is_same(event.by):
+        letters.send(state, event, holder.id, "task_lost", event.by, about=task.id, text=task.note)
+    _tell(state, task, event)
+
+
 def _end_attempt(
     state: State, task: Task, event: e.TaskDone | e.TaskInReview | e.TaskFailed | e.TaskCancelled
 ) -> None:
@@ -197,8 +227,8 @@ def _end_attempt(
     if holder:
         outcome = "failed" if task.status == "waiting" else task.status
         threads.note(state, task.thread, holder, event.ts, outcome=outcome)
-    if holder and (holder != event.by or task.lapsed):
-        why = event.note if holder == event.by else f"{event.by.handle} cancelled it"
+    if holder and (task.lapsed or not holder.is_same(event.by)):
+        why = event.note if task.lapsed else f"{event.by.handle} cancelled it"
         letters.send(state, event, holder.id, "task_lost", event.by, about=task.id, text=why)
     if task.status != "waiting":
         _tell(state, task, event)
@@ -206,7 +236,7 @@ def _end_attempt(
 
 def _tell(state: State, task: Task, event: e.TaskOutcome) -> None:
     """Whoever added it and, if it now needs a person, theirs."""
-    readers = [task.by.id] * (task.by != event.by or isinstance(event, e.TaskReturned))
+    readers = [task.by.id] * (not task.by.is_same(event.by) or isinstance(event, e.TaskReturned))
     if task.status in ("parked", "review") and not task.by.is_person:
         readers.append(Person(task.by.author, "").mailbox)
     for to in readers:

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import State
-from knoot.core.teamwork import allocation, roster, tasks, threads
+from knoot.core.teamwork import allocation, assignees, roster, tasks, threads
 from knoot.core.teamwork.commands import AddTasks, Draft, EditTask
 from knoot.core.teamwork.events import TaskAdded, TaskEdited
-from knoot.core.teamwork_state import Cause, Task
+from knoot.core.teamwork_state import Actor, Cause, Task
 from knoot.core.text import clean, one_line, quote
 
 MAX_OPEN_TASKS = 1_000
@@ -55,7 +55,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             after=_distinct(draft.after),
             skills=_distinct([skill.casefold() for skill in draft.skills]),
             thread=thread,
-            assignee=allocation.checked_assignee(draft.assignee, context),
+            assignee=_assignee(state, draft, by, context),
             handoffs=handoffs,
             status=draft.status,
         )
@@ -70,8 +70,11 @@ def edit(state: State, command: EditTask, context: Context) -> list[Event]:
     by, task = roster.acting(state, command, context), tasks.get(state, command.task)
     if not (by.is_person or by == task.by or allocation.is_lead(state, by.id)):
         raise Refused(f"Only a person, the lead or {task.by.handle} edits {task.id}. Ask them.")
-    if task.hold:
-        raise Refused(f"{task.hold.by.handle} is working on {task.id}, and would not see that.")
+    if task.hold and not task.is_held_by(by):
+        raise Refused(
+            f"{task.hold.by.handle} is working on {task.id}, and would not see that. Tell them, "
+            "or have a person stop the task first."
+        )
     if task.is_done and (command.text or not task.awaits_landing):
         raise Refused(f"{task.id} is {task.status} already. Add another task for what is left.")
     title, body, cause = task.title, task.body, task.cause
@@ -104,6 +107,13 @@ def cycle_fault(after: Mapping[str, Iterable[str]]) -> str:
         cycle = " after ".join(reversed(error.args[1]))
         return f"Those tasks form a cycle: {cycle}. Drop one of these dependencies."
     return ""
+
+
+def _assignee(state: State, draft: Draft, by: Actor, context: Context) -> str:
+    """A plan may credit what is finished to someone who has left."""
+    if draft.status == "done":
+        return one_line(draft.assignee).removeprefix("@")
+    return assignees.checked(state, draft.assignee, by, context)
 
 
 def _is_known(state: State, draft: Draft) -> bool:

@@ -11,7 +11,7 @@ from knoot.core.state import BOT, PERSON, Session, State, put_newest
 from knoot.core.teamwork import asks, letters, roster, tasks, threads
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.commands import Introduce, SetPolicy, Step, StopTurn, Turn
-from knoot.core.teamwork_state import Tag
+from knoot.core.teamwork_state import Actor, Tag
 from knoot.core.text import one_line, quote, word
 
 MAX_TAGS = 2_000
@@ -100,7 +100,12 @@ def stop(state: State, command: StopTurn, context: Context) -> list[Event]:
                 "nothing was stopped."
             )
         raise Refused(f"No bot {quote(command.bot, 60)} is in a turn. `knoot who` shows who is.")
-    bot, why = roster.of_session(session), f"{by.handle} stopped it"
+    return [*stopping(state, by, roster.of_session(session), only)]
+
+
+def stopping(state: State, by: Actor, bot: Actor, only: str, note: str = "") -> list[e.TeamEvent]:
+    """All that the bot has in that thread, or with none, all that it has."""
+    work, why = state.teamwork, f"{by.handle} stopped it"
     turn_is_in = next(iter(threads.workplaces(state, bot.id)), "")
     endings: list[e.TeamEvent] = [
         *(asks.failed(ask, x, why) for ask, x in work.questions_for(bot.id) if x.is_seen),
@@ -108,7 +113,7 @@ def stop(state: State, command: StopTurn, context: Context) -> list[Event]:
             e.TicketClosed(thread=x.thread, ticket=x.id, reason=why)
             for x in work.tickets_of(bot.id)
         ),
-        *(replace(tasks.failure(x, bot, why), parked=True) for x in work.tasks_of(bot.id)),
+        *(tasks.stopping(x, by, bot, note) for x in work.tasks_of(bot.id)),
     ]
     # Its asks are its turn's, in whichever thread it put them.
     own = [x for x in work.open_asks() if x.by == bot and only in ("", turn_is_in)]
@@ -150,7 +155,9 @@ def apply_to_session(state: State, event: SessionEvent) -> None:
             session = state.sessions[event.session]
             session.is_idle, session.wakers = True, event.wakers
             work.turns.pop(event.session, None)
-        case SessionStarted() if event.client != PERSON:
+        case SessionStarted() if event.client == PERSON:
+            roster.remember_person(state, roster.of_session(state.sessions[event.session]))
+        case SessionStarted():
             asks.hand_over(state, state.sessions[event.session])
             _announce_ready(state, event, event.session)
         case SessionEnded():

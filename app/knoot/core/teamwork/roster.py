@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from knoot.core import handles
 from knoot.core.commands import Context, Refused, session_id
 from knoot.core.proofs import Proofs
-from knoot.core.state import BOT, PERSON, Person, Session, State
+from knoot.core.state import BOT, PERSON, Person, Session, State, put_newest
 from knoot.core.teamwork import gateways
 from knoot.core.teamwork.commands import Act, Say
 from knoot.core.teamwork_state import Actor, Ask, Cause, Tag
@@ -81,7 +81,7 @@ def find(state: State, name: str, context: Context) -> Actor | None:
 def get(state: State, name: str, context: Context, people: Sequence[Actor] = ()) -> Actor:
     """A question is not sent on a guess, so a name that one of `people` has too is refused."""
     if (found := find(state, name, context)) is None:
-        raise Refused(f"Nobody here is called {quote(name, 60)}. {_instead(state, name, context)}")
+        raise Refused(f"Nobody here is called {quote(name, 60)}. {instead(state, name, context)}")
     if not found.is_person and (person := _among(people, name)):
         raise Refused(
             f"{found.handle} is both a person in this thread and a session. Name "
@@ -90,7 +90,7 @@ def get(state: State, name: str, context: Context, people: Sequence[Actor] = ())
     return found
 
 
-def _instead(state: State, name: str, context: Context) -> str:
+def instead(state: State, name: str, context: Context) -> str:
     if near := names_near(state, name, context):
         return f"Did you mean {' or '.join(near)}?"
     known = [*(session.handle for session in agents(state)), *sorted(context.members)]
@@ -121,7 +121,7 @@ def check_tags(state: State, unknown: Sequence[str], context: Context) -> None:
             continue
         doubt = ", as far as is known without the relay" * context.offline
         raise Refused(
-            f"Nobody here is called {quote(name, 60)}{doubt}. {_instead(state, name, known)} "
+            f"Nobody here is called {quote(name, 60)}{doubt}. {instead(state, name, known)} "
             "Nothing was posted. If it is not a name, put it in `backticks`."
         )
 
@@ -211,6 +211,8 @@ def away(state: State, actor: Actor) -> str:
 
 
 def remember_person(state: State, actor: Actor) -> None:
-    """So that they can be answered by their handle."""
+    """So that they can be answered, and given a task, by their handle."""
     if actor.is_person and (name := actor.id.split(" ", 2)[2]):
         handles.remember(state, actor.handle, Person(actor.author, name))
+        people, handle = state.teamwork.people, actor.handle.casefold()
+        put_newest(people, handle, actor.author, limit=handles.MAX_REMEMBERED)

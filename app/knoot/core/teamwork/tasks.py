@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from knoot.core.commands import MAX_INTENT_CHARS, Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import Session, State
-from knoot.core.teamwork import allocation, dependencies, holds, letters, roster, threads
+from knoot.core.teamwork import allocation, assignees, dependencies, holds, letters, roster, threads
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.commands import Assign, Bid, ClaimTask, DeclineTask, DelayTask, ResumeTask
-from knoot.core.teamwork_state import Actor, Cause, Chapter, Hold, Task
+from knoot.core.teamwork.view_types import Interrupted
+from knoot.core.teamwork_state import Actor, Cause, Chapter, Hold, Status, Task
 from knoot.core.text import clip, listing, one_line, quote
 
 MAX_FAILURES = 3
@@ -19,6 +20,7 @@ MAX_NOTE_CHARS = 500
 MAX_CHAPTERS = 40
 MAX_UNREAD_CALLS = 5  # more would only tell an agent to look at the board
 CALLS = ("task_ready", "task_offer")
+_INTERRUPTED: dict[Status, Interrupted] = {"parked": "parked", "review": "review", "held": "held"}
 
 
 def get(state: State, task_id: str) -> Task:
@@ -90,17 +92,20 @@ def decline(state: State, command: DeclineTask, context: Context) -> list[Event]
 def assign(state: State, command: Assign, context: Context) -> list[Event]:
     by, task = roster.acting(state, command, context), get(state, command.task)
     allocation.check_may_assign(state, by)
-    if task.is_over or (task.hold and task.hold.by.id != by.id):
+    if task.is_over or (task.hold and not task.is_held_by(by)):
         stands = f"held by {task.hold.by.handle}" if task.hold else task.status
         raise Refused(f"{task.id} is {stands}, so it cannot be assigned.")
     if not by.is_person:
         if task.status in ("parked", "review"):
             stands = "parked for a person" if task.status == "parked" else "for a person to review"
             raise Refused(f"{task.id} is {stands}. Ask one to run `knoot task retry`.")
+        if task.is_for_a_person:
+            raise Refused(f"{task.id} is {task.assignee}'s. Ask a person to assign it otherwise.")
         allocation.one_more_handoff([task])
-    to = allocation.checked_assignee(command.to, context)
-    cause = roster.cause_of(state, by, command.proofs[:1])
-    return [e.TaskAssigned(by=by, thread=task.thread, task=task.id, assignee=to, cause=cause)]
+    to = assignees.checked(state, command.to, by, context)
+    cause, was = roster.cause_of(state, by, command.proofs[:1]), _INTERRUPTED.get(task.status, "")
+    assigned = e.TaskAssigned(by=by, task=task.id, assignee=to, cause=cause, was=was)
+    return [replace(assigned, thread=task.thread)]
 
 
 def delay(state: State, command: DelayTask, context: Context) -> list[Event]:
@@ -117,10 +122,19 @@ def failure(task: Task, by: Actor, note: str, *, was_taken: bool = False) -> e.T
     )
 
 
+def stopping(task: Task, by: Actor, holder: Actor, note: str = "") -> e.TaskStopped:
+    return e.TaskStopped(by=by, thread=task.thread, task=task.id, holder=holder.handle, note=note)
+
+
+def lapsing_hold(task: Task) -> Hold | None:
+    """A person's hold of their own task has nobody to pass to, so it does not run out."""
+    return None if task.hold and task.hold.by.is_person and task.is_for_a_person else task.hold
+
+
 def settle(state: State, now: datetime, lapsed_by: datetime) -> Iterator[Event]:
     for task in (state.teamwork.tasks[task_id] for task_id in sorted(state.teamwork.held_tasks)):
-        if task.hold and (why := holds.why_lost(state, task.hold, lapsed_by)):
-            yield failure(task, task.hold.by, why, was_taken=True)
+        if (hold := lapsing_hold(task)) and (why := holds.why_lost(state, hold, lapsed_by)):
+            yield failure(task, hold.by, why, was_taken=True)
     yield from allocation.settle(state, now)
 
 
@@ -180,6 +194,8 @@ def _edit(state: State, task: Task, event: e.TaskEdited) -> None:
     task.cause, task.lapsed = event.cause, ""
     if task.call:
         reset(state, task, event.ts)
+    if task.hold:
+        _show_as_intent(state, task.hold.by, task)
 
 
 def narrate(task: Task, event: Event) -> None:
@@ -190,8 +206,8 @@ def narrate(task: Task, event: Event) -> None:
 
 def recall_dependents(state: State, task: Task, now: datetime) -> None:
     """What they would start from has changed, so `allocation` looks at them afresh."""
-    for other in state.teamwork.tasks.values():
-        if other.call and task.id in other.after:
+    for other in dependencies.dependents(state, task):
+        if other.call:
             reset(state, other, now)
 
 

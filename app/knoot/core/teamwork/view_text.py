@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from knoot.core.teamwork.view_types import AskView, Caveat, ReplyView, TaskView
+from knoot.core.teamwork.view_types import AskView, Caveat, Change, Interrupted, ReplyView, TaskView
 from knoot.core.teamwork_state import Call
-from knoot.core.text import listing, word
+from knoot.core.text import clean, listing, one_line, quote, word
 
 Json = dict[str, Any]
 
@@ -63,7 +63,10 @@ def task_detail(task: TaskView) -> str:
     if progress.worker:
         return ", ".join(filter(None, [f"by {progress.worker}", _next_step(task)]))
     if task.status == "parked":
-        return f"for a person, after {task.failures} failed attempts"
+        why = (
+            "as it was stopped" if progress.is_stopped else f"after {task.failures} failed attempts"
+        )
+        return f"for a person, {why}"
     if progress.uncommitted:
         work = f"the work of {listing(progress.uncommitted, 5)}"
         if task.ready:
@@ -95,6 +98,40 @@ def _unmet(task: TaskView) -> str:
     stuck = ("cancelled", "parked", "review")
     unmet = task.progress.unmet.items()
     return listing([f"{x} ({status})" if status in stuck else x for x, status in unmet], 5)
+
+
+def assigned(task: str, assignee: str, was: Interrupted) -> str:
+    did = f"assigned task {task} to {word(assignee)}" if assignee else f"unassigned task {task}"
+    before = {"parked": "parked", "review": "in review", "held": "in progress"}.get(was)
+    return f"{did}, which was {before} and so went back on the board" if before else did
+
+
+def ending_work(holder: str) -> str:
+    return f", which ended {word(holder)}'s work on it" * bool(holder)
+
+
+def change_summary(change: Change) -> str:
+    task = f"task {change.task}"
+    special = {
+        "bid": f"bid {change.score:g} for {task}" + " (automatic)" * change.automatic,
+        "assigned": assigned(change.task, change.assignee, change.was),
+        "retried": f"put {task} back on the board",
+    }
+    text = f"{change.by} {special.get(change.action, f'{change.action} {task}')}"
+    text += f": {quote(change.note)}" * bool(change.note) + ending_work(change.holder)
+    return text + "; it is parked for a person" * change.parked
+
+
+def change_outcome(change: Change, task: TaskView) -> str:
+    """What was done, where the task stands since, and what that means for those after it."""
+    parts = [f"{clean(change_summary(change))}."]
+    if task.status not in ("done", "cancelled") or change.action == "edited":
+        parts.append(f"Now {task.status}: {one_line(task_detail(task))}.")
+    if change.unlocked:
+        parts.append(f"That unlocks {listing(change.unlocked, 5)}.")
+    if change.held_up:
+        parts.append(f"Still waiting for it: {listing(change.held_up, 5)}.")
+    return " ".join(parts)
 
 
 def ask_json(ask: AskView) -> Json:

@@ -30,6 +30,41 @@ class AskView(Struct, rename={"sender": "from"}):
     missing: list[str]
 
 
+ShownStatus = Status | Literal["failed", "blocked"]
+Action = Literal[
+    "added",
+    "bid",
+    "assigned",
+    "edited",
+    "claimed",
+    "finished",
+    "failed",
+    "stopped",
+    "accepted",
+    "cancelled",
+    "retried",
+]
+# What an assignment took a task out of, to put it back on the board.
+Interrupted = Literal["", "parked", "review", "held"]
+
+
+class Change(Struct):
+    """What the log's event says. Its own class would load all the others into each command."""
+
+    action: Action
+    by: str
+    task: str
+    note: str = ""
+    score: float = 0
+    automatic: bool = False
+    assignee: str = ""
+    parked: bool = False
+    was: Interrupted = ""
+    holder: str = ""  # whose work it ended
+    unlocked: list[str] = []  # the tasks that waited for nothing else
+    held_up: list[str] = []  # those that go on waiting for it
+
+
 class Progress(Struct):
     """Who has a task, or what it waits for."""
 
@@ -40,6 +75,7 @@ class Progress(Struct):
     unmet: dict[str, str]  # the status of each task that it waits for, to start or to land
     uncommitted: list[str]  # the tasks whose work it needs committed, but in their own checkout
     is_checking: bool
+    is_stopped: bool  # it is parked because a person stopped it, and not for its failures
     work: Work | None
 
 
@@ -47,7 +83,7 @@ class TaskView(Struct):
     id: str
     title: str
     body: str
-    status: Status | Literal["failed", "blocked"]
+    status: ShownStatus
     ready: bool
     progress: Progress
     after: list[str]

@@ -6,20 +6,27 @@ from typing import Literal
 from msgspec.structs import replace
 
 from knoot.core.events import Event
-from knoot.core.state import BOT, Person, Session, State
-from knoot.core.teamwork import dependencies, roster, threads, tickets, view_text
+from knoot.core.state import BOT, Person, Place, Session, State
+from knoot.core.teamwork import dependencies, roster, tasks, threads, tickets, view_text
 from knoot.core.teamwork import events as e
 from knoot.core.teamwork.asks import ANSWERED
 from knoot.core.teamwork.holds import LEFT
 from knoot.core.teamwork.view_text import Json as Json
-from knoot.core.teamwork.view_types import AskView, Caveat, Progress, ReplyView, TaskView
-from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Status, Task, Thread, Work
+from knoot.core.teamwork.view_types import (
+    AskView,
+    Caveat,
+    Progress,
+    ReplyView,
+    ShownStatus,
+    TaskView,
+)
+from knoot.core.teamwork_state import Actor, Ask, Cause, Question, Task, Thread, Work
 
 # What a thread shows besides its messages.
 _REMARKED = (
     *(e.ChainStopped, e.TicketPassed, e.TicketClosed, e.QuestionFailed, e.AskFinished),
     *(e.TicketTaken, e.TurnStopped, e.TaskDeclined),
-    *(e.TaskAdded, e.TaskClaimed, e.TaskDone, e.TaskFailed, e.TaskCancelled),
+    *(e.TaskAdded, e.TaskClaimed, e.TaskDone, e.TaskFailed, e.TaskStopped, e.TaskCancelled),
     *(e.TaskInReview, e.TaskAccepted, e.TaskRetried, e.TaskReturned, e.TaskLanded),
     *(e.TaskDelayed, e.WorkKept),
 )
@@ -166,9 +173,10 @@ def task(state: State, of: Task) -> TaskView:
         unmet={x: state.teamwork.tasks[x].status for x in unmet},
         uncommitted=dependencies.uncommitted(state, of, "") if of.call else [],
         is_checking=of.hold is not None and of.hold.phase == "check",
+        is_stopped=of.status == "parked" and of.failures < tasks.MAX_FAILURES,
         work=of.work and replace(work, proofs=()),
     )
-    is_shut_in = bool(progress.uncommitted) and not _has_company(state, of)
+    is_shut_in, hold = _is_shut_in(state, of), tasks.lapsing_hold(of)
     return TaskView(
         id=of.id,
         title=of.title,
@@ -180,13 +188,13 @@ def task(state: State, of: Task) -> TaskView:
         skills=of.skills,
         assignee=offeree.handle if offeree else of.assignee or None,
         holder=of.hold.by.handle if of.hold else None,
-        expires=of.hold.expires if of.hold else None,
+        expires=hold.expires if hold else None,
         failures=of.failures,
         bids=of.bids,
         note=of.delay or of.note or None,
         thread=of.thread or None,
         added_by=of.by.handle,
-        branch=(of.hold and of.branch) or work.branch or None,
+        branch=held_on(state, of).branch or work.branch or None,
         commit=work.commit or None,
         check=work.check or None,
         landed=work.landed or None,
@@ -194,7 +202,33 @@ def task(state: State, of: Task) -> TaskView:
     )
 
 
-def _status(state: State, of: Task) -> Status | Literal["failed", "blocked"]:
+def held_on(state: State, of: Task) -> Place:
+    """Where its holder works. knoot makes a bot's branch, and does not know a person's."""
+    session = state.sessions.get(of.hold.by.id) if of.hold else None
+    if of.hold and of.branch:
+        return Place(branch=of.branch)
+    return session.place if session else Place()
+
+
+def statuses(state: State) -> dict[str, tuple[ShownStatus, bool]]:
+    """By task: its view's `status` and `ready`, at a small part of the cost of the views."""
+    board = state.teamwork.tasks.values()
+    is_any_uncommitted = any(x.work and x.work.uncommitted for x in board)
+    return {
+        x.id: ("waiting", False)
+        if is_any_uncommitted and _is_shut_in(state, x)
+        else (_status(state, x), x.status == "ready")
+        for x in board
+    }
+
+
+def _is_shut_in(state: State, of: Task) -> bool:
+    """The work that it needs is uncommitted, in a checkout where nobody else could take it."""
+    is_uncommitted = of.call and dependencies.uncommitted(state, of, "")
+    return bool(is_uncommitted) and not _has_company(state, of)
+
+
+def _status(state: State, of: Task) -> ShownStatus:
     if hold := of.hold:
         asks = (ask for ask in state.teamwork.open_asks() if ask.by.id == hold.by.id)
         asks_a_person = any(x.to.is_person and not x.outcome for y in asks for x in y.questions)

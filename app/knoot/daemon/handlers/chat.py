@@ -4,11 +4,10 @@ import asyncio
 from contextlib import suppress
 
 from knoot.api import chat as api
-from knoot.api.base import Done
 from knoot.core.events import Event
+from knoot.core.teamwork import changes, roster, views
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork import roster, views
 from knoot.core.teamwork.view_types import AskView, Caveat
 from knoot.core.teamwork_state import Tag
 from knoot.core.text import word
@@ -94,9 +93,9 @@ async def introduce(request: api.Introduce, me: Participant) -> api.Introduction
     return api.Introduction(me.actor.handle, tag.description, tag.skills, tag.listens)
 
 
-async def stop_turn(request: api.StopTurn, me: Participant) -> Done:
-    await me.act(c.StopTurn(bot=request.bot, thread=request.thread))
-    return Done()
+async def stop_turn(request: api.StopTurn, me: Participant) -> api.Stopped:
+    events = await me.act(c.StopTurn(bot=request.bot, thread=request.thread))
+    return api.Stopped(changes.among(me.state, events))
 
 
 async def _post(command: c.Say | c.Reply, me: Participant, thread: str = "") -> api.Posted:

@@ -6,9 +6,10 @@ from msgspec.structs import asdict, replace
 from knoot.api import tasks as api
 from knoot.bots import results
 from knoot.core.events import Event
+from knoot.core.teamwork import changes, dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import commands as c
-from knoot.core.teamwork import dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import events as e
+from knoot.core.teamwork.view_types import Change
 from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, Task, task_text
 from knoot.core.text import clip, one_line, word
 from knoot.daemon.handlers.participant import Participant, first
@@ -19,19 +20,6 @@ from knoot.daemon.tasks.followers import Followers
 from knoot.daemon.trust.verifier import keys_behind
 from knoot.machine import task_files
 from knoot.machine.home import Problem
-
-_ACTIONS: dict[type[e.TaskEvent], api.Action] = {
-    e.TaskBid: "bid",
-    e.TaskAssigned: "assigned",
-    e.TaskEdited: "edited",
-    e.TaskClaimed: "claimed",
-    e.TaskDone: "finished",
-    e.TaskFailed: "failed",
-    e.TaskAccepted: "accepted",
-    e.TaskCancelled: "cancelled",
-    e.TaskRetried: "retried",
-}
-_DETAILS = ("note", "score", "automatic", "assignee", "parked")
 
 
 class Looking(Struct):
@@ -145,7 +133,7 @@ async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
         outcome: results.Outcome = "done" if request.outcome == "done" else "fail"
         results.note(bot.bot.name, results.Said(bot.job.id, outcome, request.note))
         view = views.task(me.state, tasks.get(me.state, task_id))
-        change = api.Change("finished" if outcome == "done" else "failed", me.actor.handle)
+        change = Change("finished" if outcome == "done" else "failed", me.actor.handle, task_id)
         return api.TaskChanged(view, change, is_noted=True)
     await me.site.replica.round_trip()
     task = tasks.get(me.state, task_id)
@@ -181,6 +169,5 @@ async def _change(command: c.Act, me: Participant) -> api.TaskChanged:
 
 def _changed(events: list[Event], me: Participant) -> api.TaskChanged:
     event = first(e.TaskEvent, events)
-    details = {x: getattr(event, x) for x in _DETAILS if hasattr(event, x)}
-    change = api.Change(_ACTIONS[type(event)], event.by.handle, **details)
-    return api.TaskChanged(views.task(me.state, me.state.teamwork.tasks[event.task]), change)
+    task = views.task(me.state, me.state.teamwork.tasks[event.task])
+    return api.TaskChanged(task, changes.of(me.state, event))

@@ -1,0 +1,52 @@
+"""Whom a name means when a task is assigned to it.
+
+A task keeps a person's address or a session's handle, so what was meant cannot change later.
+"""
+
+from knoot.core import handles
+from knoot.core.commands import Context, Refused
+from knoot.core.state import State
+from knoot.core.teamwork import roster
+from knoot.core.teamwork_state import Actor
+from knoot.core.text import listing, one_line, quote, word
+
+
+def checked(state: State, typed: str, by: Actor, context: Context) -> str:
+    """Empty for nobody. As in chat, a name is the person's while no session has it."""
+    if not (name := one_line(typed).removeprefix("@")):
+        return ""
+    people, session = _people_called(state, name, context), roster.session_called(state, name)
+    # An agent knows its teammates by their handles. A person may as well mean a colleague.
+    if session and people and by.is_person:
+        raise Refused(
+            f"{word(name)} is both a person and a session. Name {' or '.join(people)} for the "
+            f"person, or {roster.of_session(session).sure_name} for the session."
+        )
+    if session:
+        return session.handle
+    if len(people) > 1:
+        raise Refused(f"Several people are called {word(name)}. Name one: {listing(people, 10)}.")
+    if people:
+        return people[0]
+    for handle in (name, name.removesuffix("-1")):
+        if handle.casefold() in state.handles:  # a session that is away
+            return handle
+    fault = "is not a member" if "@" in name else "is no member, and no session has had that name"
+    raise Refused(
+        f"{quote(name, 80)} {fault}, so nothing was assigned. "
+        f"{roster.instead(state, name, context)}"
+    )
+
+
+def sure_names(state: State, members: frozenset[str]) -> list[str]:
+    """Of the sessions that are here and of the members, each as `checked` takes it."""
+    taken = {*state.teamwork.people, *(x.partition("@")[0] for x in members)}
+    agents = map(roster.of_session, roster.agents(state))
+    sessions = (x.sure_name if x.handle.casefold() in taken else x.handle for x in agents)
+    return [*sorted(sessions), *sorted(members)]
+
+
+def _people_called(state: State, name: str, context: Context) -> list[str]:
+    known = state.teamwork.people.get(name.casefold())
+    found = {*handles.members_called(name.lower(), context), *context.members & {known}}
+    return sorted(found)
