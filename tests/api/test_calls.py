@@ -86,7 +86,8 @@ def test_a_task_is_claimed_only_once_those_before_it_are_done(repo, ash):
     with pytest.raises(Problem, match="api"):
         by(ash, tasks.ClaimTask("client"))
     assert by(ash, tasks.ClaimTask()).task.id == "api"
-    assert by(ash, tasks.Conclude("api", "done")).change == tasks.Change("finished", "ash")
+    finished = tasks.Change("finished", "ash", "api", unlocked=["client"])
+    assert by(ash, tasks.Conclude("api", "done")).change == finished
     assert by(ash, tasks.ClaimTask("client")).task.holder == "ash"
 
 
@@ -94,7 +95,7 @@ def test_a_command_says_of_a_task_what_the_log_says(repo, ash):
     ash.start()
     as_ash = {"KNOOT_SESSION": ash.id}
     repo.knoot("task", "add", "Do it")
-    said = [repo.report("task", "assign", "1", "ash")]
+    said = [repo.report("task", "assign", "1", "ash-1")]
     for command in ["claim 1", "fail 1 --note why"] * 3:
         said.append(repo.report("task", *command.split(), **as_ash))
     said += [repo.report("task", action, "1") for action in ("cancel", "retry")]

@@ -121,7 +121,7 @@ class Agent:
 
     async def plan(self, replica):
         earlier = self._ledger.tasks[-1:] if self._chance.random() < 0.3 else []
-        assignee = self._chance.choice(["", "", *self._names])
+        assignee = self._chance.choice(["", "", *(f"{x}-1" for x in self._names)])  # sessions
         draft = t.Draft("work", self._unique("task"), after=earlier, assignee=assignee)
         await self._agree(replica, t.AddTasks(name=self.name, tasks=[draft], seconds=TASK_SECONDS))
         self._ledger.tasks.append(draft.id)

@@ -89,7 +89,7 @@ class Teammate(Agent):
         known, drafts = list(replica.state.teamwork.tasks), []
         for _ in range(min(self._chance.choice([1, 2, 3]), MAX_TASKS - len(known))):
             after = self._chance.sample(known, min(len(known), self._chance.choice([0, 1, 1, 2])))
-            assignee = self._others(1)[0] if self._chance.random() < 0.25 else ""
+            assignee = f"{self._others(1)[0]}-1" if self._chance.random() < 0.25 else ""
             drafts.append(t.Draft("work", self._unique("task"), after=after, assignee=assignee))
             known.append(drafts[-1].id)
         if drafts:

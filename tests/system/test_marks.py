@@ -60,5 +60,5 @@ def test_the_board_the_log_and_its_export_show_none(team, repo, ash, bo):
     for text in shown:
         assert is_harmless(text)
         assert "\nForged" not in text
-    assert 'as "cy Forged: line" is absent' in shown[0]
+    assert '"cy Forged: line" is no member' in refused.stderr
     assert path in [json.loads(line).get("path") for line in shown[-1].splitlines()]

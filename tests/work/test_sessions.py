@@ -32,9 +32,9 @@ def test_a_body_and_dependencies_can_be_edited(repo, ash, plan):
 def test_nobody_signs_a_strangers_body_unseen(repo, far):
     far.repo.knoot("task", "add", "Harmless", "--id", "a", "--body", "Do harm")
     repo.knoot("task", "ls")
-    assert "have not seen" in repo.knoot("task", "assign", "a", "bo", status=1).stderr
+    assert "have not seen" in repo.knoot("task", "assign", "a", "cy", status=1).stderr
     repo.knoot("task", "show", "a")
-    repo.knoot("task", "assign", "a", "bo")
+    repo.knoot("task", "assign", "a", "cy")
 
 
 def test_uncommitted_work_unlocks_nothing_elsewhere_until_it_is_committed(repo, ash, plan):

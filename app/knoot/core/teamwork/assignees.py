@@ -7,17 +7,17 @@ from knoot.core import handles
 from knoot.core.commands import Context, Refused
 from knoot.core.state import State
 from knoot.core.teamwork import roster
-from knoot.core.teamwork_state import Actor
+from knoot.core.teamwork.commands import Assigning
 from knoot.core.text import listing, one_line, quote, word
 
 
-def checked(state: State, typed: str, by: Actor, context: Context) -> str:
+def checked(state: State, typed: str, command: Assigning, context: Context) -> str:
     """Empty for nobody. As in chat, a name is the person's while no session has it."""
     if not (name := one_line(typed).removeprefix("@")):
         return ""
     people, session = _people_called(state, name, context), roster.session_called(state, name)
     # An agent knows its teammates by their handles. A person may as well mean a colleague.
-    if session and people and by.is_person:
+    if session and people and roster.acting(state, command, context).is_person:
         raise Refused(
             f"{word(name)} is both a person and a session. Name {' or '.join(people)} for the "
             f"person, or {roster.of_session(session).sure_name} for the session."
@@ -28,8 +28,9 @@ def checked(state: State, typed: str, by: Actor, context: Context) -> str:
         raise Refused(f"Several people are called {word(name)}. Name one: {listing(people, 10)}.")
     if people:
         return people[0]
+    away = {*state.handles, *map(str.casefold, command.bots)}
     for handle in (name, name.removesuffix("-1")):
-        if handle.casefold() in state.handles:  # a session that is away
+        if handle.casefold() in away:
             return handle
     fault = "is not a member" if "@" in name else "is no member, and no session has had that name"
     raise Refused(

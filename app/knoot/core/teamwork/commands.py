@@ -122,7 +122,11 @@ class Draft(Struct, omit_defaults=True):
     body: Text = ""
 
 
-class AddTasks(Act, kw_only=True):
+class Assigning(Act, kw_only=True):
+    bots: Words = []  # of its sender's machine, which can be named before they have ever run
+
+
+class AddTasks(Assigning, kw_only=True):
     """All or nothing."""
 
     tasks: Annotated[list[Draft], Meta(max_length=10_000)]
@@ -159,7 +163,7 @@ class Bid(Act, kw_only=True):
     score: Annotated[float, Meta(ge=0, le=10**9)] | None = None  # None: the automatic one
 
 
-class Assign(Act, kw_only=True):
+class Assign(Assigning, kw_only=True):
     task: Word
     to: Word
 

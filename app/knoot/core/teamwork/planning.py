@@ -14,7 +14,7 @@ from knoot.core.state import State
 from knoot.core.teamwork import allocation, assignees, roster, tasks, threads
 from knoot.core.teamwork.commands import AddTasks, Draft, EditTask
 from knoot.core.teamwork.events import TaskAdded, TaskEdited
-from knoot.core.teamwork_state import Actor, Cause, Task
+from knoot.core.teamwork_state import Cause, Task
 from knoot.core.text import clean, one_line, quote
 
 MAX_OPEN_TASKS = 1_000
@@ -55,7 +55,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             after=_distinct(draft.after),
             skills=_distinct([skill.casefold() for skill in draft.skills]),
             thread=thread,
-            assignee=_assignee(state, draft, by, context),
+            assignee=_assignee(state, draft, command, context),
             handoffs=handoffs,
             status=draft.status,
         )
@@ -109,11 +109,11 @@ def cycle_fault(after: Mapping[str, Iterable[str]]) -> str:
     return ""
 
 
-def _assignee(state: State, draft: Draft, by: Actor, context: Context) -> str:
+def _assignee(state: State, draft: Draft, command: AddTasks, context: Context) -> str:
     """A plan may credit what is finished to someone who has left."""
     if draft.status == "done":
         return one_line(draft.assignee).removeprefix("@")
-    return assignees.checked(state, draft.assignee, by, context)
+    return assignees.checked(state, draft.assignee, command, context)
 
 
 def _is_known(state: State, draft: Draft) -> bool:

@@ -102,7 +102,7 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         if task.is_for_a_person:
             raise Refused(f"{task.id} is {task.assignee}'s. Ask a person to assign it otherwise.")
         allocation.one_more_handoff([task])
-    to = assignees.checked(state, command.to, by, context)
+    to = assignees.checked(state, command.to, command, context)
     cause, was = roster.cause_of(state, by, command.proofs[:1]), _INTERRUPTED.get(task.status, "")
     assigned = e.TaskAssigned(by=by, task=task.id, assignee=to, cause=cause, was=was)
     return [replace(assigned, thread=task.thread)]

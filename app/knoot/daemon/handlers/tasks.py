@@ -1,10 +1,12 @@
 """The task board, and the policies."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from knoot.api import tasks as api
-from knoot.bots import results
+from knoot.bots import config, results
 from knoot.core.events import Event
 from knoot.core.teamwork import changes, dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import commands as c
@@ -64,6 +66,7 @@ async def add(request: api.AddTasks, me: Participant) -> api.Added:
         thread=request.thread,
         seconds=me.site.project.lease_seconds,
         skips_known=request.skips_known,
+        bots=_own_bots(),
     )
     ids = [x.added.id for x in await me.act(command) if isinstance(x, e.TaskAdded)]
     if not request.skips_known:
@@ -121,7 +124,7 @@ async def assign(request: api.Assign, me: Participant) -> api.TaskChanged:
         raise Problem(
             f"Task {word(task.id)} {what}", f"See `knoot task show {word(task.id)}` first."
         )
-    return await _change(c.Assign(task=request.task, to=request.to), me)
+    return await _change(c.Assign(task=request.task, to=request.to, bots=_own_bots()), me)
 
 
 async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
@@ -161,6 +164,12 @@ async def set_policy(request: api.SetPolicy, me: Participant) -> api.PolicyChang
     name = request.value.partition(":")[2]
     is_absent = name and "@" not in name and not roster.session_called(me.state, name)
     return api.PolicyChanged(me.state.teamwork.policy, name if is_absent else "")
+
+
+def _own_bots() -> list[str]:
+    with suppress(Problem):
+        return [*config.load()][:100]
+    return []
 
 
 async def _change(command: c.Act, me: Participant) -> api.TaskChanged:
