@@ -1,5 +1,6 @@
 """The Board: every status, and what a person signs there."""
 
+import html
 import json
 import re
 
@@ -35,6 +36,13 @@ def board(browser, team, repo, **options):
     return tab
 
 
+def add(page, **fields):
+    page.locator("#more-fields").evaluate("x => x.open = true")
+    for label, text in fields.items():
+        page.get_by_label(label.replace("_", " "), exact=True).fill(text)
+    page.get_by_role("button", name="Add").click()
+
+
 def until(repo, task, status):
     def found():
         shown = repo.report("task", "show", task)
@@ -47,7 +55,7 @@ def groups(page):
     found = {}
     for name in page.locator("#tasks .items > li").evaluate_all("x => x.map(y => y.id)"):
         if name.startswith("group-"):
-            found[name.removeprefix("group-").replace("%20", " ")] = tasks = []
+            found[name.removeprefix("group-")] = tasks = []
         else:
             tasks.append(name.removeprefix("task-"))
     return found
@@ -56,9 +64,7 @@ def groups(page):
 def test_a_bot_acts_on_a_body_and_a_note_that_the_browser_signed(team, repo, farm, browser):
     page = (tab := board(browser, team, repo)).page
     card, body = page.locator("#task-a"), f"{UNTIDY}[write docs/a.md new] [say Look <i>here</i>]"
-    for label, text in {"Title": " Write\u200b  it ", "Body": body, "Id": "a"}.items():
-        page.get_by_label(label, exact=True).fill(text)
-    page.get_by_role("button", name="Add").click()
+    add(page, Title=" Write\u200b  it ", Body=body, Id="a")
     expect(card).to_contain_text("In review, from bot", timeout=60_000)
     expect(card.locator(".said")).to_contain_text("Look <i>here</i>")
     signed = task_text(one_line(" Write\u200b  it "), tidy_body(body))
@@ -80,13 +86,15 @@ def test_a_bot_acts_on_a_body_and_a_note_that_the_browser_signed(team, repo, far
     expect(card.locator(".body")).to_have_text("[write docs/a.md newer]")
     page.get_by_label("Assignee of a").fill("bot")
     page.get_by_role("button", name="Assign a").click()
+    assert "It is in review" in tab.agree()
     eventually(lambda: len(team.events("task_in_review")) == 3, seconds=60)
 
     shown = until(repo, "a", "review")
     expect(card).to_contain_text(f"{shown['branch']} at {shown['commit'][:12]}")
     page.get_by_role("button", name="Accept a").click()
+    assert f"You vouch for {shown['branch']}" in tab.agree()
     expect(card).to_contain_text("Done by bot, to land")
-    assert groups(page) == {"To land": ["a"]}
+    assert groups(page) == {"land": ["a"]}
     repo.knoot("land")  # which takes only work that someone known has signed as done
     expect(card).to_contain_text(f"Landed at {until(repo, 'a', 'landed')['landed'][:12]}")
     assert (repo.root / "docs/a.md").read_text().strip() == "newer"
@@ -97,6 +105,66 @@ def test_a_bot_acts_on_a_body_and_a_note_that_the_browser_signed(team, repo, far
     page.goto(f"/app/repos/{team.repo_id}?type=landing_held")
     expect(page.locator("#log")).to_contain_text("has finished landing")
     assert tab.problems == []
+
+
+def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, ash, browser):
+    page = (tab := board(browser, team, repo)).page
+    notices = page.locator("#notices")
+
+    def press(name, previewed=""):
+        page.get_by_role("button", name=name, exact=True).press("Enter")
+        assert not previewed or previewed in tab.agree()
+
+    add(page, Title="Sign it", Id="mine", Assign_to="onwer")
+    expect(notices).to_contain_text("Did you mean owner@example.com?")
+    add(page, Assign_to="owner")
+    expect(notices).to_contain_text("You added task mine. Now ready: for owner@example.com.")
+    repo.knoot("task", "add", "[until go] [done]", "--id", "next", "--after", "mine")
+    repo.knoot("task", "add", "Not yours", "--id", "other", "--assign", "ash@example.com")
+    expect(page.locator("#task-other")).to_contain_text("Ready for ash@example.com")
+    expect(page.get_by_role("button", name="Claim other")).to_have_count(0)
+
+    press("Claim mine")
+    press("Give up mine", "It stays assigned to owner@example.com")
+    expect(page.locator("#task-mine")).to_contain_text("Failed, and ready")
+    repo.knoot("task", "claim", "mine")  # under another name than the console's
+    page.get_by_label("Result of mine").fill(" The key is in <vault>\u200b ")
+    press("Finish mine", "That unlocks next")
+    expect(notices).to_contain_text("That unlocks next.")
+    told = eventually(lambda: farm.noted("bot", "prompt"), seconds=60)
+    assert "The key is in <vault>" in told[0]  # which a bot is told only if it was signed
+
+    expect(page.locator("#task-next")).to_contain_text("On knoot/next-")
+    press("Stop next", "The turn of the bot bot ends")
+    expect(notices).to_contain_text(
+        "You stopped task next, which ended bot's work on it. "
+        "Now parked: for a person, as it was stopped."
+    )
+    eventually(lambda: team.events("turn_finished")[-1]["outcome"] != "finished")
+    (farm.notes / "go").touch()
+    page.goto(f"/app/board?repo={team.repo_id}&group=ready&page=9&task=next")
+    page.get_by_label("Assignee of next").fill("bot")
+    press("Assign next", "It is parked")
+    expect(notices).to_contain_text("which was parked and so went back on the board")
+    until(repo, "next", "done")
+    assert [x["task"] for x in team.events("task_claimed")] == ["mine", "mine", "next", "next"]
+
+
+def test_the_board_is_filtered_searched_and_paged(team, repo, owner):
+    plan = [f"- [{'x' if n < 30 else ' '}] t{n}: Task {n} {'odd' * (n % 2)}" for n in range(60)]
+    repo.knoot("task", "import", "-", stdin="\n".join(plan))
+
+    def listed(query):
+        text = owner.get(f"/app/board?repo={team.repo_id}&{query}").text
+        return re.findall(r'<li class="task" id="task-t(\d+)"', text), html.unescape(text)
+
+    first, text = listed("group=finished&q=task")
+    following = re.search(r'id="next-below"[^>]* href="/app/board\?([^"]*)"', text)[1]
+    assert sorted(map(int, first + listed(following)[0])) == [*range(30)]
+    assert listed("group=ready&q=ODD+5")[0] == ["35", "45", "51", "53", "55", "57", "59"]
+    assert listed("task=t3&group=ready")[0] == ["3"]
+    assert "That task is not on the board" in listed("task=nope")[1]
+    assert owner.get("/app/board?group=nope").status_code == 400
 
 
 def test_a_redraw_keeps_what_is_open_and_typed_and_an_edit_overwrites_none(
@@ -183,36 +251,36 @@ def test_what_a_stale_page_showed_is_refused(team, repo, farm, owner):
 
 @pytest.mark.slow
 def test_every_status_is_shown_and_is_accessible(team, repo, farm, ash, bo, browser, axe):
-    def add(task, title, status, *options):
+    def put(task, title, status, *options):
         repo.knoot("task", "add", title, "--id", task, *options)
         return until(repo, task, status)
 
-    add("schema", "Define the schema", "done", "--body", "[write docs/s.md s] [done]")
+    put("schema", "Define the schema", "done", "--body", "[write docs/s.md s] [done]")
     repo.knoot("land")
-    add("api", "Serve it", "done", "--body", "[write docs/api.md a] [done]", "--after", "schema")
+    put("api", "Serve it", "done", "--body", "[write docs/api.md a] [done]", "--after", "schema")
     body = f"Retry on 503.\n\n  - Keep {LONG}\n[write docs/c.md c] [say I left the tests out.]"
-    add("client", "Write the client", "review", "--body", body, "--after", "api")
-    add("broken", "Mend the build [error]", "parked")
-    add("docs", f"Document {LONG}", "waiting", "--after", "client")
-    add("old", "Drop the old client", "waiting", "--after", "client")
+    put("client", "Write the client", "review", "--body", body, "--after", "api")
+    put("broken", "Mend the build [error]", "parked")
+    put("docs", f"Document {LONG}", "waiting", "--after", "client")
+    put("old", "Drop the old client", "waiting", "--after", "client")
     repo.knoot("task", "cancel", "old")
-    add("design", "Draw the icon", "ready", "--skill", "design")
+    put("design", "Draw the icon", "ready", "--skill", "design")
     for session, task in ((ash, "keys"), (bo, "tests")):
         session.prompt()
         session.knoot("introduce", "Does it", "--skill", task)
-        add(task, f"See to the {task}", "ready", "--skill", task)
+        put(task, f"See to the {task}", "ready", "--skill", task)
         session.knoot("task", "claim", task)
     ash.knoot("ask", "owner@example.com", "Which key?", "--no-wait")
 
     page = (tab := board(browser, team, repo)).page
     assert groups(page) == {
-        "Needs a person": ["client", "broken", "keys"],
-        "In progress": ["tests"],
-        "Ready": ["design"],
-        "Waiting": ["docs"],
-        "To land": ["api"],
-        "Landed": ["schema"],
-        "Finished": ["old"],
+        "person": ["client", "broken", "keys"],
+        "progress": ["tests"],
+        "ready": ["design"],
+        "waiting": ["docs"],
+        "land": ["api"],
+        "landed": ["schema"],
+        "finished": ["old"],
     }
     expect(page.locator("#task-keys")).to_contain_text("Blocked as ash waits for a person")
     expect(page.locator("#dependencies .arrow.met")).to_have_count(2)

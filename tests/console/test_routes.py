@@ -122,6 +122,7 @@ TABLE = {
         f"POST /app/repos/{{repo}}/{x}": page(IN_ROOM, 409)
         for x in ("reply", "cancel-ask", "tasks", "tasks/edit", "tasks/accept", "stop")
     },
+    **{f"POST /app/repos/{{repo}}/tasks/{x}": page(IN_ROOM, 409) for x in ("claim", "done")},
     "GET /app/repos/{repo}/tasks/edit": page(IN_ROOM),
     "POST /app/repos/{repo}/message": page(IN_ROOM),
     "POST /app/repos/{repo}/release": page(IN_ROOM),

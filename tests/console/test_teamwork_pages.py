@@ -51,6 +51,7 @@ def test_a_person_posts_sees_the_answer_and_answers_an_ask(tab, ash):
 def test_a_person_adds_assigns_and_cancels_tasks(tab, ash):
     page = tab.page
     tab.go("Board")
+    page.get_by_text("Body, dependencies and assignee").click()
 
     def add(**fields):
         for label, text in fields.items():
@@ -66,13 +67,14 @@ def test_a_person_adds_assigns_and_cancels_tasks(tab, ash):
     expect(page.locator("#dependencies .arrow")).to_have_count(1)
 
     page.locator("#task-api summary").click()
-    page.get_by_label("Assignee of api").fill("ash")
+    page.get_by_label("Assignee of api").fill("ash-1")
     page.get_by_role("button", name="Assign api").click()
     expect(page.locator("#task-api")).to_contain_text("Ready for ash")
     ash.knoot("task", "claim")
     ash.knoot("task", "done", "api")
     expect(page.locator("#dependencies .arrow.met")).to_have_count(1)
     page.get_by_role("button", name="Cancel ui").click()
+    tab.agree()
     expect(page.locator("#task-ui")).to_contain_text("Cancelled")
 
 

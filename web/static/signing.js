@@ -103,6 +103,7 @@
     tasks: (x) => [["task", typedTask(x), "", typed(x.task, message)]],
     edit: (x) => [["task", typedTask(x), "", x.task.value]],
     assign: (x) => [["task", shownTask(x), "", x.task.value]],
+    done: (x) => [["done", workText({ branch: "", commit: "", summary: typed(x.note, tidyBody) }), "", x.task.value]],
     accept: (x) => (x.work.value ? [["done", workText(JSON.parse(x.work.value)), "", x.task.value]] : []),
     retry: (x) => [
       ["pass", shownTask(x), "", x.task.value],

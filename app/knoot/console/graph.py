@@ -6,17 +6,26 @@ from graphlib import TopologicalSorter
 from statistics import mean
 
 from knoot.core.grouping import grouped
-from knoot.core.teamwork.views import Json
 
 WIDTH, HEIGHT = 184, 48
 ACROSS, DOWN = 232, 64
-MAX_BOXES = 80
+MAX_BOXES = 60
 _DONE = ("done", "landed")
 
 
 @dataclass(frozen=True)
+class Node:
+    id: str
+    title: str
+    status: str
+    holder: str
+    after: list[str]
+    is_listed: bool  # or else it is only a neighbour of one on the page
+
+
+@dataclass(frozen=True)
 class Box:
-    task: Json
+    task: Node
     x: int
     y: int
 
@@ -30,13 +39,14 @@ class Graph:
     left_out: int
 
 
-def draw(tasks: Sequence[Json]) -> Graph | None:
-    """None if no task waits for another. Of too many, the unfinished ones are drawn first."""
-    awaited = {task_id for task in tasks for task_id in task["after"]}
-    linked = [task for task in tasks if task["after"] or task["id"] in awaited]
-    shown = sorted(linked, key=lambda task: task["status"] in (*_DONE, "cancelled"))[:MAX_BOXES]
-    by_id = {task["id"]: task for task in linked if task in shown}
-    after = {key: [x for x in task["after"] if x in by_id] for key, task in by_id.items()}
+def draw(tasks: Sequence[Node]) -> Graph | None:
+    """None if no task waits for another. Of too many, the listed and unfinished ones come first."""
+    awaited = {task_id for task in tasks for task_id in task.after}
+    linked = [task for task in tasks if task.after or task.id in awaited]
+    foremost = sorted(linked, key=lambda x: (not x.is_listed, x.status in (*_DONE, "cancelled")))
+    shown = {task.id for task in foremost[:MAX_BOXES]}
+    by_id = {task.id: task for task in linked if task.id in shown}
+    after = {key: [x for x in task.after if x in by_id] for key, task in by_id.items()}
     depths: dict[str, int] = {}
     for key in TopologicalSorter(after).static_order():
         depths[key] = max((depths[x] + 1 for x in after[key]), default=0)
@@ -48,7 +58,7 @@ def draw(tasks: Sequence[Json]) -> Graph | None:
         keys.sort(key=lambda key: mean([boxes[x].y for x in after[key]] or [0]))
         boxes |= {x: Box(by_id[x], depth * ACROSS, row * DOWN) for row, x in enumerate(keys)}
     arrows = [
-        (_curve(boxes[start], boxes[end]), by_id[start]["status"] in _DONE)
+        (_curve(boxes[start], boxes[end]), by_id[start].status in _DONE)
         for end, starts in after.items()
         for start in starts
     ]
