@@ -107,7 +107,7 @@ def test_a_bot_acts_on_a_body_and_a_note_that_the_browser_signed(team, repo, far
     assert tab.problems == []
 
 
-def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, ash, browser):
+def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, browser):
     page = (tab := board(browser, team, repo)).page
     notices = page.locator("#notices")
 
@@ -115,19 +115,19 @@ def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, ash, browse
         page.get_by_role("button", name=name, exact=True).press("Enter")
         assert not previewed or previewed in tab.agree()
 
-    add(page, Title="Sign it", Id="mine", Assign_to="onwer")
-    expect(notices).to_contain_text("Did you mean owner@example.com?")
-    add(page, Assign_to="owner")
-    expect(notices).to_contain_text("You added task mine. Now ready: for owner@example.com.")
+    add(page, Title="Sign it", Id="mine", Assign_to="ahs")
+    expect(notices).to_contain_text("Did you mean ash")
+    add(page, Assign_to="ash")
+    expect(notices).to_contain_text("You added task mine. Now ready: for ash@example.com.")
     repo.knoot("task", "add", "[until go] [done]", "--id", "next", "--after", "mine")
-    repo.knoot("task", "add", "Not yours", "--id", "other", "--assign", "ash@example.com")
-    expect(page.locator("#task-other")).to_contain_text("Ready for ash@example.com")
+    repo.knoot("task", "add", "Not yours", "--id", "other", "--assign", "owner@example.com")
+    expect(page.locator("#task-other")).to_contain_text("Ready for owner@example.com")
     expect(page.get_by_role("button", name="Claim other")).to_have_count(0)
 
     press("Claim mine")
-    press("Give up mine", "It stays assigned to owner@example.com")
+    press("Give up mine", "It stays assigned to ash@example.com")
     expect(page.locator("#task-mine")).to_contain_text("Failed, and ready")
-    repo.knoot("task", "claim", "mine")  # under another name than the console's
+    repo.knoot("task", "claim", "mine")
     page.get_by_label("Result of mine").fill(" The key is in <vault>\u200b ")
     press("Finish mine", "That unlocks next")
     expect(notices).to_contain_text("That unlocks next.")
