@@ -13,7 +13,7 @@ from knoot.core.teamwork_state import task_text
 from knoot.core.text import one_line
 from tests.support.bots import Farm
 from tests.support.tab import Tab
-from tests.support.world import eventually
+from tests.support.world import eventually, is_running
 
 LONG = "x" * 70
 UNTIDY = '\n  <b>first</b> "é" \U0001f600\u00ad\u202e\u2065\n\n\tnext\u2028\x1b[31mlast\u00a0\n'
@@ -140,7 +140,7 @@ def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, browser):
         "You stopped task next, which ended bot's work on it. "
         "Now parked: for a person, as it was stopped."
     )
-    eventually(lambda: team.events("turn_finished")[-1]["outcome"] != "finished")
+    eventually(lambda: not is_running(farm.noted("bot", "pid")[0]))
     (farm.notes / "go").touch()
     page.goto(f"/app/board?repo={team.repo_id}&group=ready&page=9&task=next")
     page.get_by_label("Assignee of next").fill("bot")

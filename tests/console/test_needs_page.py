@@ -85,6 +85,7 @@ def test_what_is_settled_in_place_is_signed_so_that_a_bot_acts_on_it(
 
     page.get_by_label("Your answer").fill("Not at all")
     page.get_by_role("button", name="Accept").click()
+    tab.agree()
     page.get_by_role("button", name="Dismiss Uncommitted").click()
     assert "Uncommitted work was overwritten" in tab.agree()
     expect(page).to_have_title("(2) Needs you · knoot")

@@ -176,7 +176,8 @@ def task(state: State, of: Task) -> TaskView:
         is_stopped=of.status == "parked" and of.failures < tasks.MAX_FAILURES,
         work=of.work and replace(work, proofs=()),
     )
-    is_shut_in, hold = _is_shut_in(state, of), tasks.lapsing_hold(of)
+    is_shut_in = bool(progress.uncommitted) and _is_shut_in(state, of)
+    hold = tasks.lapsing_hold(of)
     return TaskView(
         id=of.id,
         title=of.title,
