@@ -372,9 +372,9 @@ def test_assigning_does_not_sign_a_title_that_the_relay_has_swapped(world):
     sql(relay, "UPDATE streams SET epoch = 'another'")
     relay.start()
     eventually(lambda: repo.report("status", status=None)["checks"][4]["level"] == "ok")
-    assert "has changed" in repo.knoot("task", "assign", "1", "bot", status=1).stderr
+    assert "has changed" in repo.knoot("task", "assign", "1", "ash", status=1).stderr
     assert "EVIL" in repo.knoot("task", "ls").stdout
-    repo.knoot("task", "assign", "1", "bot")
+    repo.knoot("task", "assign", "1", "ash")
 
 
 def test_a_machine_that_changes_its_key_still_obeys_its_owners_others(world, team, repo, join):
