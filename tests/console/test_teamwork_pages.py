@@ -67,6 +67,9 @@ def test_a_person_adds_assigns_and_cancels_tasks(tab, ash):
     expect(page.locator("#dependencies .arrow")).to_have_count(1)
 
     page.locator("#task-api summary").click()
+    page.get_by_label("Assignee of api").fill("ash")
+    page.keyboard.press("Enter")
+    expect(page.locator("#notices .bad")).to_contain_text("both a person and a session")
     page.get_by_label("Assignee of api").fill("ash-1")
     page.get_by_role("button", name="Assign api").click()
     expect(page.locator("#task-api")).to_contain_text("Ready for ash")

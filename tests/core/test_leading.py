@@ -2,7 +2,7 @@
 
 import pytest
 
-from knoot.core.commands import Announce, Refused
+from knoot.core.commands import Announce, Context, Refused
 from knoot.core.state import BOT
 from knoot.core.teamwork import assignees, changes, view_text, views
 from knoot.core.teamwork import commands as c
@@ -94,12 +94,15 @@ def test_a_mistyped_assignee_is_refused_with_the_near_names(room, name, reason):
 def test_a_person_and_a_session_of_one_name_are_told_apart(room):
     room.join("gus", author=GUEST)
     room.add("a")
+    context = Context(now=room.now, id="", author=OWNER, device="", members=frozenset([GUEST]))
     with refuses(f"Name {GUEST} for the person, or gus-1 for the session"):
-        room.do(c.Assign, "ana", task="a", to="gus")
+        assignees.check_is_sure(room.state, "gus", context)
+    assignees.check_is_sure(room.state, "gus-1", context)
     offered = assignees.sure_names(room.state, frozenset([OWNER, GUEST]))
     assert offered == ["bo", "cy", "gus-1", OWNER, GUEST]
     for by, name, is_person in (
         ("bo", "gus", False),
+        ("ana", "gus", False),
         ("ana", "gus-1", False),
         ("ana", GUEST, True),
     ):

@@ -9,7 +9,6 @@ from sqlmodel import Session
 
 from knoot.console import render
 from knoot.console.visitors import Redirect, SignedIn
-from knoot.core import rules
 from knoot.core.commands import Command, Context
 from knoot.core.events import Event
 from knoot.core.state import State
@@ -57,10 +56,9 @@ class RepoPage(TeamPage):
     async def act(self, command: Command | Callable[[State], Command]) -> list[Event]:
         return await self.relay.act(self.caller, self.row, command)
 
-    def foresee(self, state: State, command: Command) -> list[Event]:
-        """What it would log, for a preview. It raises Refused as the command would."""
-        context = Context(now=now(), id="preview", author=self.caller.email, device=RELAY)
-        return rules.decide(state, command, context)
+    def context(self, members: frozenset[str] = frozenset()) -> Context:
+        """For trying a command out, so that a preview is made from the events it would log."""
+        return Context(now=now(), id="", author=self.caller.email, device=RELAY, members=members)
 
     def report(self, events: Sequence[Event]) -> Response:
         """A notice in the words of the log."""

@@ -12,6 +12,7 @@ from knoot.console import forms, picker, render
 from knoot.console.inputs import InRepo, InTeam, RepoPage, Typed
 from knoot.console.live.views import Regions, RepoCanvas, View, beyond_files, of_repo
 from knoot.console.pages.browser import Signed
+from knoot.core import rules
 from knoot.core.commands import Command
 from knoot.core.events import Event
 from knoot.core.state import Person, State
@@ -153,7 +154,7 @@ async def stop(page: InRepo, bot: Typed = "", thread: Typed = "") -> Response:
     command = StopTurn(name=page.caller.name, bot=bot, thread=thread)
 
     def agreed(state: State) -> Command:
-        _, *endings = page.foresee(state, command)
+        _, *endings = rules.decide(state, command, page.context())
         effects = ["Its turn ends now, and no other bot takes over what it was doing."]
         effects += [f"This follows from it: {x.narrate()}." for x in endings]
         forms.confirm(page.request, forms.Preview(f"Stop {word(bot)}?", effects, "Stop"))

@@ -12,10 +12,10 @@ from knoot.console import cards, forms, render, task_previews
 from knoot.console.inputs import InRepo, RepoPage, Typed
 from knoot.console.pages.browser import Signed
 from knoot.core import rules
-from knoot.core.commands import Command, Context, Refused
+from knoot.core.commands import Command, Refused
 from knoot.core.proofs import Proofs
 from knoot.core.state import State
-from knoot.core.teamwork import changes, tasks
+from knoot.core.teamwork import assignees, changes, tasks
 from knoot.core.teamwork.commands import AddTasks, Assign, ClaimTask, Conclude, Draft, EditTask
 from knoot.core.teamwork.events import TaskAdded, TaskEvent
 from knoot.core.teamwork.planning import tidy_body
@@ -23,7 +23,6 @@ from knoot.core.teamwork.view_text import change_outcome
 from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, Task, Work, task_text
 from knoot.core.text import clip, one_line
 from knoot.relay.errors import Denied
-from knoot.relay.tables import now
 
 router = APIRouter()
 
@@ -44,7 +43,8 @@ async def add(
     assignee: Short = "",
 ) -> Response:
     draft = Draft(title, task, _words(after), _words(skills), assignee, body=body)
-    return await _act(page, lambda _: AddTasks(name=page.caller.name, tasks=[draft], proofs=proofs))
+    command = AddTasks(name=page.caller.name, tasks=[draft], proofs=proofs)
+    return await _act(page, lambda _: command, assignee)
 
 
 @router.get("/repos/{repo}/tasks/edit")
@@ -93,7 +93,7 @@ async def assign(page: InRepo, proofs: Signed, task: Short = "", assignee: Short
         _check_is_as_signed(found := tasks.get(state, task), proofs, found.text)
         return Assign(name=page.caller.name, task=task, to=assignee, proofs=proofs)
 
-    return await _act(page, command)
+    return await _act(page, command, assignee)
 
 
 @router.post("/repos/{repo}/tasks/claim")
@@ -162,14 +162,14 @@ def _words(typed: str) -> list[str]:
     return words
 
 
-async def _act(page: RepoPage, make: Callable[[State], Command]) -> Response:
+async def _act(page: RepoPage, make: Callable[[State], Command], assignee: str = "") -> Response:
     """The preview is of the events that the command gives, and the notice of those it gave."""
     members = await page.relay.hub.roster(page.caller.team_id)
 
     def previewed(state: State) -> Command:
         command = make(state)
-        context = Context(now=now(), id="", author=page.caller.email, device="", members=members)
-        for event in rules.decide(state, command, context):
+        assignees.check_is_sure(state, assignee, page.context(members))
+        for event in rules.decide(state, command, page.context(members)):
             if isinstance(event, TaskAdded | TaskEvent) and (
                 shown := task_previews.of(state, event)
             ):

@@ -16,12 +16,6 @@ def checked(state: State, typed: str, command: Assigning, context: Context) -> s
     if not (name := one_line(typed).removeprefix("@")):
         return ""
     people, session = _people_called(state, name, context), roster.session_called(state, name)
-    # An agent knows its teammates by their handles. A person may as well mean a colleague.
-    if session and people and roster.acting(state, command, context).is_person:
-        raise Refused(
-            f"{word(name)} is both a person and a session. Name {' or '.join(people)} for the "
-            f"person, or {roster.of_session(session).sure_name} for the session."
-        )
     if session:
         return session.handle
     if len(people) > 1:
@@ -37,6 +31,17 @@ def checked(state: State, typed: str, command: Assigning, context: Context) -> s
         f"{quote(name, 80)} {fault}, so nothing was assigned. "
         f"{roster.instead(state, name, context)}"
     )
+
+
+def check_is_sure(state: State, typed: str, context: Context) -> None:
+    """For the console, which lists people and sessions together, each under a name of its own."""
+    name = one_line(typed).removeprefix("@")
+    people, session = _people_called(state, name, context), roster.session_called(state, name)
+    if session and people:
+        raise Refused(
+            f"{word(name)} is both a person and a session. Name {' or '.join(people)} for the "
+            f"person, or {roster.of_session(session).sure_name} for the session."
+        )
 
 
 def sure_names(state: State, members: frozenset[str]) -> list[str]:
