@@ -28,6 +28,7 @@ LIFETIME = timedelta(weeks=1)
 MAX_CHANGED_FILES = 20_000
 MAX_RECENT_WRITES = 1_000
 MAX_SHARES = 4
+MAX_VERSIONS = 3
 
 
 def wrote(state: State, command: Wrote, context: Context) -> list[Event]:
@@ -83,7 +84,10 @@ def _conclude(change: Change, finding: Finding) -> list[Event]:
     if finding.fate == "moved":
         return [e.ChangeMoved(path=path, place=place, branch=finding.branch)]
     if finding.fate != "committed":
-        return [e.ChangeSettled(path=path, place=place, reason=finding.fate)]
+        settled = e.ChangeSettled(path=path, place=place, reason=finding.fate)
+        if any(version.at == finding.back_to for version in change.earlier):
+            settled.back_to, settled.commit = finding.back_to, finding.commit
+        return [settled]
     if finding.commit != change.commit:
         return [e.ChangeCommitted(path=path, place=place, commit=finding.commit)]
     return []
@@ -138,7 +142,8 @@ def apply(state: State, event: Event) -> None:
                 _remove(state, event.path, place)
                 _add(state, replace(change, by=replace(change.by, place=place), commit=""))
         case e.ChangeSettled():
-            _remove(state, event.path, event.place)
+            if change := _remove(state, event.path, event.place):
+                _go_back(state, change, event)
 
 
 def _add_write(state: State, event: e.FileWritten) -> None:
@@ -148,8 +153,22 @@ def _add_write(state: State, event: e.FileWritten) -> None:
     base = earlier.base if earlier else event.base
     change = Change(event.path, event.author, event.party, event.ts, base)
     change.shares = [*shares, Share(event.party, event.base)]
+    if earlier:
+        change.earlier = earlier.earlier + [earlier.latest] * (earlier.latest.base != event.base)
+        del change.earlier[1 : 1 - MAX_VERSIONS]  # the first stays if any of them does
     _add(state, change)
     _note_recent(state, Write(event.path, event.party, event.ts, event.removed, event.inferred))
+
+
+def _go_back(state: State, change: Change, event: e.ChangeSettled) -> None:
+    """To the earlier write that a commit keeps, if there is one."""
+    kept = [x for x in change.earlier if event.back_to and x.at <= event.back_to]
+    if kept:
+        *earlier, last = kept
+        by = replace(last.by, place=event.place)
+        change.by, change.at, change.commit = by, last.at, event.commit
+        change.shares, change.earlier = [Share(by, last.base)], earlier
+        _add(state, change)
 
 
 def _note_recent(state: State, write: Write) -> None:

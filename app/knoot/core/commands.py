@@ -158,6 +158,7 @@ class Finding(Struct, omit_defaults=True):
     fate: Fate
     commit: Commit = ""
     branch: Label = ""
+    back_to: datetime | None = None  # of a discarded change: the earlier write that `commit` keeps
 
 
 class Review(Command, kw_only=True):

@@ -322,11 +322,16 @@ class ChangeMoved(ChangeEvent, kw_only=True):
 
 
 class ChangeSettled(ChangeEvent, kw_only=True):
+    """With `back_to`, only the writes since then were discarded, and `commit` keeps the rest."""
+
     reason: str
+    back_to: datetime | None = None
+    commit: str = ""
 
     def sentence(self) -> AboutFile:
         fate = "is a week old" if self.reason == "aged" else f"was {word(self.reason)}"
-        return self._the_change(fate)
+        rest = f"; an earlier one stays in {self.commit[:10]}" if self.back_to else ""
+        return self._the_change(fate + rest)
 
 
 # Mail

@@ -102,6 +102,14 @@ class Share(Struct, omit_defaults=True):
     base: str = ""  # the commit that it last wrote on
 
 
+class Version(Struct, omit_defaults=True):
+    """The last write to a file that was made on one commit."""
+
+    by: Party
+    at: datetime
+    base: str = ""
+
+
 class Change(Struct, omit_defaults=True):
     """A write that has been neither merged nor discarded."""
 
@@ -112,6 +120,11 @@ class Change(Struct, omit_defaults=True):
     base: str = ""  # the commit it was made on
     commit: str = ""  # the commit that holds it; empty while it is uncommitted
     shares: list[Share] = []  # oldest first
+    earlier: list[Version] = []  # oldest first: a commit may keep one if the latest is discarded
+
+    @property
+    def latest(self) -> Version:
+        return Version(self.by, self.at, self.shares[-1].base if self.shares else self.base)
 
 
 class Write(Struct, omit_defaults=True):

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 from knoot.core.commands import Fate, Finding, Review
 from knoot.core.grouping import grouped
-from knoot.core.state import Change, Place, State, fold
+from knoot.core.state import Change, Place, State, Version, fold
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import DETACHED, Checkouts
+from knoot.daemon.workspace.reflog import Reflog
 from knoot.git.files import stamp
 from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, History
 from knoot.git.process import GitFailed
@@ -88,13 +89,20 @@ async def _examine(checkouts: Checkouts, place: Place, changes: Sequence[Change]
     else:
         tip = await history.tip("HEAD") if branch == place.branch else ""
     inner = tuple(f"{name}/" for name in submodules(known.root))
+    reflog = Reflog(checkout.root) if checkout else None
     for change in rest:
         if change.path.startswith(inner):  # the log follows no submodule's branches
             findings.append(await _in_submodule(history, change))
-        elif tip and await _survives(history, change, tip):
+            continue
+        kept = await _newest_kept(history, reflog, change, tip) if tip else None
+        if kept == change.latest:
             findings.append(await _committed(history, change, tip))
         elif not await history.is_stashed(change.path, since=int(change.at.timestamp())):
-            findings.append(await _gone_from_its_branch(history, change, branch))
+            finding = await _gone_from_its_branch(history, change, branch)
+            if kept and finding.fate == "discarded":
+                finding.back_to = kept.at
+                finding.commit = await history.last_commit_to(change.path, tip)
+            findings.append(finding)
     return findings
 
 
@@ -103,18 +111,46 @@ async def _in_submodule(history: History, change: Change) -> Finding:
     return _finding(change, "merged" if len(blobs) > 1 else "discarded")
 
 
-async def _survives(history: History, change: Change, tip: str) -> bool:
-    """Whether the file at `tip` differs from what the change was made on."""
-    if change.base and await history.tip(f"{change.base}^{{commit}}"):
-        return bool(await history.differing(f"{change.base}..{tip}", [change.path]))
-    return bool(await history.last_commit_to(change.path, tip))
+async def _newest_kept(
+    history: History, reflog: Reflog | None, change: Change, tip: str
+) -> Version | None:
+    """Of a change's writes, the last that a commit at `tip` holds."""
+    path = change.path
+    if not await _differs(history, path, change.base, tip):
+        return None
+    for version in [change.latest, *reversed(change.earlier)]:
+        base = version.base
+        if base != change.base and not await _differs(history, path, base, tip):
+            continue
+        if change.earlier and not await _is_ahead(history, path, base, tip):
+            continue
+        # The file may differ only by someone else's commit, which was pulled after the discarding.
+        if change.commit or reflog is None or await reflog.may_have_committed(path, since=base):
+            return version
+    return None
+
+
+async def _differs(history: History, path: str, base: str, tip: str) -> bool:
+    if await _is_known(history, base):
+        return bool(await history.differing(f"{base}..{tip}", [path]))
+    return bool(await history.last_commit_to(path, tip))
+
+
+async def _is_ahead(history: History, path: str, base: str, tip: str) -> bool:
+    """Not so if the file differs only because the branch was reset to before `base`."""
+    revisions = f"{base}..{tip}" if await _is_known(history, base) else tip
+    return bool(await history.last_commit_to(path, revisions))
+
+
+async def _is_known(history: History, commit: str) -> bool:
+    return bool(commit and await history.tip(f"{commit}^{{commit}}"))
 
 
 async def _gone_from_its_branch(history: History, change: Change, present: str | None) -> Finding:
     """It may live on in another: the branch was renamed, or the change was committed elsewhere."""
-    commit = change.commit
-    if not commit and change.base and present not in (None, change.by.place.branch):
-        newest = await history.last_commit_to(change.path, f"{change.base}..HEAD")
+    commit, base = change.commit, change.latest.base
+    if not commit and base and present not in (None, change.by.place.branch):
+        newest = await history.last_commit_to(change.path, f"{base}..HEAD")
         if newest and await history.commit_time(newest) >= int(change.at.timestamp()):
             commit = newest
     carriers = await history.branches_with(commit) if commit else []
