@@ -48,6 +48,18 @@ def test_the_file_is_the_link_when_a_person_has_its_name(owner, page, ash):
     assert f"<p>ash claimed {link} on " in owner.get(page).text
 
 
+def test_a_files_history_gives_each_write_the_intent_of_its_time(owner, page, repo, ash):
+    ash.prompt("Add token refresh")
+    ash.edit(AUTH)
+    ash.prompt("Rename the login function")
+    ash.run(f"echo renamed > {AUTH}")
+    ash.prompt("Update the docs")
+    reasons = ["Add token refresh", "Rename the login function"]
+    wrote = rf'ash wrote {AUTH} on main: "(.*?)"'
+    assert re.findall(wrote, repo.knoot("why", AUTH).stdout) == reasons
+    assert re.findall(wrote, text_of(owner.get(f"{page}?file={AUTH}"))) == reasons[::-1]
+
+
 def test_the_log_is_filtered_and_paged(team, owner, page, repo, far):
     codex = repo.session("ash", "codex")
     codex.patch(*(f"*** Add File: gen/{number}%.js" for number in range(120)))

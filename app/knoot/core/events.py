@@ -69,6 +69,10 @@ class FileEvent(SessionEvent, kw_only=True):
     def _on_branch(self) -> str:
         return f" on {word(self.place.branch)}"
 
+    @property
+    def _reason(self) -> str:
+        return f": {quote(self.intent)}" if self.intent else ""
+
 
 def about(state: State, stake: Stake) -> dict[str, Any]:
     """The fields that every file event has."""
@@ -141,8 +145,7 @@ class ClaimAcquired(FileEvent, kw_only=True):
     soft: bool = False
 
     def sentence(self) -> AboutFile:
-        intent = f": {quote(self.intent)}" if self.intent else ""
-        terms = f"{self._on_branch} for {duration(self.seconds)}{intent}"
+        terms = f"{self._on_branch} for {duration(self.seconds)}{self._reason}"
         return AboutFile(f"{who(self.party)} claimed ", self.path, terms)
 
 
@@ -280,10 +283,12 @@ class FileWritten(FileEvent, kw_only=True):
     def sentence(self) -> AboutFile:
         if not self.inferred:
             verb = "removed" if self.removed else "wrote"
-            return AboutFile(f"{who(self.party)} {verb} ", self.path, self._on_branch)
+            return AboutFile(
+                f"{who(self.party)} {verb} ", self.path, self._on_branch + self._reason
+            )
         fate = "was removed" if self.removed else "changed"
         when = while_running([who(self.party), *self.alongside])
-        return AboutFile("", self.path, f" {fate}{self._on_branch} {when}")
+        return AboutFile("", self.path, f" {fate}{self._on_branch} {when}{self._reason}")
 
 
 class UngatedWrite(Notice, kw_only=True):
