@@ -163,6 +163,18 @@ def test_force_spares_a_holder_on_another_branch(log):
     assert ("taken", "f") in log.letters("a")
 
 
+@pytest.mark.parametrize(("is_named", "left"), [(True, ["d/a"]), (False, [])])
+def test_force_takes_only_the_lease_that_it_names(log, is_named, left):
+    for session in "ab":
+        log.claim(session, "f", soft=["f"])
+    lease = log.state.leases["f"][1].id if is_named else None
+    log.run(Take(name="ana", place=MAIN, paths=["f"], lease=lease))
+    assert [lease.session for lease in log.state.leases.get("f", ())] == left
+    assert (("taken", "f") in log.letters("a")) != is_named
+    with pytest.raises(Refused, match="Nobody else holds f"):
+        log.run(Take(name="ana", place=MAIN, paths=["f"], lease=lease))
+
+
 def test_a_change_is_forgotten_after_a_week(log):
     log.run(Wrote(session="a", place=MAIN, paths=["f"]))
     assert "change_settled" not in log.wait(days=6, hours=23)

@@ -1,5 +1,6 @@
 import pytest
 
+from knoot.core import handles, receipts
 from knoot.core.commands import End, Refused, Send
 from knoot.core.mail import MAX_UNREAD
 from tests.support.log import Log
@@ -42,6 +43,39 @@ def test_handles_are_numbered_and_reused(log):
 def test_addressing(log, to, reached):
     send(log, to)
     assert [x for x in ("one", "two", "sender") if log.letters(x) == HI] == reached
+
+
+def receipt(log, to):
+    send(log, to)
+    return " ".join(receipts.sent(to, receipts.delivery(log.state, log.events[-1])))
+
+
+@pytest.mark.parametrize("names", [["dev", "dev"], ["dev-2", "dev-2"], ["Dev", "Dev", "dev-1"]])
+def test_every_session_can_be_reached_alone(log, names):
+    for number, name in enumerate(names):
+        log.join(str(number), name=name)
+    for number in map(str, range(len(names))):
+        assert receipt(log, handles.of_one(log.state, log.handle(number))).startswith("Sent to")
+        assert log.events[-1].mailboxes == [f"d/{number}"]
+
+
+def test_the_receipt_says_who_gets_it(log):
+    assert receipt(log, "ash-1") == "Sent to ash."
+    assert receipt(log, "ash") == (
+        "Sent to ash, ash-2. ash is every session of that name. ash-1 is that one alone."
+    )
+    assert receipt(log, "Bo") == "Bo is away. The message waits for their next session."
+    left = "ash-2 has left. The message waits for the next session that ash starts."
+    send(log, "ash-2")
+    unread = log.events[-1]
+    log.run(End(session="two"))
+    assert receipts.sent("ash-2", receipts.delivery(log.state, unread)) == [left]
+    assert receipt(log, "ash-2") == left
+
+
+def test_a_session_is_not_told_that_it_has_left(log):
+    with pytest.raises(Refused, match="cy-1 is this session"):
+        send(log, "cy-1")
 
 
 def test_unknown_recipient_is_refused_with_the_known_ones(log):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from knoot.api.base import Request
 from knoot.api.chat import Background
+from knoot.core.receipts import Delivery
 from knoot.core.state import Letter, Party, Place
 from knoot.core.teamwork.view_types import AskView, TaskView
 
@@ -41,12 +42,18 @@ class WaitForMail(Request[Inbox]):
         return self.timeout
 
 
-class Sent(Struct, rename={"sender": "from"}):
+class Sent(Struct, rename={"sender": "from"}, omit_defaults=True):
     idle: list[str]
     sender: str
     to: list[str]
     waiting: bool  # for a reader who is away
     queued: bool  # for the relay
+    waits_for: str = ""
+    alone: str = ""
+
+    @property
+    def delivery(self) -> Delivery:
+        return Delivery(self.to, self.idle, self.waits_for, self.alone)
 
 
 class SendMail(Request[Sent]):

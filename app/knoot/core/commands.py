@@ -114,6 +114,7 @@ class Take(Command, kw_only=True):
     name: Label
     place: Place
     paths: Paths
+    lease: int | None = None  # only this one, of the several that a file may have
 
 
 class Switch(Command, kw_only=True):

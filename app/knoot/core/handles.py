@@ -41,6 +41,23 @@ def _first_free(state: State, person: Person, context: Context, in_use: set[str]
     raise AssertionError("the numbers do not run out")
 
 
+def of_one(state: State, handle: str) -> str:
+    """What reaches only the session with this handle, and none of its namesakes.
+
+    `ash` is every session of that name, so the first is `ash-1`, or `ash-01` if that is a name too.
+    """
+    person = state.handles.get(handle.casefold())
+    if person is None or person.name != handle:
+        return handle
+    spellings = (f"{handle}-{'0' * zeros}1" for zeros in itertools.count())
+    return next(x for x in spellings if x.casefold() not in state.handles)
+
+
+def meant_by(state: State, address: str) -> str:
+    """The handle in what `of_one` gave, once that is folded."""
+    return address if address in state.handles else re.sub(r"-0*1\Z", "", address)
+
+
 def members_called(name: str, context: Context) -> list[str]:
     """Members whose address is `name`, or starts with `name@`."""
     return sorted(x for x in context.members if name in (x, x.partition("@")[0]))

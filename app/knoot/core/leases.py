@@ -133,6 +133,8 @@ def take(state: State, command: Take, context: Context) -> list[Event]:
     found: dict[int, Stake] = {}
     for stake in wanted:
         others = [x for x in state.holds_on(fold(stake.path)) if conflicts.meets(x, stake)]
+        if command.lease is not None:
+            others = [x for x in others if isinstance(x, Lease) and x.id == command.lease]
         # Holders on other branches are left alone while there is one in the taker's own way.
         in_the_way = [x for x in others if conflicts.same_line(x.place, stake.place)]
         if not others:

@@ -1,7 +1,5 @@
 """Mailboxes: one for each session, and one for each person who is away."""
 
-import re
-
 from knoot.core import events as e
 from knoot.core import handles
 from knoot.core.commands import Context, MarkRead, Refused, Send
@@ -49,7 +47,8 @@ def sender(state: State, session_id: str, name: str, context: Context) -> Party:
 
 
 def _resolve(state: State, to: str, sender_key: str, context: Context) -> list[str]:
-    if any(x.client == BOT and x.handle.casefold() == to for x in state.sessions.values()):
+    handle = handles.meant_by(state, to)
+    if any(x.client == BOT and x.handle.casefold() == handle for x in state.sessions.values()):
         raise Refused(
             f'{to} is a bot, which reads no mail. Use `knoot say "@{to} ..."` or `knoot ask`.'
         )
@@ -59,12 +58,12 @@ def _resolve(state: State, to: str, sender_key: str, context: Context) -> list[s
             raise Refused("Nobody else is here. Name a recipient, and the message will wait.")
         return [session.key for session in others]
 
-    # `ash` is every session of that name, so the one whose handle is `ash` answers to `ash-1`.
-    handle = to if to in state.handles else re.sub(r"-1\Z", "", to)
     if person := state.handles.get(handle):
         sessions = [x for x in others if Person(x.author, x.name) == person]
         if to != person.name.casefold():
             sessions = [x for x in sessions if x.handle.casefold() == handle]
+            if (me := state.sessions.get(sender_key)) and me.handle.casefold() == handle:
+                raise Refused(f"{to} is this session. `knoot who` lists the others.")
         return [session.key for session in sessions] or [person.mailbox]
 
     members = handles.members_called(to, context)

@@ -176,6 +176,12 @@ class Person(Struct, frozen=True):
         """Where their mail waits while they have no session."""
         return f"{AWAY}{self.author} {self.name}"
 
+    @classmethod
+    def of_mailbox(cls, mailbox: str) -> "Person | None":
+        """None for a session's."""
+        author, _, name = mailbox.removeprefix(AWAY).rpartition(" ")
+        return cls(author, name) if mailbox.startswith(AWAY) else None
+
 
 class Loss(Struct, omit_defaults=True):
     """What is known of a change that went round the gate."""

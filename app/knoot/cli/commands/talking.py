@@ -11,8 +11,8 @@ from knoot.api.client import Client
 from knoot.api.mail import Inbox, Mail, ReadInbox, SendMail, WaitForMail
 from knoot.api.sessions import Release
 from knoot.cli.options import JsonFlag, Words, seconds, text_of
-from knoot.cli.output import say, show, show_list, warn
-from knoot.core.text import listing, word
+from knoot.cli.output import show_list, warn
+from knoot.core import receipts
 from knoot.machine.home import Problem
 
 _WRITTEN = ("message", "mention", "question", "ticket", "reply", "answer")
@@ -25,15 +25,13 @@ def msg(
 ) -> None:
     """Send mail to one session, to every session of a name, or to all.
 
-    Mail for someone who is away waits for their next session.
+    `ash` is every session of that name, and `ash-1` the first of them alone. Mail for someone who
+    is away waits for their next session.
 
     Example: knoot msg ash-2 "I am renaming login(); leave src/auth.js to me"
     """
     sent = Client().call(SendMail(to, text_of(text)))
-    away = f"{word(to)} is away. The message waits for their next session."
-    show(sent, f"Sent to {listing(sent.to, most=10)}." if sent.to else away, as_json)
-    if sent.idle and not as_json:
-        say(f"Idle, and will read it at the next prompt: {listing(sent.idle, most=10)}.")
+    show_list(sent, receipts.sent(to, sent.delivery), as_json)
     if sent.queued:
         warn("The relay is unreachable: other machines get the message when it is back.")
 
@@ -81,7 +79,7 @@ def release(
     if force and (agent := environment.granting_by_prefix(os.environ)) and sys.argv[2] != "--force":
         raise Problem(f"Nothing was taken. Run `knoot release --force PATH`, so that {agent} asks.")
     released = Client().call(Release(paths or [], force)).files
-    lines = [f"Released {word(x.path)}, which {word(x.holder)} held." for x in released]
+    lines = [receipts.released(x.path, x.holder) for x in released]
     nothing = "You hold nothing. To free a session's file: knoot release PATH --force"
     show_list(released, lines, as_json, nothing)
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.api import mail as api
+from knoot.core import receipts
 from knoot.core.commands import Refused, Send
 from knoot.core.events import Message
 from knoot.daemon.handlers.call import Call, Identity
@@ -32,16 +33,17 @@ class MailHandlers(Struct):
             doubt = "The relay is unreachable, so that may be out of date."
             raise Refused(f"{refusal} {doubt}") from None
         message = next(event for event in events if isinstance(event, Message))
-        sessions = replica.state.sessions
-        present = [sessions[mailbox] for mailbox in message.mailboxes if mailbox in sessions]
-        for reader in present if sender else ():
-            turns.note_sent(self.sessions.get(sender, call.user), reader.handle)
+        delivery = receipts.delivery(replica.state, message)
+        for reader in delivery.to if sender else ():
+            turns.note_sent(self.sessions.get(sender, call.user), reader)
         return api.Sent(
-            idle=[reader.handle for reader in present if reader.is_idle],
+            idle=delivery.idle,
             sender=message.sender.handle,
-            to=[reader.handle for reader in present],
-            waiting=len(present) < len(message.mailboxes),
+            to=delivery.to,
+            waiting=len(delivery.to) < len(message.mailboxes),
             queued=not replica.is_online,
+            waits_for=delivery.waits_for,
+            alone=delivery.alone,
         )
 
     async def read(self, request: api.ReadInbox, call: Call) -> api.Inbox:
