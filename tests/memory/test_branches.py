@@ -96,6 +96,53 @@ class TestConsole:
 
         return look
 
+    @pytest.fixture
+    def both_say(self, is_marked):
+        def wait(tree, is_stale):
+            assert tree.report("recall")[0]["stale"] == is_stale
+            eventually(lambda: is_marked() == is_stale)
+
+        return wait
+
+    def test_a_discarded_edit_leaves_the_commit_before_it(self, team, repo, both_say):
+        def discard():
+            seen = len(team.events("change_settled"))
+            change(repo)
+            both_say(repo, True)
+            repo.git("restore", AUTH)
+            eventually(lambda: team.events("change_settled")[seen:])
+
+        change(repo)
+        repo.commit()
+        remember(repo, "tokens", FACT, AUTH)
+        discard()
+        both_say(repo, False)
+        change(repo)
+        repo.commit()
+        discard()
+        both_say(repo, True)
+
+    def test_the_edit_that_a_fact_is_about_leaves_and_comes_back(self, repo, both_say):
+        change(repo)
+        remember(repo, "tokens", FACT, AUTH)
+        repo.git("switch", "-qc", "feature")
+        repo.commit()
+        eventually(lambda: "moved to feature" in repo.knoot("why", AUTH).stdout)
+        repo.git("switch", "-q", "main")
+        both_say(repo, True)
+        repo.git("merge", "-q", "feature")
+        both_say(repo, False)
+
+    def test_what_was_done_just_before_a_fact_does_not_count(self, repo, ash, is_marked):
+        (feature := repo.worktree("feature")).session("bo").edit(AUTH)
+        feature.commit()
+        repo.git("merge", "-q", "feature")
+        ash.edit(AUTH)
+        repo.git("restore", AUTH)
+        remember(repo, "tokens", FACT, AUTH)
+        eventually(lambda: repo.knoot("why", AUTH).stdout.count("the change to") == 2)
+        assert (is_stale(repo), is_marked()) == (False, False)
+
     def test_a_fact_of_the_main_line_is_marked_after_a_merge(self, repo, is_marked):
         remember(repo, "tokens", FACT, AUTH)
         change(feature := repo.worktree("feature"))

@@ -100,7 +100,8 @@ class Workstation(Machine):
 
     def _open(self):
         super()._open()
-        site = Site(self._checkout, Stub(lease_seconds=LEASE_SECONDS), self.replica, self.place)
+        project = Stub(lease_seconds=LEASE_SECONDS)
+        site = Site(self._checkout, project, self.replica, self.place, checkouts=Stub())
 
         async def enter(*arguments):
             await site.replica.ready()

@@ -1,13 +1,11 @@
 """Writes, remembered until they are merged, discarded or a week old."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from knoot.core import events as e
 from knoot.core.commands import Context, Finding, Report, Review, Wrote
-from knoot.core.entries import Line
 from knoot.core.events import Event
 from knoot.core.state import (
     PERSON,
@@ -100,30 +98,6 @@ def expire(state: State, now: datetime) -> list[Event]:
         for change in changes
         if change.at + LIFETIME <= now
     ]
-
-
-def last_write_to(events: Iterable[Event], line: Line, since: datetime) -> e.FileWritten | None:
-    """Of a stretch of the log, the newest write that has reached a branch since then, and stayed.
-
-    The log knows only of merges into the main line.
-    """
-    unsettled: dict[tuple[str, Place], e.FileWritten] = {}
-    arrived: list[e.FileWritten] = []
-    for event in events:
-        match event:
-            case e.FileWritten():
-                unsettled[event.path, event.place] = event
-            case e.ChangeMoved() if write := unsettled.pop((event.path, event.place), None):
-                place = replace(event.place, branch=event.branch)
-                unsettled[event.path, place] = replace(write, place=place)
-            case e.ChangeSettled() if write := unsettled.pop((event.path, event.place), None):
-                if write.place.branch == line.branch:
-                    has_arrived = event.reason != "discarded" and write.ts > since
-                else:
-                    has_arrived = event.reason == "merged" and line.is_trunk and event.ts > since
-                arrived += [write] * has_arrived
-    arrived += [x for x in unsettled.values() if x.place.branch == line.branch and x.ts > since]
-    return max(arrived, key=lambda write: write.seq, default=None)
 
 
 def apply(state: State, event: Event) -> None:

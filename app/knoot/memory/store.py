@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from knoot.core import terms
+from knoot.core import search, terms
 from knoot.core.entries import Entry, Signed
 from knoot.core.state import fold, put_newest
 from knoot.machine.damage import set_aside_if_damaged
@@ -23,7 +23,7 @@ MAX_PROMPT_TERMS = 24
 MAX_CACHED = 2_000
 IN_THE_CLEAR = "clear"
 
-_SCHEMA = """
+_SCHEMA = f"""
     PRAGMA user_version = 1;
     CREATE TABLE IF NOT EXISTS entries (
         number INTEGER PRIMARY KEY, id TEXT UNIQUE, topic TEXT, clock INTEGER, kind TEXT,
@@ -36,14 +36,12 @@ _SCHEMA = """
     CREATE INDEX IF NOT EXISTS by_stored ON entries (stored);
     CREATE TABLE IF NOT EXISTS anchors (path TEXT, number INTEGER, PRIMARY KEY (path, number));
     CREATE INDEX IF NOT EXISTS anchors_by_entry ON anchors (number);
-    CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(
-        name, text, paths, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
-    );
+    {search.SCHEMA}
     CREATE TABLE IF NOT EXISTS erased (id TEXT PRIMARY KEY, is_on_relay INTEGER);
     CREATE TABLE IF NOT EXISTS unread (id TEXT PRIMARY KEY, tried TEXT, is_forged INTEGER);
     CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value);
 """
-_NEWEST = "ORDER BY clock DESC, id DESC"
+_NEWEST = f"ORDER BY {search.NEWEST}"
 
 
 class EntryStore:
@@ -104,13 +102,9 @@ class EntryStore:
 
     def search(self, query: str) -> Iterator[Entry]:
         """Current entries: the best match first or, with no query, the newest."""
-        if not query.strip():
-            yield from self._select(f"is_current {_NEWEST}")
-        elif wanted := terms.asked(query)[:100]:
-            either = " OR ".join(f'"{x}" OR "{x}"*' if len(x) > 2 else f'"{x}"' for x in wanted)
-            ranked = "SELECT rowid FROM search WHERE search MATCH ? ORDER BY bm25(search, 4, 1, 2)"
-            for (number,) in self._db.execute(ranked, (either,)).fetchall():
-                yield from self._select("number = ?", number)
+        rows = [row for statement in search.finding(query) for row in self._db.execute(*statement)]
+        for (number,) in dict.fromkeys(rows):
+            yield from self._select("number = ?", number)
 
     def versions(self, topic: str) -> list[Entry]:
         """Newest first, down to a tombstone if there is one."""
@@ -235,9 +229,7 @@ class EntryStore:
         for entry in self._select("number = ? AND is_current", number):
             paths = [anchor.path for anchor in entry.anchors]
             db.executemany("REPLACE INTO anchors VALUES (?, ?)", [(fold(x), number) for x in paths])
-            texts = map(terms.indexed, (entry.name, entry.text, " ".join(paths)))
-            insert = "INSERT INTO search (rowid, name, text, paths) VALUES (?, ?, ?, ?)"
-            db.execute(insert, (number, *texts))
+            db.execute(*search.indexing(number, entry))
 
     def _erase(self, entry_id: str) -> None:
         rows = self._db.execute("SELECT number FROM entries WHERE id = ?", (entry_id,))

@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 
 from knoot.api.memory import Applicant, Obstacle, Staleness
-from knoot.core.narrate import who
+from knoot.core import staleness
 from knoot.core.text import listing, word
 
 
 def why_stale(stale: Staleness) -> str:
     path = word(stale.path, 50)
-    if stale.by:
-        where = "" if stale.is_here else " on another checkout"
-        return f"{path} was {'deleted' if stale.is_gone else 'changed'} by {who(stale.by)}{where}"
-    if stale.committer:
+    if stale.committer and not stale.by:
         return f"{path} was last committed by {word(stale.committer, 40)}"
-    return f"{path} is {'not there' if stale.is_gone else 'not as it was then'}"
+    where = " on another checkout" if stale.by and not stale.is_here else ""
+    return f"{path} {staleness.fate(stale.by, is_gone=stale.is_gone)}{where}"
 
 
 def obstacle(of: Obstacle) -> tuple[str, str]:

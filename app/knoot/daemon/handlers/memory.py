@@ -18,6 +18,7 @@ from knoot.daemon.handlers.call import Call
 from knoot.daemon.memory import freshness, lineage, membership, push
 from knoot.daemon.memory.repo_memory import Found, RepoMemory
 from knoot.daemon.memory.syncer import PATIENCE_SECONDS, Syncers
+from knoot.daemon.workspace import review
 from knoot.daemon.workspace.checkouts import Checkout, real_path
 from knoot.daemon.workspace.sessions import LocalSessions
 from knoot.git.history import History
@@ -51,6 +52,8 @@ class MemoryHandlers(msgspec.Struct):
             _check(kind, name, text, request.paths)
             anchors = [*dict.fromkeys(_anchor(site.checkout, call.cwd, x) for x in request.paths)]
             line = await lineage.line_of(site) if anchors else None
+            if anchors:  # so that the log has what became of their files before it has the entry
+                await review.review_now(site, lambda path: any(x.covers(path) for x in anchors))
             await _prepare_to_write(memory)
             earlier = [version.kind for version in memory.store.versions(topic)]
             if kind == "cache" and "fact" in earlier:

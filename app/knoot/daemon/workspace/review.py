@@ -10,6 +10,7 @@ from knoot.core.state import Change, Place, State, Version, fold
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.checkouts import DETACHED, Checkouts
 from knoot.daemon.workspace.reflog import Reflog
+from knoot.daemon.workspace.sites import Site
 from knoot.git.files import stamp
 from knoot.git.history import MAX_PATHS, TRUNK_NAMES, TRUNK_REFS, History
 from knoot.git.process import GitFailed
@@ -48,6 +49,14 @@ async def review_group(
             await replica.tell(Review(findings=findings))
     except GitFailed as error:
         log.info("cannot review the changes on %s: %s", place.branch, error)
+
+
+async def review_now(site: Site, is_wanted: Callable[[str], bool]) -> None:
+    """The changes to some files, even if they are still being worked on."""
+    replica, checkouts, state = site.replica, site.checkouts, site.replica.state
+    changes = [x for on_path in state.changes.values() for x in on_path if is_wanted(x.path)]
+    for place, group in reviewable(state, checkouts, changes, is_wanted).items():
+        await review_group(replica, checkouts, place, group)
 
 
 def fingerprint(checkouts: Checkouts, place: Place, changes: Sequence[Change]) -> list[object]:

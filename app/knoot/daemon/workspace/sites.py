@@ -32,6 +32,7 @@ class Site(Struct, frozen=True):
     project: Project
     replica: Replica
     place: Place
+    checkouts: Checkouts  # all of this machine's
 
     @property
     def refusal(self) -> str:
@@ -114,7 +115,7 @@ class Sites:
             variables = self._own_variables
         access = private_relay.access(project, self._keys.get(), variables)
         replica = self._replica(access, project.repo, checkout)
-        return Site(checkout, project, replica, checkout.place())
+        return Site(checkout, project, replica, checkout.place(), self.checkouts)
 
     async def enter(
         self, checkout: Checkout, variables: Mapping[str, str], *, is_work: bool = False
