@@ -3,12 +3,10 @@
 import html
 import json
 import re
-from datetime import UTC, datetime, timedelta
+import uuid
 
 import pytest
 
-from knoot.console import timeline
-from tests.support.log import Log
 from tests.support.web import Person, new_address, text_of
 from tests.support.world import eventually
 
@@ -129,6 +127,56 @@ def test_force_release_and_messages(team, owner, page, ash, far):
     assert f"owner took {AUTH} from you" in context
     assert 'Message from owner (a person): "cy needs it\\nfirst"' in context
     assert f"force-released {AUTH} from ash" in text_of(owner.get("/app/audit"))
+
+
+def test_a_message_goes_to_the_one_that_is_chosen_and_the_notice_says_who_gets_it(
+    owner, page, repo, ash
+):
+    second = repo.session("ash")
+    ash.step(), second.step()
+    offered = re.search(r'<select name="to".*?</select>', owner.get(page).text, re.S)[0]
+    choices = {text: to for to, text in re.findall(r'value="(.*?)">(.*?)</option>', offered)}
+
+    def send(choice):
+        notice = text_of(owner.post(f"{page}/message", to=choices[choice], text=f"For {choice}"))
+        assert repo.knoot("msg", choices[choice], "Likewise").stdout.strip() in notice
+        return notice
+
+    assert "Sent to ash." in send("ash")
+    assert "Sent to ash, ash-2." in send("ash@example.com")
+    assert re.findall('"For (.*?)"', ash.step().context) == ["ash", "ash@example.com"]
+    assert re.findall('"For (.*?)"', second.step().context) == ["ash@example.com"]
+    second.end()
+    assert "ash-2 has left. The message waits for the next session that ash starts" in send("ash-2")
+    assert "For ash-2" not in ash.step().context
+    assert "For ash-2" in repo.session("ash").start().context
+
+
+def test_a_release_is_previewed_and_ends_only_that_lease(team, owner, page, repo, ash, bo, far):
+    for session in (ash, bo):
+        session.edit("Cargo.lock")
+    bo.edit(AUTH)
+    assert far.claim(AUTH).refusal
+    _, lock, auth = (x["seq"] for x in team.events("claim_acquired"))
+
+    def release(lease):
+        fields, held = {"lease": lease, "once": uuid.uuid4().hex}, repo.held()
+        preview = owner.post(f"{page}/release", **fields)
+        assert repo.held() == held
+        agreed = re.search(r'name="agreed" value="(\w+)"', preview.text)[1]
+        return text_of(preview), text_of(owner.post(f"{page}/release", **fields, agreed=agreed))
+
+    preview, notice = release(auth)
+    turn = "The file is kept for cy, whose turn it is."
+    assert f"The lease of bo on main ends, and they are told. Waiting for it: cy. {turn}" in preview
+    assert f"Released {AUTH}, which bo held. bo is told. {turn}" in notice
+    eventually(lambda: repo.held()["bo"] == ["Cargo.lock"])
+    preview, notice = release(lock)
+    assert "Nobody waits. Its other holders keep their leases: ash." in preview
+    assert "Released Cargo.lock, which bo held." in notice
+    eventually(lambda: repo.held() == {"ash": ["Cargo.lock"], "bo": [], "cy": []})
+    assert "took Cargo.lock" not in ash.step().context
+    assert "force-released Cargo.lock from bo" in text_of(owner.get("/app/audit"))
 
 
 def test_every_held_file_can_be_released(owner, page, repo, far):
@@ -265,24 +313,3 @@ def test_the_relay_stops_promptly_with_a_stream_open(world):
         assert all("event" not in message for message in messages)
     relay.process.wait(timeout=20)
     assert "timeout" not in relay.log.read_text()
-
-
-def test_the_timeline_places_holds_and_collisions():
-    log = Log()
-    log.join("a"), log.join("b")
-    start = log.now
-    log.claim("a", "one", "two")
-    log.wait(seconds=25)
-    log.claim("b", "one")
-    log.wait(seconds=25)
-    log.release("a")
-    live = [timeline.Held(9, "d/b", "b", "one", log.now)]
-    picture = timeline.draw(log.events, live, start + timedelta(seconds=100))
-    first, second = picture.lanes
-    assert [(bar.path, bar.left, bar.width, bar.row) for bar in first.bars] == [
-        ("one", 3.8, 48.1, 0),
-        ("two", 3.8, 48.1, 1),
-    ]
-    assert [(bar.left, bar.width, bar.is_open) for bar in second.bars] == [(51.9, 48.1, True)]
-    assert [(mark.left, mark.is_refusal) for mark in second.marks] == [(27.9, True)]
-    assert timeline.draw([], [], datetime.now(UTC)) is None

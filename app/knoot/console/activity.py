@@ -5,15 +5,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from knoot.core import conflicts
+from knoot.core import conflicts, handles
 from knoot.core import events as e
 from knoot.core.foresight import BranchesCompared, FootprintChanged, FootprintDropped
 from knoot.core.needs.rules import NeedsMarked, NeedsReported
-from knoot.core.state import Lease, Session, State, fold
+from knoot.core.state import BOT, Lease, Session, State, fold
 from knoot.core.teamwork import events as team
 
 MAX_SESSIONS = 50
-MAX_FILES = 20
+MAX_FILES = 20  # of one session
+MAX_ALL_FILES = 100  # shared evenly among the sessions that are shown
 MAX_CONTENDED = 6
 SPARK_HOURS = 24
 _TONES: dict[type[e.Event], str] = {
@@ -39,6 +40,8 @@ class Hold:
     seconds: float
     expires: datetime
     waiters: list[str]
+    branch: str
+    is_subagents: bool
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,14 @@ class Presence:
     intent: str
     idle_since: datetime | None
     holds: list[Hold]
-    more_holds: int
     waits: list[str]
+    more_files: int  # that it holds or waits for
+
+
+@dataclass(frozen=True)
+class Recipients:
+    sessions: list[tuple[str, str]]  # each one's handle, and the address that reaches it alone
+    people: list[str]
 
 
 @dataclass
@@ -83,14 +92,22 @@ def presence(state: State, now: datetime, person: str, file: str) -> list[Presen
 
     sessions = _sessions_at(state, file) if file else [*state.sessions.values()]
     sessions.sort(key=lambda x: (not is_chosen(x), not x.held, not x.awaited, x.started))
-    views = []
-    for session in sessions[:MAX_SESSIONS]:
-        most = None if is_chosen(session) else MAX_FILES
-        leases = [x for x in state.leases_of(session) if is_shown(x.path)]
-        leases.sort(key=lambda x: fold(x.path) not in state.waits)
+    views, sessions = [], sessions[:MAX_SESSIONS]
+    share = min(
+        MAX_FILES, MAX_ALL_FILES // max(1, sum(bool(x.held or x.awaited) for x in sessions))
+    )
+    for session in sessions:
+        most = None if is_chosen(session) else share
+        keys = sorted(session.held & {fold(file)} if file else session.held)
+        keys.sort(key=lambda key: key not in state.waits)
+        leases = [x for key in keys[:most] for x in state.leases[key] if x.session == session.key]
         holds = [
-            Hold(x.id, x.path, x.seconds, x.expires, _waiters(state, x)) for x in leases[:most]
+            Hold(
+                x.id, x.path, x.seconds, x.expires, waiters(state, x), x.place.branch, x.agent != ""
+            )
+            for x in leases
         ]
+        waits = sorted({x.path for x in state.waits_of(session) if is_shown(x.path)})
         views.append(
             Presence(
                 handle=session.handle,
@@ -100,8 +117,8 @@ def presence(state: State, now: datetime, person: str, file: str) -> list[Presen
                 intent=session.intent,
                 idle_since=session.seen if session.has_gone_quiet(now) else None,
                 holds=holds,
-                more_holds=len(leases) - len(holds),
-                waits=sorted({x.path for x in state.waits_of(session) if is_shown(x.path)})[:most],
+                waits=waits[:most],
+                more_files=len(keys) + len(waits) - len(keys[:most]) - len(waits[:most]),
             )
         )
     return views
@@ -118,9 +135,16 @@ def persons(state: State, members: Iterable[str], chosen: str) -> list[str]:
     return sorted({*state.handles, *authors, *members, chosen} - {""})
 
 
-def _waiters(state: State, lease: Lease) -> list[str]:
-    waits = state.waits.get(fold(lease.path), ())
-    return sorted({state.sessions[x.session].handle for x in waits if conflicts.blocks(lease, x)})
+def recipients(state: State, members: Iterable[str]) -> Recipients:
+    """A bot reads no mail."""
+    present = sorted(x.handle for x in state.sessions.values() if x.client != BOT)
+    return Recipients([(x, handles.of_one(state, x)) for x in present], sorted(members))
+
+
+def waiters(state: State, lease: Lease) -> list[str]:
+    """In the order of the queue."""
+    waits = (x for x in state.waits.get(fold(lease.path), ()) if conflicts.blocks(lease, x))
+    return list(dict.fromkeys(state.sessions[x.session].handle for x in waits))
 
 
 def summary(state: State) -> RepoSummary:

@@ -1,5 +1,6 @@
 """Branches against branches: which pairs clash, and which branch is ready to merge. No I/O."""
 
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -47,6 +48,10 @@ class Finding(NamedTuple):
     side: Side  # the one that has `clash.path`
     other: Side
     clash: Clash
+
+    @property
+    def id(self) -> str:
+        return f"{zlib.crc32(repr(self).encode()):x}"
 
 
 @dataclass(frozen=True)

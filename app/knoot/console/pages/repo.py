@@ -15,7 +15,7 @@ from knoot.console.live.views import Addition, Regions, RepoCanvas, View, draw_f
 from knoot.console.summaries import RECENT_EVENTS
 from knoot.core import wire
 from knoot.core.events import Event
-from knoot.core.state import State, fold
+from knoot.core.state import State
 from knoot.core.teamwork.events import LandingHeld
 from knoot.relay.errors import Denied
 from knoot.relay.repo_views import as_json_lines
@@ -88,23 +88,19 @@ async def _draw_presence(file: str, person: str, page: RepoCanvas) -> Regions:
             "presence": {"people": people, "total": len(state.sessions), "file": file},
             "persons": {"persons": activity.persons(state, members, person), "chosen": person},
         }
-        return parts if file else parts | {"recipients": {"people": people}}
+        if not file:
+            parts["recipients"] = {"recipients": activity.recipients(state, members)}
+        return parts
 
     parts = await page.relay.look(page.row, read)
     return await asyncio.to_thread(lambda: {x: page.html(f"parts/{x}", **parts[x]) for x in parts})
 
 
 async def _draw_pictures(file: str, page: RepoCanvas) -> Regions:
-    def read(state: State) -> tuple[int, branches.Snapshot, list[timeline.Held]]:
-        held = [
-            timeline.Held(x.id, x.session, state.sessions[x.session].handle, x.path, x.since)
-            for key, leases in state.leases.items()
-            for x in leases
-            if not file or key == fold(file)
-        ]
-        return state.seq, branches.snapshot(state), held
+    def read(state: State) -> tuple[int, branches.Snapshot, timeline.Snapshot]:
+        return state.seq, branches.snapshot(state), timeline.snapshot(state, file, now())
 
-    (head, foreseen, held), moment = await page.relay.look(page.row, read), now()
+    head, foreseen, held = await page.relay.look(page.row, read)
     recent = Selection(
         after=0 if file else max(0, head - RECENT_EVENTS),
         before=head + 1,
@@ -116,9 +112,7 @@ async def _draw_pictures(file: str, page: RepoCanvas) -> Regions:
     events = await page.relay.events(page.row, recent)
 
     def draw() -> Regions:
-        parts: dict[str, dict[str, object]] = {
-            "timeline": {"picture": timeline.draw(events, held, moment)}
-        }
+        parts: dict[str, dict[str, object]] = {"timeline": {"picture": timeline.draw(events, held)}}
         if not file:
             comparison = branches.compare(foreseen)
             parts["branches"] = {"comparison": comparison}
