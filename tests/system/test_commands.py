@@ -87,7 +87,7 @@ def test_who_log_and_why(repo, ash, far):
     story = repo.machine.knoot("why", "./auth.js", cwd=repo.root / "src").stdout
     assert [text.split("  ")[-1] for text in story.splitlines()] == [
         'ash claimed src/auth.js on main for 10 min: "Add token refresh"',
-        "ash wrote src/auth.js on main",
+        'ash wrote src/auth.js on main: "Add token refresh"',
         "cy was refused src/auth.js, held by ash",
         "ash is told that cy wants src/auth.js",
         "ash released src/auth.js (the turn finished)",
