@@ -8,7 +8,7 @@ from fastapi import APIRouter, Form, Response
 from knoot.console import activity, forms, render
 from knoot.console.inputs import InRepo, Typed
 from knoot.core import events as e
-from knoot.core import receipts
+from knoot.core import receipts, rules
 from knoot.core.commands import Command, Refused, Send, Take
 from knoot.core.narrate import who
 from knoot.core.state import Lease, State, fold
@@ -35,7 +35,8 @@ async def force_release(page: InRepo, lease: Annotated[int, Form()]) -> Response
     def take(state: State) -> Command:
         for held in (x for leases in state.leases.values() for x in leases if x.id == lease):
             command = Take(name=page.caller.name, place=held.place, paths=[held.path], lease=lease)
-            forms.confirm(page.request, _preview(state, held, page.foresee(state, command)))
+            foreseen = rules.decide(state, command, page.context())
+            forms.confirm(page.request, _preview(state, held, foreseen))
             return command
         raise Refused("That lease has ended already.")
 
