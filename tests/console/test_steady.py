@@ -50,10 +50,10 @@ def test_no_other_row_comes_under_the_pointer(browser, team, ash, bo, height):
     ash.edit("a/2.js")
     ash.edit("a/3.js")
     expect(button["a/3"]).to_be_attached()
-    assert under_pointer() == "Release b/2.js"
+    assert under_pointer() == "Release b/2.js from bo"
     ash.knoot("release", "a/1.js", "a/2.js", "a/3.js")
     expect(button["a/1"]).to_have_count(0)
-    assert under_pointer() == "Release b/2.js"
+    assert under_pointer() == "Release b/2.js from bo"
 
     bo.knoot("release", "b/2.js")
     expect(button["b/2"]).to_have_count(0)

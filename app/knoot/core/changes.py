@@ -21,6 +21,7 @@ from knoot.core.state import (
     replace_entries,
     write_key,
 )
+from knoot.core.text import one_line
 
 LIFETIME = timedelta(weeks=1)
 MAX_CHANGED_FILES = 20_000
@@ -37,7 +38,7 @@ def wrote(state: State, command: Wrote, context: Context) -> list[Event]:
         e.FileWritten(
             session=session.key,
             handle=session.handle,
-            intent=session.intent,
+            intent=session.intent if command.intent is None else one_line(command.intent),
             agent=command.agent,
             place=command.place,
             person=session.client == PERSON,

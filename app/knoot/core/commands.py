@@ -132,6 +132,8 @@ class Wrote(Command, kw_only=True):
     removed: Paths = []  # those of `paths` that are gone
     inferred: bool = False
     alongside: Annotated[list[Label], Meta(max_length=MAX_RUNNING)] = []  # session ids
+    # As it was when the call began. None for the session's present one.
+    intent: Annotated[str, Meta(max_length=MAX_INTENT_CHARS)] | None = None
 
 
 class Runner(Struct, frozen=True, omit_defaults=True):

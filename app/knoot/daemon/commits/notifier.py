@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from knoot.core import handles
 from knoot.core.commands import Refused, Send, session_id
 from knoot.core.state import Party, Session
 from knoot.daemon.commits import wording
@@ -33,7 +34,8 @@ class Notifier(Struct, frozen=True):
             return  # another daemon has the same folder, and sees it too
         elif sender and sender.session in self.replica.state.sessions:
             author = session_id(sender.session)
-            letter = Send(session=author, name=sender.handle, to=party.handle, text=text)
+            to = handles.of_one(self.replica.state, party.handle)
+            letter = Send(session=author, name=sender.handle, to=to, text=text)
             with suppress(Refused):
                 self.replica.post(letter)
 

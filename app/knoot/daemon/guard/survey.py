@@ -155,5 +155,6 @@ class Survey(Struct):
             await replica.tell(claim)
         wrote = site.wrote(first.session, first.agent, targets, first.heads[root])
         wrote.inferred, wrote.alongside = True, alongside[:MAX_RUNNING]
+        wrote.intent = first.party.intent
         await replica.ask(wrote)
         self._watchlist.secure(targets if len(replica.own_sessions()) > 1 else ())

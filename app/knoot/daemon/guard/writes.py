@@ -33,6 +33,7 @@ class FirstWrite(Struct, frozen=True):
     path: str
     real_path: str
     before: Stamp
+    intent: str
 
     def is_part_of(self, command: Activity) -> bool:
         return self.call == command.call and self.real_path in command.targets
@@ -105,7 +106,8 @@ class Writes(Struct):
             await site.replica.tell(made)
             # The command may have gone on to commit what it wrote.
             base = command.heads.get(site.checkout.root, "") if command else ""
-            await self._wrote(scope, site, agent, targets, base)
+            by = command.party if command else scope.author()
+            await self._wrote(scope, site, agent, targets, by.intent, base)
 
     async def failed(self, scope: Scope, call: str, targets: Iterable[Target]) -> None:
         """The call failed or was declined. That frees a file only after a first write to it."""
@@ -124,7 +126,7 @@ class Writes(Struct):
                 await _let_go(scope, [write])
             elif site := await scope.enter_at(write.root):
                 target = Target(site, write.path, write.real_path)
-                await self._wrote(scope, site, write.agent, [target])
+                await self._wrote(scope, site, write.agent, [target], write.intent)
 
     async def log_unreported(self, *, only_lapsed: bool = False) -> None:
         """Record writes that were let through and have landed, though their client has not said so.
@@ -138,9 +140,16 @@ class Writes(Struct):
                     await self._log_write(call, target, only_lapsed=only_lapsed)
 
     async def _wrote(
-        self, scope: Scope, site: Site, agent: str, targets: Sequence[Target], base: str = ""
+        self,
+        scope: Scope,
+        site: Site,
+        agent: str,
+        targets: Sequence[Target],
+        intent: str,
+        base: str = "",
     ) -> None:
         wrote = site.wrote(scope.session.id, agent, targets, base)
+        wrote.intent = intent
         await self.audit.sweep([target.real_path for target in targets])
         for target in targets:
             self.watchlist.accept(target)
@@ -169,7 +178,9 @@ class Writes(Struct):
             PENDING.of(session).firsts.pop((call.agent, real_path), None)
         self.watchlist.accept(target)
         base = call.heads.get(site.checkout.root, "")
-        await site.replica.ask(site.wrote(call.session, call.agent, [target], base))
+        wrote = site.wrote(call.session, call.agent, [target], base)
+        wrote.intent = call.party.intent
+        await site.replica.ask(wrote)
 
     def _target(self, real_path: str) -> Target | None:
         checkout = self.sites.checkouts.around(os.path.dirname(real_path))
@@ -184,7 +195,8 @@ def _is_free(target: Target) -> bool:
 
 def _first_write(scope: Scope, call: str, target: Target) -> FirstWrite:
     root, real_path = target.site.checkout.root, target.real_path
-    return FirstWrite(call, scope.agent, root, target.path, real_path, stamp(real_path))
+    before, intent = stamp(real_path), scope.author().intent
+    return FirstWrite(call, scope.agent, root, target.path, real_path, before, intent)
 
 
 def _is_on_record(scope: Scope, target: Target) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from knoot.core import expiry, rules, wire
+from knoot.core import expiry, handles, rules, wire
 from knoot.core.commands import (
     Announce,
     Claim,
@@ -118,7 +118,7 @@ class Mirror(msgspec.Struct):
         if refused.is_bounce or not isinstance(command := refused.command, Spoken):
             return None
         sender = self.state.sessions.get(session_key(self.identity.device, command.session))
-        to = sender.handle if sender else self.identity.author
+        to = handles.of_one(self.state, sender.handle) if sender else self.identity.author
         meant_for = command.to if isinstance(command, Send) else "the chat"
         text = f"Not delivered to {meant_for}. {why} It said: {command.text}"
         return Send(name=command.name, to=to, text=clip(text, MAX_BOUNCE_CHARS))
