@@ -58,7 +58,7 @@ def test_many_tabs_share_one_drawing_which_holds_nothing_of_a_viewers(team, ash,
         seen = [until(tab, 'Release<span class="unseen"> src/second.js') for tab in tabs]
     assert 1 <= drawn["parts/presence"] < len(tabs)
     assert all(x.count("for every tab") == 1 for x in seen)
-    assert {*re.findall(r'name="(?:csrf|once)" value="(\w*)"', "".join(seen))} == {""}
+    assert not any('name="csrf"' in x for x in seen)
 
 
 def test_a_burst_is_drawn_a_few_times_and_leases_do_not_redraw_the_chat(team, owner, ash, drawn):

@@ -109,8 +109,7 @@ def test_a_silent_cut_is_said_within_15_seconds_and_leaves_no_gap(browser, team,
             page.clock.run_for(15_000)
             assert page.locator("#offline").is_visible()
             assert page.locator(".live-tag").is_hidden()
-        page.clock.run_for(15_000)
-        tab.until_live()
+        eventually(lambda: page.clock.run_for(500) or page.locator(".live-tag").is_visible())
         expect(page.locator("#offline")).to_be_hidden()
         eventually(lambda: has_the_whole_log(tab, team))
 

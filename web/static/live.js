@@ -5,7 +5,9 @@
   const live = document.getElementById("live");
   if (!live) return;
   const SILENCE_MS = 10_000; // the relay sends something every few seconds
-  const RETRY_MS = [0, 500, 1000, 2000];
+  const OPENING_MS = 2000;
+  const QUICK_TRIES = 16;
+  const RETRY_MS = [0, 250, 500, 1000];
   const COUNT_MS = 20_000;
   const MAX_LINES = 2500;
   const source = new URL(live.dataset.source, location);
@@ -28,16 +30,18 @@
     stream = new EventSource(source);
     stream.onmessage = receive;
     stream.onerror = ({ target }) => retry(target.readyState === EventSource.CLOSED);
+    stream.onopen = () => watch(SILENCE_MS);
     stream.addEventListener("reload", reload);
-    watch();
+    // After a cut the browser tries each of its idle connections, which are dead too.
+    watch(failures > 0 && failures < QUICK_TRIES ? OPENING_MS : SILENCE_MS);
   }
 
-  function watch() {
+  function watch(patience) {
     clearTimeout(timer);
     timer = setTimeout(() => {
       failures += 1;
       retry(false);
-    }, SILENCE_MS);
+    }, patience);
   }
 
   // The relay ends a stream when it has to be made anew, so only a second failure gets the banner.
@@ -69,7 +73,7 @@
 
   function receive({ data, lastEventId }) {
     failures = 0;
-    watch();
+    watch(SILENCE_MS);
     if (data) steadily(() => keepingEntries(() => apply(data)));
     if (lastEventId) source.searchParams.set("after", lastEventId);
     setLive(true);

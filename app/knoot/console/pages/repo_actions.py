@@ -68,6 +68,5 @@ def _turns(events: Sequence[e.Event]) -> list[str]:
 
 @router.post("/delete")
 async def delete(page: InRepo, confirm: Typed = "") -> Response:
-    await page.relay.delete_repo(page.caller, page.row.repo, confirm)
-    notice = f"Deleted {word(page.row.label or page.row.repo)}, with its log and memory."
-    return render.redirect(page.request, "/app/repos", notice=notice)
+    outcome = await page.relay.delete_repo(page.caller, page.row.repo, confirm)
+    return render.redirect(page.request, "/app/repos", notice=outcome.text)
