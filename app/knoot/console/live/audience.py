@@ -8,10 +8,11 @@ relay however many there are.
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from fastapi.sse import format_sse_event
 from markupsafe import Markup
@@ -26,9 +27,10 @@ from knoot.relay.services import Services
 
 log = logging.getLogger(__name__)
 
-ROUND_SECONDS = 0.06  # after which the views that are left wait for the next
-REST_SECONDS = 0.2, 2.0  # the least and the most between two rounds
-REST_IN_ROUNDS = 6
+ROUND_SECONDS = 0.03  # after which the regions that are left wait for the next
+SHORTEST_REST, LONGEST_REST = 0.2, 4.0  # in seconds, between two rounds
+REST_IN_ROUNDS = 5
+ROUNDS_AVERAGED = 5  # so that one dear round makes no long silence
 REST_IN_DRAWINGS = 15  # a dear view is drawn less often, and holds up no cheap one
 FRESH_SECONDS = 10  # however quiet it is, since clocks move on
 
@@ -83,6 +85,7 @@ class _Audience:
         self._team_id = team_id
         self._slots: dict[View, _Slot] = {}
         self._has_session_news = False
+        self._costs: deque[float] = deque(maxlen=ROUNDS_AVERAGED)
         self._task = asyncio.create_task(self._run())
 
     @property
@@ -95,7 +98,7 @@ class _Audience:
             with pages.listen(self._team_id, self.changes):
                 while self.tabs and not pages.is_closing:
                     spent = _stopwatch()
-                    await self._draw_what_is_due(spent)
+                    await self._draw_what_is_due()
                     await self._check_rights()
                     await self._hand_out()
                     await self._rest(spent())
@@ -116,26 +119,31 @@ class _Audience:
             is_logged = any(slot.view.is_changed_by(*x) for x in logged)
             slot.is_stale |= is_logged or bool(kinds - {"sessions"})
 
-    async def _draw_what_is_due(self, spent: Callable[[], float]) -> None:
+    async def _draw_what_is_due(self) -> None:
         viewers = self._viewers()
         self._slots = {view: self._slots.get(view) or _Slot(view) for view in viewers}
         self._note_changes()
         canvas, now = Canvas(self._relay), time.monotonic()
         due = [slot for slot in self._slots.values() if slot.due <= now]
         # By the waiting that each causes: the many come first, and the few are not forgotten.
-        due.sort(key=lambda x: viewers[x.view] * (now - x.due + REST_SECONDS[0]), reverse=True)
-        for slot in due:
-            if spent() > ROUND_SECONDS:
-                break
-            try:
-                await _draw(slot, canvas)
-            except NotNow:
-                raise
-            except Denied:
-                self._end_viewers(slot.view, RELOAD)  # the page then says why
-            except Exception:
-                log.exception("a page could not be drawn")
-                self._end_viewers(slot.view, b"")
+        due.sort(key=lambda x: viewers[x.view] * (now - x.due + SHORTEST_REST), reverse=True)
+        for slot in (x for x in due if x.view.is_tail):
+            await self._try_to_draw(slot, canvas)
+        spent = _stopwatch()
+        for slot in (x for x in due if not x.view.is_tail):
+            if spent() < ROUND_SECONDS:
+                await self._try_to_draw(slot, canvas)
+
+    async def _try_to_draw(self, slot: _Slot, canvas: Canvas) -> None:
+        try:
+            await _draw(slot, canvas)
+        except NotNow:
+            raise
+        except Denied:
+            self._end_viewers(slot.view, RELOAD)  # the page then says why
+        except Exception:
+            log.exception("a page could not be drawn")
+            self._end_viewers(slot.view, b"")
 
     def _viewers(self) -> Counter[View]:
         return Counter(view for tab in self.tabs if tab.is_ready for view in tab.views)
@@ -167,8 +175,10 @@ class _Audience:
 
     async def _rest(self, cost: float) -> None:
         await self._relay.admission.continuing(self._team_id, cost / DRAWING_SECONDS_IN_A_REQUEST)
-        least, most = REST_SECONDS
-        await asyncio.sleep(min(most, max(least, cost * REST_IN_ROUNDS)))
+        self._costs.append(cost)
+        await asyncio.sleep(
+            min(LONGEST_REST, max(SHORTEST_REST, fmean(self._costs) * REST_IN_ROUNDS))
+        )
         slots, now = [self._slots.get(view) for view in self._viewers()], time.monotonic()
         wait = min([BEAT_SECONDS, *(slot.due - now if slot else 0 for slot in slots)])
         with suppress(TimeoutError):

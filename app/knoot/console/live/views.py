@@ -63,6 +63,8 @@ class View:
     streams: frozenset[int] = field(default=frozenset(), compare=False)
     heeds: Heeds = field(default=lambda _: True, compare=False)  # which of their events change it
     pause: float = field(default=0, compare=False)  # the least seconds between two drawings
+    # It draws an Addition. That never waits, since it would only grow, and fall out of step.
+    is_tail: bool = field(default=False, compare=False)
 
     def is_changed_by(self, stream_id: int, kind: type[e.Event]) -> bool:
         return stream_id in self.streams and (kind is e.Event or self.heeds(kind))

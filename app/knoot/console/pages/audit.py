@@ -47,7 +47,7 @@ def _tail(caller: Caller, after: int) -> View:
         position = entries[0].id if entries else after
         return Addition("log", markup, position, _tail(caller, position))
 
-    return View(("audit", caller, after), draw)
+    return View(("audit", caller, after), draw, is_tail=True)
 
 
 def _since(db: Session, caller: Caller, after: int) -> list[overview.AuditView]:

@@ -1,6 +1,7 @@
 """One repository: who is here, its branches and its log."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -29,7 +30,7 @@ PAGE = 50
 CATCH_UP_PAGE = 500
 MAX_CATCH_UP = 2_000
 PICTURE_EVENTS = 1_000
-PICTURE_SECONDS = 1
+PICTURE_SECONDS = 2
 EVENT_TYPES = sorted(wire.EVENT_TYPES)
 Position = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -149,7 +150,7 @@ def _tail(row: StreamRow, wanted: LogQuery, epoch: str, after: int) -> View:
         markup = page.html("parts/lines", **lines)
         return Addition("log", markup, position, _tail(row, wanted, epoch, position))
 
-    return of_repo(row, ("log", wanted.link(), epoch, after), draw)
+    return replace(of_repo(row, ("log", wanted.link(), epoch, after), draw), is_tail=True)
 
 
 @router.get("")
