@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.03  # after which the regions that are left wait for the next
 SHORTEST_REST, LONGEST_REST = 0.2, 4.0  # in seconds, between two rounds
-REST_IN_ROUNDS = 5
+REST_IN_ROUNDS = 4
 ROUNDS_AVERAGED = 5  # so that one dear round makes no long silence
 REST_IN_DRAWINGS = 15  # a dear view is drawn less often, and holds up no cheap one
 FRESH_SECONDS = 10  # however quiet it is, since clocks move on
