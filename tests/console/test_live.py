@@ -101,7 +101,7 @@ def test_a_quiet_stream_keeps_speaking(owner):
         assert next(messages) == {"data": ""}
 
 
-def test_a_page_that_was_drawn_for_another_role_or_team_is_reloaded(team):
+def test_a_page_that_was_drawn_for_another_role_or_session_is_reloaded(team):
     person = Person(team.relay).enter_with(team.add_member("bo")["token"])
     viewer = re.search(r'data-viewer="(\w+)"', person.get("/app/members").text)[1]
     with person.stream(source := f"/app/live?view=members&viewer={viewer}") as messages:
@@ -110,6 +110,28 @@ def test_a_page_that_was_drawn_for_another_role_or_team_is_reloaded(team):
         assert [x.get("event") for x in messages][-1] == "reload"
     with person.stream(source) as messages:
         assert [x.get("event") for x in messages] == ["reload"]
+
+    viewer = re.search(r'data-viewer="(\w+)"', person.get("/app/members").text)[1]
+    person.enter_with(team.keys["bo"]["token"])  # which outdates the page's form token
+    with person.stream(f"/app/live?viewer={viewer}") as messages:
+        assert [x.get("event") for x in messages] == ["reload"]
+
+
+def test_a_shared_drawing_does_not_follow_the_rights_of_its_first_viewer(team, ash):
+    ash.start()
+    team.api("POST", "rooms", {"name": "vault"})
+    team.api("PUT", f"repos/{team.repo_id}/room", {"room": "vault"})
+    al, eve = (Person(team.relay).enter_with(team.add_member(x)["token"]) for x in ("al", "eve"))
+    with follow(al, "/app/repos") as first:
+        until(first, "No repositories yet")
+        with follow(eve, "/app/repos") as second:
+            until(second, "No repositories yet")
+            team.api("PUT", "rooms/vault/members/al@example.com")
+            assert [x for x in first if "event" in x] == []  # it ends, to be made anew
+            with follow(al, "/app/repos") as again:
+                until(again, team.repo_id)
+            team.api("DELETE", "members/eve@example.com")
+            assert team.repo_id not in str([*second])
 
 
 def test_signing_out_ends_that_browsers_streams_and_no_others(team, owner, ash):

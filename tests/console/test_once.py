@@ -47,6 +47,14 @@ def test_a_refusal_does_not_use_the_form_up(team, owner):
     assert again().status_code == 200
 
 
+def test_a_refusal_without_the_script_gives_the_text_back(team, owner, ash):
+    ash.start()
+    fields = {"title": "Mend <it>", "body": "With care", "assignee": "nobody"}
+    answer = send(owner, f"/app/repos/{team.repo_id}/tasks", **fields)()
+    assert answer.status_code == 409
+    assert "Mend <it> With care" in text_of(answer)
+
+
 def test_a_repeated_sign_up_makes_one_team_and_signs_in_though_the_first_answer_is_lost(relay):
     person, name = Person(relay), new_address()
     again = send(person, "/app/signup", email=name, team=name, password=PASSWORD)
@@ -63,7 +71,7 @@ def test_after_a_restart_a_repeat_is_told_what_is_known(world):
     again()
     relay.stop()
     relay.start()
-    assert "was done once" in again().text
+    assert "has not been done again" in again().text
 
     with closing(sqlite3.connect(relay.database)) as db, db:  # as if it had been killed part-way
         db.execute("delete from attempts where id = (select max(id) from attempts)")

@@ -161,3 +161,63 @@ def test_a_long_open_log_drops_its_oldest_rows_and_can_page_them_in_again(browse
     assert oldest > 1
     page.locator("#log .older a").press("Enter")
     expect(page.locator(f'#log [data-seq="{oldest - 1}"]')).to_be_attached()
+
+
+def board_of(browser, team, repo, tasks):
+    repo.knoot("task", "import", "-", stdin="".join(f"- [ ] t{n}: Do {n}\n" for n in range(tasks)))
+    return visit(enter(browser, team), "/app/board")
+
+
+@pytest.mark.parametrize("tasks", [1, 14])  # its row stays, and it moves to the end of the list
+def test_a_button_that_is_replaced_leaves_nothing_to_press(browser, team, repo, tasks):
+    page = board_of(browser, team, repo, tasks)
+    under_pointer = aim_at(page, page.get_by_role("button", name="Cancel t0"))
+    before = page.evaluate("scrollY")
+    repo.knoot("task", "cancel", "t0")
+    expect(page.get_by_role("button", name="Retry t0")).to_be_attached()
+    assert under_pointer() is None
+    assert page.evaluate("scrollY") == pytest.approx(before, abs=100)
+
+
+def test_typing_outranks_a_parked_pointer_whose_next_click_is_not_misdirected(browser, team, repo):
+    page = board_of(browser, team, repo, 14)
+    under_pointer = aim_at(page, page.get_by_role("button", name="Cancel t0"))
+    page.get_by_role("searchbox").focus()
+    page.keyboard.type("half")
+    before = page.get_by_role("searchbox").bounding_box()
+    repo.knoot("task", "cancel", "t0")
+    expect(page.get_by_role("button", name="Retry t0")).to_be_attached()
+    assert page.get_by_role("searchbox").bounding_box() == before
+    assert under_pointer() == "Cancel t1"
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator("#notices .bad")).to_contain_text("nothing was pressed")
+    expect(page.locator("#preview")).to_have_count(0)
+
+
+def test_what_is_typed_while_a_form_is_sent_stays_apart_from_it(browser, team, repo):
+    page, held_back = board_of(browser, team, repo, 1), []
+    page.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+    page.route("**/tasks", lambda route: held_back.append(route), times=1)
+    title = page.get_by_label("Title", exact=True)
+    title.press_sequentially("one\ntwo")
+    eventually(lambda: page.title() and held_back)  # Playwright calls back only during a call
+    held_back[0].continue_()
+    expect(page.locator("#notices")).to_contain_text("typed since has not been sent")
+    expect(title).to_have_value("two")
+
+
+def test_an_action_whose_answer_was_lost_can_later_be_done_again(browser, team):
+    team.add_member("al")
+    team.api("POST", "rooms", {"name": "vault"})
+    page = visit(tab := enter(browser, team), "/app/rooms")
+    button = page.get_by_role("button", name="Take out al@")
+    for is_lost in (True, False):
+        team.api("PUT", "rooms/vault/members/al@example.com")
+        button.click()
+        expect(page.locator("#preview")).to_be_visible()
+        if is_lost:
+            page.route("**/dismiss", lambda x: x.fetch() and x.fulfill(status=502), times=1)
+        tab.agree()
+        expect(page.locator("#notices")).to_contain_text("502" if is_lost else "Took al")
+        expect(button).to_have_count(0)

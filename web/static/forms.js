@@ -5,24 +5,25 @@
 // `signing.js` sets this. It takes a form as it is sent, and gives a function that makes its proofs.
 let signerOf = () => async () => [];
 
+function sayFailure(sentence) {
+  const notice = document.getElementById("failure").content.cloneNode(true);
+  notice.querySelector("span").textContent = sentence;
+  document.getElementById("notices").replaceChildren(notice);
+}
+
 const hasSucceeded = (() => {
   const REPEAT_MS = 1500;
   const PATIENCE_MS = 45_000; // the relay may be waiting for a mail server
   const LEAVING_MS = 10_000;
   const UNSURE = "so it is not known whether that was done. Send it again, and it will not be done twice.";
+  const NOT_AGAIN = " That was when it was first sent, and it has not been done again.";
+  const NOT_YET = " What you have typed since has not been sent.";
   const [main, notices] = ["main", "notices"].map((id) => document.getElementById(id));
-  const tokens = new Map(); // by a form's id, since a live update may make the form anew
+  const tokens = new WeakMap(); // by form, until it succeeds
   const succeeded = new WeakMap(); // by form: when, unless it has been edited since
-  const nameOf = (form) => idOf(form) ?? form;
   const random = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const entriesOf = (form) => JSON.stringify([...form.elements].filter(isChanged).map((x) => x.value));
+  const entriesOf = (form) => new Map([...form.elements].filter(isChanged).map((x) => [x, x.value]));
   const parse = (markup) => new DOMParser().parseFromString(markup, "text/html");
-
-  function sayFailure(sentence) {
-    const notice = document.getElementById("failure").content.cloneNode(true);
-    notice.querySelector("span").textContent = sentence;
-    notices.replaceChildren(notice);
-  }
 
   async function post(action, fields, proofs) {
     const body = new URLSearchParams([...fields, ...(await proofs()).map((x) => ["proof", x])]);
@@ -42,12 +43,25 @@ const hasSucceeded = (() => {
     }));
   }
 
-  function show(form, text) {
+  function show(form, text, remark) {
     notices.replaceChildren();
     const page = parse(text);
     if (page.getElementById("main")) return main.replaceChildren(...page.getElementById("main").childNodes);
+    page.querySelector(".notice span")?.append(remark);
     const place = page.querySelector(".notice") ? null : document.getElementById(form.dataset.into);
     steadily(() => (place ?? notices).replaceChildren(...page.body.childNodes));
+  }
+
+  // Of what was sent. Returns whether anything has been typed since, which stays.
+  function empty(form, sent) {
+    const later = [...entriesOf(form)].filter(([field, value]) => value !== sent.get(field));
+    if (later.length && form.matches(".editor > form")) return true;
+    form.reset();
+    for (const [field, value] of later) {
+      const isAdded = !field.options && value.startsWith(sent.get(field) ?? "");
+      field.value = isAdded ? value.slice(sent.get(field)?.length) : value;
+    }
+    return later.length > 0;
   }
 
   function explain({ response, kind, text }) {
@@ -61,8 +75,8 @@ const hasSucceeded = (() => {
     const action = form.getAttribute("action") ?? location.pathname;
     const proofs = signerOf(form, button); // first, since it tidies the text that it signs
     const [fields, entered] = [new FormData(form, button), entriesOf(form)];
-    if (!tokens.has(nameOf(form))) tokens.set(nameOf(form), random());
-    fields.set("once", tokens.get(nameOf(form)));
+    if (!tokens.has(form)) tokens.set(form, random());
+    fields.set("once", tokens.get(form));
     fields.set("csrf", document.body.dataset.csrf);
 
     let answer = await post(action, fields, proofs);
@@ -71,7 +85,7 @@ const hasSucceeded = (() => {
       if (!fields.get("agreed")) return;
       answer = await post(action, fields, proofs);
     }
-    if (answer.kind === "unknown") tokens.delete(nameOf(form));
+    if (answer.kind === "unknown") tokens.delete(form);
     if (answer.response.status === 409) form.dispatchEvent(new Event("refused"));
     if (answer.kind !== "done") return explain(answer);
 
@@ -79,12 +93,12 @@ const hasSucceeded = (() => {
       location.assign(answer.response.headers.get("HX-Redirect"));
       return new Promise((resolve) => setTimeout(resolve, LEAVING_MS)); // busy until the next page has come
     }
-    tokens.delete(nameOf(form));
-    if ([entered, "[]"].includes(entriesOf(form))) { // or they have begun the next
-      succeeded.set(form, Date.now());
-      form.reset();
-    }
-    show(form, answer.text);
+    tokens.delete(form);
+    const hasMore = empty(form, entered);
+    const isRepeat = answer.response.headers.has("Knoot-Repeat");
+    show(form, answer.text, (isRepeat ? NOT_AGAIN : "") + (hasMore ? NOT_YET : ""));
+    if (hasMore) return;
+    succeeded.set(form, Date.now());
     if (form.matches(".editor > form")) steadily(() => form.remove());
   }
 

@@ -81,6 +81,7 @@
 
   function apply(text) {
     htmx.swap({ text, target: live, sourceElement: live, swap: "none" });
+    tick(); // now, since a time as the relay writes it is longer, and may wrap
     trimLog();
     showCount();
   }

@@ -13,17 +13,29 @@ const steadily = (() => {
   const TAP_MS = 2000;
   const main = document.getElementById("main");
   let pointer = null;
+  let typedAt = 0;
+  let newcomer = null; // a control that has come under the pointer in spite of all this
   let spaced = null; // the card that was pushed down where the page could not scroll up
   for (const type of ["pointermove", "pointerdown"]) {
     document.addEventListener(type, ({ clientX: x, clientY: y, pointerType }) => {
-      const hasMoved = pointer?.x !== x || pointer?.y !== y || type === "pointerdown";
-      if (hasMoved) pointer = { x, y, at: Date.now(), hovers: pointerType !== "touch" };
+      const distance = pointer ? Math.hypot(pointer.x - x, pointer.y - y) : Infinity;
+      if (distance) newcomer = null;
+      if (distance || type === "pointerdown") pointer = { x, y, at: Date.now(), hovers: pointerType !== "touch" };
     });
   }
   document.documentElement.addEventListener("mouseleave", () => (pointer = null));
+  document.addEventListener("keydown", () => (typedAt = Date.now()));
+  document.addEventListener("click", (event) => {
+    if (!event.detail || !newcomer?.contains(event.target)) return;
+    event.preventDefault();
+    newcomer = null;
+    sayFailure("The page changed under the pointer, so nothing was pressed. Look, and press again.");
+  }, true);
+  const atPointer = () => pointer && document.elementFromPoint(pointer.x, pointer.y);
+  const controlAtPointer = () => atPointer()?.closest("form[method=post] button");
 
   function rowInUse() {
-    const node = pointer && document.elementFromPoint(pointer.x, pointer.y);
+    const node = typedAt > pointer?.at ? null : atPointer();
     const row = node?.closest(HANDLE);
     const canPress = row?.matches(".gap, form, :is(li, tr):has(form)") || node?.closest("a, button");
     const rested = Date.now() - pointer?.at;
@@ -38,22 +50,33 @@ const steadily = (() => {
   function placesOf(row) {
     const places = [];
     for (let node = row; node !== main; node = node.parentElement) {
-      const above = [];
-      for (let x = node.previousElementSibling; x; x = x.previousElementSibling) above.push(x);
-      places.push({ node, above, parent: node.parentElement, box: node.getBoundingClientRect() });
+      const siblings = [...node.parentElement.children];
+      const [above, below] = [siblings.slice(0, siblings.indexOf(node)), siblings.slice(siblings.indexOf(node) + 1)];
+      places.push({ node, above, below, parent: node.parentElement, box: node.getBoundingClientRect() });
     }
     return places;
   }
 
-  // An empty space stands in for a row that has gone, so that the next does not slide into its place.
+  // It has gone, or gone so far along its list that to follow it would lose the reader's place.
+  function hasLeft({ node, above, below, parent }) {
+    if (!parent.isConnected) return false; // which is its parent's doing
+    if (node.parentElement !== parent) return true;
+    const index = new Map([...parent.children].map((x, n) => [x, n]));
+    const passed = [...above.filter((x) => index.get(x) > index.get(node)), ...below.filter((x) => index.get(x) < index.get(node))];
+    return passed.length > 1;
+  }
+
+  // An empty space stands in for it, so that the next does not slide into its place.
   function gapFor({ node, above, parent, box }) {
     const gap = document.createElement(node.matches("li, tr") ? node.tagName : "div");
     gap.className = "gap";
     gap.ariaHidden = "true";
     Object.assign(gap.style, { height: `${box.height}px`, width: `${box.width}px` });
-    const before = above.find((x) => x.parentElement === parent);
+    const before = above.findLast((x) => x.parentElement === parent);
     if (before) before.after(gap);
     else parent.prepend(gap);
+    // In a line of buttons, others may have come on either side.
+    while (gap.getBoundingClientRect().left < box.left - 1 && gap.nextElementSibling) gap.nextElementSibling.after(gap);
     return gap;
   }
 
@@ -71,15 +94,18 @@ const steadily = (() => {
 
   function steadily(change) {
     const { row, isAimedAt } = rowInUse();
-    const places = row ? placesOf(row) : [];
+    const [places, control] = [row ? placesOf(row) : [], controlAtPointer()];
+    const controlTop = control?.getBoundingClientRect().top; // its form may grow above it
     document.querySelectorAll(".gap").forEach((gap) => gap.remove());
     if (spaced) spaced.style.marginTop = "";
     spaced = null;
     change();
-    const place = row?.isConnected ? places[0] : places.find(({ parent }) => parent.isConnected);
     main.style.minHeight = "";
-    if (place?.node.isConnected) holdAt(place.node, place.box.top);
-    else if (isAimedAt) holdAt(gapFor(place), place.box.top);
+    const left = places.findLast(hasLeft);
+    if (left && isAimedAt) holdAt(gapFor(left), left.box.top);
+    else if (isAimedAt && control?.isConnected) holdAt(control, controlTop);
+    else if (row?.isConnected) holdAt(row, places[0].box.top);
+    if (controlAtPointer() !== control) newcomer = controlAtPointer();
   }
 
   // What was put in to hold a row goes once the pointer has settled somewhere else.
@@ -125,8 +151,7 @@ function keepingEntries(change) {
 (() => {
   const isInUse = (form) => {
     const hasEntries = [...form.elements].some(isChanged);
-    if (form.ariaBusy) return hasEntries;
-    return hasEntries || (form.contains(document.activeElement) && !hasSucceeded(form));
+    return hasEntries || (!!form.querySelector(":is(input, textarea):focus") && !form.ariaBusy && !hasSucceeded(form));
   };
   const formsIn = (node) => [node, ...node.querySelectorAll("form[id]")].filter((x) => x.matches("form[id]"));
 

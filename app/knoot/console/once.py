@@ -34,7 +34,7 @@ MAX_ANSWERS = 2_000
 # A second try is signed afresh, and may come before or after the preview.
 _NOT_IN_THE_KEY = ("proof", "agreed")
 
-WAS_DONE = "That was sent twice, and was done once. Reload the page if you do not see it."
+WAS_DONE = "That was done when it was first sent, and has not been done again."
 MAY_BE_DONE = (
     "That was sent before, and the relay cannot tell whether it was finished. "
     "Look whether it took effect, and if it did not, send it again."
@@ -82,8 +82,10 @@ class Once:
         database: Database = request.app.state.services.database
         answer = self._answers.get(key)
         if answer and not answer.holders.isdisjoint(_own(request.cookies)):
-            for message in answer.messages:
-                await send({**message})
+            start, *rest = answer.messages
+            await send({**start, "headers": [*start["headers"], (b"knoot-repeat", b"true")]})
+            for message in rest:
+                await send(message)
             return
         if other_answer := await _claim(database, key, request):
             await other_answer(request.scope, receive, send)

@@ -24,6 +24,7 @@ from knoot.relay.tables import now
 _PACKAGE = Path(knoot.__file__).parent
 # Inside the package in a wheel, and beside `app/` in a checkout.
 WEB = _PACKAGE / "web" if (_PACKAGE / "web").is_dir() else _PACKAGE.parents[1] / "web"
+WRITTEN_FIELDS = "title", "body", "text", "note"  # given back by a refusal that is a whole page
 NOTICE_COOKIE = "knoot_notice"
 MAX_NOTICE_CHARS = 320  # which fit in a cookie, whatever they are
 
@@ -54,7 +55,6 @@ _templates.filters |= {
     "short_id": lambda commit: commit[: text.SHORT_ID],
     "tidy_name": handles.tidy_name,
     "tone": activity.tone,
-    "viewer": visitors.viewer,
     "word": text.word,
 }
 
@@ -80,6 +80,7 @@ def html(request: Request, template: str, **values: object) -> Markup:
         "needs": getattr(request.state, "needs", 0),
         "is_open": request.app.state.services.settings.is_open,
         "me": visitor.caller if visitor else None,
+        "viewer": visitor.viewer if visitor else "",
     }
     return part(template, common | tokens(request), **values)
 
@@ -106,7 +107,9 @@ def refusal(request: Request, denial: Denied) -> Response:
     if is_htmx(request):
         response = outcome(request, "parts/notice", status, sentence=sentence, is_error=True)
     else:
-        response = page(request, "error", status, code=status, sentence=sentence)
+        sent = getattr(request.state, "form", {})
+        typed = [sent[name] for name in WRITTEN_FIELDS if sent.get(name)]
+        response = page(request, "error", status, code=status, sentence=sentence, typed=typed)
     response.headers.update(denial.headers or {})
     return response
 

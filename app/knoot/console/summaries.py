@@ -1,6 +1,7 @@
 """What the overview pages need to know about a team's repositories."""
 
 import asyncio
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -8,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from knoot.console import activity
 from knoot.relay.services import Services
-from knoot.relay.tables import EventRow, now
+from knoot.relay.tables import EventRow, Room, StreamRow, now
 from knoot.relay.teams import invitations, keys, overview, repos, roster
 from knoot.relay.teams.caller import Caller
 
@@ -51,16 +52,19 @@ def progress(db: Session, caller: Caller) -> Progress:
 
 
 async def of_repos(
-    relay: Services, caller: Caller
+    relay: Services, streams: Collection[int]
 ) -> list[tuple[overview.RepoView, activity.RepoSummary]]:
     """The most recently active first."""
-    views = {x.repo: x for x in await relay.database.query(overview.repositories, caller)}
     found = []
-    for row in await relay.database.query(repos.visible, caller):
+    for row, room in await relay.database.query(_with_rooms, streams):
         summary, head = await relay.look(row, lambda state: (activity.summary(state), state.seq))
         times = await asyncio.to_thread(relay.store.times, row.id, head - RECENT_EVENTS)
         summary.last = datetime.fromtimestamp(max(times), UTC) if times else None
         summary.hourly = activity.hourly(times, now())
-        if row.repo in views:
-            found.append((views[row.repo], summary))
+        found.append((overview.RepoView(row.repo, row.label, room, row.created), summary))
     return sorted(found, key=lambda pair: pair[1].last or pair[0].created, reverse=True)
+
+
+def _with_rooms(db: Session, streams: Collection[int]) -> Sequence[tuple[StreamRow, str]]:
+    query = select(StreamRow, Room.name).join(Room)
+    return db.exec(query.where(col(StreamRow.id).in_(streams))).all()

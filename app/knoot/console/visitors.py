@@ -44,10 +44,10 @@ class Visitor:
         team_id = self.caller.team_id if self.caller else ""
         return hmac.new(self.seed.encode(), f"form {team_id}".encode(), "sha256").hexdigest()
 
-
-def viewer(caller: Caller) -> str:
-    """Whom a page was drawn for. If its stream is opened as anyone else, it is loaded again."""
-    return digest(repr((caller.team_id, caller.email, caller.role)))[:16]
+    @property
+    def viewer(self) -> str:
+        """Whom a page was drawn for. If its stream is opened as another, it is loaded again."""
+        return digest(f"{self.form_token} {self.caller and self.caller.role}")[:16]
 
 
 async def recognise(request: Request, relay: Relay) -> Visitor:
@@ -79,10 +79,11 @@ SignedIn = Annotated[accounts.Login, Depends(_signed_in)]
 async def refuse_forgeries(request: Request, visitor: Anyone) -> None:
     if request.method in ("GET", "HEAD"):
         return
+    if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
+        raise Denied(403, OUT_OF_DATE)
     request.state.form = await request.form()
     token = str(request.state.form.get("csrf", ""))
-    is_ours = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
-    if not is_ours or not hmac.compare_digest(token.encode(), visitor.form_token.encode()):
+    if not hmac.compare_digest(token.encode(), visitor.form_token.encode()):
         raise Denied(403, OUT_OF_DATE)
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from fastapi import Response
 from fastapi.sse import EventSourceResponse
 
-from knoot.console import visitors
 from knoot.console.inputs import RepoPage, TeamPage
 from knoot.console.live import views
 from knoot.console.live.audience import Audiences
@@ -37,7 +36,7 @@ async def follow(
         stream=page.row.id if isinstance(page, RepoPage) else None,
         views=[*(wanted(rows) if callable(wanted) else wanted), _badge(caller, rows)],
     )
-    if request.query_params.get("viewer") not in (None, visitors.viewer(caller)):
+    if request.query_params.get("viewer") not in (None, request.state.visitor.viewer):
         tab.end(RELOAD)
     audiences: Audiences = request.app.state.audiences
 

@@ -1,6 +1,7 @@
 """The team's own pages. Each has one region, which is kept live."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Literal, get_args
 
 from fastapi import APIRouter, Response
@@ -19,12 +20,14 @@ Name = Literal["start", "repos", "members", "keys", "rooms"]
 SUMMARY_SECONDS = 0.5
 
 
+async def _draw_repos(logs: frozenset[int], canvas: Canvas) -> Regions:
+    """Shared by all who may use just these, so it asks nothing about any one of them."""
+    found = await summaries.of_repos(canvas.relay, logs)
+    return {"region": canvas.html("parts/repos", repos=found)}
+
+
 def _view(page: TeamPage, name: Name, rows: list[StreamRow]) -> View:
     caller, base_url, logs = page.caller, page.relay.base_url(page.request), ids(rows)
-
-    async def draw_repos(canvas: Canvas) -> Regions:
-        found = await summaries.of_repos(canvas.relay, caller)
-        return {"region": canvas.html("parts/repos", repos=found)}
 
     async def draw(canvas: Canvas) -> Regions:
         query = canvas.relay.database.query
@@ -37,14 +40,14 @@ def _view(page: TeamPage, name: Name, rows: list[StreamRow]) -> View:
         return {"region": canvas.html(f"parts/{name}", **values)}
 
     if name == "repos":
-        return View((name, logs), draw_repos, logs, pause=SUMMARY_SECONDS)
+        return View((name, logs), partial(_draw_repos, logs), logs, pause=SUMMARY_SECONDS)
     steps = (SessionStarted, ClaimAcquired) if name == "start" else ()
     return View((name, caller, base_url), draw, logs, lambda kind: kind in steps)
 
 
 def _page(name: Name) -> Callable[..., Awaitable[Response]]:
     async def show(page: InTeam) -> Response:
-        regions = await draw_for(page, [_view(page, name, [])])
+        regions = await draw_for(page, [_view(page, name, await page.query(repos.visible))])
         return render.page(page.request, name, 200, source=f"/app/live?view={name}", **regions)
 
     return show
