@@ -63,7 +63,8 @@ const steadily = (() => {
     if (node.parentElement !== parent) return true;
     const index = new Map([...parent.children].map((x, n) => [x, n]));
     const passed = [...above.filter((x) => index.get(x) > index.get(node)), ...below.filter((x) => index.get(x) < index.get(node))];
-    return passed.length > 1;
+    const hasNeighbour = above.at(-1) === node.previousElementSibling || below[0] === node.nextElementSibling;
+    return passed.length > 1 && !hasNeighbour; // with one, it is the others that have moved
   }
 
   // An empty space stands in for it, so that the next does not slide into its place.
