@@ -57,6 +57,17 @@ def test_it_stays_deleted_on_every_machine_until_an_agent_works(team, ash, far):
     assert exists(team)
 
 
+def test_a_command_that_an_empty_log_has_no_use_for_leaves_it_deleted(team, repo):
+    repo.knoot("say", "earlier")
+    delete(team)
+    eventually(lambda: times_turned_away(repo))
+    for command in ("introduce", "introduce --listen", "task claim nope", "plan foo", "reply hi"):
+        assert "was deleted" in repo.knoot(*command.split(), status=1).stderr
+    assert not exists(team)
+    repo.knoot("introduce", "Knows the billing code")
+    assert exists(team)
+
+
 @pytest.mark.parametrize("command", [["up"], ["say", "hello"], ["remember", "--name", "a", "b"]])
 def test_a_command_that_writes_brings_it_back(team, repo, command):
     repo.knoot("say", "earlier")

@@ -47,6 +47,7 @@ def propose(person, path, **fields):
 
 
 DEE_ENDS = f"The invitation that {BO} sent to dee@example.com, as a member, stops working."
+TASKS = "is unassigned and waits for another person."
 # The form, its fields, what the preview and the result both say, and how the result begins.
 CHANGES = [
     (
@@ -55,12 +56,27 @@ CHANGES = [
         [f"opens to {CY}.", "whoever joins later"],
         'Moved payments ({repo}) to "general".',
     ),
-    ("rooms/move", {"repo": "{repo}", "room": "spare"}, [f"end for {BO}."], "Moved payments"),
+    (
+        "rooms/move",
+        {"repo": "{repo}", "room": "spare"},
+        [f"end for {BO}.", TASKS],
+        "Moved payments",
+    ),
     ("rooms/admit", {"room": "vault", "email": CY}, ["access to payments ({repo})."], f"Let {CY}"),
-    ("rooms/dismiss", {"room": "vault", "email": BO}, ["loses access to payments"], f"Took {BO}"),
+    (
+        "rooms/dismiss",
+        {"room": "vault", "email": BO},
+        ["loses access to payments", TASKS],
+        f"Took {BO}",
+    ),
     ("rooms/remove", {"room": "spare"}, ["lost: owner@example.com."], 'Deleted the room "spare"'),
     ("members/role", {"email": BO.upper(), "role": "member"}, [DEE_ENDS], f"{BO} is now a member"),
-    ("members/remove", {"email": BO}, [DEE_ENDS, '"device" ({key})', '"vault"'], f"Removed {BO}"),
+    (
+        "members/remove",
+        {"email": BO},
+        [DEE_ENDS, '"device" ({key})', '"vault"', TASKS],
+        f"Removed {BO}",
+    ),
     ("members", {"email": BO, "label": "x"}, [f"acts as {BO}", '"vault"'], 'Made the key "x"'),
     ("members", {"email": "ed@example.com", "label": "x"}, ["joins the team"], "Made the key"),
     ("invitations", {"email": "dee@example.com", "role": "owner"}, [DEE_ENDS], "Invited dee"),
@@ -98,6 +114,37 @@ def test_a_change_is_shown_first_and_then_does_that(
     for effect in effects:
         assert effect.format(**ids) in preview
         assert effect.format(**ids) in result
+
+
+def test_only_those_with_access_have_tasks_and_are_offered(team, repo, owner):
+    def refusal(name):
+        return repo.knoot("task", "add", "More", "--assign", name, status=1).stderr
+
+    def parked():
+        return [x["id"] for x in repo.report("task", "ls") if x["status"] == "parked"]
+
+    for name in ("bo", "cy", "di"):
+        team.add_member(name)
+        repo.knoot("task", "add", "Work", "--id", name, "--assign", name)
+    team.api("POST", "rooms", {"name": "vault"})
+    for name in ("ash", "cy", "di"):
+        team.api("PUT", f"rooms/vault/members/{name}@example.com")
+    team.api("PUT", f"repos/{team.repo_id}/room", {"room": "vault"})
+    assert parked() == ["bo"]
+    assert f"{BO} is not in this repository's room" in refusal("bo")
+    told = owner.post(f"/app/repos/{team.repo_id}/message", to=BO, text="Hello")
+    assert "would never see that" in text_of(told)
+    for path in (f"/app/board?repo={team.repo_id}", f"/app/repos/{team.repo_id}"):
+        offered = re.findall(r'<option[^>]* value="([^"]+)"', owner.get(path).text)
+        assert (CY in offered, BO in offered) == (True, False)
+
+    team.api("DELETE", f"rooms/vault/members/{CY}")
+    team.api("DELETE", "members/di@example.com")
+    assert parked() == ["bo", "cy", "di"]
+    assert "di@example.com is no longer in the team" in refusal("di")
+    assert "Task di is parked" in text_of(owner.get("/app/needs"))
+    team.api("PUT", f"rooms/vault/members/{BO}")
+    repo.knoot("task", "assign", "bo", "bo")
 
 
 def test_a_change_that_has_grown_since_its_preview_is_shown_again(team, owner, ids):

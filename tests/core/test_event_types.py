@@ -17,7 +17,15 @@ from knoot.core.events import Event
 # They change nothing but what every event of their base does.
 ONLY_LOGGED = {"SessionActive", "ClaimDenied", "DeviceAdmitted", "ChainStopped"}
 # No client may send these.
-RELAYS_OWN = {"MarkNeeds", "Expire", "Evict", "NoteMemory", "NoteAdmission", "Settle"}
+RELAYS_OWN = {
+    "MarkNeeds",
+    "Expire",
+    "Evict",
+    "OrphanTasks",
+    "NoteMemory",
+    "NoteAdmission",
+    "Settle",
+}
 
 
 def leaves(base):

@@ -7,6 +7,7 @@ from knoot.relay.errors import Unavailable
 from knoot.relay.sequencer import Sequencer
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow
+from knoot.relay.teams.repo_rosters import Roster
 from tests.simulation.database import EPOCH
 from tests.simulation.kernel import Process
 
@@ -27,7 +28,7 @@ class Relay:
         self.kernel, self.name = kernel, name
         self.clock_error = 0.0
         self.process = self.sequencer = None
-        self._database, self._members = database, members
+        self._database, self._roster = database, Roster(members)
         self._chores = None
         database.relays.append(self)
 
@@ -81,7 +82,7 @@ class Relay:
             while subscriber.closed_with is None:
                 match wire.decode_from_daemon(await socket.recv()):
                     case wire.Request() as request:
-                        await sequencer.submit(subscriber, request, self._members)
+                        await sequencer.submit(subscriber, request, self._roster)
                     case wire.Ping() as ping:
                         await sequencer.answer_ping(subscriber, ping)
                     case _:

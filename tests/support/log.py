@@ -17,6 +17,7 @@ class Log:
         self.events = []
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.members = frozenset(members)
+        self.outsiders = self.removed = frozenset()
         self.places, self.authors = {}, {}
         self._commands = 0
 
@@ -24,7 +25,13 @@ class Log:
         self._commands += 1
         author = author or self.authors.get(getattr(command, "session", ""), "ana@example.com")
         context = Context(
-            now=self.now, id=str(self._commands), author=author, device="d", members=self.members
+            now=self.now,
+            id=str(self._commands),
+            author=author,
+            device="d",
+            members=self.members,
+            outsiders=self.outsiders,
+            removed=self.removed,
         )
         before = wire.encode(self.state)
         events = rules.decide(self.state, command, context)

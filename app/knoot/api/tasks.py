@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from knoot.api.base import Act, Request
 from knoot.api.chat import Background
-from knoot.core.teamwork.view_types import Change, TaskView
+from knoot.core.teamwork.view_types import Caveat, Change, TaskView
 from knoot.core.teamwork_state import Chapter, Policy
 
 Outcome = Literal["done", "fail", "stop", "cancel", "retry", "accept"]
@@ -47,6 +47,7 @@ class NewTask(Struct):
 
 class Added(Struct):
     tasks: list[TaskView]
+    caveats: list[Caveat] = []
 
 
 class AddTasks(Act[Added]):
@@ -64,6 +65,7 @@ class TaskChanged(Struct):
     absent: dict[str, str] = {}  # and by task, the branches with work that their checkout lacks
     feedback: str = ""
     is_noted: bool = False  # a bot's word counts only when its turn has ended
+    caveats: list[Caveat] = []
 
 
 class EditTask(Act[TaskChanged]):

@@ -25,7 +25,7 @@ _TONES: dict[type[e.Event], str] = {
     **dict.fromkeys((team.TurnStarted, team.TurnFinished), "quiet"),
     **dict.fromkeys((team.HoldsRenewed, team.LandingHeld), "quiet"),
     **dict.fromkeys((team.TaskInReview, team.TaskReturned, team.TaskFailed), "warn"),
-    **dict.fromkeys((team.TaskDelayed, team.TaskStopped, team.WorkKept), "warn"),
+    **dict.fromkeys((team.TaskDelayed, team.TaskStopped, team.TaskOrphaned, team.WorkKept), "warn"),
     team.TaskLanded: "good",
     **dict.fromkeys((NeedsReported, NeedsMarked), "quiet"),
     **dict.fromkeys((FootprintChanged, FootprintDropped, BranchesCompared), "quiet"),

@@ -56,9 +56,9 @@ class RepoPage(TeamPage):
     async def act(self, command: Command | Callable[[State], Command]) -> list[Event]:
         return await self.relay.act(self.caller, self.row, command)
 
-    def context(self, members: frozenset[str] = frozenset()) -> Context:
+    def context(self) -> Context:
         """For trying a command out, so that a preview is made from the events it would log."""
-        return Context(now=now(), id="", author=self.caller.email, device=RELAY, members=members)
+        return Context(now=now(), id="", author=self.caller.email, device=RELAY)
 
     def report(self, events: Sequence[Event]) -> Response:
         """A notice in the words of the log."""

@@ -16,7 +16,7 @@ MAX_NAMED = 10
 def of(state: State, event: e.TaskAdded | e.TaskEvent) -> Preview | None:
     """The state is from before the event."""
     if isinstance(event, e.TaskAdded):
-        effects = [*_if_away(state, event.added.assignee)]
+        effects = [*_if_away(state, event.added)]
         return Preview(f"Add {quote(event.added.title, 80)}?", effects, "Add") if effects else None
     task = state.teamwork.tasks[event.task]
     match event:
@@ -39,7 +39,7 @@ def of(state: State, event: e.TaskAdded | e.TaskEvent) -> Preview | None:
             return None
     change = changes.of(state, event)
     if change.unlocked:
-        effects.append(f"That unlocks {_named(change.unlocked)}, which may be started at once.")
+        effects.append(f"That unlocks {_named(change.unlocked)}.")
     if change.held_up:
         effects.append(f"{_named(change.held_up)} will go on waiting for it.")
     question = f"{verb} task {task.id}, {quote(task.title, 80)}?"
@@ -131,16 +131,17 @@ def _assigning(state: State, task: Task, event: e.TaskAssigned) -> Iterator[str]
             "held": "You hold it. This puts it back on the board.",
         }[event.was]
     if task.is_for_a_person and task.assignee != event.assignee:
-        bots = ", and a bot may take it" * ("@" not in event.assignee)
+        bots = ", and a bot may take it" * (not event.is_for_a_person)
         yield f"It is no longer {task.assignee}'s{bots}."
-    yield from _if_away(state, event.assignee)
+    yield from _if_away(state, event)
     if others := [x for x in task.cause.senders if x != event.by.author]:
         yield f"It comes from {_named(others)}. You sign it as your own, so your bots act on it."
 
 
-def _if_away(state: State, assignee: str) -> Iterator[str]:
-    if assignee and "@" not in assignee and not roster.session_called(state, assignee):
-        yield f"{word(assignee)} has no session now. While it is away, others may take the task."
+def _if_away(state: State, given: Task | e.TaskAssigned) -> Iterator[str]:
+    name = given.assignee
+    if name and not given.is_for_a_person and not roster.session_called(state, name):
+        yield f"{word(name)} has no session now. While it is away, others may take the task."
 
 
 def _where(work: Work) -> str:

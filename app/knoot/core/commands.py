@@ -30,7 +30,9 @@ class Context(Struct, frozen=True, kw_only=True):
     id: str  # the command's
     author: str
     device: str
-    members: frozenset[str] = frozenset()  # the team's addresses
+    members: frozenset[str] = frozenset()  # the addresses of those who may use the repository
+    outsiders: frozenset[str] = frozenset()  # of the team's others, who are not in its room
+    removed: frozenset[str] = frozenset()  # of those who are no longer in the team
     offline: bool = False  # deciding on a daemon, which can vouch for its own sessions only
 
     def key(self, session_id: str) -> str:
@@ -191,6 +193,10 @@ class Evict(Command, kw_only=True):
     """Issued by the relay when a key is revoked."""
 
     key_id: str
+
+
+class OrphanTasks(Command, kw_only=True):
+    """Issued by the relay when someone loses access: no task stays with one who is no member."""
 
 
 class NoteMemory(Command, kw_only=True):

@@ -2,9 +2,12 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 
-from knoot.core.commands import Context
+from knoot.core.commands import Context, Refused
+from knoot.core.names import LOCAL_MEMBER
 from knoot.core.state import Person, State, nfc, put_newest
+from knoot.core.text import word
 
 EVERYONE = "all"
 MAX_NAME_CHARS = 32
@@ -29,6 +32,7 @@ def for_person(state: State, person: Person, context: Context) -> str:
 
 def _first_free(state: State, person: Person, context: Context, in_use: set[str]) -> str:
     numbered = (f"{person.name}-{number}" for number in itertools.count(2))
+    team = context.members | context.outsiders  # one who is let in later finds their name free
     for handle in itertools.chain([person.name], numbered):
         key = handle.casefold()
         if key == EVERYONE or key in in_use:
@@ -36,7 +40,7 @@ def _first_free(state: State, person: Person, context: Context, in_use: set[str]
         if key in state.handles:
             if state.handles[key] == person:
                 return handle
-        elif not (members := members_called(key, context)) or person.author in members:
+        elif not (members := _called(key, team)) or person.author in members:
             return handle
     raise AssertionError("the numbers do not run out")
 
@@ -60,7 +64,37 @@ def meant_by(state: State, address: str) -> str:
 
 def members_called(name: str, context: Context) -> list[str]:
     """Members whose address is `name`, or starts with `name@`."""
-    return sorted(x for x in context.members if name in (x, x.partition("@")[0]))
+    return _called(name, context.members)
+
+
+def _called(name: str, addresses: Iterable[str]) -> list[str]:
+    return sorted(x for x in addresses if name in (x, x.partition("@")[0]))
+
+
+def is_address(name: str) -> bool:
+    return "@" in name or name == LOCAL_MEMBER
+
+
+def in_reach(state: State, context: Context) -> dict[str, Person]:
+    """The known handles, less those of people who may not use the repository."""
+    barred = context.outsiders | context.removed
+    if not barred:
+        return state.handles
+    return {handle: x for handle, x in state.handles.items() if x.author not in barred}
+
+
+def check_has_access(state: State, name: str, context: Context) -> None:
+    """For a name that means no member: it may be that of someone who would never hear."""
+    name = name.strip().removeprefix("@").casefold()
+    owner = state.handles.get(meant_by(state, name))
+    for address in [owner.author] if owner else _called(name, context.outsiders | context.removed):
+        if address in context.outsiders:
+            raise Refused(
+                f"{word(address)} is not in this repository's room, and would never see that. "
+                "Name someone else, or ask an admin to let them in."
+            )
+        if address in context.removed:
+            raise Refused(f"{word(address)} is no longer in the team. Name someone else.")
 
 
 def remember(state: State, handle: str, person: Person) -> None:

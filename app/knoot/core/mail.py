@@ -58,7 +58,8 @@ def _resolve(state: State, to: str, sender_key: str, context: Context) -> list[s
             raise Refused("Nobody else is here. Name a recipient, and the message will wait.")
         return [session.key for session in others]
 
-    if person := state.handles.get(handle):
+    people = handles.in_reach(state, context)
+    if person := people.get(handle):
         sessions = [x for x in others if Person(x.author, x.name) == person]
         if to != person.name.casefold():
             sessions = [x for x in sessions if x.handle.casefold() == handle]
@@ -73,8 +74,9 @@ def _resolve(state: State, to: str, sender_key: str, context: Context) -> list[s
         sessions = [session for session in others if session.author == members[0]]
         return [session.key for session in sessions] or [Person(members[0], "").mailbox]
 
+    handles.check_has_access(state, to, context)
     known = [session.handle for session in others]
-    known += [name for name, person in state.handles.items() if name == person.name.casefold()]
+    known += [name for name, person in people.items() if name == person.name.casefold()]
     known += sorted(context.members)
     names = listing([handles.EVERYONE, *dict.fromkeys(known)], most=40)
     raise Refused(f"Nobody here is called {quote(to, 60)}. Known recipients: {names}.")

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 MAX_PATH_CHARS = 4_096
+LOCAL_MEMBER = "local"  # the owner of the built-in team, whose address has no @
 
 Label = Annotated[str, Meta(max_length=256)]
 # Relative, with no empty, `.` or `..` part.

@@ -6,7 +6,7 @@ from knoot.core.events import DeviceAdmitted, Event, MemoryChanged, Notice
 from knoot.core.foresight import DropFootprints, PublishFootprint, PublishVerdicts
 from knoot.core.needs import rules as needs
 from knoot.core.state import State
-from knoot.core.teamwork import gateways
+from knoot.core.teamwork import gateways, outcomes
 from knoot.core.teamwork import rules as teamwork
 from knoot.core.teamwork.commands import Act, Settle
 
@@ -56,6 +56,8 @@ def _dispatch(state: State, command: c.Command, context: c.Context) -> list[Even
         case c.Evict():
             left = (y for x in (foresight, needs, gateways) for y in x.evict(state, command.key_id))
             return [*sessions.evict(state, command, context), *left]
+        case c.OrphanTasks():
+            return outcomes.orphan(state, context)
         case c.Review():
             return changes.review(state, command, context)
         case c.Send():

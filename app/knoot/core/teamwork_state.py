@@ -207,6 +207,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     skills: list[str] = []
     thread: str = ""
     assignee: str = ""  # a session's handle, or a person's address
+    # Then it is theirs, however long they take, until a person assigns it otherwise.
+    is_for_a_person: bool = False
     handoffs: int = 0
     status: Status = "waiting"
     since: datetime = NEVER  # when that last changed
@@ -227,6 +229,10 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     feedback: Feedback | None = None
     returns: int = 0  # by the merge queue, since a person last looked
     story: list[Chapter] = []
+    left_by: str = ""  # the member who lost access while it was theirs, if it still awaits a person
+
+    def __post_init__(self) -> None:
+        self.is_for_a_person |= "@" in self.assignee  # which is all that earlier logs have
 
     @property
     def text(self) -> str:
@@ -242,9 +248,11 @@ class Task(Struct, kw_only=True, omit_defaults=True):
         return self.status in OVER
 
     @property
-    def is_for_a_person(self) -> bool:
-        """Then it is theirs, however long they take, until a person assigns it otherwise."""
-        return "@" in self.assignee
+    def person(self) -> str:
+        """The address of the member who holds it in person, or is assigned it."""
+        if self.hold and self.hold.by.is_person:
+            return self.hold.by.author
+        return self.assignee if self.is_for_a_person else ""
 
     def is_held_by(self, actor: Actor) -> bool:
         return self.hold is not None and self.hold.by.is_same(actor)

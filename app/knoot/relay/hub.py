@@ -22,7 +22,8 @@ from knoot.relay.sequencer import Sequencer
 from knoot.relay.store import Store
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow, now
-from knoot.relay.teams import keys, repos, roster
+from knoot.relay.teams import keys, repo_rosters, repos
+from knoot.relay.teams.repo_rosters import Roster
 
 TICK_SECONDS = 0.25
 MAX_KEYS_TRACKED = 100_000
@@ -39,7 +40,7 @@ class Hub:
         self._sequencers: dict[int, Sequencer] = {}
         self._users: Counter[int] = Counter()
         self._loading = asyncio.Lock()
-        self._rosters: dict[str, asyncio.Task[frozenset[str]]] = {}
+        self._rosters: dict[str, dict[int, asyncio.Task[Roster]]] = {}  # by team, then stream
         self._hook_noted: dict[str, float] = {}
         self._hooks_to_note: dict[str, str] = {}  # teams by key
         self._enrolments_to_note: dict[str, str] = {}
@@ -75,16 +76,17 @@ class Hub:
                 await stack.enter_async_context(sequencer.retiring())
             yield
 
-    async def roster(self, team_id: str) -> frozenset[str]:
-        """The team's addresses, which every command needs, without a query for each."""
-        if team_id not in self._rosters:
-            query = self._database.query(roster.addresses, team_id)
-            self._rosters[team_id] = asyncio.create_task(query)
+    async def roster(self, row: StreamRow) -> Roster:
+        """Who may use the repository, which every command needs, without a query for each."""
+        rosters = self._rosters.setdefault(row.team_id, {})
+        if row.id not in rosters:
+            query = self._database.query(repo_rosters.of_repo, row.id)
+            rosters[row.id] = asyncio.create_task(query)
         try:
-            known = self._rosters[team_id]
+            known = rosters[row.id]
             return known.result() if known.done() else await asyncio.shield(known)
         except Exception:
-            self._rosters.pop(team_id, None)
+            rosters.pop(row.id, None)
             raise
 
     async def announce(self, news: News) -> None:
@@ -129,7 +131,7 @@ class Hub:
         task.add_done_callback(self._jobs.discard)
 
     async def _enforce(self, team_id: str) -> None:
-        """Close the connections, and end the sessions, of keys that have lost access."""
+        """For whoever has lost access: end their connections and sessions, and park their tasks."""
         # One that connects after this looks checks its own access afterwards.
         subscribers = [x for x in self.connected if x.row.team_id == team_id]
         try:
@@ -149,7 +151,7 @@ class Hub:
                 self._start(sequencer.bring_up_to_date())  # it may not know that it was deleted
         for row, key_ids in streams:
             async with self.use(row) as sequencer:
-                await sequencer.evict_all_but(key_ids)
+                await sequencer.evict_all_but(key_ids, await self.roster(row))
 
     def note_enrolment(self, subscriber: Subscriber) -> None:
         self._enrolments_to_note[subscriber.key_id] = subscriber.row.team_id

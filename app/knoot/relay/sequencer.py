@@ -14,7 +14,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from knoot.core import expiry, rules, wire
-from knoot.core.commands import Command, Context, Evict, Expire, Refused
+from knoot.core.commands import Command, Context, Evict, Expire, OrphanTasks, Refused
 from knoot.core.durations import NEVER
 from knoot.core.events import Event
 from knoot.core.state import State
@@ -30,6 +30,7 @@ from knoot.relay.store import Store
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams.caller import Caller
+from knoot.relay.teams.repo_rosters import Roster
 
 # After an outage, daemons have this long to reconnect and say what progress was made meanwhile.
 RESUMING = timedelta(seconds=10)
@@ -83,7 +84,7 @@ class Sequencer:
         self._feed.unsubscribe(subscriber)
 
     async def submit(
-        self, sender: Subscriber, request: wire.Request, members: frozenset[str]
+        self, sender: Subscriber, request: wire.Request, roster: Roster
     ) -> tuple[Command | None, int]:
         """Returns the command, if it was new and could be read, and how many events it added."""
         async with self._turn(sender):
@@ -91,8 +92,8 @@ class Sequencer:
                 return None, 0
             await self._log_what_is_due()
             who = sender.identity
-            context = Context(
-                now=now(), id=request.id, author=who.author, device=who.device, members=members
+            context = roster.added_to(
+                Context(now=now(), id=request.id, author=who.author, device=who.device)
             )
             events: list[Raw] = []
             error, command = "", None
@@ -114,23 +115,24 @@ class Sequencer:
         sender.push(wire.encode(wire.Reply(ping.id, now())))
 
     async def act(
-        self, command: Command | Callable[[State], Command], caller: Caller, members: frozenset[str]
+        self, command: Command | Callable[[State], Command], caller: Caller, roster: Roster
     ) -> list[Event]:
         """For a person at the console. A command can be made from the state it is decided on."""
         async with self._turn():
             await self._log_what_is_due()
-            context = replace(_own_context(), author=caller.email, members=members)
+            context = roster.added_to(replace(_own_context(), author=caller.email))
             events, _ = await self._run(command, context)
             await self._log_what_is_due()
             return events
 
-    async def evict_all_but(self, key_ids: set[str]) -> None:
+    async def evict_all_but(self, key_ids: set[str], roster: Roster) -> None:
         async with self._turn():
             devices = [x.device for x in self.state.foresight.footprints.values()]
             devices += [*self.state.attention.reports, *gateways.key_ids(self.state)]
             present = {name.partition(".")[0] for name in (*self.state.sessions, *devices)}
             for key_id in sorted(present - key_ids):
                 await self._run(Evict(key_id=key_id), _own_context())
+            await self._run(OrphanTasks(), roster.added_to(_own_context()))
 
     @asynccontextmanager
     async def retiring(self) -> AsyncIterator[None]:

@@ -93,10 +93,10 @@ class Services:
         self, caller: Caller, stream: StreamRow, command: Command | Callable[[State], Command]
     ) -> list[Event]:
         """Add to a repository's log for a caller who has no connection to it."""
-        members = await self.hub.roster(caller.team_id)
+        roster = await self.hub.roster(stream)
         try:
             async with self.hub.use(stream) as sequencer:
-                return await asyncio.shield(sequencer.act(command, caller, members))
+                return await asyncio.shield(sequencer.act(command, caller, roster))
         except Refused as refusal:
             raise Denied(409, str(refusal)) from None
 

@@ -97,13 +97,14 @@ def _add(plan: "Plan", thread: str, as_json: bool) -> None:
     _refuse([*faults.in_plan(plan.drafts)])
     new = [api.NewTask(**asdict(draft)) for draft in plan.drafts]
     try:
-        tasks = Client().call(api.AddTasks(new, thread, skips_known=True)).tasks
+        added = Client().call(api.AddTasks(new, thread, skips_known=True))
     except Problem as problem:
         if problem.cause.startswith("Duplicate id"):
             raise Problem(f"{problem} {faults.ANOTHER_PLAN}") from None
         raise
+    tasks = added.tasks
     known = f" {len(new) - len(tasks)} were on the board already." * (len(new) > len(tasks))
-    lines = [f"Added {count(len(tasks), 'task')}.{known}", *view.lines(tasks)]
+    lines = [f"Added {count(len(tasks), 'task')}.{known}", *view.added(added)]
     show_list([*map(task_json, tasks)], lines, as_json)
 
 

@@ -46,8 +46,8 @@ def add(
     """
     new = api.NewTask(text_of(title), task_id, split(after), split(skill), assign)
     new.body = text_of([body or ""])
-    (task,) = Client().call(api.AddTasks([new], thread)).tasks
-    show(task_json(task), f"Added task {view.lines([task])[0]}", as_json)
+    added = Client().call(api.AddTasks([new], thread))
+    show(task_json(added.tasks[0]), "Added task " + "\n".join(view.added(added)), as_json)
 
 
 def edit(

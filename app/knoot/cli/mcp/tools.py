@@ -140,8 +140,8 @@ class Tasks(Arguments):
                 if not self.tasks:
                     raise Problem('Nothing was added. Give `tasks`, such as [{"title": "..."}].')
                 new = [board.NewTask(**task.model_dump()) for task in self.tasks]
-                added = client.call(board.AddTasks(new)).tasks
-                return "\n".join(["Added:", *tasks_view.lines(added)])
+                added = client.call(board.AddTasks(new))
+                return "\n".join(["Added:", *tasks_view.added(added)])
             case "claim":
                 request = board.ClaimTask(self.id)
             case "bid":

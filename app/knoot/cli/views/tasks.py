@@ -3,10 +3,11 @@
 import textwrap
 from collections.abc import Sequence
 
-from knoot.api.tasks import Story, TaskChanged
+from knoot.api.tasks import Added, Story, TaskChanged
 from knoot.cli.output import local_time
 from knoot.core.teamwork.view_text import (
     Json,
+    caveat,
     change_outcome,
     change_summary,
     task_detail,
@@ -38,6 +39,10 @@ def lines(tasks: Sequence[TaskView]) -> list[str]:
         head = f"{task.id:{width}}  {task.status:9}"
         shown.append(f"{head}  {quote(task.title)}  ({'; '.join(notes)})")
     return shown
+
+
+def added(result: Added) -> list[str]:
+    return [*lines(result.tasks), *map(caveat, result.caveats)]
 
 
 def story(told: Story, output: str) -> str:
@@ -76,7 +81,8 @@ def outcome(done: TaskChanged) -> str:
     if done.is_noted:
         return f"Noted. That counts for task {task.id} when you end your turn, so end it now."
     if done.background is None:
-        return change_outcome(done.change, task) + _of_work(task)
+        said = change_outcome(done.change, task) + _of_work(task)
+        return "\n".join([said, *map(caveat, done.caveats)])
     parts = [f"Claimed task {task.id}: {quote(task.title)}", task.body and quote(task.body)]
     parts += [done.feedback and f"A person sent it back: {quote(done.feedback)}"]
     if task.progress.work and task.progress.work.rejection and task.note:

@@ -36,7 +36,7 @@ Wanted = Annotated[BoardQuery, Query()]
 
 async def _draw(wanted: BoardQuery, page: RepoCanvas) -> dict[str, str]:
     """The event loop only picks the page's tasks. Threads search, compare and draw."""
-    members = await page.relay.hub.roster(page.row.team_id)
+    members = (await page.relay.hub.roster(page.row)).members
     only, group = ({wanted.task}, "") if wanted.task else (None, wanted.group)
     if wanted.q.strip() and not wanted.task:
         texts = await page.relay.look(page.row, task_list.texts)

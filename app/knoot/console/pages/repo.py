@@ -81,7 +81,7 @@ async def _log_page(
 
 
 async def _draw_presence(file: str, person: str, page: RepoCanvas) -> Regions:
-    members = await page.relay.hub.roster(page.row.team_id)
+    members = (await page.relay.hub.roster(page.row)).members
 
     def read(state: State) -> dict[str, dict[str, object]]:
         people = activity.presence(state, now(), person, file)

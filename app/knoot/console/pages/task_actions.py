@@ -164,12 +164,12 @@ def _words(typed: str) -> list[str]:
 
 async def _act(page: RepoPage, make: Callable[[State], Command], assignee: str = "") -> Response:
     """The preview is of the events that the command gives, and the notice of those it gave."""
-    members = await page.relay.hub.roster(page.caller.team_id)
+    roster = await page.relay.hub.roster(page.row)
 
     def previewed(state: State) -> Command:
-        command = make(state)
-        assignees.check_is_sure(state, assignee, page.context(members))
-        for event in rules.decide(state, command, page.context(members)):
+        command, context = make(state), roster.added_to(page.context())
+        assignees.check_is_sure(state, assignee, context)
+        for event in rules.decide(state, command, context):
             if isinstance(event, TaskAdded | TaskEvent) and (
                 shown := task_previews.of(state, event)
             ):

@@ -70,7 +70,8 @@ def _questions(state: State, member: str) -> Iterator[Need]:
 def _of_task(state: State, task: Task, member: str) -> Need | None:
     kind: Kind
     holder = task.hold.by if task.hold else task.call.to if task.call else None
-    if task.status in ("review", "parked") and member in _people_of(state, task):
+    # Whoever left it may have been the only one to know of it, so it is for everyone.
+    if task.status in ("review", "parked") and (task.left_by or member in _people_of(state, task)):
         kind, occasion = task.status, task.since.isoformat()
     elif holder and holder.is_person and holder.author == member:
         kind, occasion = "task", str(task.grant - bool(task.hold))  # the same once it is claimed

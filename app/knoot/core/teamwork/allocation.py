@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from knoot.core import terms
+from knoot.core import handles, terms
 from knoot.core.commands import Refused
 from knoot.core.events import Event
 from knoot.core.state import BOT, Person, State
@@ -137,7 +137,7 @@ def _next_call(state: State, task: Task, scores: dict[str, float], now: datetime
             return Call("offer", roster.of_session(session), now + timedelta(seconds=task.seconds))
     if policy.allocation == "bid" and not scores and not (task.call and task.call.mode == "bids"):
         return Call("bids", until=now + timedelta(seconds=policy.window))
-    if "@" in (name := lead(state)):  # a person, who is never absent
+    if handles.is_address(name := lead(state)):  # a person, who is never absent
         return Call("lead")
     has_waited = task.assignee or (task.call and task.call.mode == "lead")
     leader = roster.session_called(state, name) if name else None

@@ -284,6 +284,10 @@ class TaskAssigned(TaskEvent, kw_only=True):
     assignee: str
     cause: Cause
     was: Interrupted = ""
+    is_for_a_person: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_for_a_person |= "@" in self.assignee  # which is all that earlier logs have
 
     def sentence(self) -> str:
         return f"{self.by.handle} {assigned(self.task, self.assignee, self.was)}"
@@ -377,6 +381,17 @@ class TaskStopped(TaskOutcome, kw_only=True):
 
     def sentence(self) -> str:
         return f"{self._did('stopped', self.note)}{ending_work(self.holder)}; it is parked"
+
+
+class TaskOrphaned(TaskOutcome, kw_only=True):
+    """The member who held it, or was assigned it, may no longer use the repository."""
+
+    member: str
+    parked: bool = False  # not if it was going nowhere anyway
+
+    def sentence(self) -> str:
+        parked = "; it is parked for a person" * self.parked
+        return f"{word(self.member)} lost access, so task {self.task} is unassigned{parked}"
 
 
 class TaskCancelled(TaskOutcome, kw_only=True):

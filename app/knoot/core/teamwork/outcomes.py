@@ -88,6 +88,7 @@ def _stop(state: State, task: Task, by: Actor, note: str) -> list[e.TeamEvent]:
 def _cancel(state: State, task: Task, by: Actor, note: str) -> e.TaskCancelled:
     if not (by.is_person and task.awaits_landing):
         _check_is_open(task)
+    tasks.check_is_no_persons(task, by, "cancel it")
     may_cancel = by.is_person or allocation.is_lead(state, by.id) or by == task.by
     holder = task.hold.by.handle if task.hold and not task.is_held_by(by) else ""
     if holder and not may_cancel:
@@ -134,6 +135,21 @@ def revise(state: State, command: ReviseWork, context: Context) -> list[Event]:
     return [e.WorkRevised(by=by, thread=task.thread, task=task.id, work=work)] * (work != before)
 
 
+def orphan(state: State, context: Context) -> list[Event]:
+    """Also those that are going nowhere, or a retry would offer them to the same person."""
+    return [
+        e.TaskOrphaned(
+            thread=task.thread,
+            task=task.id,
+            member=task.person,
+            parked=task.status in ("waiting", "ready", "held"),
+        )
+        for task in state.teamwork.tasks.values()
+        if task.person and task.person not in context.members
+        if task.awaits_landing or not task.is_done
+    ]
+
+
 def apply(state: State, event: e.TaskOutcome) -> None:
     task = state.teamwork.tasks[event.task]
     tasks.narrate(task, event)
@@ -153,6 +169,8 @@ def apply(state: State, event: e.TaskOutcome) -> None:
             _return(state, task, event)
         case e.TaskStopped():
             _park(state, task, event)
+        case e.TaskOrphaned():
+            _unassign(state, task, event)
         case e.TaskDone() | e.TaskInReview() | e.TaskFailed() | e.TaskCancelled():
             _end_attempt(state, task, event)
 
@@ -201,6 +219,18 @@ def _park(state: State, task: Task, event: e.TaskStopped) -> None:
     if not holder.is_same(event.by):
         letters.send(state, event, holder.id, "task_lost", event.by, about=task.id, text=task.note)
     _tell(state, task, event)
+
+
+def _unassign(state: State, task: Task, event: e.TaskOrphaned) -> None:
+    task.assignee, task.is_for_a_person = "", False
+    if task.hold:
+        threads.note(state, task.thread, task.hold.by, event.ts, outcome="stopped")
+    if event.parked:
+        _move(state, task, "parked", event)
+        task.note, task.lapsed = f"{event.member} lost access", ""
+        _tell(state, task, event)
+    if task.status in ("parked", "review"):
+        task.left_by = event.member
 
 
 def _end_attempt(

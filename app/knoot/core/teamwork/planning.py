@@ -12,6 +12,7 @@ from knoot.core.commands import Context, Refused
 from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.core.teamwork import allocation, assignees, roster, tasks, threads
+from knoot.core.teamwork.assignees import Assignee
 from knoot.core.teamwork.commands import AddTasks, Draft, EditTask
 from knoot.core.teamwork.events import TaskAdded, TaskEdited
 from knoot.core.teamwork_state import Cause, Task
@@ -44,6 +45,7 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
     taken = {*board, *(draft.id.strip() for draft in drafts)}
     counting = map(str, itertools.count(state.teamwork.tasks_added + 1))
     numbers = (number for number in counting if number not in taken)
+    to = {at: _assignee(state, draft, command, context) for at, draft in new.items()}
     added = [
         Task(
             id=draft.id.strip() or next(numbers),
@@ -55,7 +57,8 @@ def add(state: State, command: AddTasks, context: Context) -> list[Event]:
             after=_distinct(draft.after),
             skills=_distinct([skill.casefold() for skill in draft.skills]),
             thread=thread,
-            assignee=_assignee(state, draft, command, context),
+            assignee=to[at].name,
+            is_for_a_person=to[at].is_person,
             handoffs=handoffs,
             status=draft.status,
         )
@@ -75,6 +78,7 @@ def edit(state: State, command: EditTask, context: Context) -> list[Event]:
             f"{task.hold.by.handle} is working on {task.id}, and would not see that. Tell them, "
             "or have a person stop the task first."
         )
+    tasks.check_is_no_persons(task, by, "edit it")
     if task.is_done and (command.text or not task.awaits_landing):
         raise Refused(f"{task.id} is {task.status} already. Add another task for what is left.")
     title, body, cause = task.title, task.body, task.cause
@@ -109,10 +113,10 @@ def cycle_fault(after: Mapping[str, Iterable[str]]) -> str:
     return ""
 
 
-def _assignee(state: State, draft: Draft, command: AddTasks, context: Context) -> str:
+def _assignee(state: State, draft: Draft, command: AddTasks, context: Context) -> Assignee:
     """A plan may credit what is finished to someone who has left."""
     if draft.status == "done":
-        return one_line(draft.assignee).removeprefix("@")
+        return Assignee(one_line(draft.assignee).removeprefix("@"))
     return assignees.checked(state, draft.assignee, command, context)
 
 

@@ -72,7 +72,7 @@ def find(state: State, name: str, context: Context) -> Actor | None:
     if session := session_called(state, name):
         return of_session(session)
     name = name.strip().removeprefix("@").casefold()
-    if person := state.handles.get(name):
+    if person := handles.in_reach(state, context).get(name):
         return of_person(person, name)
     members = handles.members_called(name, context)
     return of_person(Person(members[0], ""), members[0]) if len(members) == 1 else None
@@ -81,6 +81,7 @@ def find(state: State, name: str, context: Context) -> Actor | None:
 def get(state: State, name: str, context: Context, people: Sequence[Actor] = ()) -> Actor:
     """A question is not sent on a guess, so a name that one of `people` has too is refused."""
     if (found := find(state, name, context)) is None:
+        handles.check_has_access(state, name, context)
         raise Refused(f"Nobody here is called {quote(name, 60)}. {instead(state, name, context)}")
     if not found.is_person and (person := _among(people, name)):
         raise Refused(
@@ -101,7 +102,7 @@ def names_near(state: State, name: str, context: Context) -> list[str]:
     import difflib  # a daemon rarely needs it
 
     names = {x.partition("@")[0]: x for x in sorted(context.members)}
-    names |= {handle: handle for handle in state.handles}
+    names |= {handle: handle for handle in handles.in_reach(state, context)}
     names |= {session.handle.casefold(): session.handle for session in agents(state)}
     wanted = name.strip().removeprefix("@").casefold().partition("@")[0][:100]
     # To difflib, a short name with two letters swapped has little in common with it.
@@ -110,11 +111,17 @@ def names_near(state: State, name: str, context: Context) -> list[str]:
     return list(dict.fromkeys(names[x] for x in near))
 
 
+def with_known_members(state: State, context: Context) -> Context:
+    """For a daemon, which knows only those who have been in the log."""
+    authors = {person.author for person in state.handles.values()} | {context.author}
+    return replace(context, members=frozenset(authors))
+
+
 def check_tags(state: State, unknown: Sequence[str], context: Context) -> None:
     """Only the relay knows every member, so without it only a likely slip is refused."""
-    authors = {person.author for person in state.handles.values()} | {context.author}
-    known = replace(context, members=frozenset(authors)) if context.offline else context
+    known = with_known_members(state, context) if context.offline else context
     for name in unknown:
+        handles.check_has_access(state, name, context)
         if context.offline and (
             "@" in name or find(state, name, known) or not names_near(state, name, known)
         ):

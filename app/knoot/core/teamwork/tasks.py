@@ -99,13 +99,18 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
         if task.status in ("parked", "review"):
             stands = "parked for a person" if task.status == "parked" else "for a person to review"
             raise Refused(f"{task.id} is {stands}. Ask one to run `knoot task retry`.")
-        if task.is_for_a_person:
-            raise Refused(f"{task.id} is {task.assignee}'s. Ask a person to assign it otherwise.")
+        check_is_no_persons(task, by, "assign it otherwise")
         allocation.one_more_handoff([task])
     to = assignees.checked(state, command.to, command, context)
     cause, was = roster.cause_of(state, by, command.proofs[:1]), _INTERRUPTED.get(task.status, "")
-    assigned = e.TaskAssigned(by=by, task=task.id, assignee=to, cause=cause, was=was)
-    return [replace(assigned, thread=task.thread)]
+    assigned = e.TaskAssigned(by=by, task=task.id, assignee=to.name, cause=cause, was=was)
+    return [replace(assigned, thread=task.thread, is_for_a_person=to.is_person)]
+
+
+def check_is_no_persons(task: Task, by: Actor, deed: str) -> None:
+    """No agent takes a task from a person, or changes it under them."""
+    if task.person and not by.is_person:
+        raise Refused(f"{task.id} is {task.person}'s. Ask a person to {deed}.")
 
 
 def delay(state: State, command: DelayTask, context: Context) -> list[Event]:
@@ -176,7 +181,8 @@ def apply(state: State, event: e.TaskEvent) -> None:
         case e.TaskClaimed():
             _grant(state, task, event)
         case e.TaskAssigned():
-            task.assignee, task.passed = event.assignee, []
+            task.assignee, task.is_for_a_person = event.assignee, event.is_for_a_person
+            task.passed = []
             # Whoever wrote it stays in the chain, unless a person takes it upon themselves.
             task.cause = event.cause if event.by.is_person else _joined(task.cause, event.cause)
             task.handoffs, task.lapsed = 0 if event.by.is_person else task.handoffs + 1, ""
@@ -231,7 +237,7 @@ def reset(state: State, task: Task, now: datetime) -> None:
             other.call = replace(other.call, until=now + timedelta(seconds=other.seconds))
     hold = task.hold
     task.status, task.call, task.hold, task.delay = "waiting", None, None, ""
-    task.since = now
+    task.since, task.left_by = now, ""
     work.held_tasks.discard(task.id)
     if hold:
         _show_as_intent(state, hold.by, next(iter(work.tasks_of(hold.by.id)), None))

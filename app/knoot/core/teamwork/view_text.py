@@ -62,6 +62,8 @@ def task_detail(task: TaskView) -> str:
         return f"for a person, from {progress.worker}"
     if progress.worker:
         return ", ".join(filter(None, [f"by {progress.worker}", _next_step(task)]))
+    if task.status == "parked" and progress.left_by:
+        return f"for a person, as {word(progress.left_by)} lost access"
     if task.status == "parked":
         why = (
             "as it was stopped" if progress.is_stopped else f"after {task.failures} failed attempts"

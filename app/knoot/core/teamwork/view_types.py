@@ -76,6 +76,7 @@ class Progress(Struct):
     uncommitted: list[str]  # the tasks whose work it needs committed, but in their own checkout
     is_checking: bool
     is_stopped: bool  # it is parked because a person stopped it, and not for its failures
+    left_by: str  # or because this member, whose it was, lost access
     work: Work | None
 
 

@@ -28,7 +28,7 @@ _REMARKED = (
     *(e.TicketTaken, e.TurnStopped, e.TaskDeclined),
     *(e.TaskAdded, e.TaskClaimed, e.TaskDone, e.TaskFailed, e.TaskStopped, e.TaskCancelled),
     *(e.TaskInReview, e.TaskAccepted, e.TaskRetried, e.TaskReturned, e.TaskLanded),
-    *(e.TaskDelayed, e.WorkKept),
+    *(e.TaskDelayed, e.TaskOrphaned, e.WorkKept),
 )
 SHOWN_TYPES = [str(kind.__struct_config__.tag) for kind in (e.Posted, *_REMARKED)]
 
@@ -174,6 +174,7 @@ def task(state: State, of: Task) -> TaskView:
         uncommitted=dependencies.uncommitted(state, of, "") if of.call else [],
         is_checking=of.hold is not None and of.hold.phase == "check",
         is_stopped=of.status == "parked" and of.failures < tasks.MAX_FAILURES,
+        left_by=of.left_by,
         work=of.work and replace(work, proofs=()),
     )
     is_shut_in = bool(progress.uncommitted) and _is_shut_in(state, of)

@@ -20,11 +20,13 @@ from knoot.api.base import (
     map_text,
 )
 from knoot.api.bots import Job
+from knoot.api.chat import Ask, Introduce, Say
+from knoot.api.gateways import JoinChannel
 from knoot.api.mail import SendMail
 from knoot.api.memory import Publish
 from knoot.api.operations import NOT_FOR_GUESTS, OPERATIONS, Caller
 from knoot.api.people import Edit
-from knoot.api.tasks import Conclude
+from knoot.api.tasks import AddTasks, Conclude, SetPolicy
 from knoot.core.commands import Refused
 from knoot.core.redact import mask_secrets
 from knoot.daemon import server
@@ -109,8 +111,7 @@ class Dispatcher:
             frame.connection.cancel_on_hang_up()
 
         call = Call(frame, envelope.origin, bot, self._sites, self._sessions)
-        # Whatever only reads may be a poll by something that was left open.
-        call.is_work = isinstance(request, Act | SendMail | Publish | Edit) and not operation.waits
+        call.is_work = _starts_a_log(request, caller)
         try:
             result = msgspec.json.encode(await self._handlers[operation.request](request, call))
         except BaseException:
@@ -128,6 +129,19 @@ def _caller(variables: Mapping[str, str], origin: Origin, job: Job | None) -> Ca
         return Caller.HOST
     is_named = origin.agent_sessions or origin.own_session or "KNOOT_SESSION" in variables
     return Caller.SESSION if is_named or origin.is_in_agent else Caller.PERSON
+
+
+def _starts_a_log(request: Request[Any], caller: Caller) -> bool:
+    """Whether it can put something in an empty log, and so brings a deleted repository back."""
+    has_session = caller is not Caller.PERSON
+    match request:
+        case Introduce(listens=True) | Publish(kind="plan"):
+            return has_session
+        case Introduce():
+            return bool(request.description or request.skills)
+    return isinstance(
+        request, Say | Ask | SendMail | AddTasks | SetPolicy | Publish | Edit | JoinChannel
+    )
 
 
 def _masked(field: str, text: str) -> str:

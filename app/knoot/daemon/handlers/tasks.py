@@ -7,11 +7,12 @@ from msgspec.structs import asdict, replace
 
 from knoot.api import tasks as api
 from knoot.bots import config, results
+from knoot.core import handles
 from knoot.core.events import Event
-from knoot.core.teamwork import changes, dependencies, planning, roster, tasks, views
+from knoot.core.teamwork import assignees, changes, dependencies, planning, roster, tasks, views
 from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
-from knoot.core.teamwork.view_types import Change
+from knoot.core.teamwork.view_types import Caveat, Change
 from knoot.core.teamwork_state import MAX_SUMMARY_CHARS, Task, task_text
 from knoot.core.text import clip, one_line, word
 from knoot.daemon.handlers.participant import Participant, first
@@ -72,7 +73,11 @@ async def add(request: api.AddTasks, me: Participant) -> api.Added:
     if not request.skips_known:
         typed = (task_text(one_line(x.title), planning.tidy_body(x.body)) for x in request.tasks)
         me.site.replica.shown |= zip(ids, typed, strict=False)
-    return api.Added([views.task(me.state, me.state.teamwork.tasks[x]) for x in ids])
+    added = [me.state.teamwork.tasks[x] for x in ids]
+    given = {x.assignee.casefold() for x in added if not x.is_over}
+    caveats = _caveats([x.assignee for x in request.tasks], me)
+    caveats = [x for x in caveats if x.names[0].casefold() in given]
+    return api.Added([views.task(me.state, x) for x in added], caveats)
 
 
 async def edit(request: api.EditTask, me: Participant) -> api.TaskChanged:
@@ -124,7 +129,8 @@ async def assign(request: api.Assign, me: Participant) -> api.TaskChanged:
         raise Problem(
             f"Task {word(task.id)} {what}", f"See `knoot task show {word(task.id)}` first."
         )
-    return await _change(c.Assign(task=request.task, to=request.to, bots=_own_bots()), me)
+    assigned = await _change(c.Assign(task=request.task, to=request.to, bots=_own_bots()), me)
+    return replace(assigned, caveats=_caveats([request.to], me))
 
 
 async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
@@ -162,8 +168,12 @@ async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
 async def set_policy(request: api.SetPolicy, me: Participant) -> api.PolicyChanged:
     await me.act(c.SetPolicy(setting=request.setting, value=request.value))
     name = request.value.partition(":")[2]
-    is_absent = name and "@" not in name and not roster.session_called(me.state, name)
+    is_absent = not (handles.is_address(name) or roster.session_called(me.state, name))
     return api.PolicyChanged(me.state.teamwork.policy, name if is_absent else "")
+
+
+def _caveats(typed: list[str], me: Participant) -> list[Caveat]:
+    return assignees.caveats(me.state, typed, me.actor, me.site.replica.context())
 
 
 def _own_bots() -> list[str]:

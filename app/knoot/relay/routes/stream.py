@@ -114,8 +114,8 @@ async def _exchange_frames(
                 await admission.frame(team_id, len(encoded), paths)
                 match frame:
                     case wire.Request() as request:
-                        members = await hub.roster(team_id)
-                        command, events = await sequencer.submit(subscriber, request, members)
+                        roster = await hub.roster(subscriber.row)
+                        command, events = await sequencer.submit(subscriber, request, roster)
                         admission.committed(team_id, events, paths)
                         if isinstance(command, _FROM_HOOKS):
                             hub.note_hook(subscriber)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import Session
 
+from knoot.core.names import LOCAL_MEMBER
 from knoot.core.wire import LOCAL_TEAM
 from knoot.relay.errors import Denied
 from knoot.relay.tables import DeviceKey, Member, Team
@@ -24,7 +25,7 @@ class Caller:
 
     @classmethod
     def operator(cls) -> "Caller":
-        return cls(LOCAL_TEAM, LOCAL_TEAM, LOCAL_TEAM, "owner", OPERATOR)
+        return cls(LOCAL_TEAM, LOCAL_TEAM, LOCAL_MEMBER, "owner", OPERATOR)
 
     @classmethod
     def operator_of(cls, team: Team) -> "Caller":

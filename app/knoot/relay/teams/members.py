@@ -9,7 +9,14 @@ from knoot.relay.errors import Denied
 from knoot.relay.tables import DeviceKey, Member, RoomMember, now
 from knoot.relay.teams import audit, invitations, keys, passes, rooms, roster
 from knoot.relay.teams.caller import Caller, note_narrowed
-from knoot.relay.teams.outcomes import POWERS, Outcome, Question, a_role, unchanged
+from knoot.relay.teams.outcomes import (
+    POWERS,
+    TASKS_ARE_PARKED,
+    Outcome,
+    Question,
+    a_role,
+    unchanged,
+)
 
 
 def add(db: Session, caller: Caller, email: str, label: str, role: str | None) -> keys.KeyMade:
@@ -70,6 +77,7 @@ def remove(db: Session, caller: Caller, email: str) -> Outcome:
         caller.must_manage("remove that person", member.role)
     _keep_an_owner(db, member)
     effects = [f"{member.email} loses access to these rooms: {_rooms_of(db, member)}."]
+    effects.append(TASKS_ARE_PARKED)
     for key, holder in keys.of_team(db, caller.team_id):
         if holder.id == member.id and not key.revoked:
             effects.append(keys.ending(db, key, holder))

@@ -5,6 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+TASKS_ARE_PARKED = (
+    "Any open task there that is assigned to them, or that they hold in person, is unassigned "
+    "and waits for another person."
+)
 # What each may do, to finish "<someone> can ...".
 POWERS = {
     "member": "work in their rooms, but manage nobody",

@@ -12,7 +12,7 @@ from knoot.relay.store import new_epoch
 from knoot.relay.tables import Checkpoint, DeletedRepo, EntryRow, EventRow, Room, StreamRow
 from knoot.relay.teams import audit, keys, quotas, rooms
 from knoot.relay.teams.caller import OPERATOR, Caller, note_narrowed
-from knoot.relay.teams.outcomes import Outcome, Question, unchanged
+from knoot.relay.teams.outcomes import TASKS_ARE_PARKED, Outcome, Question, unchanged
 
 NOT_FOUND = (
     "Your team has no such repository in any room that you are in. "
@@ -114,7 +114,7 @@ def _effects_of_move(db: Session, origin: Room | None, destination: Room) -> lis
     if gaining := sorted(after - before):
         effects.append(f"Access to its log and memory opens to {', '.join(gaining)}.")
     if losing := sorted(before - after):
-        effects.append(f"Access and leases end for {', '.join(losing)}.")
+        effects += [f"Access and leases end for {', '.join(losing)}.", TASKS_ARE_PARKED]
     if destination.name == rooms.GENERAL:
         effects.append("It is open to the whole team, and to whoever joins later.")
     return effects or ["The same people have access as before."]

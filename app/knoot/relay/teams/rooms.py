@@ -9,7 +9,7 @@ from knoot.relay.errors import Denied
 from knoot.relay.tables import DeletedRepo, Member, Room, RoomMember, StreamRow
 from knoot.relay.teams import audit, roster
 from knoot.relay.teams.caller import Caller, note_narrowed
-from knoot.relay.teams.outcomes import Outcome, Question, unchanged
+from knoot.relay.teams.outcomes import TASKS_ARE_PARKED, Outcome, Question, unchanged
 from knoot.relay.teams.tokens import new_id
 
 GENERAL = "general"
@@ -97,7 +97,7 @@ def dismiss(db: Session, caller: Caller, name: str, email: str) -> Outcome:
     if (membership := db.get(RoomMember, (room.id, member.id))) is None:
         return unchanged(f"{member.email} was not in {quote(room.name)}")
     effects = [f"{member.email} loses access to {_contents(db, caller, room)}."]
-    effects.append("Any leases that they hold there end.")
+    effects += ["Any leases that they hold there end.", TASKS_ARE_PARKED]
     db.delete(membership)
     note_narrowed(db)
     what = f"{member.email} out of {quote(room.name)}"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, select
 
-from knoot.core.wire import LOCAL_TEAM
 from knoot.relay.errors import Denied
 from knoot.relay.tables import Invitation, Member, now
 from knoot.relay.teams import quotas
@@ -15,12 +14,6 @@ from knoot.relay.teams.tokens import new_id
 def everyone(db: Session, team_id: str) -> Sequence[Member]:
     query = select(Member).filter_by(team_id=team_id, removed=None)
     return db.exec(query.order_by(col(Member.created))).all()
-
-
-def addresses(db: Session, team_id: str) -> frozenset[str]:
-    """The built-in team's owner has no row, and can be asked like anyone."""
-    built_in = [LOCAL_TEAM] if team_id == LOCAL_TEAM else []
-    return frozenset([*built_in, *(member.email for member in everyone(db, team_id))])
 
 
 def find(db: Session, team_id: str, email: str) -> Member | None:
