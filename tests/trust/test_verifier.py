@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
+from knoot.core.commands import Context
+from knoot.core.durations import NEVER
 from knoot.core.proofs import Proof, digest
 from knoot.core.teamwork import roster
 from knoot.core.teamwork_state import Actor, Ask, Cause, Question
@@ -38,7 +40,7 @@ def listener(tmp_path):
         vouching=vouching, device=signing.public_key(OWNER), turns=Turns(tmp_path / "turns")
     )
     account.pins = SimpleNamespace(names={})
-    nobody = SimpleNamespace(members=())
+    nobody = Context(now=NEVER, id="", author="", device="")
     replica = SimpleNamespace(repo="repo", state=room.state, context=lambda: nobody)
     syncer = SimpleNamespace(account=account, doubted={"": None})
     return verifier.Verifier(syncer, replica, ()), next(iter(room.state.sessions.values()))
