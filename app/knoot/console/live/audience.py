@@ -1,18 +1,17 @@
 """A team's open pages, brought up to date together in rounds.
 
 A round draws the views that have changed, checks who may still look, and hands the markup out.
-The rest that follows grows with what the round cost, so a team's pages take a bounded part of the
-relay however many there are.
+The team pays for it from its share of the relay, and then rests, so its pages take a bounded part
+however many there are.
 """
 
 import asyncio
 import logging
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from fastapi.sse import format_sse_event
 from markupsafe import Markup
@@ -28,9 +27,8 @@ from knoot.relay.services import Services
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.03  # after which the regions that are left wait for the next
-SHORTEST_REST, LONGEST_REST = 0.2, 4.0  # in seconds, between two rounds
+SHORTEST_REST, LONGEST_REST = 0.2, 0.4  # in seconds, between two rounds
 REST_IN_ROUNDS = 4
-ROUNDS_AVERAGED = 5  # so that one dear round makes no long silence
 REST_IN_DRAWINGS = 15  # a dear view is drawn less often, and holds up no cheap one
 FRESH_SECONDS = 10  # however quiet it is, since clocks move on
 
@@ -85,7 +83,6 @@ class _Audience:
         self._team_id = team_id
         self._slots: dict[View, _Slot] = {}
         self._has_session_news = False
-        self._costs: deque[float] = deque(maxlen=ROUNDS_AVERAGED)
         self._task = asyncio.create_task(self._run())
 
     @property
@@ -175,10 +172,7 @@ class _Audience:
 
     async def _rest(self, cost: float) -> None:
         await self._relay.admission.continuing(self._team_id, cost / DRAWING_SECONDS_IN_A_REQUEST)
-        self._costs.append(cost)
-        await asyncio.sleep(
-            min(LONGEST_REST, max(SHORTEST_REST, fmean(self._costs) * REST_IN_ROUNDS))
-        )
+        await asyncio.sleep(min(LONGEST_REST, max(SHORTEST_REST, cost * REST_IN_ROUNDS)))
         slots, now = [self._slots.get(view) for view in self._viewers()], time.monotonic()
         wait = min([BEAT_SECONDS, *(slot.due - now if slot else 0 for slot in slots)])
         with suppress(TimeoutError):
