@@ -27,8 +27,8 @@ from knoot.relay.services import Services
 log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 0.03  # after which the regions that are left wait for the next
-SHORTEST_REST, LONGEST_REST = 0.2, 0.4  # in seconds, between two rounds
-REST_IN_ROUNDS = 4
+SHORTEST_REST, LONGEST_REST = 0.1, 0.45  # in seconds, between two rounds
+REST_IN_ROUNDS = 10
 REST_IN_DRAWINGS = 15  # a dear view is drawn less often, and holds up no cheap one
 FRESH_SECONDS = 10  # however quiet it is, since clocks move on
 
