@@ -126,22 +126,6 @@ def test_a_form_stays_while_it_has_text_or_the_focus_and_then_goes(ash, tab):
     expect(typed).to_have_count(0)
 
 
-def test_a_form_deep_in_a_region_stays_with_its_row(team, repo, ash, tab):
-    ash.edit("src/auth.js")
-    repo.session("bo").edit("src/other.js")
-    page = tab.page
-    page.goto(f"/app/repos/{team.repo_id}")
-    tab.until_live()
-    button = page.get_by_role("button", name="Release src/auth.js")
-    button.focus()
-    ash.knoot("release")
-    expect(page.locator("#presence [data-kept]").first).to_contain_text("src/auth.js")
-    expect(button).to_be_focused()
-    expect(page.get_by_role("button", name="Release src/other.js")).to_have_count(1)
-    button.blur()
-    expect(button).to_have_count(0)
-
-
 def test_a_mistyped_name_is_refused_and_the_text_is_kept(team, tab):
     page = visit(tab)
     post(page, "@ahs look")

@@ -221,3 +221,23 @@ def test_an_action_whose_answer_was_lost_can_later_be_done_again(browser, team):
         tab.agree()
         expect(page.locator("#notices")).to_contain_text("502" if is_lost else "Took al")
         expect(button).to_have_count(0)
+
+
+def test_a_row_that_leaves_stays_marked_for_typed_text_and_not_for_a_focused_button(
+    browser, team, repo
+):
+    page = board_of(browser, team, repo, 3)
+    page.goto("/app/board?group=ready")
+    page.wait_for_selector("[data-live=true] #task-t2")
+    page.locator("#task-t0 summary").click()
+    (field := page.get_by_label("Assignee of t0")).fill("half")
+    page.get_by_role("button", name="Cancel t1").focus()
+    for task in ("t0", "t1"):
+        repo.knoot("task", "cancel", task)
+    expect(page.locator("#task-t1")).to_have_count(0)
+    expect(page.locator("#task-t0[data-kept]")).to_be_visible()
+    expect(field).to_have_value("half")
+    field.fill("")
+    field.blur()
+    expect(page.locator("#task-t0")).to_have_count(0)
+    expect(page.locator("#task-t2")).to_be_visible()
