@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from fastapi.routing import iter_route_contexts
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from knoot.console.site import install
 from knoot.relay.app import create_app
@@ -52,7 +52,7 @@ class Walk:
         found = {}
         for visitor, pages in starts.items():
             self._become(visitor)
-            self.page.goto("/status")
+            self._go("/status")
             found = crawling.crawl(self.page, visitor, pages) | found
         return sorted(found.values(), key=lambda x: (x.visitor, x.page, x.kind))
 
@@ -95,6 +95,12 @@ class Walk:
         """`expect` looks ever less often, which hundreds of waits cannot afford."""
         self.page.wait_for_function(condition, arg=argument, polling=10)
 
+    def _go(self, path):
+        try:
+            self.page.goto(path)
+        except Error:  # the last page has lost its session, and reloaded itself just then
+            self.page.goto(path)
+
     def _become(self, visitor):
         self.front.on_post = self.front.pass_on
         self.page.context.clear_cookies()
@@ -108,7 +114,7 @@ class Walk:
         path = found.page
         if mailed := re.search(r"on /app/(\w+)/\{link\}", found.kind):
             path = self.scene.link(mailed[1])
-        self.page.goto(path)
+        self._go(path)
         self._until(IS_READY)
         return self._has(found)
 

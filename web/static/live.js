@@ -60,12 +60,14 @@
     if (answer?.headers.has("Knoot-Answer") && [401, 403, 404].includes(answer.status)) reload();
   }
 
-  // Not over typed text, nor while a form is being answered: it may say where to go instead.
+  // Not over typed text, nor while the page is being left or a form may say where to go instead.
+  let leftAt = 0;
+  addEventListener("beforeunload", () => (leftAt = Date.now()));
   function reload() {
     disconnect();
     setLive(false);
     timer = setTimeout(() => {
-      if (document.querySelector("[aria-busy]")) return reload();
+      if (document.querySelector("[aria-busy]") || Date.now() - leftAt < SILENCE_MS) return reload();
       if (![...document.querySelectorAll("textarea, input")].some(isChanged)) return location.reload();
       setLive(false, "outdated");
     }, 300);
