@@ -121,7 +121,7 @@ class Hub:
     def _resync(self) -> None:
         """Any news may have been missed."""
         self._rosters.clear()
-        self.memory.access_changed()
+        self.memory.notify_all()
         self.pages.tell("team")
         for team_id in {subscriber.row.team_id for subscriber in self.connected}:
             self._start(self._enforce(team_id))  # which catches its streams up too
