@@ -35,7 +35,7 @@ class Tab:
     stream: int | None  # the repository that the page is about
     views: list[View]
     joined: float = field(default_factory=time.monotonic)
-    check_due: float = 0
+    check_due: float = 0  # 0 until its rights have been checked, and nothing is sent till then
     shown: dict[str, bytes] = field(default_factory=dict)
     _unsent: bytes = b""
     _sent_at: float = float("-inf")

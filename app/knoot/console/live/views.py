@@ -18,7 +18,7 @@ _ABOUT_FILES = e.FileEvent, e.ChangeEvent, e.Encounter, e.ClaimRenewed, e.PathFr
 
 @dataclass(frozen=True)
 class Canvas:
-    """All that a view is given. It does not know who is looking, so nothing of theirs can leak."""
+    """What a view is drawn with. It does not say who is looking."""
 
     relay: Services
     tokens: Mapping[str, str] = field(default_factory=dict)  # only for a page's first drawing
@@ -56,7 +56,10 @@ class Addition:
 
 @dataclass(frozen=True)
 class View:
-    """`key` must hold everything that the drawing depends on, a viewer's rights included."""
+    """`key` must hold everything that the drawing depends on, a viewer's rights included.
+
+    The first viewer's `draw` serves all who have that key, and outlives them.
+    """
 
     key: Hashable
     draw: Callable[[Canvas], Awaitable[Regions | Addition]] = field(compare=False)

@@ -84,8 +84,7 @@ async def _draw_own(email: str, thread: str, page: RepoCanvas) -> Regions:
 
 async def _draw(wanted: ChatQuery, page: RepoCanvas) -> Regions:
     relay, row, before = page.relay, page.row, wanted.before or None
-    values = await relay.look(row, _teammates)
-    values |= await relay.look(row, partial(_threads, page=wanted.page))
+    values = await relay.look(row, lambda state: _teammates(state) | _threads(state, wanted.page))
     parts = ["threads", "teammates"]
     if wanted.thread:
         values["view"] = await read_thread(relay, row, wanted.thread, before, MESSAGES)
