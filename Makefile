@@ -58,7 +58,7 @@ havoc: .venv/installed-dev
 simulate: .venv/installed
 	$(BIN)/python -m tests.simulation $(ARGS)
 
-# What install.sh installs from; see docs/installing.md. Other releases in DIST are kept.
+# What install.sh installs from; see docs/reference/installing.md. Other releases in DIST are kept.
 dist: | $(BIN)/python
 	$(BIN)/python make_dist.py --channel "$(CHANNEL)" --url "$(RELEASES)" --wheels "$(WHEELS)" "$(DIST)"
 

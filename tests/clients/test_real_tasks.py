@@ -13,7 +13,7 @@ from tests.support.mock_model import Call, MockModel, Say
 from tests.support.real_clients import AUTH, patch, shell, write
 from tests.support.world import Repo, eventually, free_port
 
-SECTION = "docs/getting-started.md", "From a plan to main"
+SECTION = "docs/guides/getting-started.md", "From a plan to main"
 MAKEFILE = "test:\n\t@python -m unittest --quiet\n"
 TEST = """\
 import os

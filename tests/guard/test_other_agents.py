@@ -40,7 +40,7 @@ def test_gemini_is_refused_in_its_own_shape_and_told_after_the_tool(repo, ash):
 
 
 def test_the_manuals_example_works_as_written(repo, ash):
-    page = (Path(__file__).parents[2] / "docs/other-agents.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/other-agents.md").read_text()
     script = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
 
     def answer():

@@ -91,7 +91,7 @@ def test_rate(world):
 
 
 def test_the_manual_states_the_limits_that_the_code_has():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     stated = dict(re.findall(r"^\| (.+?) \| ([\d,]+)", page, re.MULTILINE))
     defaults = Settings.model_construct()
     for name, value in {

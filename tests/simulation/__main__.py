@@ -1,4 +1,4 @@
-"""Run seeded schedules of the relay and its daemons under faults. See docs/simulation.md."""
+"""Run the relay and its daemons under seeded faults. See docs/development/simulation.md."""
 
 import argparse
 import gc

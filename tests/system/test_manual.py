@@ -15,7 +15,7 @@ from tests.support.manual import ROOT, page, shell_blocks
 from tests.support.world import SCRIPTS, Repo, free_port
 
 AUTH = "src/auth.js"
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+PAGES = ["README.md", *(str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("docs/**/*.md")))]
 COMMANDS = typer.main.get_command(build()).commands
 
 
@@ -51,7 +51,7 @@ def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):
 
 @pytest.mark.journey
 def test_the_steps_for_a_team_end_in_a_refusal(world, relay):
-    founding, joining = shell_blocks("docs/getting-started.md")[2:4]
+    founding, joining = shell_blocks("docs/guides/getting-started.md")[2:4]
 
     def follow(repo, lines, key=""):
         script = "\n".join(lines).replace("https://relay.example.com", relay.http)
@@ -77,7 +77,9 @@ def test_the_make_targets_that_it_names_exist():
 
 def test_every_command_is_in_the_table_of_commands():
     documented = set()
-    for row in re.findall(r"^\| (`knoot .*?) \| ", page("docs/commands.md"), re.MULTILINE):
+    for row in re.findall(
+        r"^\| (`knoot .*?) \| ", page("docs/reference/commands.md"), re.MULTILINE
+    ):
         group = None
         for usage in re.findall(r"`(.*?)`", row):
             words = usage.split()
@@ -117,8 +119,8 @@ def first_column(name, heading):
 
 
 def test_every_event_type_and_setting_is_documented():
-    assert first_column("docs/protocol.md", "Events") == set(EVENT_TYPES)
-    assert first_column("docs/commands.md", "`.knoot.toml`") == set(KEYS)
+    assert first_column("docs/reference/protocol.md", "Events") == set(EVENT_TYPES)
+    assert first_column("docs/reference/commands.md", "`.knoot.toml`") == set(KEYS)
 
 
 def test_the_readme_lists_every_page_and_links_lead_to_their_headings():

@@ -1,7 +1,8 @@
 """What every agent CLI is to knoot: what it sends, what it can be told, and what it needs.
 
 An agent is a module of this package that makes a `Client`, which `registry` finds. Its fields and
-methods default to the protocol of docs/other-agents.md, so a module says only how it differs.
+methods default to the protocol of docs/reference/other-agents.md, so a module says only how it
+differs.
 The daemon imports every such module, so they import `install` only inside the methods that use it.
 """
 
@@ -276,7 +277,7 @@ class BotAdapter(Struct, frozen=True):
 
 
 class Client(Struct, frozen=True, kw_only=True, eq=False):
-    """An agent CLI. docs/hooks.md has the behaviour behind what each of them says here."""
+    """An agent CLI. docs/reference/hooks.md has the behaviour behind what each says here."""
 
     name: str  # for `--agent`
     title: str

@@ -1,4 +1,4 @@
-"""Any other agent, wired up by hand as docs/other-agents.md says.
+"""Any other agent, wired up by hand as docs/reference/other-agents.md says.
 
 It borrows Claude Code's payloads and may leave some out. It may name its tools as any of these do.
 """

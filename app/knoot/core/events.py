@@ -1,4 +1,4 @@
-"""What a repository's log holds. This is also the stored and the HTTP form: docs/protocol.md.
+"""What a repository's log holds, as it is stored and served. See docs/reference/protocol.md.
 
 A subclass of Event that has a `sentence` of its own is a type of the log, and needs no listing.
 The others are bases. What an event does to the state is in the `apply` of each subject it touches.

@@ -1,4 +1,4 @@
-"""The bodies of the memory and group routes, which both sides use. See docs/protocol.md.
+"""The bodies of the memory and group routes, which both sides use. See docs/reference/protocol.md.
 
 A device is named by its public key, in hex. Other binary fields are in base64.
 """

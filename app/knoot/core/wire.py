@@ -1,4 +1,4 @@
-"""The frames on a repository's WebSocket: JSON, one to a text message. See docs/protocol.md."""
+"""The frames on a repository's WebSocket, in JSON. See docs/reference/protocol.md."""
 
 import re
 from collections.abc import Iterable

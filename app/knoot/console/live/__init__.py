@@ -1,1 +1,1 @@
-"""Keeping pages up to date over server-sent events. See "The console" in docs/internals.md."""
+"""Keeping pages up to date over server-sent events. See docs/development/internals.md."""

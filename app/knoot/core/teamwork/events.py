@@ -1,4 +1,4 @@
-"""What teamwork puts in the log. This is also the stored and the HTTP form: docs/protocol.md."""
+"""What teamwork puts in the log, as it is stored and served. See docs/reference/protocol.md."""
 
 from datetime import datetime
 from typing import Literal
