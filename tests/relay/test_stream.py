@@ -42,6 +42,18 @@ def test_a_retry_does_nothing_twice(world, team):
     assert seqs(Client(world, team, "other").ask(message, id="once", retry=True)) == [3]
 
 
+def test_each_request_of_a_batch_is_answered_in_order(world, team):
+    client, commands = Client(world, team), [ANNOUNCE, claim("../x"), claim("a", "b")]
+    requests = [{"type": "request", "id": f"r{n}", "command": x} for n, x in enumerate(commands)]
+    client.send(type="batch", requests=requests)
+    replies = [client.receive() for _ in requests]
+    assert [(x["id"], seqs(x), "error" in x) for x in replies] == [
+        ("r0", [1], False),
+        ("r1", [], True),
+        ("r2", [2, 3], False),
+    ]
+
+
 def test_a_client_cannot_speak_for_another(world, team):
     holder, forger = Client(world, team), Client(world, team, "other")
     holder.ask(ANNOUNCE | {"author": "ceo@example.com"})

@@ -83,6 +83,9 @@ class Relay:
                 match wire.decode_from_daemon(await socket.recv()):
                     case wire.Request() as request:
                         await sequencer.submit(subscriber, request, self._roster)
+                    case wire.Batch(requests):
+                        for request in requests:
+                            await sequencer.submit(subscriber, request, self._roster)
                     case wire.Ping() as ping:
                         await sequencer.answer_ping(subscriber, ping)
                     case _:

@@ -65,6 +65,12 @@ class Request(Frame):
     retry: bool = False  # it may have been carried out already
 
 
+class Batch(Frame):
+    """Each request is answered with its own reply, in order, as if it had come alone."""
+
+    requests: Annotated[list[Request], Meta(min_length=1)]
+
+
 class Ping(Frame):
     id: Id
 
@@ -117,7 +123,7 @@ class _AboutPaths(msgspec.Struct):
 
 
 encode = msgspec.json.Encoder().encode
-decode_from_daemon = msgspec.json.Decoder(Hello | Request | Ping).decode
+decode_from_daemon = msgspec.json.Decoder(Hello | Request | Batch | Ping).decode
 decode_from_relay = msgspec.json.Decoder(Welcome | Events | Reply).decode
 _decode_event = msgspec.json.Decoder(Union[*EVENT_TYPES.values()]).decode
 _decode_command = msgspec.json.Decoder(ClientCommand).decode
@@ -156,6 +162,14 @@ def check_size(command: ClientCommand) -> None:
     """Raises Refused if no frame could hold it: the relay would hang up each time it was sent."""
     if len(encode(command)) > MAX_FRAME_BYTES - _ROOM_FOR_A_REQUEST:
         raise Refused(f"That is over the limit of {MAX_FRAME_BYTES // 2**20} MB. Send it in parts.")
+
+
+def unpack(frame: Frame, size: int) -> list[tuple[Frame, int]]:
+    """The frames that it stands for, each with its part of the `size` bytes."""
+    if not isinstance(frame, Batch):
+        return [(frame, size)]
+    envelope = (size - sum(len(x.command) for x in frame.requests)) // len(frame.requests)
+    return [(x, len(x.command) + envelope) for x in frame.requests]
 
 
 def count_paths(frame: Frame) -> int:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import timedelta
 
@@ -88,7 +89,7 @@ async def _subscribe(
     except Denied as denial:
         subscriber.drop(*_closing_for(denial))
     except BadFrame:
-        subscriber.drop(wire.BAD_FRAME, "Expected a request or a ping.")
+        subscriber.drop(wire.BAD_FRAME, "Expected a request, a batch or a ping.")
     except Exception:
         # The daemon keeps what was not answered, and sends it again when it reconnects.
         log.exception("dropping a connection", extra={"repo": row.repo})
@@ -107,11 +108,10 @@ async def _exchange_frames(
         try:
             admission.welcomed(team_id, await sequencer.subscribe(subscriber, hello))
             hub.note_enrolment(subscriber)
-            while subscriber.closed_with is None:
-                encoded = await _receive(socket)
-                paths = wire.count_paths(frame := _decode(encoded))
+            async for frame, size in _frames(socket, subscriber):
+                paths = wire.count_paths(frame)
                 # While it waits nothing more is read, so a flood backs up at its sender.
-                await admission.frame(team_id, len(encoded), paths)
+                await admission.frame(team_id, size, paths)
                 match frame:
                     case wire.Request() as request:
                         roster = await hub.roster(subscriber.row)
@@ -125,6 +125,18 @@ async def _exchange_frames(
                         raise BadFrame
         finally:
             sequencer.unsubscribe(subscriber)
+
+
+async def _frames(
+    socket: WebSocket, subscriber: Subscriber
+) -> AsyncIterator[tuple[wire.Frame, int]]:
+    while subscriber.closed_with is None:
+        encoded = await _receive(socket)
+        for number, part in enumerate(wire.unpack(_decode(encoded), len(encoded))):
+            if number:
+                await asyncio.sleep(0)  # a long batch must not hold up other connections
+            if subscriber.closed_with is None:
+                yield part
 
 
 def _closing_for(denial: Denied) -> tuple[int, str]:
