@@ -39,7 +39,8 @@ class Agent:
             if replica.branches.get(place.tree) != place.branch:
                 replica.branches[place.tree] = place.branch
                 await replica.tell(c.Switch(place=place))
-            await replica.tell(c.Announce(session=self.id, name=self.name, place=place))
+            announce = replica.record if replica.session(self.id) else replica.ask
+            await announce(c.Announce(session=self.id, name=self.name, place=place))
             await action(self, replica)
 
     def _unique(self, kind):
@@ -61,24 +62,24 @@ class Agent:
             seconds=self._chance.choice([3, 600, 600]),
         )
         position = self.machine.mirror.state.seq
-        events = await replica.ask(claim) if replica.would_change(claim) else []
+        events = await replica.claim(claim)
         is_denied = any(isinstance(event, ClaimDenied) for event in events)
         self._kernel.note(self.id, "is refused" if is_denied else "may write", claim)
         if is_denied:
             return
         self._ledger.granted(self, replica, claim, position)
         base = f"{next(self._kernel.serial):x}"
-        await replica.ask(
+        await replica.record(
             c.Wrote(session=self.id, place=claim.place, paths=claim.paths[:1], base=base)
         )
         self._ledger.writes.append(base)
 
     async def finish_turn(self, replica):
         self._ledger.let_go(self)
-        await replica.tell(c.Release(session=self.id, reason="finished"))
+        await replica.record(c.Release(session=self.id, reason="finished"))
 
     async def finish_subagent(self, replica):
-        await replica.tell(c.HandOver(session=self.id, agent=self._chance.choice("xy")))
+        await replica.record(c.HandOver(session=self.id, agent=self._chance.choice("xy")))
 
     async def force(self, replica):
         path, place = self._chance.choice(FILES), self.machine.place
@@ -91,7 +92,7 @@ class Agent:
 
     async def leave(self, replica):
         self._ledger.let_go(self)
-        await replica.tell(c.End(session=self.id))
+        await replica.record(c.End(session=self.id))
 
     # Mail
 
@@ -141,7 +142,7 @@ class Agent:
             task, self._task = self._task, ""
             await replica.ask(t.Conclude(session=self.id, task=task, outcome=outcome))
         else:
-            await replica.tell(t.Progress(session=self.id))
+            await replica.record(t.Progress(session=self.id))
 
     async def clear_board(self, replica):
         """Whatever it held before is left to lapse. Its person retries what blocks other tasks."""

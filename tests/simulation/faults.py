@@ -31,7 +31,7 @@ def partition(schedule):
 
 def crash_daemon(schedule):
     if (machine := _some_machine(schedule)).replica:
-        schedule.ledger.copy(machine.name, machine.mirror.state)
+        machine.show_mirror(schedule.ledger)
         machine.crash()
 
 

@@ -27,6 +27,11 @@ class Machine:
     def mirror(self):
         return self.replica._mirror
 
+    def show_mirror(self, ledger):
+        """As the relay has confirmed it."""
+        with self.replica._assumptions.lifted():
+            ledger.copy(self.name, self.mirror.state)
+
     def start(self):
         if self.replica is None:
             self.boot()

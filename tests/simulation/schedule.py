@@ -100,7 +100,7 @@ class Schedule:
             relay.start()
         for machine in self.machines:
             machine.start()
-            self.ledger.copy(machine.name, machine.mirror.state)
+            machine.show_mirror(self.ledger)
         self._settle()
         self.ledger.check_leases(self._log(), self._state)
         deadline = self.kernel.now + CALM_SECONDS

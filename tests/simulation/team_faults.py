@@ -25,7 +25,7 @@ def freeze_host(schedule, machine):
 
 def kill_daemon(schedule, machine):
     if machine.replica and not machine.process.frozen_until:
-        schedule.ledger.copy(machine.name, machine.mirror.state)
+        machine.show_mirror(schedule.ledger)
         machine.crash()
         seconds = schedule.chance.choice([0.05, 0.3, 2])
         machine.starts_at = schedule.kernel.now + seconds

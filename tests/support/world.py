@@ -18,6 +18,9 @@ from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
+from knoot.api.base import KIND, Origin
+from knoot.api.client import encode
+from knoot.api.status import Settle
 from tests.support import forking, in_process, threads
 from tests.support.forking import SCRIPTS
 from tests.support.session import Session
@@ -79,6 +82,10 @@ def is_running(pid):
         return False
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
     return bool(state.strip()) and not state.strip().startswith(b"Z")
+
+
+def _is_frozen(pid):
+    return pid not in threads.RUNNING and b"\nState:\tT" in Path(f"/proc/{pid}/status").read_bytes()
 
 
 class World(ExitStack):
@@ -178,6 +185,17 @@ class Machine:
         with tempfile.TemporaryDirectory() as short, socket.socket(socket.AF_UNIX) as probe:
             os.symlink(self.home / "daemon.sock", address := f"{short}/socket")
             return probe.connect_ex(address) == 0
+
+    def settle(self):
+        """Until the relay has what the hooks have sent behind them, if a daemon will say."""
+        body = encode(Settle(), Origin())
+        with suppress(OSError), tempfile.TemporaryDirectory() as short:
+            if (pid := self.pid()) and not _is_frozen(pid):
+                with socket.socket(socket.AF_UNIX) as daemon:
+                    os.symlink(self.home / "daemon.sock", address := f"{short}/socket")
+                    daemon.connect(address)
+                    daemon.sendall(f"knoot/1 {KIND} 0 {len(body)}\n".encode() + body)
+                    daemon.recv(1024)
 
     def stored_keys(self):
         return json.loads((self.home / "keys.json").read_text())["keys"]

@@ -31,5 +31,9 @@ class GetStatus(Request[Status]):
     is_work: bool = False  # so that repository comes back, if it was deleted
 
 
+class Settle(Request[Done]):
+    """Wait until the relays have what this machine's hooks have recorded."""
+
+
 class Pause(Request[Done]):
     """Release all of this machine's leases, and hang up on its relays."""

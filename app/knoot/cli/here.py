@@ -1,13 +1,17 @@
 """The repository that a command is run in."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from knoot.api.client import Client
+from knoot.api.status import Settle
 from knoot.git.worktree import Worktree, find_root
 from knoot.machine import keys, private_relay, project, relay_api
 from knoot.machine.home import Problem
 from knoot.shim.cold_start import is_paused
+from knoot.shim.service import Service
 
 
 def find_worktree() -> Worktree | None:
@@ -47,6 +51,9 @@ class Here:
 
     def rows(self, route: str, **query: object) -> list[dict[str, Any]]:
         """A repository that the relay has not seen yet has none."""
+        if Service("daemon").running():
+            with suppress(Problem):  # the log can be read without it
+                Client().call(Settle())
         try:
             return list(self.call(route, **query))
         except relay_api.Rejected as rejection:

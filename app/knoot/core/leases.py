@@ -69,6 +69,16 @@ def stakes_of(command: Claim, session: str) -> list[Stake]:
     ]
 
 
+def holds_until(state: State, command: Claim, context: Context, when: datetime) -> bool:
+    """Whether the session has a lease on each of the files that lasts that long."""
+    stakes = stakes_of(command, context.key(command.session))
+    found = ((stake, conflicts.own_lease(state, stake)) for stake in stakes)
+    return all(
+        lease and lease.expires > when and not _obstacle(state, stake, command.mode, context)
+        for stake, lease in found
+    )
+
+
 def renew(state: State, session: Session, now: datetime) -> list[Event]:
     """Activity renews a session's leases, except those that someone is waiting for."""
     if not session.held or now < session.renewal_due:

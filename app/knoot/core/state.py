@@ -133,6 +133,7 @@ class Write(Struct, omit_defaults=True):
     at: datetime
     removed: bool = False
     inferred: bool = False  # all we know is that a command of theirs was running
+    is_assumed: bool = False  # by the daemon that sent it. The log will have it with a later `at`
 
 
 class Session(Struct, omit_defaults=True):

@@ -1,9 +1,10 @@
 """The frames on a repository's WebSocket, in JSON. See docs/reference/protocol.md."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Union
+from itertools import groupby, islice
+from typing import Annotated, Union, cast
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -16,7 +17,8 @@ from knoot.core.state import State
 from knoot.core.teamwork import events as _teamwork_events  # noqa: F401 (for `types` to find)
 from knoot.core.teamwork.commands import TeamCommand
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
+BATCHES_SINCE = 2
 MAX_FRAME_BYTES = 4 * 2**20
 REPO_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 LOCAL_TEAM = "local"
@@ -36,6 +38,7 @@ TOO_SLOW = 4408
 STAYS_DELETED = 4410
 
 _ROOM_FOR_A_REQUEST = 200
+_MAX_BATCH = 100
 _TOO_LONG = re.compile(r"Expected `(str|array)` of length <= (\d+) - at `\$\.(.+)`")
 
 ClientCommand = BaseCommand | TeamCommand | ForesightCommand | ReportNeeds
@@ -162,6 +165,20 @@ def check_size(command: ClientCommand) -> None:
     """Raises Refused if no frame could hold it: the relay would hang up each time it was sent."""
     if len(encode(command)) > MAX_FRAME_BYTES - _ROOM_FOR_A_REQUEST:
         raise Refused(f"That is over the limit of {MAX_FRAME_BYTES // 2**20} MB. Send it in parts.")
+
+
+def pack(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """The same, with neighbouring requests in batches that are well within a frame's limit."""
+    for is_small, run in groupby(frames, _fits_in_a_batch):
+        if not is_small:
+            yield from run
+            continue
+        while requests := cast(list[Request], list(islice(run, _MAX_BATCH))):
+            yield Batch(requests) if len(requests) > 1 else requests[0]
+
+
+def _fits_in_a_batch(frame: Frame) -> bool:
+    return isinstance(frame, Request) and len(frame.command) < MAX_FRAME_BYTES // _MAX_BATCH // 2
 
 
 def unpack(frame: Frame, size: int) -> list[tuple[Frame, int]]:

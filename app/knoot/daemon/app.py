@@ -133,7 +133,7 @@ class Daemon:
             self.upkeep.pause,
         )
         self._dispatcher = Dispatcher(table, hook_requests, sites, sessions, hosts)
-        self._analyser, self._hosts, self._wakers = analyser, hosts, wakers
+        self._sites, self._analyser, self._hosts, self._wakers = sites, analyser, hosts, wakers
         self._in_progress: set[asyncio.Task[None]] = set()
 
     async def start(self, socket_path: str, worker: WorkerProcess | None = None) -> None:
@@ -158,4 +158,5 @@ class Daemon:
             self._wakers.close()
         if self._in_progress:
             await asyncio.wait(self._in_progress, timeout=DRAIN_SECONDS)
+        await self._sites.settle()  # there may be no next daemon to send it
         self.upkeep.close()

@@ -5,11 +5,12 @@ import logging
 import os
 import sqlite3
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
-from knoot.core.commands import End, session_id
+from knoot.core.commands import End, Refused, session_id
 from knoot.core.state import Change, Place
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.clock import uptime
@@ -185,6 +186,9 @@ class Upkeep(Struct):
     async def _tend(self, replica: Replica) -> None:
         replica.link.notice_sleep()
         replica.expire_offline()
+        if not replica.is_saved:
+            with suppress(Refused):  # the journal has logged it
+                await replica.save()
         self.wakers.tend(replica)
         await self.hosts.tend(replica)
         await self.followers.tend(replica)

@@ -61,7 +61,7 @@ class Precautions(Struct):
             _report(scope, Shortfall(unsaved), always=False)
 
     def after_edit(self, scope: Scope, edit: Activity, targets: list[Target]) -> None:
-        """Behind the hook, while it waits for the relay."""
+        """The saving goes on behind the hook."""
         saver = self.saver
         tracked = {x.real_path for x in targets} if saver.is_watching(scope.trees) else set()
         for real_path in filter(scope.root_of, edit.touches.keys() - tracked):

@@ -67,7 +67,8 @@ class Reads(msgspec.Struct):
         if newest is None or newest.at == mark:
             self.marks.setdefault(replica, NEVER)
             return
-        self.marks[replica] = newest.at
+        logged = (write.at for write in reversed(state.writes.values()) if not write.is_assumed)
+        self.marks[replica] = max(next(logged, NEVER), mark or NEVER)
         for write in _writes_after(state, mark) if mark and self.files else ():
             for read in self.files.get(_key(replica, write.path), ()):
                 if _is_outdated_by(read, write, session):
@@ -85,7 +86,9 @@ class Reads(msgspec.Struct):
                     self._outdate(read, Write(read.path, by, now, current is None, inferred=True))
 
     def _outdate(self, read: Read, write: Write) -> None:
-        read.since = write
+        known, read.since = read.since, write
+        if known and known.is_assumed and known.by.session == write.by.session:
+            return  # the same one again
         read.was_told = read.was_reminded = read.was_refused = False
         self.is_unsaved = self.has_news = True
 
@@ -102,7 +105,8 @@ class Reads(msgspec.Struct):
 
 
 def _writes_after(state: State, mark: datetime) -> Iterator[Write]:
-    recent = list(itertools.takewhile(lambda x: x.at > mark, reversed(state.writes.values())))
+    newest_first = reversed(state.writes.values())
+    recent = list(itertools.takewhile(lambda x: x.is_assumed or x.at > mark, newest_first))
     if len(recent) >= MAX_RECENT_WRITES:  # some have dropped out
         changes = (change for on_path in state.changes.values() for change in on_path)
         yield from (Write(x.path, x.by, x.at) for x in changes if x.at > mark)

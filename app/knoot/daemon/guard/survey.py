@@ -152,9 +152,9 @@ class Survey(Struct):
             stakes = leases.stakes_of(claim, replica.key_of(first.session))
             claim.paths = [x.path for x in stakes if not conflicts.blockers(replica.state, x)]
             claim.mode = "made"
-            await replica.tell(claim)
+            await replica.claim(claim)
         wrote = site.wrote(first.session, first.agent, targets, first.heads[root])
         wrote.inferred, wrote.alongside = True, alongside[:MAX_RUNNING]
         wrote.intent = first.party.intent
-        await replica.ask(wrote)
+        await replica.record(wrote)
         self._watchlist.secure(targets if len(replica.own_sessions()) > 1 else ())

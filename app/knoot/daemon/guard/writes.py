@@ -73,9 +73,7 @@ class Writes(Struct):
         for site, targets in batches(sorted(wanted, key=_is_free)):  # a refusal before any grant
             command = site.claim(scope.session.id, scope.agent, [x.path for x in targets])
             await self._check_holders_branches(site, targets)
-            if not site.replica.would_change(command):
-                continue  # all held already, and not yet due for renewal
-            events = await site.replica.ask(command)
+            events = await site.replica.claim(command)
             if denials := [(site, event) for event in events if isinstance(event, ClaimDenied)]:
                 await _let_go(scope, firsts.values())  # those of earlier batches
                 return denials
@@ -103,7 +101,7 @@ class Writes(Struct):
             # Normally held already, but a lease can lapse at a permission prompt.
             made = site.claim(scope.session.id, agent, [target.path for target in targets])
             made.mode = "made"
-            await site.replica.tell(made)
+            await site.replica.claim(made)
             # The command may have gone on to commit what it wrote.
             base = command.heads.get(site.checkout.root, "") if command else ""
             by = command.party if command else scope.author()
@@ -153,7 +151,7 @@ class Writes(Struct):
         await self.audit.sweep([target.real_path for target in targets])
         for target in targets:
             self.watchlist.accept(target)
-        await site.replica.ask(wrote)
+        await site.replica.record(wrote)
 
     async def _check_holders_branches(self, site: Site, targets: Sequence[Target]) -> None:
         """A holder's tree on this machine may have changed branch since its last hook."""
@@ -180,7 +178,7 @@ class Writes(Struct):
         base = call.heads.get(site.checkout.root, "")
         wrote = site.wrote(call.session, call.agent, [target], base)
         wrote.intent = call.party.intent
-        await site.replica.ask(wrote)
+        await site.replica.record(wrote)
 
     def _target(self, real_path: str) -> Target | None:
         checkout = self.sites.checkouts.around(os.path.dirname(real_path))
@@ -214,4 +212,4 @@ async def _let_go(scope: Scope, writes: Iterable[FirstWrite]) -> None:
                 agent=write.agent,
                 tree=site.place.tree,
             )
-            await site.replica.tell(release)
+            await site.replica.record(release)

@@ -52,10 +52,14 @@ class Call:
         return self._sites.checkouts.around(os.path.realpath(self.cwd))
 
     async def site(self) -> Site:
-        """The enrolled working tree that it is made in. Raises Problem."""
+        """The enrolled working tree that it is made in, once the relay has the hooks' records.
+
+        Raises Problem.
+        """
         checkout = self.checkout()
         site = checkout and await self._sites.enter(checkout, self.variables, is_work=self.is_work)
         if site:
+            await site.replica.settle()
             return site
         raise Problem(*NOT_ENROLLED)
 

@@ -32,6 +32,7 @@ class NeedHandlers(Struct):
         known = sorted(self.sites.reopen_all().values(), key=_is_linked)
         sites = [*filter(None, [here]), *known]
         await asyncio.gather(*(x.ready() for x in self.sites.replicas.values()))
+        await self.sites.settle()
         await self.reporter.report()
         found = api.Needs([], [])
         asking = (self._add(found, x, sites, here) for x in agendas.accesses(self.sites))

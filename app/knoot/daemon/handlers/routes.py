@@ -83,6 +83,7 @@ def routes(
 
     return [
         Route(status.GetStatus, daemon.status),
+        Route(status.Settle, daemon.settle),
         Route(status.Pause, daemon.pause),
         Route(needs.ListNeeds, waiting.list_needs),
         Route(needs.Dismiss, waiting.dismiss),

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from knoot import __version__
 from knoot.api.base import Done
-from knoot.api.status import GetStatus, Pause, RelayStatus, Status
+from knoot.api.status import GetStatus, Pause, RelayStatus, Settle, Status
 from knoot.daemon.handlers.call import Call
 from knoot.daemon.sync.replica import Replica
 from knoot.daemon.workspace.sites import Sites
@@ -26,6 +26,10 @@ class StatusHandlers(Struct):
             site.replica.note_work()
         relay = await _relay(site.replica) if site and request.with_relay else None
         return Status(os.getpid(), __version__, relay)
+
+    async def settle(self, request: Settle, call: Call) -> Done:
+        await self.sites.settle()
+        return Done()
 
     async def pause(self, request: Pause, call: Call) -> Done:
         await self.release_all()

@@ -53,7 +53,7 @@ def compose(
         handle=before.handle,
         peers={peer.session.key: _seen(peer.session) for peer in peers},
         newest_lease=max((peer.newest_lease for peer in peers), default=0),
-        newest_write=max((write.at for write in writes), default=before.newest_write),
+        newest_write=max((x.at for x in writes if not x.is_assumed), default=before.newest_write),
         is_new=False,
     )
     on_line = [write for write in writes if conflicts.same_line(write.by.place, me.place)]

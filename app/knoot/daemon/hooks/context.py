@@ -148,6 +148,9 @@ async def _letters(hook: Hook) -> list[inbox.Delivery]:
     if not hook.call.agent and hook.call.moment is not Moment.SESSION_START:
         for site in scope.joined.values():
             await turns.compete(site, session.id, busy_for=turns.busy_for(session))
+    for site in scope.joined.values():
+        if site.replica.unread(site.replica.key_of(session.id)):
+            await site.replica.ready()  # what this hook has recorded may have overtaken them
     waiting = (x for site in scope.joined.values() for x in inbox.waiting(site, session.id))
     return [delivery for delivery in waiting if session.reader_of(delivery.letter) == scope.agent]
 

@@ -105,7 +105,7 @@ class Lifecycle(Struct):
             await self._release(scope, "finished")
         if not session.is_resting:
             for site in scope.joined.values():
-                await site.replica.tell(HandOver(session=session.id, agent=agent))
+                await site.replica.record(HandOver(session=session.id, agent=agent))
 
     async def cut_short(self, scope: Scope, reason: Literal["interrupted", "failed"]) -> None:
         # No subagent may ever report its stop. One that lives on claims again with its next write.
@@ -127,7 +127,7 @@ class Lifecycle(Struct):
         with suppress(Refused):  # it has been ended already, in one of its repositories
             await self.wind_up(scope)
         for replica in scope.replicas():
-            await replica.tell(End(session=scope.session.id))
+            await replica.record(End(session=scope.session.id))
 
     async def end_orphan(self, session: LocalSession) -> None:
         """Its client has died without a word."""

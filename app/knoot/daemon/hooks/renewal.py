@@ -109,7 +109,7 @@ class LeaseRenewer(Struct):
         session = scope.session
         session.is_resting, WORK.of(session).due_release = True, None
         for replica in scope.replicas():
-            await replica.tell(Release(session=session.id, reason=reason))
+            await replica.record(Release(session=session.id, reason=reason))
 
     def save(self) -> None:
         for session in self.sessions.loaded.values():

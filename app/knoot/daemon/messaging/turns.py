@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 
 from knoot.agents import intent
 from knoot.agents.base import HookCall, Moment
-from knoot.core.commands import MAX_LEASE_SECONDS
+from knoot.core.commands import MAX_LEASE_SECONDS, Refused
 from knoot.core.teamwork import holds, tickets
 from knoot.core.teamwork.commands import Decline, Introduce, Progress, TakeTicket, Turn, TurnState
 from knoot.core.teamwork_state import Tag, Ticket
@@ -82,12 +83,12 @@ async def report(scope: Scope, call: HookCall) -> None:
         if call.agent:
             pass  # a subagent's steps are progress, but no turn of the session's
         elif call.moment is Moment.SESSION_START and call.source in ("startup", "resume", "clear"):
-            await replica.tell(Turn(session=record.id, state="finished"))
+            await replica.record(Turn(session=record.id, state="finished"))
         elif call.moment is Moment.PROMPT or (me.is_idle and call.moment in _AT_WORK):
             by_person = is_by_person(call)
-            await replica.tell(Turn(session=record.id, state="started", by_person=by_person))
+            await replica.record(Turn(session=record.id, state="started", by_person=by_person))
         if (work.tickets or work.held_tasks) and holds.of(replica.state, me.key):
-            await replica.tell(progress(scope.session))
+            await replica.record(progress(scope.session))
 
 
 def _note_deadlines(scope: Scope, call: HookCall) -> None:
@@ -163,5 +164,6 @@ async def finish(scope: Scope, how: TurnState) -> None:
         will_go_on = is_waiting(site, session_id) or scope.session.has_running_subagents
         for about, _ in owed(site, session_id) if how == "finished" and not will_go_on else ():
             reason = "it finished its turn without replying"
-            await site.replica.attempt(Decline(session=session_id, to=about, reason=reason))
-        await site.replica.tell(Turn(session=session_id, state=how))
+            with suppress(Refused):  # which only means that things have moved on
+                await site.replica.record(Decline(session=session_id, to=about, reason=reason))
+        await site.replica.record(Turn(session=session_id, state=how))

@@ -14,6 +14,7 @@ import msgspec
 
 from knoot.core import wire
 from knoot.core.state import STATE_VERSION
+from knoot.daemon.sync.assumptions import Assumptions
 from knoot.daemon.sync.mirror import Mirror, OutOfStep, Pending
 from knoot.machine.disk import flush
 from knoot.machine.home import home, write_private
@@ -37,7 +38,12 @@ class Journal:
         self._failure: OSError | None = None
         self._retry: asyncio.TimerHandle | None = None
         self.mirror = self._load()
+        self.assumptions = Assumptions(self.mirror)
         self._synced = set(self.mirror.outbox)  # commands that may have been promised to be safe
+
+    @property
+    def is_synced(self) -> bool:
+        return self._synced.issuperset(self.mirror.outbox)
 
     def queued(self, pending: Pending) -> None:
         self._append(b"> " + wire.encode(pending))
@@ -56,7 +62,8 @@ class Journal:
 
     def compact(self) -> None:
         self.close()
-        content = _HEADER + wire.encode(self.mirror) + b"\n"
+        with self.assumptions.lifted():
+            content = _HEADER + wire.encode(self.mirror) + b"\n"
         self._room = max(COMPACT_AFTER_BYTES, 2 * len(content))
         try:
             # A file that is not on the disk yet must not take the place of one that is.

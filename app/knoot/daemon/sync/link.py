@@ -80,6 +80,8 @@ class Link:
         self._repo = repo
         self._peer = peer
         self._socket: ClientConnection | None = None
+        self._unsent: list[wire.Frame] = []
+        self._takes_batches = False
         self._heard = uptime()
         self._hurry = asyncio.Event()
         self._settled = asyncio.Event()
@@ -95,9 +97,21 @@ class Link:
 
     def send(self, frame: wire.Frame) -> None:
         """Writes at once, in order, and waits for nothing: the outbox bounds what is in flight."""
-        if self._socket and self.is_open:
+        self._unsent.append(frame)
+        self._flush()
+
+    def send_soon(self, request: wire.Request) -> None:
+        """Once the hook that is running has answered, with all else that it sends."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent.append(request)
+
+    def _flush(self) -> None:
+        frames, self._unsent = self._unsent, []
+        if frames and self._socket and self.is_open:
             with suppress(WebSocketException):
-                self._socket.protocol.send_text(wire.encode(frame))
+                for frame in wire.pack(frames) if self._takes_batches else frames:
+                    self._socket.protocol.send_text(wire.encode(frame))
                 self._socket.send_data()
 
     def established(self) -> None:
@@ -186,8 +200,8 @@ class Link:
                 group.create_task(self._peer.converse())
                 while True:
                     frame = await socket.recv(decode=False)
-                    if self.health is not Health.ONLINE:
-                        _check_welcome(frame)
+                    if self.health is not Health.ONLINE and (welcome := _welcome_in(frame)):
+                        self._takes_batches = welcome.version >= wire.BATCHES_SINCE
                     if self._socket is socket:
                         self._heard = uptime()
                         self._peer.received(frame)
@@ -229,13 +243,14 @@ async def _route(relay: RelayAddress) -> dict[str, Any]:
     return {"proxy": proxy.url if proxy else None}
 
 
-def _check_welcome(frame: bytes) -> None:
+def _welcome_in(frame: bytes) -> wire.Welcome | None:
     """Other frames that we cannot read are skipped. Without this one the mirror is worthless."""
-    if msgspec.json.decode(frame, type=_Typed).type == "welcome":
-        try:
-            wire.decode_from_relay(frame)
-        except msgspec.ValidationError:
-            raise _TooOld(TOO_OLD) from None
+    if msgspec.json.decode(frame, type=_Typed).type != "welcome":
+        return None
+    try:
+        return msgspec.json.decode(frame, type=wire.Welcome)
+    except msgspec.ValidationError:
+        raise _TooOld(TOO_OLD) from None
 
 
 def _explain(relay: RelayAddress, error: BaseException) -> tuple[Health, Fault, str] | None:

@@ -1,4 +1,7 @@
-"""One repository on one relay: its mirror, journal and link, behind `ask` and `post`."""
+"""One repository on one relay: its mirror, journal and link, behind `ask` and `record`.
+
+`ask` waits for the relay's decision. `record` is for what needs none, and waits for nothing.
+"""
 
 import asyncio
 import logging
@@ -8,16 +11,18 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 
-from knoot.core import mail, rules, wire
-from knoot.core.commands import Context, MarkRead, Refused, session_key
+from knoot.core import leases, mail, rules, wire
+from knoot.core.commands import Announce, Claim, Context, MarkRead, Refused, Wrote, session_key
 from knoot.core.events import Event, Notice
 from knoot.core.state import Letter, Session, State
 from knoot.core.teamwork.rules import OFFLINE
 from knoot.core.wire import ClientCommand
 from knoot.daemon.clock import RelayClock, uptime
+from knoot.daemon.sync.assumptions import is_foreseeable
 from knoot.daemon.sync.journal import Journal
 from knoot.daemon.sync.link import Link
 from knoot.daemon.sync.mirror import Interim, Outcome, OutOfStep, Pending, Promised
@@ -28,6 +33,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 1.0
 VERDICT_SECONDS = 10.0
 PING_SECONDS = 10.0
+RENEWAL_MARGIN = timedelta(seconds=5)  # a lease with less left may end before its renewal arrives
 DRIFT_SECONDS = 5.0  # a smaller change in the clocks is not worth rewriting the journal for
 
 
@@ -49,19 +55,23 @@ class Replica:
         self.shown: dict[str, str] = {}  # by task: its text, as it was last typed or shown here
         self.delivering: set[str] = set()  # letters in an answer that has no receipt yet
         self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
+        self.refusals: dict[str, str] = {}  # by session: why the relay refused a record of its
         self.listeners: list[Callable[[], None]] = []  # called whenever the state may have changed
         self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}
         self._hello = wire.Hello(wire.PROTOCOL_VERSION, machine, run=new_id(), label=label)
         self._worked: float | None = None
         self._journal = Journal(key)
-        self._mirror = self._journal.mirror
+        self._mirror, self._assumptions = self._journal.mirror, self._journal.assumptions
         self._clock = RelayClock()
         self._clock.set(self._clock.now() + timedelta(seconds=self._mirror.clock_lead))
         self._interim_clock = self._clock  # not reset by a welcome: that could end its leases
         self._answers: dict[str, asyncio.Future[Outcome]] = {}
         self._changed = asyncio.Event()
         self._watchers = self._snapshots = 0
-        self._replaying = False
+        # The answers to the last command that was not waited for, and to the last of those whose
+        # outcome the state does not show yet.
+        self._posted: asyncio.Future[Outcome] | None = None
+        self._unforeseen: asyncio.Future[Outcome] | None = None
         self._interim: Interim | None = None
         if self._mirror.departed:  # the last daemon died between a welcome and its replay
             self._mirror.rejoin(self.now(), new_id)
@@ -89,6 +99,11 @@ class Replica:
     @property
     def queued(self) -> int:
         return len(self._mirror.outbox)
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether all that is queued would survive a power cut."""
+        return self._journal.is_synced
 
     @property
     def is_watched(self) -> bool:
@@ -155,9 +170,11 @@ class Replica:
         if self._interim:
             self.link.hurry()
             self.expire_offline()
-        elif self._replaying:
-            await self.round_trip()
-            self._replaying = False
+        await self._wait_for(self._unforeseen)
+
+    async def settle(self) -> None:
+        """Until the relay has answered all that was sent without waiting, or is given up on."""
+        await self._wait_for(self._posted)
 
     def would_change(self, command: ClientCommand) -> bool:
         """Whether, as far as we know, the command would add to the log. May raise Refused."""
@@ -165,17 +182,47 @@ class Replica:
 
     def post(self, command: ClientCommand) -> None:
         """Send a command and do not wait for its outcome."""
-        self._submit(command)
+        self._posted = self._submit(Pending(new_id(), self.now(), command), is_urgent=False)
+
+    async def record(self, command: ClientCommand) -> None:
+        """Send what needs no decision, unless it is no news. May raise Refused.
+
+        The state shows it at once, and it is in the journal. What follows for others, such as a
+        waiter's turn, is there by the next `ready`. Only a flood of records waits for the relay.
+        """
+        if not (events := rules.decide(self.state, command, self.context())):
+            return
+        if self._interim or not self._assumptions.has_room_for(events):
+            await self.ask(command)
+            return
+        pending = Pending(new_id(), self.now(), command)
+        answer = self._posted = self._submit(pending, is_urgent=False)
+        if answer.done() and isinstance(refusal := answer.result(), Refused):
+            raise refusal
+        answer.add_done_callback(partial(self._note_refusal, command))
+        self._assumptions.add(pending, events)
+        if not is_foreseeable(events):
+            self._unforeseen = answer
+
+    async def claim(self, command: Claim) -> list[Event]:
+        """`ask`, unless it holds the files already. Then any renewal goes without waiting."""
+        if not self.would_change(command):
+            return []
+        if not leases.holds_until(self.state, command, self.context(), self.now() + RENEWAL_MARGIN):
+            return await self.ask(command)
+        self.post(command)
+        return []
 
     async def ask(self, command: ClientCommand) -> list[Event]:
         """The relay's decision or, if it does not come in time, our own. May raise Refused.
 
         A message is on the relay's disk or on ours by the time this returns.
         """
-        outcome = await self._patiently(self._submit(command, command_id := new_id()))
+        pending = Pending(new_id(), self.now(), command)
+        outcome = await self._patiently(self._submit(pending))
         if isinstance(outcome, Refused):
             raise outcome
-        if command_id in self._mirror.outbox and isinstance(command, Promised):
+        if pending.id in self._mirror.outbox and isinstance(command, Promised):
             await self.save()
         return outcome
 
@@ -185,7 +232,8 @@ class Replica:
         Raises Refused if the disk fails.
         """
         if command_id not in self._mirror.outbox:
-            await self._patiently(self._submit(command, command_id, may_be_done=True))
+            pending = Pending(command_id, self.now(), command)
+            await self._patiently(self._submit(pending, may_be_done=True))
         if command_id in self._mirror.outbox:
             await self.save()
 
@@ -225,7 +273,8 @@ class Replica:
         self._verdicts[command_id] = verdict, events
         snapshots = self._snapshots
         try:
-            await self._patiently(self._submit(command, command_id, may_be_done=bool(once)))
+            pending = Pending(command_id, self.now(), command)
+            await self._patiently(self._submit(pending, may_be_done=bool(once)))
             if error := await asyncio.wait_for(verdict, VERDICT_SECONDS):
                 raise Refused(error)
         except TimeoutError:
@@ -260,20 +309,14 @@ class Replica:
         self._journal.close()
 
     def _submit(
-        self,
-        command: ClientCommand,
-        command_id: str = "",
-        *,
-        is_bounce: bool = False,
-        may_be_done: bool = False,
+        self, pending: Pending, *, is_urgent: bool = True, may_be_done: bool = False
     ) -> asyncio.Future[Outcome]:
-        pending = Pending(command_id or new_id(), self.now(), command, is_bounce)
         if abs((lead := self._clock_lead()) - self._mirror.clock_lead) > DRIFT_SECONDS:
             self._mirror.clock_lead = lead
             self._journal.compact()
         answer = asyncio.get_running_loop().create_future()
         try:
-            self._mirror.check_room(command)
+            self._mirror.check_room(pending.command)
         except Refused as refusal:
             answer.set_result(refusal)
             return answer
@@ -283,7 +326,8 @@ class Replica:
                 return answer
             self._notify()
         else:
-            self._send(pending, retry=may_be_done)
+            send = self.link.send if is_urgent else self.link.send_soon
+            send(_request(pending, retry=may_be_done))
             self._answers[pending.id] = answer
         self._mirror.enqueue(pending)
         self._journal.queued(pending)
@@ -293,8 +337,9 @@ class Replica:
         """Kept so that a daemon that starts offline does not judge leases by a wrong clock."""
         return (self.now() - datetime.now(UTC)).total_seconds()
 
-    def _send(self, pending: Pending, *, retry: bool) -> None:
-        self.link.send(wire.Request(pending.id, msgspec.Raw(wire.encode(pending.command)), retry))
+    def _note_refusal(self, record: ClientCommand, answer: asyncio.Future[Outcome]) -> None:
+        if isinstance(record, Announce | Wrote) and isinstance(refusal := answer.result(), Refused):
+            self.refusals[record.session] = str(refusal)
 
     def _ping(self) -> asyncio.Future[Outcome]:
         ping = wire.Ping(new_id())
@@ -308,6 +353,10 @@ class Replica:
             return await answer
         finally:
             timer.cancel()
+
+    async def _wait_for(self, answer: asyncio.Future[Outcome] | None) -> None:
+        if answer and not answer.done():
+            await self._patiently(asyncio.shield(answer))  # others may be waiting for it too
 
     def _give_up(self) -> None:
         self.link.hang_up(f"no answer within {PATIENCE_SECONDS:g} s")
@@ -326,8 +375,7 @@ class Replica:
         self._hello.epoch, self._hello.after = self._mirror.epoch, self._mirror.state.seq
         self._hello.idle = None if self._worked is None else uptime() - self._worked
         self.link.send(self._hello)
-        await self._timed_ping()  # answered after the welcome
-        while await self._timed_ping() > PATIENCE_SECONDS:
+        while await self._timed_ping() > PATIENCE_SECONDS:  # the first follows the welcome
             pass  # hooks would only wait for it in vain
         self._go_online()
         while True:
@@ -344,7 +392,8 @@ class Replica:
         asked = self._mirror.outbox.get(frame.id) if isinstance(frame, wire.Reply) else None
         is_pong = isinstance(frame, wire.Reply) and asked is None
         try:
-            events = self._mirror.receive(frame)
+            with self._assumptions.lifted():
+                events = self._mirror.receive(frame)
         except OutOfStep:
             self._mirror.epoch = ""  # so the next hello gets a snapshot
             raise
@@ -352,7 +401,7 @@ class Replica:
             is_awaited = frame.id in self._answers or frame.id in self._verdicts
             is_unheard = frame.error and not is_awaited
             if asked and is_unheard and (bounce := self._mirror.bounce(asked, frame.error)):
-                self._submit(bounce, is_bounce=True)
+                self._submit(Pending(new_id(), self.now(), bounce, is_bounce=True))
             self._resolve(frame.id, Refused(frame.error) if frame.error else events)
         elif isinstance(frame, wire.Welcome) and frame.snapshot:
             self._snapshots += 1
@@ -373,6 +422,7 @@ class Replica:
                 verdict.set_result(frame.error)
 
     def lost(self) -> None:
+        self._assumptions.clear()
         if self._interim is None:
             self._interim, self._interim_clock = Interim(self._mirror), copy(self._clock)
             for pending in list(self._mirror.outbox.values()):
@@ -396,8 +446,9 @@ class Replica:
         self._mirror.clock_lead = self._clock_lead()
         self._journal.compact()
         for pending in self._mirror.outbox.values():
-            self._send(pending, retry=True)
-        self._replaying = bool(self._mirror.outbox)
+            self.link.send_soon(_request(pending, retry=True))
+        if self._mirror.outbox:
+            self._posted = self._unforeseen = self._ping()
         self.branches.clear()
         self.link.established()
         self._notify()
@@ -408,6 +459,10 @@ class Replica:
             answer.set_result(outcome)
         elif isinstance(outcome, Refused):
             log.info("a queued command was refused: %s", outcome)
+
+
+def _request(pending: Pending, *, retry: bool) -> wire.Request:
+    return wire.Request(pending.id, msgspec.Raw(wire.encode(pending.command)), retry)
 
 
 async def any_change(replicas: Iterable[Replica], seconds: float, *events: asyncio.Event) -> None:

@@ -53,6 +53,7 @@ async def review_group(
 
 async def review_now(site: Site, is_wanted: Callable[[str], bool]) -> None:
     """The changes to some files, even if they are still being worked on."""
+    await site.replica.settle()  # a finding names a change by the time that the relay gave it
     replica, checkouts, state = site.replica, site.checkouts, site.replica.state
     changes = [x for on_path in state.changes.values() for x in on_path if is_wanted(x.path)]
     for place, group in reviewable(state, checkouts, changes, is_wanted).items():

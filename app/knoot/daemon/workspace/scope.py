@@ -173,4 +173,8 @@ class Scope:
             place=site.place,
             intent=record.intent,
         )
-        await site.replica.tell(announcement)
+        replica = site.replica
+        if refusal := replica.refusals.pop(record.id, ""):
+            self.coverage.problem = refusal
+        # The relay gives a new session its handle.
+        await (replica.record if replica.session(record.id) else replica.ask)(announcement)

@@ -1,5 +1,6 @@
 """From a folder to the replica that coordinates it."""
 
+import asyncio
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -171,6 +172,9 @@ class Sites:
     def joined(self) -> list[keys.StoredKey]:
         """Raises Problem."""
         return self._keys.get()
+
+    async def settle(self) -> None:
+        await asyncio.gather(*(replica.settle() for replica in self.replicas.values()))
 
     def close(self, replica: Replica) -> None:
         self.replicas.pop(replica.key, replica).close()
