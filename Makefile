@@ -9,7 +9,7 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 SOURCES := pyproject.toml constraints.txt mls-wheels.txt hatch_build.py app/knoot/shim/hook.c \
 	app/knoot/agents/fallback.tsv
 
-BENCHES ?= hook big_tree saving load memory foresight daemon notify bots tasks throughput fleet tabs long_log operating
+BENCHES ?= hook distance big_tree saving load memory foresight daemon notify bots tasks throughput fleet tabs long_log operating
 DIST ?= dist
 CHANNEL ?= latest
 

@@ -87,8 +87,8 @@ class Rig:
 
 
 @contextmanager
-def running(startup: str = "") -> Iterator[Rig]:
-    """`startup` is code that each Python process runs first."""
+def scratch(startup: str = "") -> Iterator[Rig]:
+    """Its repository is not enrolled. `startup` is code that each Python process runs first."""
     with tempfile.TemporaryDirectory(prefix="knoot-bench-") as name:
         folder = Path(name).resolve()
         environment = {
@@ -104,9 +104,15 @@ def running(startup: str = "") -> Iterator[Rig]:
         (rig.repo / "src/module").mkdir(parents=True)
         (rig.repo / ".gitignore").write_text("".join(f"*.ext{n}\nbuild{n}/\n" for n in range(15)))
         rig.git("init", "-q")
-        rig.knoot("init", "--relay", f"127.0.0.1:{free_port(0)}")
         try:
-            rig.knoot("up")
             yield rig
         finally:
             rig.knoot("down")
+
+
+@contextmanager
+def running(startup: str = "") -> Iterator[Rig]:
+    with scratch(startup) as rig:
+        rig.knoot("init", "--relay", f"127.0.0.1:{free_port(0)}")
+        rig.knoot("up")
+        yield rig

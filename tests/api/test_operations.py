@@ -24,7 +24,7 @@ from knoot.daemon.handlers.routes import routes
 from knoot.machine.home import Problem
 
 # Written out, and not derived from the table, so that a loosened right fails here.
-IDLE_BOT = {"GetStatus", "Pause", "Who", "GetBoard", "CollectReplies"}
+IDLE_BOT = {"GetStatus", "Settle", "Pause", "Who", "GetBoard", "CollectReplies"}
 GUEST = IDLE_BOT | {"Say", "Ask", "Reply", "CancelAsk", "AddTasks", "Conclude", "Recall"}
 BOT = GUEST | {
     *("Watch", "Release", "EndOwnSession", "Edit", "Present", "Leave", "Rescue", "SendMail"),

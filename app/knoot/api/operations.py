@@ -83,7 +83,7 @@ class Operation(Struct, Generic[R], frozen=True):
 
 _TABLE: list[Operation[Any]] = [
     Operation(status.GetStatus, status.Status, ANYONE),
-    Operation(status.Settle, Done, ANYONE, while_paused=True),
+    Operation(status.Settle, Done, ANYONE),
     Operation(status.Pause, Done, ANYONE, while_paused=True),
     Operation(needs.ListNeeds, needs.Needs, NO_BOTS, _NO_NEEDS),
     Operation(needs.Dismiss, Done, PERSON, _NO_NEEDS),
