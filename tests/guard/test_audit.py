@@ -55,6 +55,16 @@ def test_an_overwrite_is_logged_told_to_both_and_undone(team, repo, ash, bo, is_
     assert (b"MARKER" in stored, b"clobbered" in stored) == (False, False)
 
 
+def test_a_rescue_in_another_worktree_is_not_taken_for_this_ones(repo, ash, bo):
+    tree = repo.worktree("feature")
+    for owner, other in ((ash, bo), (tree.session("di"), tree.session("ed"))):
+        owner.edit(AUTH, "work\n")
+        other.run(clobber())
+    assert "Restored" in tree.knoot("rescue", AUTH, "--restore").stdout
+    told = ash.step().context
+    assert (RESCUE in told, "has restored" in told) == (True, False)
+
+
 def test_both_sides_can_run_the_rescue_and_a_second_overwrite_does_not_hide_the_work(repo, ash, bo):
     ash.edit(AUTH, "work\n")
     bo.run(clobber(text="one"))

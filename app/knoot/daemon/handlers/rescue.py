@@ -78,7 +78,7 @@ class RescueHandlers(Struct):
             what = f"numbered {request.copy}" if request.copy else f"of {word(name or '.')}"
             raise Problem(f"There is no saved copy {what} here", "`knoot rescue` lists them.")
         if site:
-            self._spare_second_rescue(site, {x.path for x in copies if x.restored is True}, caller)
+            self._spare_second_rescue(site, [x for x in copies if x.restored is True], caller)
         return api.Rescued(copies, commits)
 
     async def _catch_up(self, root: str) -> None:
@@ -91,11 +91,13 @@ class RescueHandlers(Struct):
         await self.losses.verify()
         saver.retire_trees()
 
-    def _spare_second_rescue(self, site: Site, restored: set[str], caller: str) -> None:
+    def _spare_second_rescue(self, site: Site, restored: list[api.SavedCopy], caller: str) -> None:
         """For the sessions whose letter, still unread, will tell them to run one."""
+        trees = {as_text(known.root): tree for tree, known in self.checkouts.known.items()}
+        files = {(trees.get(x.removed_tree or "", site.place.tree), x.path) for x in restored}
         for key, local in self.sessions.loaded.items():
             letters = (x.letter for x in inbox.waiting(site, key))
-            for letter in (x for x in letters if x.loss and x.path in restored):
+            for letter in (x for x in letters if x.loss and (x.loss.place.tree, x.path) in files):
                 note = f"Since then {caller} has restored {word(letter.path)}: do not do it again."
                 local.note(local.reader_of(letter), note)
 
