@@ -50,6 +50,13 @@ def test_an_agent_can_ask_the_one_person_that_there_is(first):
     assert "ANSWER" in session.knoot("wait", "--timeout", "20").stdout
 
 
+@pytest.mark.processes
+def test_the_first_command_after_a_reboot_waits_for_the_relay_that_it_starts(first):
+    first.knoot("down")
+    first.knoot("task", "add", "Document it")
+    assert [task["title"] for task in first.report("task", "ls")] == ["Document it"]
+
+
 def test_two_who_start_at_once_get_a_port_each(world):
     with local_relay.reserved_port(port := free_port()) as taken:  # whose relay is yet to listen
         repo = world.repository(world.machine("bo"))

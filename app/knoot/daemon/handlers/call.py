@@ -59,6 +59,7 @@ class Call:
         checkout = self.checkout()
         site = checkout and await self._sites.enter(checkout, self.variables, is_work=self.is_work)
         if site:
+            await site.replica.outwait_start()
             await site.replica.settle()
             return site
         raise Problem(*NOT_ENROLLED)

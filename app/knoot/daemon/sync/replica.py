@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 1.0
 VERDICT_SECONDS = 10.0
 PING_SECONDS = 10.0
+START_SECONDS = 5.0
 RENEWAL_MARGIN = timedelta(seconds=5)  # a lease with less left may end before its renewal arrives
 DRIFT_SECONDS = 5.0  # a smaller change in the clocks is not worth rewriting the journal for
 
@@ -171,6 +172,12 @@ class Replica:
             self.link.hurry()
             self.expire_offline()
         await self._wait_for(self._unforeseen)
+
+    async def outwait_start(self) -> None:
+        """For a command that has found this machine's own relay stopped, and has started it."""
+        deadline = uptime() + START_SECONDS
+        while self._interim and self.link.is_starting_relay and uptime() < deadline:
+            await any_change([self], 0.1)
 
     async def settle(self) -> None:
         """Until the relay has answered all that was sent without waiting, or is given up on."""
