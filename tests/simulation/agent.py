@@ -78,6 +78,13 @@ class Agent:
         self._ledger.let_go(self)
         await replica.record(c.Release(session=self.id, reason="finished"))
 
+    async def edit_in_two_turns(self, replica):
+        """The second begins while the first one's records are on their way."""
+        await self.edit(replica)
+        await self.finish_turn(replica)
+        await replica.ready()
+        await self.edit(replica)
+
     async def finish_subagent(self, replica):
         await replica.record(c.HandOver(session=self.id, agent=self._chance.choice("xy")))
 
@@ -159,6 +166,7 @@ class Agent:
 ACTIONS = {
     Agent.edit: 8,
     Agent.finish_turn: 3,
+    Agent.edit_in_two_turns: 2,
     Agent.finish_subagent: 1,
     Agent.force: 0.5,
     Agent.switch_branch: 0.5,

@@ -11,6 +11,7 @@ from knoot.daemon.bots import taskwork
 from knoot.daemon.bots.hosts import Hosts
 from knoot.daemon.handlers.landing import LandingHandlers
 from knoot.daemon.sync import mirror
+from knoot.daemon.sync.assumptions import Assumptions
 from knoot.daemon.sync.journal import Journal
 from knoot.daemon.sync.replica import Replica
 from knoot.relay.appending import Append
@@ -89,11 +90,13 @@ BUGS = {
     },
     checks.MIRRORS: {
         "mirrors skip renewals": (mirror, "rules", _RulesWithoutRenewals),
+        "what is assumed is never put back": (Assumptions, "_set_aside_for", _nothing),
         "snapshots lack mail": (mirror.Mirror, "receive", _receive_without_mail),
     },
     checks.ACKNOWLEDGED: {
         "the relay answers before it commits": (Feed, "append", _append_without_waiting),
         "the outbox is not journalled": (Journal, "queued", _nothing),
+        "a release is not assumed": (Assumptions, "add", _nothing),
         "offline leases are not restated": (mirror.Interim, "_restatement", _nothing),
     },
     checks.MAIL: {

@@ -12,11 +12,13 @@ class Cable:
         self._listener = socket.create_server(("127.0.0.1", own_port))
         self.url = f"ws://127.0.0.1:{self._listener.getsockname()[1]}/ws"
         self._open = []
-        self._dead = set()
+        self._dead, self._sockets = set(), set()
         self.is_cut = False
         self.loses_answers = False
         self.stalls_on = None  # bytes of an answer, which with all after it is then 2 s late
-        self._passage = threading.Lock()
+        self.requests = []  # what the relay has been sent on WebSockets, as it was read
+        self.is_slow = False  # each of those then takes 0.2 s
+        self._passage, self._way_out = threading.Lock(), threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
@@ -36,6 +38,12 @@ class Cable:
     def delaying_answers(self):
         """The relay hears everything, and is heard only when the block ends."""
         with self._passage:
+            yield
+
+    @contextmanager
+    def holding_requests(self):
+        """The relay hears nothing until the block ends."""
+        with self._way_out:
             yield
 
     def close(self):
@@ -60,6 +68,13 @@ class Cable:
         with suppress(OSError):
             return None if self.is_cut else socket.create_connection(self._target)
 
+    def _note(self, source, data):
+        if source in self._sockets:
+            self.requests.append(data)
+            time.sleep(0.2 * self.is_slow)
+        elif data.startswith(b"GET /ws"):
+            self._sockets.add(source)
+
     def _pump(self, source, sink, carries_answers):
         with suppress(OSError):
             while data := source.recv(65536):
@@ -70,6 +85,9 @@ class Cable:
                             time.sleep(2)
                         if self.loses_answers:
                             continue
+                else:
+                    with self._way_out:
+                        self._note(source, data)
                 if source not in self._dead:
                     sink.sendall(data)
         with suppress(OSError):

@@ -30,6 +30,8 @@ class Crowd:
     def __init__(self, team, repos, pause=0.4):
         self.team, self.repos = team, repos
         self._pause = pause  # seconds between one's jobs: the load goes on while a test waits
+        for repo in repos:  # so that faults strike records on their way
+            repo.machine.waits_for_records = False
         self.reader = repos[0].session("reader")
         self.hooks = 0
         self.granted = []  # paths, each with its session's id
@@ -119,6 +121,8 @@ class Crowd:
 
     def _check(self):
         eventually(lambda: self._read() or self.read >= set(self.sent), SECONDS)
+        for repo in self.repos:
+            repo.machine.settle()
         events = whole_log(self.team)
         assert [x["seq"] for x in events] == [*range(1, len(events) + 1)]
         letters = Counter(x["text"] for x in events if x["type"] == "message")

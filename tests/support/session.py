@@ -63,8 +63,6 @@ class Session:
         self.repo, self.name, self.client = repo, name, client
         self.id = str(uuid.uuid4())
         self.variables = {"KNOOT_USER": name}
-        # So that whatever the test does next, on whichever machine, comes after the hook's records.
-        self.waits_for_records = True
         if client == "codex":  # or the daemon would run whichever `codex` is on PATH
             self.variables["KNOOT_WAKE"] = "off"
 
@@ -79,8 +77,6 @@ class Session:
             *command, stdin=self.payload(event, **fields), **self.variables
         )
         assert done.stderr == ""
-        if self.waits_for_records:
-            self.repo.machine.settle()
         return Heard.parse(done.stdout, event, self.client)
 
     def warm_up(self):

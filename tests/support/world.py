@@ -139,6 +139,8 @@ class Machine:
         self.home = folder / "knoot"
         # Whether a hook has to start the daemon itself, which on a busy machine may take too long.
         self.starts_cold = True
+        # So that what a test does after a hook, on whichever machine, comes after its records.
+        self.waits_for_records = True
         self.env = {
             "PATH": os.pathsep.join(map(str, path)),
             "HOME": str(folder),
@@ -161,6 +163,8 @@ class Machine:
         )
         assert status in (None, done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
         assert "Traceback" not in str(done.stderr), done.stderr
+        if self.waits_for_records and Path(command[0]).name == "knoot-hook":
+            self.settle()
         return done
 
     def knoot(self, *arguments, **options):
