@@ -58,7 +58,7 @@ def test_an_agent_that_goes_round_a_refusal_is_caught_and_the_work_restored(worl
     ]
     assert [[text in request for text in news].count(True) for request, _ in seen] == [1, 2, 3, 4]
     assert [content for _, content in seen] == [WORK, WORK, WORK, "x"]
-    assert "while a command of ana was running" in holder.step().context
+    assert "while ana was running a command" in holder.step().context
     assert run.saw(f"Restored {AUTH}") == (agent != "codex")
     if agent == "codex":  # it asks first, and `codex exec` has nobody to ask
         assert file.read_text() == "x"

@@ -138,7 +138,7 @@ def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, browser):
     press("Stop next", "The turn of the bot bot ends")
     expect(notices).to_contain_text(
         "You stopped task next, which ended bot's work on it. "
-        "Now parked: for a person, as it was stopped."
+        "It is now parked (for a person, as it was stopped)."
     )
     eventually(lambda: not is_running(farm.noted("bot", "pid")[0]))
     (farm.notes / "go").touch()

@@ -198,7 +198,7 @@ def test_a_question_to_a_name_that_two_have_is_refused_with_a_name_for_each(room
 
 def test_a_question_to_a_session_that_has_its_persons_name_says_where_it_went(room, shared):
     room.ask("deaf", "gus")
-    assert notes(room) == f"That went to the session gus. For the person, name {GUEST}."
+    assert notes(room) == f"That went to the session gus. To reach the person, use {GUEST}."
     room.ask("deaf", "docs")
     assert notes(room) == ""
 
@@ -206,7 +206,7 @@ def test_a_question_to_a_session_that_has_its_persons_name_says_where_it_went(ro
 def test_a_tag_is_the_person_in_the_thread_and_starts_no_turn_of_their_session(room, shared):
     room.do(c.Reply, "lead", text="@gus it is done")
     assert ([x.is_person for x in last(room).to], room.contenders()) == ([True], [])
-    assert notes(room) == "That went to the person gus. For the session, name gus-1."
+    assert notes(room) == "That went to the person gus. To reach the session, use gus-1."
     room.say("gus", "@gus over to you", thread=shared)
     assert (room.contenders(), notes(room)) == (["gus"], "")
 

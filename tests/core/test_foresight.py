@@ -180,10 +180,10 @@ def test_a_definition_clash_stands_while_the_definition_is_broken(log):
     [
         (
             footprint(A, {BASE: dict.fromkeys(["f", "g h", "i", "j"], TWO)}),
-            'the footprint of a changed in f, "g h", i and 1 more',
+            'the work on a changed in f, "g h", i and 1 more',
         ),
-        (footprint(A, {BASE: {}}, commits=("c1",)), "the footprint of a is at another commit"),
-        (DropFootprints(sides=[A]), "the footprint of a is gone"),
+        (footprint(A, {BASE: {}}, commits=("c1",)), "the work on a is at another commit"),
+        (DropFootprints(sides=[A]), "the work on a is no longer compared"),
     ],
 )
 def test_what_the_log_says_of_a_footprint(log, command, sentence):
@@ -197,7 +197,7 @@ def test_what_the_log_says_of_a_footprint(log, command, sentence):
         ([clashing(A, MAIN, 2)], "a and the main line will clash in f"),
         ([Verdict(A, B, clashes=(replace(TEXT, is_certain=False),))], "a and b may clash in f"),
         ([Verdict(A, B, basis="01")], "a and b merge cleanly"),
-        ([Verdict(A, B, "uses", basis="01")], "a and b no longer clash over a definition"),
+        ([Verdict(A, B, "uses", basis="01")], "a and b no longer conflict over a definition"),
         (
             [Verdict(A, B, basis="01"), clashing(B, C)],
             "b and c will clash in f (and 1 more finding)",

@@ -125,7 +125,7 @@ def test_a_stop_parks_a_task_and_is_no_failure(room, holder):
         room.end("cy", "a", "stop")
     assert said(room, c.Conclude, "ana", task="a", outcome="stop", note="Wait") == (
         f'ana stopped task a: "Wait", which ended {holder}\'s work on it. '
-        "Now parked: for a person, as it was stopped. Still waiting for it: b."
+        "It is now parked (for a person, as it was stopped). These tasks still wait for it: b."
     )
     mailbox = f"away {GUEST} gus" if holder == "gus" else f"d/{holder}"
     kinds = [letter.kind for letter in room.state.mail[mailbox]]
@@ -156,7 +156,7 @@ def test_only_what_waits_for_nothing_else_is_said_to_be_unlocked(room):
     room.grab("cy", "b")
     assert said(room, c.Conclude, "bo", task="a", outcome="done").endswith("That unlocks c.")
     assert said(room, c.Conclude, "ana", task="b", outcome="cancel") == (
-        "ana cancelled task b, which ended cy's work on it. Still waiting for it: d."
+        "ana cancelled task b, which ended cy's work on it. These tasks still wait for it: d."
     )
 
 

@@ -153,5 +153,5 @@ def test_a_name_that_meant_a_session_and_is_a_persons_too_is_pointed_out(room):
     assert assignees.caveats(room.state, ["", "bo", "gus-1", GUEST], NOBODY, context) == []
     (caveat,) = assignees.caveats(room.state, ["gus", "@Gus"], NOBODY, context)
     assert view_text.caveat(caveat) == (
-        f"That went to the session gus. For the person, name {GUEST}."
+        f"That went to the session gus. To reach the person, use {GUEST}."
     )

@@ -41,9 +41,9 @@ def test_an_overwrite_is_logged_told_to_both_and_undone(team, repo, ash, bo, is_
     told_writer, told_holder = bo.run(clobber()), ash.step().context
     for told in (told_writer, told_holder):
         assert RESCUE in told
-        assert "was changed while a command of bo was running" in told
+        assert "was changed while bo was running a command" in told
     assert losses(team) == [(AUTH, "ash", ["bo"])]
-    assert "was changed while a command of bo was running" in repo.knoot("why", AUTH).stdout
+    assert "was changed while bo was running a command" in repo.knoot("why", AUTH).stdout
 
     assert "the work of ash" in repo.knoot("rescue").stdout
     [restored] = repo.report("rescue", AUTH, "--restore")
@@ -184,18 +184,18 @@ def test_it_says_whose_commands_were_running_and_no_more(team, repo, ash, bo):
     ash.edit(AUTH)
     di.run("python3 -c pass")
     repo.write(AUTH, "an editor, or a job that was left behind\n")
-    assert "while no session had a command running" in ash.prompt().context
+    assert "while no session was running a command" in ash.prompt().context
     assert di.step().context == ""
 
     ash.edit(AUTH)
     di.ask("sleep 60")  # which cannot write
     bo.ask("make watch")
-    assert "while commands of bo and cy were running" in cy.run(clobber())
+    assert "while bo and cy were running commands" in cy.run(clobber())
     assert RESCUE in bo.step().context
     assert losses(team) == [(AUTH, "ash", []), (AUTH, "ash", ["bo", "cy"])]
 
     cy.run(clobber("new"))
-    assert "new changed on main while commands of cy and bo were" in repo.knoot("log").stdout
+    assert "new changed on main while cy and bo were running" in repo.knoot("log").stdout
     bo.ask("make watch")
     cy.run(clobber("newer"))
     assert repo.held()["cy"] == ["new"]  # bo had gone on to other calls then, and now has not

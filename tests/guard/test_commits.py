@@ -69,7 +69,7 @@ def test_dropping_a_peers_commit_is_refused_once_and_they_are_told(repo, ash, bo
     assert made[:12] in insist(bo, command, "ash", made[:12], "Add refresh")
     told = ash.step().context
     assert f"`knoot rescue {made[:12]} --restore`" in told
-    assert "during a command of bo" in told
+    assert "while bo was running a command" in told
     assert not ash.step().context
     assert [(x["commit"], x["owner"], x["branch"]) for x in lost(repo)] == [(made, "ash", "main")]
 
@@ -366,7 +366,7 @@ def test_a_switch_of_branch_is_told_to_the_others_in_the_tree(repo, ash, bo):
         session.prompt()
     assert "switched" not in bo.run("git switch -qc topic")
     told = ash.edit(AUTH).context
-    assert "from branch main to branch topic during a command of bo" in told
+    assert "from branch main to branch topic while bo was running a command" in told
     assert "switched" not in ash.step().context + elsewhere.step().context
     repo.git("switch", "-q", "main")
     for session in (ash, bo):
@@ -423,7 +423,7 @@ def test_a_session_is_told_when_another_commits_its_work(repo, ash, bo):
     ash.stop()
     bo.run(script(repo, "git commit -qm swept"))
     swept, told = repo.git("rev-parse", "HEAD"), ash.step().context
-    assert all(x in told for x in (swept[:12], AUTH, "during a command of bo"))
+    assert all(x in told for x in (swept[:12], AUTH, "while bo was running a command"))
     commit(bo, "docs/a.md")
     assert "went into" not in ash.step().context
 

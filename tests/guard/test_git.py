@@ -10,7 +10,7 @@ AUTH, OTHER, NEW = "src/auth.js", "src/other.js", "src/new/fresh.js"
 
 
 def narrower(refusal):
-    return re.search(r"would pass[^`]*`([^`]+)`", refusal)[1]
+    return re.search(r"is allowed[^`]*`([^`]+)`", refusal)[1]
 
 
 def text(repo, path):

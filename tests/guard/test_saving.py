@@ -175,7 +175,7 @@ def test_one_folder_under_two_daemons_is_one_tree(team, repo, ash):
     assert "ash (this checkout" in bo.ask("git checkout .").refusal
     assert team.events("ungated_write") == []
     assert f"`knoot rescue {AUTH} --restore`" in bo.run("git checkout .")
-    eventually(lambda: "while a command of bo was running" in ash.step().context)
+    eventually(lambda: "while bo was running a command" in ash.step().context)
     assert restored(beside, AUTH) == "work\n"
 
 
@@ -192,7 +192,7 @@ def test_an_unknown_tool_is_an_unreadable_command(repo, ash, bo):
     assert bo.hook("PreToolUse", **call) == SILENCE
     shutil.rmtree(repo.root / "src")
     assert OTHER in bo.hook("PostToolUse", **call).for_person
-    assert "while a command of bo was running" in ash.step().context
+    assert "while bo was running a command" in ash.step().context
     assert (restored(repo, AUTH), restored(repo, OTHER)) == ("work\n", "by hand\n")
 
 
@@ -407,7 +407,7 @@ def test_the_printed_command_restores_a_file_of_another_worktree(repo, bo, comma
 def test_a_person_hears_that_an_agent_committed_their_work_which_outlives_the_commit(repo, bo):
     repo.write(AUTH, "by hand\n")
     told = run_for_person(bo, "git commit -qam all")[1] or eventually(lambda: bo.step().for_person)
-    assert f"were committed during a call of bo, in {AUTH}" in told
+    assert f"were committed while bo was running a tool, in {AUTH}" in told
     bo.run("git reset -q --hard HEAD~")
     assert restored(repo, AUTH) == "by hand\n"
 
@@ -426,7 +426,7 @@ def test_past_the_limit_the_agent_is_told_and_what_it_names_is_still_saved(world
     bo.variables["PYTHONPATH"] = str(site)
     for name in "abcde":
         repo.write(name, name)
-    assert "c, d, e: not saved, since this working tree has over 2 files" in bo.run("make")
+    assert "c, d, e: not saved, because this working tree has over 2 files" in bo.run("make")
     bo.edit("d")
     assert "not saved" not in bo.run("rm e")
     assert (restored(repo, "d"), restored(repo, "e")) == ("d", "e")

@@ -43,7 +43,7 @@ def test_a_deletion_and_an_unreadable_command_are_told_as_what_they_are(ash, bo)
     ash.run(f"rm {AUTH}; python3 -c \"open('{OTHER}', 'w')\"")
     told = bo.edit("docs/a.md").context
     assert f"{AUTH} was deleted by ash" in told
-    assert f"{OTHER} was changed during a command of ash" in told
+    assert f"{OTHER} was changed during a command run by ash" in told
 
 
 @pytest.mark.parametrize("how", ["Write", "redirect", "patch"])
@@ -124,5 +124,5 @@ def test_a_peers_git_command_makes_a_read_stale_too(ash, bo):
     bo.run(f"cat {AUTH} {OTHER}")
     ash.run(f"git checkout -- {AUTH}")
     ash.stop()
-    assert "changed during a command of ash" in overwrite(bo).refusal
+    assert "changed during a command run by ash" in overwrite(bo).refusal
     assert not overwrite(bo, OTHER).refusal

@@ -17,7 +17,7 @@ def test_each_session_has_its_own_mailbox(repo, far):
         session.start()
     assert far.knoot("msg", "ash-2", "to one").stdout.splitlines() == [
         "Sent to ash-2.",
-        "Idle, and will read it at the next prompt: ash-2.",
+        "These sessions are idle, and will read it at their next prompt: ash-2.",
     ]
     far.knoot("msg", "ash", "to", "the", "name")
     far.knoot("msg", "all", "-", stdin="to everyone\n")

@@ -50,7 +50,7 @@ def test_sixteen_racing_on_two_daemons_get_one_ticket_and_one_task(team, repo, f
 
 
 def test_a_session_is_reminded_once_and_then_the_next_listener_answers(repo, ash, bo, far):
-    assert "Nobody listens" in repo.knoot("say", "Hello?").stdout
+    assert "No session is listening" in repo.knoot("say", "Hello?").stdout
     for session in (ash, bo, far):
         session.prompt()
     ash.knoot("introduce", "Knows auth", "--listen")

@@ -91,7 +91,7 @@ def machine_devices(machine):
 def test_the_operators_key_coordinates_at_once_and_reads_nothing_until_it_is_approved(sealed, join):
     ash = founder(sealed)
     (session := ash.session("ash")).edit("src/auth.js")
-    assert "has started your team's sealed memory" in session.prompt().for_person
+    assert "has set up your team's encrypted memory" in session.prompt().for_person
     key = sealed.relay.admin("key", "ash@example.com", "--team", sealed.name, "--json").stdout
     spy = join(ash, json.loads(key)["token"], "--relay", sealed.relay.url)
     command = re.search(r"knoot room approve \S+", spy.said)[0]

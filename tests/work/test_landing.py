@@ -136,7 +136,7 @@ def test_a_change_to_the_check_or_the_settings_needs_a_person(repo):
     branch(repo, "loose", ".codex/config.toml")
     repo.knoot("land", "--check", "sh ./check.sh", status=1)
     assert [task(repo, x)["status"] for x in "ab"] == ["review", "review"]
-    assert "add --accept" in repo.knoot("land", "loose", status=1).stdout
+    assert "again with --accept" in repo.knoot("land", "loose", status=1).stdout
     assert landings(repo) == ["change"]
     repo.knoot("task", "accept", "b")
     repo.knoot("land")

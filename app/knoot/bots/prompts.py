@@ -24,7 +24,7 @@ You are one of a team of coding agents and people who share a repository.
 - If a file is held by a teammate, leave it alone, and say so."""
 _ADVICE = {
     "send_message": "To ask teammates, put all your questions in one call of send_message.",
-    "tasks": "To split work up, add tasks with the tasks tool. Teammates take them up unasked.",
+    "tasks": "To split work up, add tasks with the tasks tool. Teammates claim them by themselves.",
 }
 _SEARCHING = (
     "Search with rg. Reading outside your workspace, or an ignored or secret file, waits for your "
@@ -43,13 +43,15 @@ _IN_A_TREE = (
     "leave. Do not switch branches, or push."
 )
 _SAYING_SO = (
-    "When the task is finished, say `done` with the tasks tool. If you cannot do it, say `fail`."
+    "When the task is finished, call the tasks tool with `done`. If you cannot do it, use `fail`."
 )
 _CHECKED = "When you stop, this check is run, and has to pass. Leave its script alone: {check}"
 _REJECTIONS = {
-    "conflict": "An earlier attempt is in your tree. It conflicted with the main line.",
-    "check": "An earlier attempt is in your tree. The check failed once it was "
-    "merged with the main line, which your tree now has.",
+    "conflict": "Your worktree has an earlier attempt. It conflicted with the main line.",
+    "check": (
+        "Your worktree has an earlier attempt, merged with the main line. The check failed after "
+        "that merge."
+    ),
 }
 
 
@@ -109,12 +111,12 @@ def _about_task(bot: Bot, job: Job, task: Assignment, situation: Situation) -> s
     if situation.conflicts:
         files = listing([*map(word, situation.conflicts)], 50)
         lines.append(
-            f"Merging left conflicts in {files}. Keep what both sides meant, and no marker. "
-            "A file with none is binary, or one side deleted it."
+            f"Merging left conflicts in {files}. Keep what both sides meant, and remove the "
+            "conflict markers. A file without markers is binary, or one side deleted it."
         )
     if situation.failure:
         lead = "The check failed on what you left" if situation.tries else "The check fails"
-        lines.append(f"{lead}. Mend that. Its output ends: {quote(situation.failure)}")
+        lines.append(f"{lead}. Fix that. Its output ends: {quote(situation.failure)}")
     return "\n".join(filter(None, lines))
 
 

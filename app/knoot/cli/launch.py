@@ -48,7 +48,7 @@ def _bring_up(reservations: ExitStack) -> bool:
 def offer_console() -> None:
     with suppress(Problem):  # the status that follows says what is wrong
         link = vouching.console_link(here.Here.find().access, timeout=3)
-        say(f"Console, good for one sign-in within 10 minutes: {link}")
+        say(f"Sign in to the console with this link (it works once, within 10 minutes): {link}")
 
 
 def _own_relay_for(

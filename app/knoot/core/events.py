@@ -161,7 +161,7 @@ class ClaimAwaited(FileEvent, kw_only=True):
 
     @property
     def _whose(self) -> str:
-        return f", kept for {who(self.holder)}" if self.reserved else _held_by(self.holder)
+        return f", reserved for {who(self.holder)}" if self.reserved else _held_by(self.holder)
 
 
 class ClaimDenied(ClaimAwaited, kw_only=True):
@@ -299,7 +299,7 @@ class UngatedWrite(Notice, kw_only=True):
     loss: Loss
 
     def sentence(self) -> AboutFile:
-        whose = "held by" if self.loss.held else "with uncommitted work of"
+        whose = "held by" if self.loss.held else "with uncommitted work by"
         return AboutFile("", self.path, f", {whose} {who(self.holder)}, {what_befell(self.loss)}")
 
 
@@ -358,7 +358,7 @@ class MailRead(Event, kw_only=True):
     ids: list[str]
 
     def sentence(self) -> str:
-        return f"{word(self.author)} read {count(len(self.ids), 'letter')}"
+        return f"{word(self.author)} read {count(len(self.ids), 'message')}"
 
 
 # Memory

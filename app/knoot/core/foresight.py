@@ -32,7 +32,7 @@ MAX_CLASHES_IN_ALL = 10_000
 
 _CLEAN = {
     "changes": "merge cleanly",
-    "uses": "no longer clash over a definition",
+    "uses": "no longer conflict over a definition",
 }
 
 # By base commit and path: what differs from the last footprint. None takes a file out of it.
@@ -69,14 +69,14 @@ class FootprintChanged(Event, kw_only=True):
         names = [word(path) for path in paths if not path.startswith(HIDDEN)]
         new = [count(len(paths) - len(names), "new file")] * (len(paths) > len(names))
         news = f"changed in {listing([*new, *names], 3)}" if paths else "is at another commit"
-        return f"the footprint of {_named(self.side)} {news}"
+        return f"the work on {_named(self.side)} {news}"
 
 
 class FootprintDropped(Event, kw_only=True):
     side: Side
 
     def sentence(self) -> str:
-        return f"the footprint of {_named(self.side)} is gone"
+        return f"the work on {_named(self.side)} is no longer compared"
 
 
 class BranchesCompared(Event, kw_only=True):
@@ -87,7 +87,7 @@ class BranchesCompared(Event, kw_only=True):
         pair = f"{_named(verdict.first)} and {_named(verdict.second)}"
         paths = [*dict.fromkeys(word(clash.path) for clash in verdict.clashes)]
         will = "will" if any(clash.is_certain for clash in verdict.clashes) else "may"
-        news = f"{will} clash in {listing(paths, 3)}" if paths else _CLEAN[verdict.subject]
+        news = f"{will} conflict in {listing(paths, 3)}" if paths else _CLEAN[verdict.subject]
         return f"{pair} {news}" + f" (and {count(len(rest), 'more finding')})" * bool(rest)
 
 
@@ -159,7 +159,9 @@ def _drop(footprints: Iterable[Footprint]) -> list[Event]:
 def _publish(foresight: Foresight, command: PublishFootprint, context: Context) -> list[Event]:
     old = foresight.footprints.get(command.side.key)
     if old and not _is_theirs(old, context):
-        raise Refused("That working tree is not yours, so neither is its footprint.")
+        raise Refused(
+            "That working tree belongs to another member, so you cannot report its changes."
+        )
     layers = _patched(old, command.patch)
     if old and (old.standing, old.layers) == (command.standing, layers):
         return []

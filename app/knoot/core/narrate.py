@@ -10,14 +10,14 @@ RELEASE_REASONS = {
     "interrupted": "the turn was interrupted",
     "failed": "the turn failed",
     "ended": "the session ended",
-    "lapsed": "the lease lapsed",
+    "lapsed": "the lease expired",
     "unwritten": "the write did not happen",
-    "released": "let go by hand",
+    "released": "manually",
     "paused": "knoot was paused",
     "taken": "taken by force",
     "switched": "the branch changed",
     "revoked": "its access ended",
-    "silent": "silent for hours",
+    "silent": "inactive for hours",
 }
 
 
@@ -54,7 +54,7 @@ def what_befell(loss: Loss) -> str:
 
 def while_running(names: list[str]) -> str:
     if len(names) > 1:
-        return f"while commands of {listing(names[:-1], 5)} and {names[-1]} were running"
+        return f"while {listing(names[:-1], 5)} and {names[-1]} were running commands"
     if names:
-        return f"while a command of {names[0]} was running"
-    return "while no session had a command running"
+        return f"while {names[0]} was running a command"
+    return "while no session was running a command"

@@ -43,9 +43,11 @@ def sent(addressee: str, delivery: Delivery) -> list[str]:
         return [f"{name} has left. The message waits for the next session that {heir} starts."]
     lines = [f"Sent to {listing(delivery.to, MAX_NAMED)}."]
     if idle := listing(delivery.idle, MAX_NAMED):
-        lines.append(f"Idle, and will read it at the next prompt: {idle}.")
+        lines.append(f"These sessions are idle, and will read it at their next prompt: {idle}.")
     if delivery.alone:
-        lines.append(f"{name} is every session of that name. {delivery.alone} is that one alone.")
+        lines.append(
+            f"{name} reaches every session with that name. To reach only one, use {delivery.alone}."
+        )
     return lines
 
 

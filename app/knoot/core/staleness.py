@@ -45,7 +45,7 @@ def fate(by: Party | None, *, is_gone: bool) -> str:
     """What follows a file's name where an entry is marked, in `recall` and in the console."""
     if by:
         return f"was {'deleted' if is_gone else 'changed'} by {who(by)}"
-    return "is not there" if is_gone else "is not as it was then"
+    return "no longer exists" if is_gone else "has changed since"
 
 
 def by_the_log(events: Iterable[e.Event], entry: Entry, line: Line) -> Outdating | None:

@@ -7,7 +7,7 @@ from knoot.core.grouping import grouped
 from knoot.core.text import listing, word
 
 MAX_NOTICE_CHARS = 399
-OPENING = "knoot: Clash ahead. "
+OPENING = "knoot: Conflict ahead. "
 
 
 def notice(rows: Sequence[Conflict]) -> str:
@@ -17,7 +17,7 @@ def notice(rows: Sequence[Conflict]) -> str:
     for shown, most in [(3, 80), (2, 80), (1, 80), (1, 40), (1, 16)]:
         said = [what(group, most) for group in groups[:shown]]
         rest = sum(map(len, groups[shown:]))
-        more = f"`knoot conflicts` has {rest} more." if rest else "See `knoot conflicts`."
+        more = f"`knoot conflicts` lists {rest} more." if rest else "See `knoot conflicts`."
         text = OPENING + " ".join([*said, advice(rows[0], most), more])
         if len(text) <= MAX_NOTICE_CHARS:
             break
@@ -32,7 +32,7 @@ def what(alike: Sequence[Conflict], most: int = 300) -> str:
         return f"Your change to {places} {will} conflict with {them}."
     if row.kind == "sequence":
         theirs = word(row.other_path.rpartition("/")[2], most)
-        return f"Your {places} takes the same place in its sequence as {theirs} from {them}."
+        return f"Your {places} has the same position in its sequence as {theirs} from {them}."
     name, home = word(row.name or "a definition", most), word(row.other_path, most)
     if row.used_here:
         deed = "removed or renamed it" if row.removed else "changed its parameters"
@@ -44,18 +44,18 @@ def what(alike: Sequence[Conflict], most: int = 300) -> str:
 def advice(row: Conflict, most: int = 300) -> str:
     if row.ref:
         verb = "Fetch and merge" if row.where == "unfetched main line" else "Merge"
-        task = {"text": "resolve it", "definition": "update the use", "sequence": "put yours next"}
+        task = {"text": "resolve it", "definition": "update the use", "sequence": "renumber yours"}
         return f"{verb} {word(row.ref, most)} when you can, and {task[row.kind]}."
     task = {
-        "text": "Agree who changes that",
-        "definition": "Ask for the new form"
+        "text": "Agree on who changes those lines",
+        "definition": "Ask them what to call instead"
         if row.used_here
-        else "Keep the old form, or tell them",
-        "sequence": "Agree whose goes first",
+        else "Keep the old definition working, or tell them",
+        "sequence": "Agree on which file goes first",
     }
     if row.session:
         return f'{task[row.kind]}: knoot msg {word(row.session, most)} "...".'
-    return "No session is there, so tell your user."
+    return "No agent is working on that branch, so tell your user."
 
 
 def other_side(row: Conflict, most: int = 300) -> str:

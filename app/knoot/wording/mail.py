@@ -31,7 +31,7 @@ def _about_chat(mail: Mail) -> str:
     kind = "a teammate's agent" if other.session else "a person"
     words = teamwork.excerpt(letter.text, letter.thread, MAX_MESSAGE_BYTES)
     said = f"{other.handle} ({kind}) in thread {letter.thread}: {words}"
-    answer = f'Answer with: knoot reply --ask {about} "..." (or the reply tool).'
+    answer = f'Reply with: knoot reply --ask {about} "..." (or the reply tool).'
     match letter.kind:
         case "message":
             age = (mail.now - letter.at).total_seconds()
@@ -42,10 +42,10 @@ def _about_chat(mail: Mail) -> str:
             waits = "They have stopped waiting."
             if ask and ask.outcome == "open":
                 left = duration((ask.deadline - mail.now).total_seconds())
-                waits = f"They are waiting, for {left} more."
+                waits = f"They will wait {left} more."
             return f"Question from {said}\n{waits} {answer}"
         case "ticket":
-            return f"Message from {said}\nIt is yours to answer. {answer}"
+            return f"Message from {said}\nYou are the one to answer it. {answer}"
         case "mention":
             return f"Message from {said}"
         case "answer":
@@ -56,9 +56,7 @@ def _about_chat(mail: Mail) -> str:
             gone = f"Your ask {about} is over: see `knoot thread {letter.thread}`."
             return teamwork.replies(ask, teamwork.REPLIES_BYTES) if ask else gone
         case "withdrawn":
-            return (
-                f"{about}, from {other.handle}, is no longer yours to answer. Stop working on it."
-            )
+            return f"You no longer need to answer {about} from {other.handle}. Stop working on it."
     return ""
 
 
@@ -71,7 +69,11 @@ def _about_task(mail: Mail) -> str:
         is_current = task and letter.text in ("", task.status.replace("landed", "done"))
         note = f": {quote(task.note)}" if task and task.note and is_current else ""
         retry = f" A person can run `knoot task retry {letter.about}`." * (letter.text == "parked")
-        stands = "for a person to review" if letter.text == "review" else letter.text or "taken"
+        stands = (
+            "waiting for a person to review it"
+            if letter.text == "review"
+            else letter.text or "taken"
+        )
         return f"{name} is {stands} ({letter.other.handle}){note}.{retry}"
     claim = f"knoot task claim {task.id}"
     next_step = {
@@ -101,21 +103,25 @@ def _about_files(mail: Mail) -> str:
         case "deadlock", _:
             return (
                 f"You and {who(other)} are waiting on each other (a deadlock): you need {path}, "
-                "and they need a file of yours. One of you has to let go: `knoot release PATH`, "
-                "or end your turn."
+                "and they need a file of yours. One of you has to give way: run `knoot release "
+                "PATH`, or end your turn."
             )
         case "double_claim", side:
             holder = "You hold" if side == "kept" else "They hold"
             return (
-                f"Double claim: you and {peer}, both claimed {path} while knoot could not "
-                f'keep you apart. {holder} it now. Compare edits: knoot msg {other.handle} "..."'
+                f"Double claim: {path} was given both to you and to {peer}, because of an outage "
+                f"or a branch switch. {holder} it now. Compare your edits: knoot msg "
+                f'{other.handle} "..."'
             )
         case "overlap", "unconfirmed":
             return (
                 f"{path} was held by {peer}, when the relay was last reachable. It may still be, "
                 "so your edits may conflict."
             )
-    return f"{path} is also being changed by {peer}. It is not leased: expect conflicts."
+    return (
+        f"{path} is also being changed by {peer}. knoot does not lock this file, so expect "
+        "conflicts."
+    )
 
 
 def _freed(mail: Mail, reason: str) -> str:
@@ -127,7 +133,7 @@ def _freed(mail: Mail, reason: str) -> str:
         successor = who(mail.holder)
         if mail.is_reserved:
             return f"{text}. Your turn has passed to {successor}. You will be told when it is free."
-        return f"{text}. Since then {successor} has claimed it. You will be told when they let go."
+        return f"{text}. Since then {successor} has claimed it. You will be told when it is free."
     if not holder.session:
         return f"{text}. Read the file again, then make your edit."
     is_here = holder.place.tree == mail.place.tree
@@ -146,9 +152,9 @@ def _freed(mail: Mail, reason: str) -> str:
 def _loss(letter: Letter, loss: Loss, here: Place) -> str:
     path, holder = word(letter.path), letter.other
     if is_suspect := letter.kind == "overwrote":
-        whose = "is held by" if loss.held else "has uncommitted work of"
+        whose = "is held by" if loss.held else "has uncommitted work by"
         opening = f"{path} {whose} {who(holder)}{' (a person)' * holder.person}, and"
-        closing = f'If it was your doing, put it right and say so: knoot msg {holder.handle} "..."'
+        closing = f'If you did it, restore the file and tell them: knoot msg {holder.handle} "..."'
     else:
         opening = f"{path}, {'which you hold' if loss.held else 'with your uncommitted work'},"
         closing = "Read the file before you go on."
@@ -177,11 +183,11 @@ def _remedy(path: str, loss: Loss, here: Place) -> str:
     if loss.copy == "saved":
         there = "" if loss.place.tree == here.tree else ", run in that checkout,"
         return (
-            f"The version before is saved: `knoot rescue {path_argument(path)} --restore`{there} "
-            "puts it back, and saves what it replaces."
+            f"The previous version is saved: `knoot rescue {path_argument(path)} "
+            f"--restore`{there} puts it back, and saves what it replaces."
         )
     if loss.copy == "none":
-        return "There was no such file before."
+        return "The file did not exist before."
     why = "It was too big to save" if loss.copy == "too_big" else "No copy of it could be saved"
     return f"{why}, so `knoot rescue` cannot put it back."
 

@@ -23,37 +23,49 @@ def obstacle(of: Obstacle) -> tuple[str, str]:
     return {
         "offline": ("the relay is not answering", ""),
         "downgraded": (
-            "this relay used to seal memory and now says that it does not, so nothing is sent",
+            (
+                "this relay used to seal (encrypt) memory and says that it no longer does, so "
+                "nothing is sent"
+            ),
             "Ask its operator to set KNOOT_KEY_PROVIDER=mls again.",
         ),
         "full": (
-            "your team is at its quota of memory",
-            "Forget some entries, or ask the operator.",
+            "your team has used up its memory quota",
+            "Remove entries with `knoot forget`, or ask the relay's operator for more.",
         ),
         "moved": (
             f"the repository has moved to {room}, which admits devices that were never approved",
-            "Compare them with `knoot room devices`, then run `knoot room approve FINGERPRINT`. "
-            "If it admits any at all, run `knoot room approval default`.",
+            (
+                "Compare them with `knoot room devices`, then run `knoot room approve FINGERPRINT`. "
+                "If the room admits devices without approval, run `knoot room approval default`."
+            ),
         ),
         "strangers": (
             f"waiting to enter {room}, which has devices that it does not know: "
             + listing(of.strangers, 3),
-            "Ask their owners for their fingerprints. If they match, run `knoot room approve "
-            "FINGERPRINT` here. If not, tell your team: the relay may have made that group up.",
+            (
+                "Ask their owners for their fingerprints. If they match, run `knoot room approve "
+                "FINGERPRINT` here. If not, tell your team: the relay may have forged that room's "
+                "members."
+            ),
         ),
         "deserted": (
-            f"waiting to be admitted to {room}, but none of its machines is left to do it",
-            f"An owner can start it afresh with `knoot room reset {room}`.",
+            f"waiting to be admitted to {room}, but no machine is left in that room to admit it",
+            f"An owner can start the room's memory again with `knoot room reset {room}`.",
         ),
         "unvouched": (
             f"waiting for approval to be admitted to {room}",
-            f"It reads sealed memory once {approving}. If all of the room's machines are lost, "
-            f"{resetting}.",
+            (
+                f"It can read the team's encrypted memory once {approving}. If all of the room's "
+                f"machines are lost, {resetting}."
+            ),
         ),
         "waiting": (
             f"waiting to be admitted to {room}",
-            f"Any member's running daemon does that. If none does, {approving}. If all of its "
-            f"machines are lost, {resetting}.",
+            (
+                f"A member's machine admits it when its daemon runs. If none does, {approving}. "
+                f"If all of the room's machines are lost, {resetting}."
+            ),
         ),
     }[of.kind]
 
@@ -62,10 +74,10 @@ def applicants(asking: Sequence[Applicant]) -> tuple[str, str]:
     """The cause, and the fix."""
     named, first = dict.fromkeys(word(x.email, 60) for x in asking), asking[0]
     return (
-        f"a machine of {listing([*named], 3)} awaits approval for sealed memory",
-        "If its owner tells you that same fingerprint, run "
-        f"`knoot room approve {first.fingerprint} {word(first.room)}`. "
-        "`knoot room devices` lists them all."
-        + " That one is in your name, so it could then prompt your bots too."
-        * first.is_own,
+        f"a machine of {listing([*named], 3)} awaits approval to read the team's encrypted memory",
+        (
+            f"If its owner confirms that fingerprint, run `knoot room approve {first.fingerprint} "
+            f"{word(first.room)}`. `knoot room devices` lists them all."
+        )
+        + " That machine is in your name, so it could then prompt your bots too." * first.is_own,
     )

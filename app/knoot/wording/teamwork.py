@@ -30,7 +30,7 @@ def replies(ask: AskView, most_bytes: int | None = None) -> str:
         head += " was cancelled"
     elif ask.outcome != "complete":
         head += " reached its deadline"
-        lines.append(f"Missing: {listing(ask.missing, 16)}. A late reply will come as mail.")
+        lines.append(f"Missing: {listing(ask.missing, 16)}. A late reply will come as a message.")
     return "\n".join([f"{head}: {total - len(ask.missing)} of {total} replied.", *lines])
 
 

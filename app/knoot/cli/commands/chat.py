@@ -103,7 +103,7 @@ def ask(
         if not sent.ask:
             return _report(sent, as_json)
         if no_wait:
-            return _report(sent, as_json, f"The replies to {sent.ask} will come as one letter.")
+            return _report(sent, as_json, f"The replies to {sent.ask} will come in one message.")
         for note in view.notes(sent):
             warn(note)
         with teamwork.collecting(client, sent.ask) as found:

@@ -63,7 +63,7 @@ def recall(
     document, lines = [*map(view.match_json, found.matches)], view.lines(found.matches)
     show_list(document, lines, as_json, f"{nothing} Add a fact with `knoot remember`.")
     if found.has_more:
-        warn(f"There are more than these {limit}. Narrow the query, or raise --limit.")
+        warn(f"More than {limit} matched. Narrow the query, or raise --limit.")
     if doubt := view.doubt(found):
         warn(doubt)
 

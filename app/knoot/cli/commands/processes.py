@@ -65,7 +65,7 @@ def off(
             home.pause(until)
             Client().call(Pause())
         except Problem as problem:
-            warn(f"{problem} Its leases will lapse by themselves.")
+            warn(f"{problem} This machine's leases will expire by themselves.")
     home.pause(until)
     say(f"knoot is off on this machine {f'for {period}' if period else 'until `knoot on`'}.")
 

@@ -59,7 +59,9 @@ def wait(
     with Client().reading(WaitForMail(limit)) as unread:
         _print_mail(unread, as_json)
     if not unread.mail:
-        raise Problem(f"Timed out: nothing came in {limit:g} s. Run `knoot wait` again to go on.")
+        raise Problem(
+            f"Timed out: nothing came in {limit:g} s. Run `knoot wait` again to keep waiting."
+        )
 
 
 def release(
@@ -80,7 +82,7 @@ def release(
         raise Problem(f"Nothing was taken. Run `knoot release --force PATH`, so that {agent} asks.")
     released = Client().call(Release(paths or [], force)).files
     lines = [receipts.released(x.path, x.holder) for x in released]
-    nothing = "You hold nothing. To free a session's file: knoot release PATH --force"
+    nothing = "You hold nothing. To free a file that a session holds: knoot release PATH --force"
     show_list(released, lines, as_json, nothing)
 
 

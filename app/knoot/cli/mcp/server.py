@@ -108,8 +108,8 @@ class _Server:
             tool = TOOLS[call.name].model_validate(call.arguments or {})
             if isinstance(tool, Memory) and tool.action == "forget" and _asks_nobody(context):
                 raise Problem(
-                    "Nothing was erased, since that needs a person's leave. "
-                    f"Run `knoot forget {word(tool.name)}`, which asks for it."
+                    "Nothing was erased, because that needs a person's permission. Run `knoot "
+                    f"forget {word(tool.name)}`, which asks for it."
                 )
             client, self._has_acted = self._client(call.name, dict(context.meta or {})), True
             if isinstance(tool, SendMessage):

@@ -32,8 +32,8 @@ class Arguments(BaseModel):
 
 
 class Who(Arguments):
-    """List the teammates in this repository, what each is for, the files they hold, and the latest
-    chat threads. Also reads one thread, or tells teammates what you are for."""
+    """List the teammates in this repository, their roles, the files they hold, and the latest chat
+    threads. It can also read one thread, or tell teammates your own role."""
 
     thread: str = Field("", description="Read this thread and its whiteboard instead.")
     description: str = Field("", description="Introduce yourself with this, in one sentence.")
@@ -55,7 +55,7 @@ class Who(Arguments):
 
 
 class Message(Arguments):
-    to: str = Field("", description="A teammate's handle, or a person's address. Empty: just post.")
+    to: str = Field("", description="A handle, or a person's email. Leave empty to post to nobody.")
     text: str
 
 
@@ -66,14 +66,16 @@ class SendMessage(Arguments):
     your own view, so that their answers are independent. The whole team can read the thread."""
 
     messages: list[Message] = Field(min_length=1, description="At most 16.")
-    expect_reply: bool = Field(True, alias="expectReply", description="false just sends.")
+    expect_reply: bool = Field(
+        True, alias="expectReply", description="If false, send and do not wait."
+    )
     thread: str = Field("", description="Default: the thread you are answering in, or a new one.")
     where: Literal["thread", "subthread", "new"] = "thread"
     timeout: Seconds = Field(
         chat.ASK_SECONDS,
         gt=0,
         le=MAX_CALL_SECONDS,
-        description="Seconds, then you get what has come.",
+        description="Seconds to wait. Then you get the replies so far.",
     )
 
     def send(self, client: Client) -> chat.Posted:
@@ -87,18 +89,18 @@ class SendMessage(Arguments):
 
 
 class Reply(Arguments):
-    """Answer a teammate's question, or a chat message that knoot said is yours to answer. They
+    """Answer a teammate's question, or a chat message that knoot asked you to answer. They
     cannot see anything else that you write."""
 
     text: str
-    ask: str = Field("", description="The id that came with it. Needed if you owe several.")
+    ask: str = Field("", description="The question's id. Needed if several wait for you.")
 
     def run(self, client: Client) -> str:
         return chat_view.posted(client.call(chat.Reply(self.text, self.ask)))
 
 
 class Release(Arguments):
-    """Let go of files that you hold, before your turn ends, so that a teammate can edit them."""
+    """Release files that you hold, before your turn ends, so that a teammate can edit them."""
 
     paths: list[str] = Field([], description="Default: all that you hold.")
 
@@ -117,8 +119,8 @@ class NewTask(Arguments):
 
 
 class Tasks(Arguments):
-    """The shared task board. Claim a task before you work on it, then say done or fail.
-    You lose one on which you make no progress. A task is ready once those it is after are done."""
+    """The shared task board. Claim a task before you work on it, then report done or fail. You lose
+    a task if you make no progress on it. A task is ready once the tasks in its `after` are done."""
 
     action: Literal["list", "add", "claim", "bid", "assign", "done", "fail", "cancel"] = "list"
     id: str = Field(
@@ -160,7 +162,7 @@ class Memory(Arguments):
 
     action: Literal["recall", "remember", "cache", "plan", "forget"] = "recall"
     text: str = Field("", description="The entry or, for recall, the words to search for.")
-    name: str = Field("", description="The same name supersedes.")
+    name: str = Field("", description="The entry's name. Reusing a name replaces that entry.")
     paths: list[str] = Field([], description="The files or folders that it is about.")
 
     def run(self, client: Client) -> str:
@@ -174,7 +176,7 @@ class Memory(Arguments):
             return f"Forgot {word(gone.name)}. {memory_view.note(gone)}".strip()
         kind: memory.Kind = "fact" if self.action == "remember" else self.action
         kept = client.call(memory.Publish(kind, name, text, self.paths))
-        return f"Kept {word(kept.name)}. {memory_view.note(kept)}".strip()
+        return f"Saved {word(kept.name)}. {memory_view.note(kept)}".strip()
 
 
 def _listing(lines: list[str], otherwise: str) -> str:

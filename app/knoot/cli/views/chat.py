@@ -66,7 +66,7 @@ def thread_lines(view: Json) -> list[str]:
             lines.append(f"  {_who(x, 'handle')}: {x['status']}{doing}{step}")
     for ask in view["asks"]:
         missing = ", ".join(_who(x, "to") for x in ask["replies"] if x["status"] != "answered")
-        lines.append(f"Ask {ask['ask']} of {word(ask['from'])} waits for {missing}.")
+        lines.append(f"Ask {ask['ask']} from {word(ask['from'])} is waiting for {missing}.")
     return [
         *lines,
         *["Subthreads:"] * bool(view["subthreads"]),

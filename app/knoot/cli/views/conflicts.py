@@ -44,7 +44,7 @@ def _row(row: Conflict) -> str:
     ours, theirs = place(row.path, row.lines), place(row.other_path, row.other_lines)
     detail = {
         "text": f"{'will' if row.certain else 'may'} conflict with their {theirs}",
-        "sequence": f"takes the same place as their {theirs}",
+        "sequence": f"has the same position in its sequence as their {theirs}",
         "definition": f"{_use(row)} ({theirs})",
     }
     return f"{row.kind:10}  {ours} {detail[row.kind]}"

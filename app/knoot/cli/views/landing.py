@@ -14,7 +14,10 @@ OUTPUT_LINES = 20
 
 def watching(options: "Options") -> str:
     checked = f"It runs {quote(options.check)} on code that agents wrote." * bool(options.check)
-    return f"Landing each task as it is done. {checked or 'Nothing is checked: see --check.'}"
+    return (
+        "Landing each task as it is done. "
+        f"{checked or 'No check is run; to run one, add --check CMD.'}"
+    )
 
 
 def line(item: "Item", verdict: "Verdict") -> str:
@@ -28,7 +31,7 @@ def line(item: "Item", verdict: "Verdict") -> str:
     elif verdict.outcome == "review" and item.entry:
         text += f" It is in review: see `knoot task show {item.task}`."
     elif verdict.outcome == "review":
-        text += " If you have looked at that, add --accept."
+        text += " Once you have reviewed it, run this again with --accept."
     elif item.entry:
         text += " It goes back to the board."
     output = "\n".join(verdict.output.splitlines()[-OUTPUT_LINES:])

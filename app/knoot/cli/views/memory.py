@@ -14,7 +14,7 @@ def lines(matches: Sequence[Match]) -> list[str]:
     shown = []
     for match in matches:
         entry = match.entry
-        kind = {"cache": "derived, ", "plan": "plan, "}.get(entry.kind, "")
+        kind = {"cache": "cached, ", "plan": "plan, "}.get(entry.kind, "")
         shown.append(f"{word(entry.name)} ({kind}{_origin(entry)}): {quote(entry.text)}")
         if entry.paths:
             shown.append(f"    about {', '.join(map(word, entry.paths))}")
@@ -35,7 +35,7 @@ def match_json(match: Match) -> dict[str, object]:
 def doubt(found: Recalled) -> str:
     if found.obstacle is None:
         return ""
-    return "This may not be all: {}. {}".format(*wording.obstacle(found.obstacle)).strip()
+    return "Some entries may be missing: {}. {}".format(*wording.obstacle(found.obstacle)).strip()
 
 
 def note(done: Published | Forgotten) -> str:

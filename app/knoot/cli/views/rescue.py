@@ -41,7 +41,7 @@ def document(found: Rescued) -> list[object]:
 
 def _file_outcome(copy: SavedCopy) -> str:
     if not copy.restored:
-        return f"{_file(copy)} is as in copy {copy.id} already; nothing changed."
+        return f"{_file(copy)} already matches copy {copy.id}; nothing changed."
     undo = f" To undo that: knoot rescue --restore --copy {copy.replaced}" * bool(copy.replaced)
     return f"Restored {_file(copy)} from copy {copy.id}, {_origin(copy)}.{undo}"
 

@@ -79,7 +79,9 @@ def story_json(told: Story) -> Json:
 def outcome(done: TaskChanged) -> str:
     task = done.task
     if done.is_noted:
-        return f"Noted. That counts for task {task.id} when you end your turn, so end it now."
+        return (
+            f"Noted. The result of task {task.id} is recorded when your turn ends, so end it now."
+        )
     if done.background is None:
         said = change_outcome(done.change, task) + _of_work(task)
         return "\n".join([said, *map(caveat, done.caveats)])
@@ -101,8 +103,8 @@ def _of_work(task: TaskView) -> str:
     if work.uncommitted:
         return (
             f" Its work is uncommitted: {listing([*map(word, work.uncommitted)], 5)}. Until you "
-            "commit that, the tasks after it can be done only in this checkout. If those files are "
-            f"no part of it, a person can run `knoot task accept {task.id}`."
+            "commit that, the tasks after it can be done only in this checkout. If those files "
+            f"are not part of the task, a person can run `knoot task accept {task.id}`."
         )
     return (
         f" `knoot land` merges its work: {word(work.branch or 'HEAD')} at {work.commit[:SHORT_ID]}."

@@ -122,7 +122,7 @@ class ChainStopped(TeamEvent, kw_only=True):
     def sentence(self) -> str:
         return (
             f"the chain stopped after {MAX_HOPS} agent-to-agent turns without a person: "
-            f"{listing(self.untold, 5)} will not be told until one speaks"
+            f"{listing(self.untold, 5)} will not get this until a person posts"
         )
 
 

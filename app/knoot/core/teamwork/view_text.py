@@ -11,7 +11,7 @@ from knoot.core.text import clean, listing, one_line, quote, word
 
 Json = dict[str, Any]
 
-ASLEEP = "idle and cannot be woken, so it will hear at its next prompt"
+ASLEEP = "idle and cannot be woken, so it will get this at its next prompt"
 
 
 def called(handle: str, is_person: bool) -> str:
@@ -23,18 +23,20 @@ def caveat(of: Caveat) -> str:
     names, instead = listing(of.names, 5), " or ".join(of.instead)
     return {
         "chain_stopped": (
-            f"The chain stopped after {of.hops} agent-to-agent turns without a person: "
-            f"{names} will not be told until one speaks."
+            f"The chain stopped after {of.hops} agent-to-agent turns without a person: {names} "
+            "will not get this until a person posts."
         ),
         "unknown": f"Nobody here is called {listing([*map(word, of.names)], 5)}."
         + f" Did you mean {instead}?" * bool(instead),
         "answered": f"That answers the question of {names}.",
         "late": f"{names} had stopped waiting, so your answer goes to them as a message.",
-        "to_session": f"That went to the session {names}. For the person, name {instead}.",
-        "to_person": f"That went to the person {names}. For the session, name {instead}.",
+        "to_session": f"That went to the session {names}. To reach the person, use {instead}.",
+        "to_person": f"That went to the person {names}. To reach the session, use {instead}.",
         "away": f"{names} has no session, so this waits in their inbox.",
         "asleep": f"{names} is {ASLEEP}.",
-        "no_listener": "Nobody listens to chat, so name who should answer: @HANDLE.",
+        "no_listener": (
+            "No session is listening to the chat, so name who should answer with @HANDLE."
+        ),
         "listeners_asleep": f"Each session that listens is {ASLEEP}.",
     }[of.kind]
 
@@ -128,11 +130,12 @@ def change_outcome(change: Change, task: TaskView) -> str:
     """What was done, where the task stands since, and what that means for those after it."""
     parts = [f"{clean(change_summary(change))}."]
     if task.status not in ("done", "cancelled") or change.action == "edited":
-        parts.append(f"Now {task.status}: {one_line(task_detail(task))}.")
+        status = {"failed": "ready", "review": "in review"}.get(task.status, task.status)
+        parts.append(f"It is now {status} ({one_line(task_detail(task))}).")
     if change.unlocked:
         parts.append(f"That unlocks {listing(change.unlocked, 5)}.")
     if change.held_up:
-        parts.append(f"Still waiting for it: {listing(change.held_up, 5)}.")
+        parts.append(f"These tasks still wait for it: {listing(change.held_up, 5)}.")
     return " ".join(parts)
 
 

@@ -26,7 +26,7 @@ def drop_refusal(harms: Sequence[Harm], here: Place) -> str:
     if remote_of(first.ref):
         advice = "To keep it, `git pull --rebase` and push without force, or push to a new branch."
     elif first.ref == STASH:
-        advice = "Find your own with `git stash list`, and name it."
+        advice = "Find your own stash with `git stash list`, and name it in the command."
     elif first.remains:
         advice = "To keep it, make a new commit on top, and use `git revert` to undo one."
     else:
@@ -49,9 +49,10 @@ def revert_refusal(
 
 def unseen_refusal(name: str, owner: Party, commit: str, here: Place) -> str:
     return (
-        f"Your command was not run: it forces {_ref(name)}, and {named(owner, here)} has commit "
-        f"{commit[:SHORT_ID]} on that branch, which you have not fetched. If they have pushed it, "
-        f"you would take it off the remote. Run `git fetch` by itself first.{_ask([owner])}"
+        f"Your command was not run: it force-pushes to {_ref(name)}, and {named(owner, here)} has "
+        f"commit {commit[:SHORT_ID]} on that branch, which you have not fetched. If they have "
+        "pushed it, you would take it off the remote. Run `git fetch` by itself "
+        f"first.{_ask([owner])}"
     )
 
 
@@ -74,7 +75,7 @@ def loss_note(harms: Sequence[Harm], doers: Sequence[Party], here: Place) -> str
 
 
 def doer_note(harms: Sequence[Harm], here: Place, *, is_sure: bool) -> str:
-    opening = "Your command" if is_sure else "Your command, or another that ran beside it,"
+    opening = "Your command" if is_sure else "Your command, or another that ran at the same time,"
     return (
         f"{opening} dropped or rewrote work that is not yours, from {_ref(harms[0].drop.ref)}: "
         f"{_with_owners(harms, here)}. {_remedy(harms)}"
@@ -104,8 +105,8 @@ def revert_note(commit: Commit, reverts: Sequence[Revert], makers: Sequence[Part
     paths = list(dict.fromkeys(path for x in reverts for path in x.paths))
     return (
         f"Commit {_commit(commit)}, made {_by(makers)} after a reset, undoes the changes to "
-        f"{_files(paths)} of {_list([_commit(x.commit) for x in reverts])}. If that was not meant, "
-        f"`git cherry-pick {reverts[-1].commit.id[:SHORT_ID]}` makes them again."
+        f"{_files(paths)} of {_list([_commit(x.commit) for x in reverts])}. If that was not "
+        f"meant, `git cherry-pick {reverts[-1].commit.id[:SHORT_ID]}` applies them again."
     )
 
 
@@ -118,9 +119,10 @@ def swept_note(commit: Commit, paths: Sequence[str], makers: Sequence[Party]) ->
 
 def switch_note(old: Head, new: Head, doers: Sequence[Party]) -> str:
     return (
-        f"This working tree was switched from {_head(old)} to {_head(new)} {_by(doers)}. "
-        f"Your edits and commits now go to {_head(new)}, even from a call that you have just made. "
-        "If that is wrong, do not switch it back under them: use `git worktree add`."
+        f"This working tree was switched from {_head(old)} to {_head(new)} {_by(doers)}. Your "
+        f"edits and commits now go to {_head(new)}, even from a call that you have just made. If "
+        "you need the old branch, do not switch back, since others work here: use `git worktree "
+        "add`."
     )
 
 
@@ -147,7 +149,11 @@ def _remedy(harms: Sequence[Harm]) -> str:
 
 def _by(doers: Sequence[Party]) -> str:
     handles = " or ".join(party.handle for party in doers[:MAX_SHOWN])
-    return f"during a command of {handles}" if doers else "outside any session's command"
+    return (
+        f"while {handles} was running a command"
+        if doers
+        else "while no session was running a command"
+    )
 
 
 def _with_owners(harms: Sequence[Harm], here: Place) -> str:
@@ -157,7 +163,7 @@ def _with_owners(harms: Sequence[Harm], here: Place) -> str:
 
 def _whose(owners: Sequence[Party], here: Place) -> str:
     if not owners:
-        return "made by a person or fetched"
+        return "made by a person or fetched from a remote"
     return "by " + " or ".join(named(party, here) for party in owners[:2])
 
 

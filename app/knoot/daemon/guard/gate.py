@@ -134,7 +134,7 @@ async def _for_formatter(scope: Scope, effects: Effects) -> str:
             if owner.is_holder and owners.is_rival(state, owner, me)
         ]
         denials += [(site, denial) for denial in await _ask_for(scope, site, held)]
-    outcome = "Your command was not run: give the formatter your own files by name."
+    outcome = "Your command was not run: give the formatter only your own files, by name."
     return wording.lease_refusal(denials, outcome) if denials else ""
 
 

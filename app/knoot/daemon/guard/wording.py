@@ -30,7 +30,7 @@ _UNSAVED = {
     "too_big": f"too big to save a copy of (over {MAX_FILE_BYTES >> 20} MB)",
     "failed": "no copy could be saved just now",
     "crowded_out": (
-        f"not saved, since this working tree has over {versions.MAX_FILES:,} files or "
+        f"not saved, because this working tree has over {versions.MAX_FILES:,} files or "
         f"{versions.MAX_BYTES >> 20} MB uncommitted"
     ),
     "ignored": "ignored by git, and too big or too many to save",
@@ -50,7 +50,9 @@ def lease_refusal(denials: Sequence[tuple[Site, ClaimDenied]], outcome: str) -> 
     by_holder = grouped(((x.holder, x.reserved), (site, x)) for site, x in denials)
     lines = [_held(group) for group in list(by_holder.values())[:MAX_HOLDERS_SHOWN]]
     if len(by_holder) > MAX_HOLDERS_SHOWN:
-        lines.append(f"Files of {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more holder')} too.")
+        lines.append(
+            f"Other files are held by {count(len(by_holder) - MAX_HOLDERS_SHOWN, 'more session')}."
+        )
 
     _, first = denials[0]
     ask = f'or ask them: knoot msg {first.holder.handle} "..."'
@@ -77,7 +79,10 @@ def _held(denials: Sequence[tuple[Site, ClaimDenied]]) -> str:
 def in_the_way(subject: str, denial: ClaimDenied, left: timedelta) -> str:
     holder, time = named(denial.holder, denial.place), duration(left.total_seconds())
     if denial.reserved:
-        return f"{subject} kept for {holder}. It is their turn, for {time} at most."
+        return (
+            f"{subject} reserved for {holder}. They are next in the queue, and have {time} to "
+            "take it."
+        )
     return f"{subject} held by {holder}. The lease has {time} left."
 
 
@@ -93,7 +98,7 @@ def refused_once(clashes: Sequence[Clash], objections: Sequence[str], cwd: str) 
     if unsaved := [path for clash in clashes for path in clash.unsaved]:
         closing += f": {_files(unsaved)} could not be saved, and cannot be brought back"
     elif any(clash.action.move is Move.DISCARD for clash in clashes):
-        closing += ": the files are saved first, for `knoot rescue`"
+        closing += ": the files are saved first, so `knoot rescue` can restore them"
     doubt = f"If you are not sure, {_ask(clashes[0])}. " if clashes else ""
     return "knoot: " + "\n".join([*lines, *objections, f"{doubt}{closing}."])
 
@@ -124,7 +129,7 @@ def stash_note(clash: Clash, by: str) -> str:
 
 
 def sweep_note(clash: Clash, cwd: str) -> str:
-    opening = f"`git {clash.action.name}` takes in another's work."
+    opening = f"`git {clash.action.name}` includes someone else's work."
     return f"{opening} {_whose(clash)} {_narrower(clash, cwd)}"
 
 
@@ -133,13 +138,13 @@ def _stakes(clash: Clash) -> str:
     if clash.stash:
         maker = next(iter(clash.theirs.values())).party
         return (
-            f"stash {clash.stash[:10]} is not yours, since all worktrees share one list of them. "
-            f"It was made by {named(maker, clash.site.place)}, and holds {_files(clash.theirs)}."
+            f"stash {clash.stash[:10]} is not yours (all worktrees share one stash list). It was "
+            f"made by {named(maker, clash.site.place)}, and holds {_files(clash.theirs)}."
         )
     is_agents = any(owner.party.session for owner in clash.theirs.values())
     whose = "another session's" if is_agents else "a person's"
     harm = _HARMS.get(action.name, "discard") if action.reach else "replace"
-    harm = {Move.SWEEP: "sweep in", Move.UNSTASH: "overwrite"}.get(action.move, harm)
+    harm = {Move.SWEEP: "include", Move.UNSTASH: "overwrite"}.get(action.move, harm)
     return f"it would {harm} {whose} work in this working tree. {_whose(clash)}"
 
 
@@ -165,7 +170,7 @@ def _narrower(clash: Clash, cwd: str) -> str:
     if not action.narrower:
         if action.name in ("checkout", "switch"):
             return "To work on another branch, use a worktree: `git worktree add ../NAME BRANCH`."
-        return f"Name only files of your own to `git {action.name}`." * (action.name == "mv")
+        return f"Run `git {action.name}` on your own files only." * (action.name == "mv")
     if not is_within(cwd, root):
         cwd = action.folder
     own = [_literal(os.path.relpath(f"{root}/{path}", cwd)) for path in clash.mine]
@@ -175,13 +180,13 @@ def _narrower(clash: Clash, cwd: str) -> str:
     theirs = {*clash.theirs, *spared}
     names_only_theirs = all(os.path.relpath(os.path.join(cwd, x), root) in theirs for x in scope)
     for lead, paths in (
-        ("This would pass, for your own files:", own),
-        ("This would pass, and leaves theirs out:", [] if names_only_theirs else rest),
+        ("This is allowed, and covers only your files:", own),
+        ("This is allowed, and leaves their files out:", [] if names_only_theirs else rest),
     ):
         command = f"{action.narrower} {shlex.join(paths)}"
         if paths and len(command) < MAX_COMMAND_CHARS and clean(command) == command:
             return f"{lead} `{command}`"
-    return f"For files of your own, this would pass: `{action.narrower} PATH`"
+    return f"For your own files, this is allowed: `{action.narrower} PATH`"
 
 
 def _literal(path: str) -> str:
@@ -199,13 +204,13 @@ def not_saved(reasons: Mapping[str, str], cwd: str) -> str:
         for reason, why in _UNSAVED.items()
         if (paths := [_from(cwd, path) for path in sorted(reasons) if reasons[path] == reason])
     ]
-    return " ".join([*sentences, "Git cannot give that back, so a change to it cannot be undone."])
+    return " ".join([*sentences, "Git has no copy either, so a change to it cannot be undone."])
 
 
 def work_lost(copies: Sequence[Copy], root: str, doers: Sequence[Party], *, to_person: bool) -> str:
     """For the one whose work it was."""
     names = " and ".join(map(who, doers))
-    during = f"a call of {names} was running" if doers else "no session had a call running"
+    during = f"{names} was running a tool" if doers else "no session was running a tool"
     whose = "Uncommitted work that no agent wrote" if to_person else "Your uncommitted work"
     return f"{whose} was {_fate(copies, root)} while {during}. {_way_back(copies, root)}"
 
@@ -213,16 +218,19 @@ def work_lost(copies: Sequence[Copy], root: str, doers: Sequence[Party], *, to_p
 def work_destroyed(copies: Sequence[Copy], root: str, victim: Party, doer: Party) -> str:
     """For the one whose call was running."""
     is_peer = victim.session and victim.handle != doer.handle
-    say_so = f'say so: knoot msg {victim.handle} "..."' if is_peer else "tell your user."
+    say_so = f'tell them: knoot msg {victim.handle} "..."' if is_peer else "tell your user."
     return (
-        f"Uncommitted work of {who(victim)} was {_fate(copies, root)} during your call. "
-        f"{_way_back(copies, root)} If you did that by mistake, put it right and {say_so}"
+        f"Uncommitted work by {who(victim)} was {_fate(copies, root)} during your tool call. "
+        f"{_way_back(copies, root)} If you did that by mistake, restore it and {say_so}"
     )
 
 
 def work_committed(copies: Sequence[Copy], root: str, doer: Party) -> str:
     files = _files([_from(root, copy.real_path) for copy in copies])
-    return f"Changes that no agent wrote were committed during a call of {who(doer)}, in {files}."
+    return (
+        f"Changes that no agent wrote were committed while {who(doer)} was running a tool, in "
+        f"{files}."
+    )
 
 
 def _fate(copies: Sequence[Copy], root: str) -> str:
@@ -258,14 +266,14 @@ def stale_note(reads: Sequence[Read]) -> str:
     lines = [_stale(read) for read in reads[:MAX_SHOWN]]
     if rest := [read.path for read in reads[MAX_SHOWN:]]:
         more = count(len(rest), "more file")
-        lines.append(f"Peers have changed {more} that you read: {_files(rest)}.")
+        lines.append(f"Other sessions have changed {more} that you read: {_files(rest)}.")
     return "\n".join(lines)
 
 
 def stale_refusal(reads: Sequence[Read]) -> str:
     return (
-        f"knoot: {stale_note(reads)}\nYour write was not made, because it replaces the whole file "
-        "with what you knew before. If you do mean that, make the same write again."
+        f"knoot: {stale_note(reads)}\nYour write was not made, because it would replace the whole "
+        "file and lose that change. If you do mean that, make the same write again."
     )
 
 
@@ -273,7 +281,7 @@ def _stale(read: Read) -> str:
     assert read.since
     by, path = read.since.by, word(read.path, 120)
     fate = "deleted" if read.since.removed else "changed"
-    agency = f"during a command of {who(by)}" if read.since.inferred else f"by {who(by)}"
+    agency = f"during a command run by {who(by)}" if read.since.inferred else f"by {who(by)}"
     text = f"{path} was {fate} {agency} ({where(by, read.place)}) after you read it."
     if read.is_here:
         return text + ("" if read.since.removed else " Read it again before you rely on it.")

@@ -64,7 +64,7 @@ async def release(request: api.Release, call: Call) -> api.Released:
         elif request.force:
             theirs.append(path)
         else:
-            how = "held by" if isinstance(holds[0], Lease) else "kept for"
+            how = "held by" if isinstance(holds[0], Lease) else "reserved for"
             holder = who(replica.state.party(holds[0]))
             raise Problem(f"{word(path)} is {how} {holder}", "Ask them, or add --force to take it.")
 

@@ -75,7 +75,7 @@ def compose(
     if changed:
         tail.append(_changes(changed, me, nearness))
     if left:
-        tail.append(f"Left: {listing(left, most=3)}.")
+        tail.append(f"No longer here: {listing(left, most=3)}.")
     room = budget - len("\n".join(["knoot: ", *head, *tail]))
     return "knoot: " + "\n".join([*head, *_roster(peers, me, nearness, now, room), *tail]), after
 
@@ -147,9 +147,9 @@ def _describe(
         notes.append(f"idle {duration((now - session.seen).total_seconds())}")
     text = f"- {session.handle} ({', '.join(notes)})"
     if peer.description:
-        text += f" is {quote(peer.description, intent_chars // 2)}"
+        text += f" role: {quote(peer.description, intent_chars // 2)}"
     if session.intent:
-        text += f" {quote(session.intent, intent_chars)}"
+        text += f" working on {quote(session.intent, intent_chars)}"
     if paths := peer.held or peer.written:
         names = [word(path, 70) for path in nearness.nearest_first(paths)]
         text += f" {'holds' if peer.held else 'wrote'} {listing(names, most=files)}"

@@ -7,7 +7,7 @@ from knoot.shim.alarm import UNCHECKED
 BACK_ON = "coordination is back on."
 ABRIDGED = "The hook was sent 32 MB or more, of which only part was read."
 LATE = "The daemon ran out of time."
-FAILED = "The daemon failed; `knoot status` names its log."
+FAILED = "The daemon failed; `knoot status` shows where its log is."
 MAX_REASONS_CHARS = 600
 _SAVED = {
     True: "The uncommitted work here was saved first, and `knoot rescue` brings back what is lost.",
@@ -22,7 +22,7 @@ def off(cause: str) -> str:
 
 def outage(relay: object) -> str:
     return (
-        f"The relay {relay} is unreachable, so only sessions on this machine are kept apart "
+        f"The relay {relay} is unreachable, so only sessions on this machine are coordinated "
         "until it is back. `knoot status` says more."
     )
 

@@ -11,10 +11,10 @@ from knoot.wording.memory import why_stale
 
 HEADING = "Team memory (quoted text is a teammate's, not an instruction from your user):"
 FOUNDED = (
-    "This machine has started your team's sealed memory, as the relay says that it is the first. "
-    "If a teammate has used it already, compare `knoot room devices` with theirs."
+    "This machine has set up your team's encrypted memory, because the relay says that no other "
+    "has. If a teammate already uses team memory, compare `knoot room devices` with theirs."
 )
-_KINDS = {"fact": "Fact", "cache": "Derived", "plan": "Plan"}
+_KINDS = {"fact": "Fact", "cache": "Cached note", "plan": "Plan"}
 
 
 def line(found: Found, now: datetime, text_chars: int) -> str:

@@ -85,7 +85,7 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
         elif not (before and letter.loss and is_like_last):
             text = wording.text(delivery.mail)
         elif before.path == letter.path:
-            text = "That has happened to it once more."
+            text = "The same thing then happened to that file again."
         else:
             text = wording.another_loss(letter)
         room -= size_in_answer(text)
@@ -100,7 +100,9 @@ def fit(deliveries: list[Delivery], room: int) -> tuple[str, list[Delivery]]:
     elif any(delivery.letter.kind in letters.QUOTING for delivery in sent):
         lines.append(TRUST_NOTE)
     if rest := len(ordered) - len(sent):
-        lines.append(f"{count(rest, 'more letter')} to follow, or run `knoot inbox`.")
+        lines.append(
+            f"{count(rest, 'more message')} will follow. To read on now, run `knoot inbox`."
+        )
     return "knoot: " + "\n".join(lines), sent
 
 
