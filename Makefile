@@ -13,7 +13,7 @@ BENCHES ?= hook distance big_tree saving load memory foresight daemon notify bot
 DIST ?= dist
 CHANNEL ?= latest
 
-.PHONY: run check quick-tests test lint bench chaos fuzz havoc simulate dist
+.PHONY: run check quick-tests test lint docs bench chaos fuzz havoc simulate dist
 
 run: .venv/installed
 	$(BIN)/knoot relay $(ARGS)
@@ -34,6 +34,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports --no-cache
+
+# The command reference, from the commands' own help.
+docs: .venv/installed
+	$(BIN)/python make_docs.py
 
 # A missed target does not keep the rest from being measured.
 bench: .venv/installed-dev

@@ -17,14 +17,16 @@ from knoot.cli.output import say, warn
 from knoot.machine.home import Problem, home
 
 SUMMARY = (
-    "Lets several coding agents share a repository without overwriting each other.\n\n"
-    "Example: knoot demo, then knoot up in your repository."
+    "Lets several coding agents share a repository without overwriting each other.\n\nExample: "
+    "knoot up\n\nRun that in your repository to set knoot up, or try `knoot demo` first. Each "
+    "agent session then takes a lease (a short lock) on every file that it edits. `knoot help "
+    "COMMAND` explains a command."
 )
 SANDBOX = (
-    "The agent's sandbox is the cause: it keeps this command from knoot's socket and files. "
-    "Run it as a plain `knoot ...`, with no pipe, redirect, variable or `cd`. In that form "
-    "`knoot init` lets the commands for agents out of the sandbox, and knoot's MCP tools "
-    "work there too. For other commands, ask your user to run them in a terminal."
+    "The agent's sandbox blocked this command from reaching knoot's socket and files. Run it as a "
+    "plain `knoot ...`, with no pipe, redirect, variable or `cd`. In that form `knoot init` lets "
+    "the commands for agents out of the sandbox, and knoot's MCP tools work there too. For other "
+    "commands, ask your user to run them in a terminal."
 )
 _HELP = ["--help", "-h"]
 _TAKING_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}

@@ -102,7 +102,9 @@ def _repo(worktree: Worktree | None) -> tuple[Check, project.Project | None]:
     detail = f"{settings.repo} at {worktree.root}, on {branch}"
     if unknown := settings.unknown_keys:
         detail += f"; ignoring {listing([*map(word, unknown)], most=5)} in {project.FILE_NAME}"
-        return Check("repo", "warn", detail, f"Its keys are {', '.join(project.KEYS)}."), settings
+        return Check(
+            "repo", "warn", detail, f"The valid keys are {', '.join(project.KEYS)}."
+        ), settings
     return Check("repo", "ok", detail), settings
 
 
@@ -162,7 +164,7 @@ def _relay(access: keys.Access, link: RelayStatus) -> Check:
             detail += f" as {word(link.email)}"
         detail += f", {link.round_trip * 1000:.1f} ms round trip"
         if tls.is_exposed(relay):
-            detail += "; your key crosses the network in the clear"
+            detail += "; your key crosses the network unencrypted"
             return Check("relay", "warn", detail, tls.HOW_TO_ENCRYPT)
         return Check("relay", "ok", detail + ("; it serves this machine only" * relay.is_loopback))
     if link.fault == "no_access":
@@ -215,9 +217,12 @@ def _memory_trouble(status: MemoryStatus) -> tuple[str, str]:
     if status.obstacle:
         return wording.obstacle(status.obstacle)
     if status.forged:
-        fix = "Tell the relay's operator: nothing honest does that."
+        fix = (
+            "Tell the relay's operator. The relay or a member's machine may have been tampered "
+            "with."
+        )
         return f"{status.forged} rejected as altered or forged", fix
     if status.unreadable:
-        fix = "A machine that can read them seals them for this room when its daemon runs."
+        fix = "They become readable once the daemon runs on a machine that can read them."
         return f"{status.unreadable} that this machine has no key for", fix
     return wording.applicants(status.applicants) if status.applicants else ("", "")

@@ -13,24 +13,39 @@ from knoot.machine.home import home
 if TYPE_CHECKING:
     from knoot.core.address import RelayAddress
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
 RelayOption = Annotated[
-    str | None, typer.Option("--relay", metavar="URL", help="The relay, such as https://host.")
+    str | None,
+    typer.Option(
+        "--relay",
+        metavar="URL",
+        help="The relay's address, such as https://relay.example.com. Default: the one that this "
+        "repository or this machine uses.",
+    ),
 ]
 TeamOption = Annotated[
-    str, typer.Option("--team", metavar="NAME", help="Which of your keys to use.")
+    str,
+    typer.Option(
+        "--team",
+        metavar="NAME",
+        help="The team, if this machine has keys for several. Default: this repository's team.",
+    ),
 ]
 DatabaseOption = Annotated[
     str | None,
     typer.Option(
         "--db",
         metavar="PATH|URL",
-        help="A SQLite file, or postgresql://... Default: KNOOT_DB, or relay.db in KNOOT_HOME. "
-        "The relay of `knoot up` has local-relay.db there.",
+        help="The relay's database: a SQLite file, or postgresql://USER@HOST/NAME. Default: "
+        "KNOOT_DB, or else relay.db in KNOOT_HOME. The relay of `knoot up` uses "
+        "local-relay.db in that folder.",
     ),
 ]
-Email = Annotated[str, typer.Argument(metavar="EMAIL")]
-Words = Annotated[list[str], typer.Argument(metavar="TEXT", help="The text, or - for stdin.")]
+Email = Annotated[str, typer.Argument(metavar="EMAIL", help="The person's email address.")]
+BotName = Annotated[str, typer.Argument(metavar="NAME", help="The bot's name.")]
+Words = Annotated[
+    list[str], typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")
+]
 
 
 def parse_relay(url: str | None) -> "RelayAddress | None":

@@ -69,7 +69,7 @@ def edit(files: list[str], doing: str) -> int:
             except Problem as problem:
                 trouble = str(problem)  # the editor has the terminal
         if trouble:
-            warn(f"You did not hold the file throughout. {trouble}")
+            warn(f"You did not hold the file for the whole time. {trouble}")
     if status == 127:
         raise Problem(f"The editor {word(editor)} was not found. Set EDITOR to yours.")
     return int(status != 0)
@@ -102,7 +102,7 @@ def stay_present(doing: str) -> None:
         next(batches)  # it is watching only once it has been asked for something
         session.call(api.Present, [])
         lease = duration(here.project.lease_seconds)
-        say(f"You are present. Each file you save is yours for {lease}. Ctrl-C leaves.")
+        say(f"You are present. You hold each file that you save for {lease}. Press Ctrl-C to stop.")
         said: dict[str, str] = {}
         for batch in batches:
             paths = sorted({path for _, path in batch if not os.path.isdir(path)})
@@ -124,7 +124,7 @@ def _sentence(file: api.Save, here: Place) -> str:
         return f"{path} is held by {holder}. Your save may conflict with their work."
     if file.outcome == "unclear":
         return (
-            f"{path} changed while an agent's command was running, so it may not be your doing and "
-            "you do not hold it. Save it again, or use `knoot edit`."
+            f"{path} changed while an agent's command was running, so the change may not be yours "
+            "and you do not hold it. Save it again, or use `knoot edit`."
         )
     return f"You hold {path}."

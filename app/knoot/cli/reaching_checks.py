@@ -41,7 +41,7 @@ def _notify(is_running: bool) -> Iterator[Check]:
     failing = {name: trouble for name, trouble in troubles.items() if name in known}
     for name, trouble in failing.items():
         detail = f"{name} has been failing for {duration(time.time() - trouble.since)}"
-        fix = f"It is tried again by itself. See `knoot notify test {name}`, or `knoot notify rm`."
+        fix = f"knoot keeps retrying. See `knoot notify test {name}`, or `knoot notify rm`."
         yield Check("notify", "warn", f"{detail}: {trouble.error}", fix)
     if known and not is_running:
         fix = "Run `knoot up`. `knoot service install` keeps it running."

@@ -18,7 +18,7 @@ class Group(NamedTuple):
 
 _TASK = Group(
     "task",
-    "The task board.\n\nExample: knoot task ls",
+    "Add, claim and finish tasks on the repository's shared board.\n\nExample: knoot task ls",
     [
         Command("add", "tasks"),
         Command("import", "importing", "import_plan"),
@@ -38,9 +38,10 @@ _TASK = Group(
 )
 _BOT = Group(
     "bot",
-    "Coding agents that sleep until spoken to.\n\nExample: knoot bot ls",
+    "Set up and run bots: agents that start when they get a message or a task.\n\nExample: knoot "
+    "bot ls",
     [
-        Command("add", "bots"),
+        Command("add", "bot_settings"),
         Command("ls", "bots", "list_bots"),
         Command("rm", "bots", "remove"),
         Command("guest", "bots"),
@@ -52,7 +53,8 @@ _BOT = Group(
 )
 _NOTIFY = Group(
     "notify",
-    "Be told of what needs you, wherever you are.\n\nExample: knoot notify add ntfy://my-topic",
+    "Get a notification when something is waiting for you.\n\nExample: knoot notify add "
+    "ntfy://my-topic",
     [
         Command("add", "needs"),
         Command("ls", "needs", "list_addresses"),
@@ -62,7 +64,7 @@ _NOTIFY = Group(
 )
 _GATEWAY = Group(
     "gateway",
-    "A repository's chat in Slack or Discord.\n\nExample: knoot gateway ls",
+    "Connect a repository's chat to Slack or Discord.\n\nExample: knoot gateway ls",
     [
         Command("add", "gateways"),
         Command("ls", "gateways", "list_gateways"),
@@ -75,7 +77,7 @@ _GATEWAY = Group(
 )
 _MEMBER = Group(
     "member",
-    "The people in your team.\n\nExample: knoot member add bo@example.com",
+    "Add, list and remove the people in your team.\n\nExample: knoot member add bo@example.com",
     [
         Command("add", "team", "add_member"),
         Command("invite", "team"),
@@ -88,7 +90,7 @@ _MEMBER = Group(
 )
 _KEY = Group(
     "key",
-    "Device keys: one for each machine.\n\nExample: knoot key ls",
+    "Manage device keys, with which each machine signs in to the relay.\n\nExample: knoot key ls",
     [
         Command("add", "team", "add_key"),
         Command("ls", "team", "list_keys"),
@@ -97,7 +99,7 @@ _KEY = Group(
 )
 _ROOM = Group(
     "room",
-    "Rooms: who may see which repositories.\n\nExample: knoot room ls",
+    "Manage rooms, which decide who can see which repositories.\n\nExample: knoot room ls",
     [
         Command("add", "rooms"),
         Command("ls", "rooms", "list_rooms"),
@@ -118,7 +120,8 @@ _SERVICE = Group(
 )
 _ADMIN = Group(
     "admin",
-    "For the relay's operator, on its host.\n\nExample: knoot admin reset-password ana@example.com",
+    "Back up, restore and administer a relay, on the machine that runs it.\n\nExample: knoot "
+    "admin status",
     [
         Command("status", "safekeeping"),
         Command("backup", "safekeeping"),
@@ -142,7 +145,7 @@ SECTIONS: dict[str, list[Command | Group]] = {
         Command("on", "processes"),
         _SERVICE,
     ],
-    "Looking": [
+    "Seeing what is happening": [
         Command("who", "looking"),
         Command("conflicts", "looking"),
         Command("watch", "looking"),
@@ -150,8 +153,8 @@ SECTIONS: dict[str, list[Command | Group]] = {
         Command("why", "looking"),
         Command("console", "team"),
     ],
-    "Being reached": [Command("needs", "needs"), _NOTIFY, _GATEWAY],
-    "Files and mail": [
+    "Notifications and gateways": [Command("needs", "needs"), _NOTIFY, _GATEWAY],
+    "Messages and files": [
         Command("msg", "talking", takes_text=True),
         Command("inbox", "talking"),
         Command("wait", "talking"),
@@ -160,14 +163,14 @@ SECTIONS: dict[str, list[Command | Group]] = {
         Command("present", "files"),
         Command("rescue", "files"),
     ],
-    "Memory": [
+    "Team memory": [
         Command("remember", "memory", takes_text=True),
         Command("cache", "memory", takes_text=True),
         Command("plan", "memory", takes_text=True),
         Command("recall", "memory"),
         Command("forget", "memory"),
     ],
-    "Teamwork": [
+    "Chat, tasks and bots": [
         Command("say", "chat", takes_text=True),
         Command("thread", "chat"),
         Command("ask", "chat"),

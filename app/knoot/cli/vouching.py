@@ -28,12 +28,21 @@ def join_code(access: "Access", key: dict[str, Any], kind: Kind) -> str:
     try:
         made = Client().call(api.IssueVoucher(team_of(access), kind, key["token_id"]))
     except (Problem, OSError) as error:
-        warn(f"This is a bare key, which will need approval. It has no voucher: {error}")
+        warn(
+            "This is a key and not a join code, so its machine will need approval. No code could "
+            f"be made: {error}"
+        )
         return str(key["token"])
     if made.issuer.is_sealed and not made.issuer.is_member:
-        warn("This machine cannot read sealed memory yet. Until it can, nor can one with its code.")
+        warn(
+            "This machine cannot read sealed memory yet. Until it can, a machine that joins with "
+            "this code cannot either."
+        )
     elif made.issuer.is_sealed:
-        warn("A member's machine has to be on, such as this one, to let it into sealed memory.")
+        warn(
+            "The new machine can read sealed memory once a member's machine, such as this one, is "
+            "online to admit it."
+        )
     return str(JoinCode(key["token"], access.relay, made.code))
 
 
@@ -70,11 +79,16 @@ def pin(address: str, typed: str = "") -> None:
     if typed and not counted:
         raise Problem(next(iter(done.errors), "This machine has joined no team."))
     if counted:
-        warn(f"{word(address)} counts by {count(len(counted), 'key')}: {', '.join(counted)}.")
+        warn(
+            f"{word(address)} is recognised by {count(len(counted), 'key')}: {', '.join(counted)}."
+        )
     if keys := done.others:
-        warn(f"These do not count: {', '.join(keys)}. If one is theirs, add --key FINGERPRINT.")
+        warn(
+            f"These keys are not accepted: {', '.join(keys)}. If one is theirs, add --key "
+            "FINGERPRINT."
+        )
     for error in done.errors if not typed else ():
-        warn(f"Only the keys that this machine has seen so far will count. {error}")
+        warn(f"Only the keys that this machine has seen so far are accepted. {error}")
 
 
 def accepted(voucher: str) -> str:
@@ -96,14 +110,17 @@ def tell_of_joining(access: "Access") -> None:
     machine = Client().call(api.GetMembership(team_of(access)))
     own = machine.fingerprint
     if machine.code == "used":
-        warn("That code has been used already, so only its key counts.")
+        warn("That code has been used already. Its key works, but this machine may need approval.")
     elif machine.code == "unknown":
-        warn("The relay does not have that code's vouch, so only its key counts.")
+        warn(
+            "The relay has no record of who made that code. Its key works, but this machine may "
+            "need approval."
+        )
     if not machine.is_sealed:
         return
-    say(f"Memory is sealed here. This machine's fingerprint is {own}.")
+    say(f"This team's memory is sealed (encrypted). This machine's fingerprint is {own}.")
     if machine.is_founder:
-        say("It is the first machine, so others get in by its join codes or its approval.")
+        say("It is the first machine, so others need a join code or an approval from it.")
     elif not machine.is_member and machine.code != "vouched":
         say(f"It can read that memory once a member approves it: knoot room approve {own}")
     elif not machine.is_member:

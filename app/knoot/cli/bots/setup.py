@@ -61,8 +61,9 @@ def add_guest(bot: Bot, address: str, key: str = "") -> None:
     if address not in bot.guests:
         bot.guests[address] = []
         warn(
-            f"{address} may now prompt {bot.name}, read-only unless you grant more. They can learn "
-            "whatever it can read: its workspace less secrets, and what your rules add."
+            f"{address} may now prompt {bot.name}, read-only unless you grant more. They can "
+            "learn whatever it can read: its workspace except for secrets, and what your rules "
+            "add."
         )
 
 
@@ -75,7 +76,7 @@ def address_of(text: str) -> str:
 def checked_rules(bot: Bot, rules: list[str]) -> list[str]:
     for rule in rules:
         if flaw := _flaw(bot, rule):
-            raise Problem(f"{rule!r} is no rule that can match anything. {flaw}")
+            raise Problem(f"{rule!r} is a rule that cannot match anything. {flaw}")
     return list(dict.fromkeys(rule.strip() for rule in rules))
 
 
@@ -83,7 +84,7 @@ def idle_rules(bot: Bot) -> list[str]:
     """A warning for each stored rule that would be refused if it were given now."""
     rules = [*bot.deny, *bot.ask, *bot.allow, *(x for each in bot.guests.values() for x in each)]
     return [
-        f"{bot.name}'s rule {rule!r} needs mending, with `knoot bot run --config`. {flaw}"
+        f"{bot.name}'s rule {rule!r} needs fixing, with `knoot bot run --config`. {flaw}"
         for rule in rules
         if (flaw := _flaw(bot, rule))
     ]

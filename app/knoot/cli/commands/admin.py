@@ -15,15 +15,19 @@ from knoot.machine.home import Problem
 if TYPE_CHECKING:
     from knoot.relay.teams.quotas import Name
 
-Most = Annotated[int | None, typer.Option(min=0, max=2**53, metavar="N", help="0 for no limit.")]
+
+def _most(what: str) -> object:
+    summary = f"The most {what}, or 0 for no limit. Default: unchanged."
+    return typer.Option(min=0, max=2**53, metavar="N", help=summary)
 
 
 def reset_password(email: Email, db: DatabaseOption = None) -> None:
-    """Print a link that sets a new password.
-
-    It works once, within an hour. Its address is KNOOT_PUBLIC_URL, or else the relay's own.
+    """Print a link with which a person sets a new password.
 
     Example: knoot admin reset-password ana@example.com --db /var/lib/knoot/relay.db
+
+    The link works once, within an hour. It starts with KNOOT_PUBLIC_URL, or else with the relay's
+    own address.
     """
     from knoot.core.address import RelayAddress
     from knoot.relay import admin
@@ -37,11 +41,11 @@ def reset_password(email: Email, db: DatabaseOption = None) -> None:
 
 def key(
     email: Email,
-    team: Annotated[str, typer.Option("--team", metavar="NAME")],
+    team: Annotated[str, typer.Option("--team", metavar="NAME", help="The member's team.")],
     db: DatabaseOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print a new key for a member who has lost every way in.
+    """Print a new device key for a member who can no longer sign in.
 
     Example: knoot admin key ana@example.com --team acme --db /var/lib/knoot/relay.db
     """
@@ -54,20 +58,23 @@ def key(
 
 
 def quota(
-    team: Annotated[str, typer.Argument(metavar="TEAM")],
-    repos: Most = None,
-    members: Most = None,
-    events_per_day: Most = None,
-    memory_mb: Most = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Go back to the relay's limits.")] = False,
+    team: Annotated[str, typer.Argument(metavar="TEAM", help="The team's name.")],
+    repos: Annotated[int | None, _most("repositories")] = None,
+    members: Annotated[int | None, _most("members")] = None,
+    events_per_day: Annotated[int | None, _most("log events in a day")] = None,
+    memory_mb: Annotated[int | None, _most("megabytes of team memory")] = None,
+    reset: Annotated[
+        bool,
+        typer.Option("--reset", help="Remove the team's own limits, so that the relay's apply."),
+    ] = False,
     db: DatabaseOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what a team uses, or give it limits of its own.
-
-    The limits for all other teams are the relay's KNOOT_QUOTA_* settings.
+    """Show what a team uses, or set limits for that team alone.
 
     Example: knoot admin quota acme --repos 50
+
+    Other teams have the limits in the relay's KNOOT_QUOTA_* variables.
     """
     from knoot.relay import admin
 

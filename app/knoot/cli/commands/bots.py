@@ -1,162 +1,48 @@
-"""Hosted bots: setting them up, running them, and answering what they ask."""
+"""Hosted bots: listing them, running them, and answering what they ask."""
 
 import os
 import shlex
 import subprocess
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from knoot.agents.registry import BOT_ADAPTERS
 from knoot.api import bots as api
 from knoot.api.chat import StopTurn
 from knoot.api.client import Client
 from knoot.api.sessions import Who
-from knoot.cli.options import Email, JsonFlag, duration_option, split
+from knoot.cli.options import BotName, Email, JsonFlag
 from knoot.cli.output import print_json, say, show, show_list, warn
 from knoot.core.teamwork.view_text import change_outcome
-from knoot.core.text import clean, mail_address, one_line, quote
+from knoot.core.text import clean, mail_address, quote
 from knoot.machine.home import Problem
-
-Name = Annotated[str, typer.Argument(metavar="NAME")]
-if TYPE_CHECKING:
-    Preset = str
-else:
-    Preset = Literal[*BOT_ADAPTERS]
-
-
-def _rules(summary: str) -> object:
-    return typer.Option(metavar="RULE", help=f"{summary} Repeatable.")
-
-
-def _command(summary: str) -> object:
-    return typer.Option(metavar="CMD", help=summary)
-
-
-def add(
-    name: Name,
-    agent: Annotated[Preset | None, typer.Option(help="A preset.")] = None,
-    command: Annotated[str | None, typer.Option(metavar="CMD", help="Any other ACP agent.")] = None,
-    workspace: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Default: this repository.")
-    ] = None,
-    description: Annotated[str | None, typer.Option(metavar="TEXT", help="What it is for.")] = None,
-    instructions: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Read at each turn.")
-    ] = None,
-    skill: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="For tasks.")] = None,
-    tools: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,...", help="Its MCP tools.")
-    ] = None,
-    answers: Annotated[
-        Literal["any", "mentions"] | None, typer.Option(help="Which messages.")
-    ] = None,
-    allow: Annotated[list[str] | None, _rules("Needs no approval, such as edit:src/*.")] = None,
-    ask: Annotated[list[str] | None, _rules("Needs approval, even if allowed.")] = None,
-    deny: Annotated[list[str] | None, _rules("Is refused.")] = None,
-    quiet: Annotated[
-        float | None, duration_option("Then its agent is stopped. Default 300.")
-    ] = None,
-    stall: Annotated[float | None, duration_option("Without progress, then a turn fails.")] = None,
-    approval_timeout: Annotated[
-        float | None, duration_option("Then silence denies.", most=300)
-    ] = None,
-    setup_command: Annotated[
-        str | None, typer.Option("--setup", metavar="CMD", help="Prepares a task's new tree.")
-    ] = None,
-    check: Annotated[
-        str | None, _command("Has to pass for a task to be done. Runs its code.")
-    ] = None,
-    submit: Annotated[str | None, _command("Hands a finished branch over, for review.")] = None,
-    check_timeout: Annotated[
-        float | None, duration_option("For each of those. Default 30m.")
-    ] = None,
-    push: Annotated[
-        bool | None,
-        typer.Option("--push/--no-push", help="Push its tasks' branches to the remote."),
-    ] = None,
-    in_place: Annotated[
-        bool | None, typer.Option("--in-place/--own-tree", help="Do tasks in its workspace.")
-    ] = None,
-) -> None:
-    """Set a bot up on this machine, or change the given settings of one.
-
-    Example: knoot bot add docs --agent {} --description "Keeps docs true" --allow "edit:docs/*"
-    """
-    from knoot.bots import config
-    from knoot.cli import here
-    from knoot.cli.bots import setup
-
-    bots, name = config.load(), name.strip().lower()
-    is_new = name not in bots
-    if (agent and command is not None) or (is_new and not agent and command is None):
-        raise typer.BadParameter("Give one of --agent and --command.")
-    folder = workspace and os.path.abspath(os.path.expanduser(workspace))
-    if is_new:
-        bots[name] = config.Bot(name=name, workspace=folder or here.worktree().root)
-    bot = bots[name]
-    if agent or command is not None:
-        bot.agent, bot.command = agent or "", "" if agent else _checked_command(command or "")
-    if instructions and not Path(instructions).is_file():
-        raise Problem(f"{instructions} is not a file. Write the instructions into one.")
-    bot.workspace = folder or bot.workspace
-    given: dict[str, object] = {
-        "description": description and one_line(description)[:500],
-        "instructions": instructions and os.path.abspath(instructions),
-        "skills": skill and [clean(x).casefold()[:64] for x in split(skill)],
-        "tools": tools and setup.checked_tools(split(tools)),
-        "answers": answers,
-        "quiet_seconds": quiet,
-        "stall_seconds": stall,
-        "approval_seconds": approval_timeout,
-        "setup": setup_command and setup_command.strip(),
-        "check": check and check.strip(),
-        "submit": submit and submit.strip(),
-        "check_seconds": check_timeout,
-        "pushes": True if submit and push is None else push,
-        "in_place": in_place,
-    }
-    for rules, kind in ((allow, "allow"), (ask, "ask"), (deny, "deny")):
-        added = setup.checked_rules(bot, rules or [])
-        given[kind] = list(dict.fromkeys([*getattr(bot, kind), *added]))
-    for setting, value in given.items():
-        if value is not None:
-            setattr(bot, setting, value)
-    if bot.in_place and (bot.setup or bot.submit or bot.pushes):
-        raise Problem(
-            "A bot that works in place has no tree to set up, and no branch to push or submit",
-            'Use --own-tree, or drop those with --setup "" --submit "" --no-push.',
-        )
-    config.save(bots)
-    say(f"{'Added' if is_new else 'Changed'} {name}. Start it with `knoot bot run {name}`.")
-    if check:
-        say(
-            f"Its check runs code that {name} wrote, as you and without asking. By giving --check "
-            "you consent to that."
-        )
-    if given["pushes"]:
-        say("It pushes the branch of each task to this clone's remote.")
-    if obstacle := bot.obstacle():
-        warn(f"It cannot run yet: {obstacle}")
-
-
-add.__doc__ = str(add.__doc__).format(next(iter(BOT_ADAPTERS)))  # so that the example runs
 
 
 def guest(
-    name: Name,
+    name: BotName,
     email: Email,
-    grant: Annotated[list[str] | None, _rules("What they may do besides read.")] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Take them off its allowlist.")] = False,
+    grant: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RULE",
+            help="Also let the bot do this for the guest. It is a rule as in `knoot bot add`.",
+        ),
+    ] = None,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Stop this member from prompting the bot.")
+    ] = False,
     key: Annotated[
-        str, typer.Option(metavar="FINGERPRINT", help="One more machine or browser of theirs.")
+        str,
+        typer.Option(metavar="FINGERPRINT", help="Also accept this machine or browser of theirs."),
     ] = "",
 ) -> None:
-    """Let another member prompt a bot. They can learn whatever it can read.
+    """Let another member of the team prompt one of your bots.
 
     Example: knoot bot guest docs bo@example.com --grant "edit:docs/*"
+
+    A guest can learn whatever the bot can read. The bot only reads for a guest, unless you grant
+    more.
     """
     from knoot.bots import config
     from knoot.cli.bots import setup
@@ -175,7 +61,7 @@ def guest(
 
 
 def list_bots(as_json: JsonFlag = False) -> None:
-    """List this machine's bots.
+    """List this machine's bots and their settings.
 
     Example: knoot bot ls
     """
@@ -199,8 +85,8 @@ def list_bots(as_json: JsonFlag = False) -> None:
     show_list(list(bots), lines, as_json, otherwise="No bots. Add one with `knoot bot add`.")
 
 
-def remove(name: Name) -> None:
-    """Remove a bot, and its bookmarks.
+def remove(name: BotName) -> None:
+    """Remove a bot, and forget which conversations it would resume.
 
     Example: knoot bot rm docs
     """
@@ -214,8 +100,8 @@ def remove(name: Name) -> None:
     say(f"Removed {bot.name}.")
 
 
-def prompt(name: Name, as_json: JsonFlag = False) -> None:
-    """Show what a bot would be prompted with, and its tools.
+def prompt(name: BotName, as_json: JsonFlag = False) -> None:
+    """Show the prompt and the tools that a bot is given.
 
     Example: knoot bot prompt docs
     """
@@ -237,20 +123,29 @@ def prompt(name: Name, as_json: JsonFlag = False) -> None:
 
 
 def run(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...")] = None,
-    pick: Annotated[bool, typer.Option("--pick", help="Choose them from a list.")] = False,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="The bots to run. Default: all of them."),
+    ] = None,
+    pick: Annotated[bool, typer.Option("--pick", help="Choose the bots from a list.")] = False,
     daemon: Annotated[
-        bool, typer.Option("--daemon", "--wake", help="Keep the others idle, to wake when needed.")
+        bool,
+        typer.Option(
+            "--daemon",
+            "--wake",
+            help="Keep the bots that you did not name idle, and wake each when it is needed.",
+        ),
     ] = False,
     tui: Annotated[bool, typer.Option("--tui", help="Show a pane for each active bot.")] = False,
     configure: Annotated[
         bool,
-        typer.Option("--config", help="First set their mention rule, allowlist and permissions."),
+        typer.Option(
+            "--config",
+            help="First ask which messages each bot answers, who may prompt it, and its rules.",
+        ),
     ] = False,
 ) -> None:
-    """Host bots until Ctrl-C: those named, or all. With --daemon the others are idle.
-
-    It runs this machine's gateways too.
+    """Run this machine's bots and gateways, until you press Ctrl-C.
 
     Example: knoot bot run docs --daemon --tui
     """
@@ -273,7 +168,7 @@ def run(
         warn(line)
     able = [bots[name] for name in wanted if name not in skipped]
     if not (able or has_gateways):
-        raise Problem("No bot can run. Mend what is said of each, then try again.")
+        raise Problem("No bot can run. Fix the problem shown for each, then try again.")
     active = [bot for bot in able if bot.name in chosen]
     idle = [bot for bot in able if bot.name not in chosen]
     if not tui:
@@ -286,12 +181,12 @@ def run(
 
 
 def stop(
-    name: Name,
+    name: BotName,
     thread: Annotated[
-        str, typer.Option(metavar="ID", help="Only if it works in this thread.")
+        str, typer.Option(metavar="ID", help="Stop it only if it is working in this thread.")
     ] = "",
 ) -> None:
-    """Stop the turn that a bot is in, on whichever machine it runs.
+    """Stop a bot's current turn, on whichever machine it runs.
 
     Example: knoot bot stop docs
     """
@@ -300,14 +195,19 @@ def stop(
 
 
 def approve(
-    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "",
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="[NAME]", help="Show only this bot's requests. Default: every bot's."
+        ),
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what this machine's bots are waiting to do, and allow or deny each.
-
-    With --json it only lists them.
+    """Allow or deny each action that this machine's bots have asked about.
 
     Example: knoot bot approve
+
+    With --json it only lists the requests.
     """
     client, ancestors = Client(), _ancestors()
     approvals = client.call(api.ListApprovals(ancestors)).waiting
@@ -320,13 +220,6 @@ def approve(
         client.call(api.AnswerApproval(ancestors, approval.id, is_allowed))
         say("Allowed." if is_allowed else "Denied.")
     return None if waiting else say("Nothing is waiting for approval.")
-
-
-def _checked_command(command: str) -> str:
-    with suppress(ValueError):
-        if shlex.split(command):
-            return command
-    raise typer.BadParameter("That is empty, or has an open quote.", param_hint="--command")
 
 
 def _ancestors() -> list[int]:

@@ -18,38 +18,56 @@ from knoot.core.text import clean, mail_address, quote, word
 from knoot.machine.home import Problem
 from knoot.wording.teamwork import replies
 
-ThreadOption = Annotated[str, typer.Option("--thread", metavar="ID", help="Post in this thread.")]
-Subthread = Annotated[bool, typer.Option("--subthread", help="Open a subthread under it.")]
+ThreadOption = Annotated[
+    str, typer.Option("--thread", metavar="ID", help="Post in this thread, such as t42.")
+]
+Subthread = Annotated[
+    bool, typer.Option("--subthread", help="Start a subthread under that thread.")
+]
 
 
 def say(
     text: Words,
     thread: ThreadOption = "",
     subthread: Subthread = False,
-    reply_to: Annotated[int, typer.Option(metavar="N", min=0, help="A message's number.")] = 0,
+    reply_to: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Reply to the message that has this number in `knoot thread ID`.",
+        ),
+    ] = 0,
     as_json: JsonFlag = False,
 ) -> None:
-    """Post in the repository's chat: in a new thread, unless one is named.
-
-    Those named, as @bo or with a leading "Bo,", answer. A person's message that names nobody gets
-    one answer, from a session that listens.
+    """Post a message in the repository's chat.
 
     Example: knoot say "@bo is the login refactor merged?"
+
+    It starts a new thread unless you name one. Anyone whom you name, as @bo or with a leading
+    "Bo,", is asked to answer. If a person's message names nobody, one session that listens to the
+    chat answers it.
     """
     request = api.Say(text_of(text), thread, "subthread" if subthread else "thread", reply_to)
     _report(Client().call(request), as_json)
 
 
 def thread(
-    thread_id: Annotated[str, typer.Argument(metavar="[ID]")] = "",
+    thread_id: Annotated[
+        str,
+        typer.Argument(metavar="[ID]", help="The thread, such as t42. Default: list the threads."),
+    ] = "",
     before: Annotated[
-        int | None, typer.Option(metavar="N", min=0, help="Earlier messages.")
+        int | None,
+        typer.Option(metavar="N", min=0, help="Show the messages before the one with this number."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Read a thread, with its whiteboard. With no id, list the threads.
+    """Read a chat thread, or list the threads.
 
     Example: knoot thread t42
+
+    A thread ends with its whiteboard, which shows who is doing what.
     """
     from knoot.cli.here import Here
 
@@ -64,24 +82,48 @@ def thread(
 
 def ask(
     pairs: Annotated[
-        list[str] | None, typer.Argument(metavar="NAME QUESTION [NAME QUESTION]...")
+        list[str] | None,
+        typer.Argument(
+            metavar="NAME QUESTION [NAME QUESTION]...",
+            help="A session's handle or a person's email address, and then a question in quotes.",
+        ),
     ] = None,
     timeout: Annotated[
-        str, typer.Option(metavar="TIME", help="Such as 90 or 5m. Then return what has come.")
+        str,
+        typer.Option(
+            metavar="TIME",
+            help="Wait this long, such as 90s or 5m, then print the replies so far. A bare number "
+            "is seconds.",
+        ),
     ] = str(api.ASK_SECONDS),
     thread: ThreadOption = "",
     subthread: Subthread = False,
-    new_thread: Annotated[bool, typer.Option("--new-thread", help="Open a thread for it.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="Get the replies as mail.")] = False,
-    no_reply: Annotated[bool, typer.Option("--no-reply", help="Only send; expect none.")] = False,
-    cancel: Annotated[str, typer.Option(metavar="ID", help="Cancel that ask instead.")] = "",
+    new_thread: Annotated[
+        bool,
+        typer.Option(
+            "--new-thread", help="Start a new thread, even while you are answering in another."
+        ),
+    ] = False,
+    no_wait: Annotated[
+        bool,
+        typer.Option("--no-wait", help="Return at once. The replies come later, in one message."),
+    ] = False,
+    no_reply: Annotated[
+        bool, typer.Option("--no-reply", help="Send the text without asking for a reply.")
+    ] = False,
+    cancel: Annotated[
+        str,
+        typer.Option(
+            metavar="ID", help="Cancel the earlier ask with this id, such as a42, and send nothing."
+        ),
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Ask several teammates at once, and print all their replies together.
 
-    NAME is a handle, or a person's address. Ctrl-C cancels the ask, and those nested in it.
-
     Example: knoot ask api "Which routes need a key?" db "Is the email column unique?"
+
+    Ctrl-C cancels the questions, and any that the teammates asked in order to answer them.
     """
     client = Client()
     if cancel:
@@ -119,10 +161,16 @@ def ask(
 
 def reply(
     text: Words,
-    ask: Annotated[str, typer.Option(metavar="ID", help="Needed if you owe several.")] = "",
+    ask: Annotated[
+        str,
+        typer.Option(
+            metavar="ID",
+            help="The id that came with the question. You need it only if several are waiting.",
+        ),
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Answer a question, or a message that is yours to answer.
+    """Answer a question or a chat message that is waiting for you.
 
     Example: knoot reply --ask a42.1 "All but /health"
     """
@@ -130,20 +178,29 @@ def reply(
 
 
 def introduce(
-    description: Annotated[list[str] | None, typer.Argument(metavar="[DESCRIPTION]")] = None,
+    description: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DESCRIPTION]", help="Your role, in one sentence."),
+    ] = None,
     skill: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="For tasks that need it. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A skill of yours, for tasks that need it."),
     ] = None,
     listen: Annotated[
-        bool | None, typer.Option("--listen/--no-listen", help="Answer messages that name nobody.")
+        bool | None,
+        typer.Option(
+            "--listen/--no-listen",
+            help="Whether to answer chat messages that name nobody. Default: unchanged.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Tell teammates what you are for. What is not given stays as it was.
-
-    To introduce one of your sessions from a terminal, set KNOOT_SESSION to its handle.
+    """Tell teammates your role and your skills.
 
     Example: knoot introduce "Knows the billing code" --skill sql --listen
+
+    What you leave out stays as it was. To introduce one of your sessions from a terminal, set
+    KNOOT_SESSION to its handle.
     """
     words, skills = " ".join(description) if description else None, split(skill) if skill else None
     me = Client().call(api.Introduce(words, skills, listen))
@@ -153,19 +210,32 @@ def introduce(
 
 
 def wake(
-    setting: Annotated[str, typer.Argument(metavar="[on|off]")] = "",
+    setting: Annotated[
+        str, typer.Argument(metavar="[on|off]", help="Turn waking on or off. Default: unchanged.")
+    ] = "",
     allow: Annotated[
-        list[str] | None, typer.Option(metavar="EMAIL", help="Let this member wake them too.")
+        list[str] | None,
+        typer.Option(metavar="EMAIL", help="Let this member's messages wake your sessions too."),
     ] = None,
-    deny: Annotated[list[str] | None, typer.Option(metavar="EMAIL", help="Undo that.")] = None,
+    deny: Annotated[
+        list[str] | None,
+        typer.Option(metavar="EMAIL", help="Stop this member's messages from waking them."),
+    ] = None,
     key: Annotated[
-        str, typer.Option(metavar="FINGERPRINT", help="With --allow, one more key of theirs.")
+        str,
+        typer.Option(
+            metavar="FINGERPRINT",
+            help="With --allow, also accept this machine or browser of theirs.",
+        ),
     ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Show or set whether this machine's idle sessions are woken, and by whose messages.
+    """Show or set whose messages may wake this machine's idle sessions.
 
     Example: knoot wake --allow bo@example.com
+
+    A session that is woken starts a turn with your rights. At first, only your own messages wake
+    your sessions.
     """
     from knoot.cli import vouching
     from knoot.machine import waking

@@ -11,15 +11,24 @@ from knoot.cli.output import show_list
 from knoot.cli.views import rescue as view
 from knoot.core.text import word
 
-Doing = Annotated[str, typer.Option(metavar="TEXT", help="What agents are told you are doing.")]
+Doing = Annotated[
+    str,
+    typer.Option(
+        metavar="TEXT", help="What you are doing, which agents see when they are refused a file."
+    ),
+]
 
 
-def edit(files: Annotated[list[str], typer.Argument(metavar="FILE...")], doing: Doing = "") -> None:
-    """Open files in $VISUAL or $EDITOR, and hold them until it closes.
-
-    An editor that opens a window has to wait, as in EDITOR="code --wait".
+def edit(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The files to open.")],
+    doing: Doing = "",
+) -> None:
+    """Open files in your editor, and keep agents out of them until it closes.
 
     Example: knoot edit src/auth.js
+
+    The editor is $VISUAL or $EDITOR. One that opens a window needs its option to wait, as in
+    EDITOR="code --wait".
     """
     from knoot.cli import person
 
@@ -27,7 +36,7 @@ def edit(files: Annotated[list[str], typer.Argument(metavar="FILE...")], doing: 
 
 
 def present(doing: Doing = "") -> None:
-    """Hold whatever you save in this working tree, until you press Ctrl-C.
+    """Keep agents out of each file that you save here, until you press Ctrl-C.
 
     Example: knoot present --doing "Reworking the login form"
     """
@@ -39,19 +48,31 @@ def present(doing: Doing = "") -> None:
 def rescue(
     path: Annotated[
         str | None,
-        typer.Argument(metavar="[PATH]", help="A file or folder, or a lost commit or branch."),
+        typer.Argument(
+            metavar="[PATH]",
+            help="A file, a folder, or a lost commit or branch. Default: list everything.",
+        ),
     ] = None,
     restore: Annotated[
-        bool, typer.Option("--restore", help="Put the newest back, and save what it replaces.")
+        bool, typer.Option("--restore", help="Restore the newest saved version.")
     ] = False,
     copy: Annotated[
-        int | None, typer.Option(metavar="NUMBER", min=1, max=2**62, help="Restore this copy.")
+        int | None,
+        typer.Option(
+            metavar="NUMBER",
+            min=1,
+            max=2**62,
+            help="With --restore, restore the copy that has this number in the list.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List lost work and lost commits, or put them back.
+    """List overwritten files and dropped commits, or restore them.
 
     Example: knoot rescue src/auth.js --restore
+
+    Without --restore it only lists them. A file that is restored can be changed back, because knoot
+    first saves what it replaces. A commit is restored to a new branch.
     """
     if restore and not path and not copy:
         raise typer.BadParameter("Name the file, or . for all of them.", param_hint="--restore")

@@ -29,29 +29,42 @@ CHECK_SECONDS = 60
 
 def add(
     platform: Annotated[
-        PlatformName, typer.Argument(metavar="slack|discord", case_sensitive=False)
+        PlatformName,
+        typer.Argument(metavar="slack|discord", case_sensitive=False, help="The chat service."),
     ],
     channel: Annotated[
-        str, typer.Option("--channel", metavar="CHANNEL", help="Its name, id or link.")
+        str,
+        typer.Option(
+            "--channel",
+            metavar="CHANNEL",
+            help="The channel's name, id or link. Default: unchanged, or you are asked.",
+        ),
     ] = "",
     approvals: Annotated[
         bool | None,
         typer.Option(
             "--approvals/--no-approvals",
-            help="Send your bots' requests to you there, commands and all. Default: as before, "
-            "and at first not.",
+            help="Whether to send you your bots' requests for approval there, with their full "
+            "commands. Default: unchanged, and off at first.",
         ),
     ] = None,
     url: Annotated[
-        str | None, typer.Option("--api-url", metavar="URL", help="If it is not the usual one.")
+        str | None,
+        typer.Option(
+            "--api-url",
+            metavar="URL",
+            help="The address of the service's API. Default: unchanged, and the usual one at "
+            "first.",
+        ),
     ] = None,
 ) -> None:
-    """Join this repository's chat to a channel, or change that gateway. `knoot bot run` runs it.
-
-    It asks for the tokens, unless they are in SLACK_BOT_TOKEN and SLACK_APP_TOKEN, or in
-    DISCORD_BOT_TOKEN.
+    """Connect this repository's chat to a Slack or Discord channel.
 
     Example: knoot gateway add slack --channel dev-agents
+
+    Run it again to change the gateway. It asks for the tokens, unless they are in SLACK_BOT_TOKEN
+    and SLACK_APP_TOKEN, or in DISCORD_BOT_TOKEN. The gateway works while `knoot bot run` is
+    running.
     """
     from knoot.cli.here import Here
     from knoot.gateway import book
@@ -104,7 +117,7 @@ def add(
 
 
 def list_gateways(as_json: JsonFlag = False) -> None:
-    """List this machine's gateways, and the others of this repository, with who is linked.
+    """List this machine's and this repository's gateways, and the linked accounts.
 
     Example: knoot gateway ls
     """
@@ -118,8 +131,13 @@ def list_gateways(as_json: JsonFlag = False) -> None:
     show_list(rows, lines, as_json, "No gateways. Add one with `knoot gateway add`.")
 
 
-def remove(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
-    """Remove a gateway, with its tokens and its links.
+def remove(
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="The gateway's name, as `knoot gateway ls` shows it."),
+    ],
+) -> None:
+    """Remove a gateway, with its tokens and its linked accounts.
 
     Example: knoot gateway rm slack
     """
@@ -141,9 +159,12 @@ def remove(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
 
 
 def link(as_json: JsonFlag = False) -> None:
-    """Print a one-time code, which makes the chat account that sends it count as you.
+    """Print a code that links your Slack or Discord account to you.
 
     Example: knoot gateway link
+
+    Send the code to the app in a direct message within 10 minutes. It works once, and the account
+    that sends it then counts as you.
     """
     made = Client().call(api.MakeCode())
     places = (
@@ -151,12 +172,12 @@ def link(as_json: JsonFlag = False) -> None:
         for x in made.channels
     )
     lines = [made.code, "Send that to the app in a direct message, within 10 minutes. Gateways:"]
-    lines += [*places, "Whoever sends it first speaks as you there, so show it to nobody."]
+    lines += [*places, "Whoever sends it first can post as you there, so show it to nobody."]
     show(made, "\n".join(lines), as_json)
 
 
 def unlink() -> None:
-    """Make no chat account count as you in this repository.
+    """Unlink your Slack and Discord accounts in this repository.
 
     Example: knoot gateway unlink
     """
@@ -166,14 +187,18 @@ def unlink() -> None:
 
 def trust(
     email: Email,
-    remove: Annotated[bool, typer.Option("--remove", help="Undo that.")] = False,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Stop trusting that member's gateways.")
+    ] = False,
     key: Annotated[
-        str, typer.Option(metavar="FINGERPRINT", help="One more machine of theirs.")
+        str, typer.Option(metavar="FINGERPRINT", help="Also accept this machine of theirs.")
     ] = "",
 ) -> None:
-    """Let a gateway on that member's machine speak for you to this machine's bots and sessions.
+    """Let another member's gateway pass your messages to your bots and sessions.
 
     Example: knoot gateway trust bo@example.com
+
+    Whoever controls that member's machine can then prompt this machine's bots as you.
     """
     from knoot.cli import vouching
     from knoot.cli.bots.setup import address_of
@@ -190,7 +215,7 @@ def trust(
 
 
 def manifest() -> None:
-    """Print the manifest from which Slack makes the app.
+    """Print the manifest for creating the Slack app.
 
     Example: knoot gateway manifest
     """
@@ -224,7 +249,10 @@ def _checked_url(url: str) -> str:
         is_local = parts.scheme == "http" and is_loopback(parts.hostname or "")
         if not url or is_local or (parts.scheme == "https" and parts.hostname):
             return url
-    raise Problem("--api-url has to start with https://", "The tokens are sent there.")
+    raise Problem(
+        "--api-url has to start with https://",
+        "Use such an address, because the tokens are sent there.",
+    )
 
 
 def _token(token: "Token", kept: str) -> str:

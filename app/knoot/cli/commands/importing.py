@@ -27,23 +27,36 @@ MAX_FAULTS_SHOWN = 10
 
 
 def import_plan(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="A plan, or - for stdin.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="The plan's files, or - to read it from stdin."),
+    ],
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show how it is read, and add nothing.")
+        bool, typer.Option("--dry-run", help="Show the tasks that would be added, and add nothing.")
     ] = False,
     prefix: Annotated[
-        str, typer.Option(metavar="NAME", help="Start each id with this, to tell plans apart.")
+        str,
+        typer.Option(
+            metavar="NAME", help="Start each task's id with this, to keep several plans apart."
+        ),
     ] = "",
-    tag: Annotated[str, typer.Option(metavar="NAME", help="Which of Task Master's lists.")] = "",
-    thread: Annotated[str, typer.Option(metavar="ID", help="Report progress there.")] = "",
+    tag: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="The list to read, if a Task Master file has several."),
+    ] = "",
+    thread: Annotated[
+        str, typer.Option(metavar="ID", help="Report the tasks' progress in this chat thread.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add the tasks of a plan, all or none. Those on the board already are skipped.
-
-    A plan is a Markdown checklist, or the tasks of Spec Kit, Kiro or Task Master.
-    An item looks like: - [ ] client: Write the client (after api) @bo
+    """Add all the tasks of a plan to the board.
 
     Example: knoot task import PLAN.md --dry-run
+
+    A plan is a Markdown checklist, or a task file from Spec Kit, Kiro or Task Master. Tasks that
+    are on the board already are skipped. If one task is refused, none is added.
+
+    A checklist item looks like `- [ ] client: Write the client (after api) @bo`.
     """
     plan = _read(files, tag, prefix)
     for note in plan.notes:

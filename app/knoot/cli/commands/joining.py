@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from knoot.core.address import RelayAddress
 
 _RIGHTS = {
-    "member": "read the team's sealed memory, and have what it remembers reach your bots",
+    "member": "read the team's sealed memory, and add entries that your bots are given",
     "own": "read the team's sealed memory and, as you, prompt your bots and wake your sessions",
     "browser": "prompt your bots and wake your sessions, as you",
 }
@@ -26,16 +26,21 @@ _RIGHTS = {
 
 def join(
     code: Annotated[
-        list[str], typer.Argument(metavar="CODE", help="A join code or a key, or - for stdin.")
+        list[str],
+        typer.Argument(
+            metavar="CODE", help="A join code or a device key, or - to read it from stdin."
+        ),
     ],
     relay: RelayOption = None,
 ) -> None:
-    """Check a join code or a device key, and store it on this machine.
-
-    A code names its relay. A bare key goes to this repository's, if that shows that it knows the
-    key, and needs an approval for sealed memory.
+    """Join a team on this machine, with a join code or a device key.
 
     Example: knoot join knt_0123abcd --relay https://relay.example.com
+
+    A join code includes its relay's address, which --relay overrides. A device key (knt_ and hex
+    digits) does not. Without --relay, it is sent to this repository's relay only if that relay
+    proves that it knows the key. A machine that joins with only a key needs approval to read sealed
+    (encrypted) memory.
     """
     from knoot.cli import vouching
     from knoot.machine import keys
@@ -53,7 +58,7 @@ def join(
         try:  # now, while whoever sent it is likely to have a daemon running
             vouching.tell_of_joining(keys.Access(address, given.token, team))
         except Problem as problem:
-            warn(f"The rest is done when the daemon runs. {problem}")
+            warn(f"Joining is completed when the daemon next runs. {problem}")
     if _is_enrolled_with(address, team):
         say("Next: `knoot init`, once in each clone, and then `knoot status`.")
     else:
@@ -62,11 +67,14 @@ def join(
 
 def login(
     token: Annotated[
-        str, typer.Option(metavar="CODE", help="A join code or a key, or - for stdin.")
+        str,
+        typer.Option(
+            metavar="CODE", help="A join code or a device key, or - to read it from stdin."
+        ),
     ],
     relay: RelayOption = None,
 ) -> None:
-    """The same as join, with options.
+    """Do the same as `knoot join`, with the code given as an option.
 
     Example: knoot login --relay https://relay.example.com --token knt_0123abcd
     """
@@ -74,16 +82,23 @@ def login(
 
 
 def approve(
-    fingerprint: Annotated[list[str] | None, typer.Argument(metavar="[FINGERPRINT]")] = None,
+    fingerprint: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FINGERPRINT]",
+            help="The fingerprint that it shows. Default: ask about each one that is waiting.",
+        ),
+    ] = None,
     relay: RelayOption = None,
     team: TeamOption = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Vouch for a machine or a browser. With no fingerprint, ask about each that waits.
-
-    Compare the fingerprint with the one that it shows. With --json alone it only lists them.
+    """Approve a machine or a browser that is waiting to be trusted.
 
     Example: knoot approve
+
+    Approve it only if it shows the same fingerprint. With --json and no fingerprint, the command
+    only lists those that are waiting.
     """
     from knoot.cli import vouching
 
@@ -136,7 +151,10 @@ def _relay_of(token: str) -> "RelayAddress":
             return relay
     except relay_api.Unreachable as error:
         raise Problem(f"{error} For a relay other than {relay}, add --relay URL.") from None
-    doubt = f"{relay}{', which .knoot.toml names,' * bool(settings)} does not show that it knows it"
+    doubt = (
+        f"{relay}{', which .knoot.toml names,' * bool(settings)} does not show that it knows the "
+        "key"
+    )
     if sys.stdin.isatty() and typer.confirm(f"Send the key, though {doubt}?"):
         return relay
     raise Problem(f"The key was not sent: {doubt}. Check the key, or name its relay: --relay URL.")

@@ -13,31 +13,59 @@ from knoot.cli.views import landing as view
 from knoot.machine.home import Problem
 
 CheckOption = Annotated[
-    str, typer.Option(metavar="CMD", help="Has to pass on the merged result. It runs that code.")
+    str,
+    typer.Option(
+        metavar="CMD",
+        help="A command that has to pass on the merged result. It runs code that agents wrote. "
+        "Default: no check.",
+    ),
 ]
-PushOption = Annotated[bool, typer.Option("--push", help="Fetch main first, and push it after.")]
+PushOption = Annotated[
+    bool, typer.Option("--push", help="Fetch the main branch first, and push it afterwards.")
+]
 
 
 def land(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[ID|BRANCH]...")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ID|BRANCH]...",
+            help="The tasks or branches to merge. Default: every task that is done.",
+        ),
+    ] = None,
     check: CheckOption = "",
     push: PushOption = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Land each task as it is done.")] = False,
+    watch: Annotated[
+        bool,
+        typer.Option("--watch", help="Keep running, and merge each task as soon as it is done."),
+    ] = False,
     accept: Annotated[
-        bool, typer.Option("--accept", help="You have looked at what you name, so skip review.")
+        bool,
+        typer.Option(
+            "--accept",
+            help="Skip review for the tasks or branches that you name, because you have read them.",
+        ),
     ] = False,
     wait: Annotated[
-        float | None, duration_option("For uncommitted work to be cleared. Default 20s.", least=0)
+        float | None,
+        duration_option(
+            "How long to wait if uncommitted work is in the way. Default: 20s.", least=0
+        ),
     ] = None,
-    timeout: Annotated[float | None, duration_option("For each check. Default 30m.")] = None,
-    repo: Annotated[str, typer.Option(metavar="DIR", help="Default: this repository.")] = "",
+    timeout: Annotated[
+        float | None, duration_option("How long each check may run. Default: 30m.")
+    ] = None,
+    repo: Annotated[
+        str, typer.Option(metavar="DIR", help="The repository's folder. Default: this repository.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Merge finished work into main, one piece at a time, if the result passes the check.
-
-    With no names it takes every task that is done. It exits with 1 if anything did not land.
+    """Merge finished tasks or branches into the main branch, one at a time.
 
     Example: knoot land --check "make test" --push
+
+    Each is merged only if the result passes the check. The command exits with 1 if any was not
+    merged.
     """
     import asyncio
 
@@ -48,9 +76,13 @@ def land(
     from knoot.work.selection import Item
 
     if watch and (names or as_json):
-        raise typer.BadParameter("It takes every task, and prints lines.", param_hint="--watch")
+        raise typer.BadParameter(
+            "It cannot be used with --json, or with named tasks or branches.", param_hint="--watch"
+        )
     if accept and not names:
-        raise typer.BadParameter("Name the tasks or branches.", param_hint="--accept")
+        raise typer.BadParameter(
+            "Name the tasks or branches that you accept.", param_hint="--accept"
+        )
     if repo and not os.path.isdir(repo := os.path.expanduser(repo)):
         raise Problem(f"There is no folder {repo}", "Give --repo the folder of a repository.")
     os.chdir(repo or ".")

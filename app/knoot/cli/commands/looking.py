@@ -15,9 +15,12 @@ from knoot.machine.home import Problem
 
 
 def who(as_json: JsonFlag = False) -> None:
-    """List the sessions in this repository, and the files they hold.
+    """List the sessions in this repository, and the files that they hold.
 
     Example: knoot who
+
+    Each session is shown with its handle (the name to message it by), its branch, what it is
+    working on, its age, its plan, and the files that it waits for.
     """
     overview = Client().call(Who())
     show_list(overview, sessions.lines(overview), as_json)
@@ -25,16 +28,22 @@ def who(as_json: JsonFlag = False) -> None:
 
 def conflicts(
     everywhere: Annotated[
-        bool, typer.Option("--all", help="Between every two branches, not only with this one.")
+        bool,
+        typer.Option(
+            "--all", help="Compare every pair of branches, not only this one with the others."
+        ),
     ] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 1 if there is any.")] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with 1 if there is a conflict.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List what this working tree will clash with, on other branches and the main line.
-
-    Uncommitted work counts, on every machine. No tree, index or branch is changed.
+    """List this working tree's conflicts with other branches, before anyone merges.
 
     Example: knoot conflicts --check
+
+    The main branch is compared too, and uncommitted work counts, on every machine. The command
+    changes no file, index or branch.
     """
     from knoot.api.conflicts import FindConflicts
     from knoot.cli.views import conflicts as view
@@ -49,11 +58,11 @@ def conflicts(
 
 
 def watch() -> None:
-    """Follow sessions and the log live, until Ctrl-C.
-
-    When the output is not a terminal it prints one line for each event.
+    """Show sessions and new events live, until you press Ctrl-C.
 
     Example: knoot watch
+
+    When the output is not a terminal, it prints one line for each event.
     """
     from knoot.cli import dashboard
 
@@ -65,15 +74,21 @@ def watch() -> None:
 
 def log(
     after: Annotated[
-        int | None, typer.Option(metavar="SEQ", min=0, help="Everything after this event.")
+        int | None,
+        typer.Option(metavar="SEQ", min=0, help="Print the events after the one with this number."),
     ] = None,
     limit: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="How many. Default: the last 200, or all --after."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            help="Print at most this many events. Default: the last 200, or all of them with "
+            "--after.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Print this repository's log.
+    """Print this repository's events, such as claims, writes and messages.
 
     Example: knoot log --after 120
     """
@@ -87,10 +102,15 @@ def log(
     show_list(events, history.lines(events), as_json, otherwise="No events yet.")
 
 
-def why(path: Annotated[str, typer.Argument(metavar="PATH")], as_json: JsonFlag = False) -> None:
-    """Tell one file's story: its claims, refusals and writes.
+def why(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A file in this repository.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Show who claimed, wrote or was refused one file.
 
     Example: knoot why src/auth.js
+
+    It prints the last 500 events about that file.
     """
     from knoot.cli import history
     from knoot.cli.here import Here

@@ -11,52 +11,70 @@ from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import memory as view
 from knoot.core.text import clean, count, word
 
-Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The same name supersedes.")]
+Name = Annotated[
+    str,
+    typer.Option(
+        "--name", metavar="NAME", help="The entry's name. Using a name again replaces that entry."
+    ),
+]
 Paths = Annotated[
     list[str] | None,
-    typer.Option("--path", metavar="PATH", help="A file or folder that it is about. Repeatable."),
+    typer.Option("--path", metavar="PATH", help="A file or folder that the entry is about."),
 ]
 
 
 def remember(text: Words, name: Name, paths: Paths = None, as_json: JsonFlag = False) -> None:
-    """Leave a fact for whoever works on this repository next.
-
-    With --path, agents get it when they open that file, and it is marked possibly stale once the
-    file changes. Without, they get it with their prompt.
+    """Save a fact for whoever works on this repository next.
 
     Example: knoot remember --name money --path src/billing.js "Amounts are integer cents"
+
+    With --path, an agent gets the fact when it opens that file, and the fact is marked as possibly
+    stale once the file changes. Without --path, agents get it with a prompt.
     """
     _publish("fact", name, text, paths, as_json)
 
 
 def cache(text: Words, name: Name, paths: Paths = None, as_json: JsonFlag = False) -> None:
-    """Share what you worked out from some files. It is dropped when one of them changes.
+    """Share what you worked out from some files, until one of them changes.
 
     Example: knoot cache --name routes --path src/api "42 routes; all but /health need a key"
+
+    Name the files with --path, which is required here.
     """
     _publish("cache", name, text, paths, as_json)
 
 
 def plan(text: Words, paths: Paths = None, as_json: JsonFlag = False) -> None:
-    """Tell the other sessions what this one is about to do. It lasts as long as the session.
+    """Tell the other sessions what this session is about to do.
 
     Example: knoot plan --path src/auth "Splitting login() in two, then updating its callers"
+
+    The plan lasts as long as the session, so only a session can run this.
     """
     _publish("plan", "", text, paths, as_json)
 
 
 def recall(
-    query: Annotated[list[str] | None, typer.Argument(metavar="[QUERY]")] = None,
+    query: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[QUERY]", help="The words to search for. Default: list the newest entries."
+        ),
+    ] = None,
     paths: Paths = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, max=10**6, help="At most N.")] = 50,
-    history: Annotated[bool, typer.Option("--history", help="With earlier versions.")] = False,
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=1, max=10**6, help="Print at most this many entries.")
+    ] = 50,
+    history: Annotated[
+        bool, typer.Option("--history", help="Show each entry's earlier versions too.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Search the team's memory, best match first. With no query, newest first.
-
-    It searches this machine's copy, so it works offline too.
+    """Search the team's memory.
 
     Example: knoot recall retry timeout
+
+    The best match comes first. It searches this machine's copy, so it works offline too.
     """
     found = Client().call(api.Recall(clean(" ".join(query or ())), paths or [], limit, history))
     nothing = "Nothing matches." if query or paths else "Nothing is remembered yet."
@@ -68,7 +86,12 @@ def recall(
         warn(doubt)
 
 
-def forget(name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False) -> None:
+def forget(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="The entry's name, as `knoot recall` shows it.")
+    ],
+    as_json: JsonFlag = False,
+) -> None:
     """Erase an entry and its history, from the relay and from every machine.
 
     Example: knoot forget money

@@ -24,13 +24,20 @@ NO_ADDRESSES = "No address is set. Add one with `knoot notify add URL`."
 def needs(
     dismiss: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Leave a machine, a lost file or a conflict as it is."),
+        typer.Option(
+            metavar="ID",
+            help="Take an item off the list without acting on it. This works for a machine that "
+            "awaits approval, overwritten work or a conflict.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """List what waits for you, in all your repositories, with the command that settles each.
+    """List what is waiting for you, in all your repositories.
 
     Example: knoot needs
+
+    Each item, such as a question, a review or overwritten work, comes with the command that deals
+    with it.
     """
     client = Client()
     if ids := [x.lower() for x in split(dismiss)]:
@@ -43,14 +50,22 @@ def needs(
 
 
 def add(
-    url: Annotated[str, typer.Argument(metavar="URL", help="An Apprise URL, or - for stdin.")],
-    name: Annotated[str, typer.Option("--name", metavar="NAME", help="To list it by.")] = "",
+    url: Annotated[
+        str, typer.Argument(metavar="URL", help="An Apprise URL, or - to read it from stdin.")
+    ],
+    name: Annotated[
+        str,
+        typer.Option(
+            "--name", metavar="NAME", help="A name for the address. Default: the service's name."
+        ),
+    ] = "",
 ) -> None:
-    """Be notified of what needs you: by ntfy, mail, Telegram, desktop://, a webhook and more.
-
-    This machine sends them, and keeps the URL to itself.
+    """Add an address that is notified when something is waiting for you.
 
     Example: knoot notify add ntfy://my-secret-topic
+
+    It can be ntfy, email, Telegram, desktop://, a webhook, or another service that the Apprise
+    library knows. This machine sends the notifications, and does not share the URL.
     """
     from knoot.notify import addresses, services
 
@@ -59,7 +74,10 @@ def add(
     if same := next((x for x in known.values() if x.url == url), None):
         return say(f"That is {same.name} already; nothing changed.")
     if name in known or not re.fullmatch(r"([a-z0-9][\w-]{0,31})?", name):
-        raise Problem(f"{word(name)} cannot be its name", "Use a new one, of letters and digits.")
+        raise Problem(
+            f"{word(name)} cannot be the address's name",
+            "Use a name that is not taken, made of letters and digits.",
+        )
     stem = re.sub(r"\W", "", service.lower().partition(" ")[0]) or "address"
     numbered = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
     name = name or next(x for x in numbered if x not in known)
@@ -73,7 +91,7 @@ def add(
 
 
 def list_addresses(as_json: JsonFlag = False) -> None:
-    """List where notifications go, without the secret parts.
+    """List where notifications go, without showing the secret URLs.
 
     Example: knoot notify ls
     """
@@ -91,8 +109,15 @@ def list_addresses(as_json: JsonFlag = False) -> None:
     show_list(rows, lines, as_json, NO_ADDRESSES)
 
 
-def remove(name: Annotated[str, typer.Argument(metavar="NAME|URL")]) -> None:
-    """Stop sending to an address.
+def remove(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME|URL", help="The address's name from `knoot notify ls`, or its URL."
+        ),
+    ],
+) -> None:
+    """Stop sending notifications to an address.
 
     Example: knoot notify rm ntfy
     """
@@ -108,8 +133,12 @@ def remove(name: Annotated[str, typer.Argument(metavar="NAME|URL")]) -> None:
     say(f"Removed {address.name}.")
 
 
-def try_out(name: Annotated[str, typer.Argument(metavar="[NAME]")] = "") -> None:
-    """Send a test to one address, or to all.
+def try_out(
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="The address's name. Default: every address.")
+    ] = "",
+) -> None:
+    """Send a test notification.
 
     Example: knoot notify test
     """

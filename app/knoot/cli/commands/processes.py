@@ -17,11 +17,13 @@ from knoot.shim.service import Service
 
 
 def up() -> None:
-    """Enrol this repository and start everything it needs.
-
-    If it names no other relay, that includes one for this machine alone.
+    """Set up this repository, and start everything that it needs.
 
     Example: knoot up
+
+    This runs `knoot init`, starts the daemon (knoot's background process), and prints a link to the
+    web console. If the repository names no other relay (knoot's server), it also starts one for
+    this machine alone, with a generated token.
     """
     from knoot.cli import launch
 
@@ -34,11 +36,11 @@ def up() -> None:
 
 
 def down() -> None:
-    """Stop the daemon and relay that `up` or a hook started.
-
-    The next hook starts them again; `knoot off` keeps them from that.
+    """Stop the daemon and the relay that `knoot up` or a hook started.
 
     Example: knoot down
+
+    The next hook starts them again. To keep them stopped, use `knoot off`.
     """
     # The daemon first, or it would start the relay again.
     stopped = [name for name in ("daemon", "relay") if Service(name).stop()]
@@ -49,14 +51,20 @@ def down() -> None:
 
 def off(
     period: Annotated[
-        str | None, typer.Option("--for", metavar="TIME", help="Such as 30m, 1h or 1h30m.")
+        str | None,
+        typer.Option(
+            "--for",
+            metavar="TIME",
+            help="How long to pause, with a unit: 30m, 1h or 1h30m. Default: until `knoot on`.",
+        ),
     ] = None,
 ) -> None:
     """Pause knoot on this machine.
 
-    Its leases are released, and nothing is sent or started.
-
     Example: knoot off --for 1h
+
+    This machine's leases are released. Until the pause ends, nothing is sent and nothing is
+    started.
     """
     until = float("inf") if period is None else time.time() + _length_of_pause(period)
     if not cold_start.is_paused() and (home.home() / home.CHECKOUTS_FILE).exists():
@@ -71,7 +79,7 @@ def off(
 
 
 def on() -> None:
-    """End a pause.
+    """Resume after `knoot off`.
 
     Example: knoot on
     """
@@ -80,9 +88,11 @@ def on() -> None:
 
 
 def demo() -> None:
-    """Watch two scripted sessions collide, in a throwaway repository.
+    """Show what knoot does, with scripted agents in a throwaway repository.
 
     Example: knoot demo
+
+    Scripted sessions collide through the real hook, and scripted bots answer a question.
     """
     from knoot.cli.demo import play
 

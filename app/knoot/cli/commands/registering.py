@@ -20,21 +20,24 @@ SET_UP_PATH = "/app/signup/"
 
 
 def register(
-    team: Annotated[str, typer.Argument(metavar="TEAM")],
+    team: Annotated[str, typer.Argument(metavar="TEAM", help="A name for the team.")],
     email: Email,
     relay: RelayOption = None,
     token: Annotated[
         str,
         typer.Option(
             metavar="LINK|TOKEN",
-            help="For a relay that takes one team: its set-up link, the operator's token, "
-            "or - for stdin.",
+            help="For a relay that allows only one team: the set-up link that it printed, the "
+            "operator's token, or - to read either from stdin.",
         ),
     ] = "",
 ) -> None:
     """Create a team on a relay, and join it as its owner.
 
     Example: knoot register acme ana@example.com --relay https://relay.example.com
+
+    The owner's key is stored on this machine. The relay is this machine's own, at port 7420, unless
+    --relay or a set-up link names another.
     """
     from knoot.cli import vouching
     from knoot.core.address import DEFAULT_RELAY

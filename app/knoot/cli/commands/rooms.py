@@ -14,12 +14,14 @@ from knoot.cli.team_access import Team, show_outcome
 from knoot.core.text import clean, count, word
 from knoot.machine.home import Problem
 
-Room = Annotated[str, typer.Argument(metavar="ROOM")]
-AnyRoom = Annotated[str, typer.Argument(metavar="[ROOM]", help="Default: this repository's.")]
+Room = Annotated[str, typer.Argument(metavar="ROOM", help="The room's name.")]
+AnyRoom = Annotated[
+    str, typer.Argument(metavar="[ROOM]", help="The room's name. Default: this repository's room.")
+]
 
 
 def add(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
-    """Make a room, with you in it.
+    """Create a room, with you in it.
 
     Example: knoot room add payments
     """
@@ -28,7 +30,7 @@ def add(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
 
 
 def list_rooms(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
-    """List the rooms, with their people and repositories.
+    """List the rooms, with their members and repositories.
 
     Example: knoot room ls
     """
@@ -50,16 +52,24 @@ def admit(room: Room, email: Email, relay: RelayOption = None, team: TeamOption 
 
 
 def dismiss(room: Room, email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
-    """Take a member out of a room. Their leases there end at once.
+    """Take a member out of a room.
 
     Example: knoot room dismiss payments bo@example.com
+
+    Their leases in that room's repositories end at once.
     """
     show_outcome(Team.find(relay, team).call("DELETE", "rooms", room, "members", email))
 
 
 def move(
     room: Room,
-    repo: Annotated[str, typer.Option(metavar="ID", help="Default: this repository.")] = "",
+    repo: Annotated[
+        str,
+        typer.Option(
+            metavar="ID",
+            help="The repository's id, as `knoot room ls` shows it. Default: this repository.",
+        ),
+    ] = "",
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
@@ -79,7 +89,7 @@ def move(
 
 
 def remove(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None:
-    """Delete a room that holds no repository.
+    """Delete a room that has no repository in it.
 
     Example: knoot room rm payments
     """
@@ -89,9 +99,11 @@ def remove(room: Room, relay: RelayOption = None, team: TeamOption = "") -> None
 def devices(
     room: AnyRoom = "", relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
 ) -> None:
-    """List the machines that can read a room's sealed memory, with fingerprints to compare.
+    """List the machines that can read a room's sealed (encrypted) memory.
 
     Example: knoot room devices
+
+    Each has a fingerprint, which you can compare with the one that its owner sees.
     """
     found = Client().call(api.ListDevices(_room(room, relay, team))).devices
     lines = [
@@ -103,12 +115,18 @@ def devices(
 
 
 def approve(
-    fingerprint: Annotated[str, typer.Argument(metavar="FINGERPRINT")],
+    fingerprint: Annotated[
+        str,
+        typer.Argument(
+            metavar="FINGERPRINT",
+            help="The machine's fingerprint. Get it from the machine's owner.",
+        ),
+    ],
     room: AnyRoom = "",
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
-    """Let a machine read a room's sealed memory. Get its fingerprint from its owner.
+    """Let a machine read a room's sealed (encrypted) memory.
 
     Example: knoot room approve 3f2a-91c0-77de-0b45-c1e9-52aa-8d30-6f17
     """
@@ -121,18 +139,22 @@ def approve(
 def approval(
     setting: Annotated[
         Literal["default", "on", "off"] | None,
-        typer.Argument(metavar="[default|on|off]", case_sensitive=False),
+        typer.Argument(
+            metavar="[default|on|off]",
+            case_sensitive=False,
+            help="With default, a machine needs approval unless a member has vouched for it, as a "
+            "join code does. With on, every machine does. With off, none does.",
+        ),
     ] = None,
     room: AnyRoom = "",
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
-    """Show or set which new machines need a member's approval to read sealed memory.
-
-    By default, those that no member has vouched for. With on, all of them; with off, none.
-    The members' machines hold this setting, so the relay cannot change it.
+    """Show or set which new machines need approval to read a room's sealed memory.
 
     Example: knoot room approval on
+
+    The members' machines store this setting, so the relay cannot change it.
     """
     which = _room(room, relay, team)
     done = Client().call(api.SetApproval(which, setting) if setting else api.GetApproval(which))
@@ -147,19 +169,21 @@ def approval(
 
 def reset(
     room: Room,
-    confirm: Annotated[str, typer.Option(metavar="ROOM", help="Its name again.")] = "",
+    confirm: Annotated[
+        str, typer.Option(metavar="ROOM", help="The room's name again, to confirm.")
+    ] = "",
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
-    """Start a room's sealed memory afresh, when all of its machines are lost.
-
-    Without --confirm it only says what that would cost.
+    """Erase a room's sealed memory and start again, when all of its machines are lost.
 
     Example: knoot room reset payments
+
+    Without --confirm, it only says what would be erased.
     """
     done = Team.find(relay, team).call("POST", "rooms", room, "reset", confirm=confirm)
     erased = count(done["erased"], "entry")
-    say(f"Erased {erased}. The next daemon to run founds a new group for {word(room)}.")
+    say(f"Erased {erased}. The next member's daemon that runs sets up new keys for {word(room)}.")
 
 
 def _room(name: str, relay: str | None, team: str) -> api.Room:

@@ -22,18 +22,24 @@ LOOK_EVERY_SECONDS = 600
 def backup(
     db: DatabaseOption = None,
     to: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: `backups` beside the database.")
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="The folder to write to. Default: `backups` beside the database, or in "
+            "KNOOT_HOME for PostgreSQL.",
+        ),
     ] = None,
-    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many stay.")] = 7,
+    keep: Annotated[int, typer.Option(min=1, metavar="N", help="How many backups to keep.")] = 7,
     daily: Annotated[
-        bool, typer.Option("--daily", help="Keep running, and take one a day.")
+        bool, typer.Option("--daily", help="Keep running, and take one backup a day.")
     ] = False,
 ) -> None:
-    """Take a checked, gzipped snapshot, while the relay runs or not.
-
-    It prints the file's path. Older ones are deleted only once it has succeeded.
+    """Write a checked, gzipped backup of the relay's database.
 
     Example: knoot admin backup --db /var/lib/knoot/relay.db --to /var/backups/knoot
+
+    The relay may be running. The command prints the new file's path, and deletes older backups only
+    after it has succeeded.
     """
     location = database_location(db)
     if not daily:
@@ -47,25 +53,42 @@ def backup(
 
 
 def restore(
-    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A snapshot.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="A file that `knoot admin backup` wrote."),
+    ] = None,
     replica: Annotated[
-        bool, typer.Option("--replica", help="From the storage in KNOOT_REPLICA_*.")
+        bool,
+        typer.Option(
+            "--replica", help="Restore from the storage that the KNOOT_REPLICA_* variables name."
+        ),
     ] = False,
     at: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="With --replica: as of 2030-01-31T14:00, in UTC."),
+        typer.Option(
+            metavar="TIME",
+            help="With --replica, the moment to go back to, such as 2030-01-31T14:00 (UTC). "
+            "Default: the newest state.",
+        ),
     ] = None,
     suspend: Annotated[
-        bool, typer.Option("--suspend", help="Suspend every key and password in any case.")
+        bool,
+        typer.Option(
+            "--suspend",
+            help="Suspend every key and password, even if knoot can tell what was revoked.",
+        ),
     ] = False,
     db: DatabaseOption = None,
 ) -> None:
-    """Put a snapshot, or the replica, in the database's place.
-
-    Stop the relay first. What it replaces is kept, and daemons resynchronise by themselves.
-    Access that has been taken away since stays so. If that cannot be known, all of it is suspended.
+    """Replace the relay's database with a backup or the replica.
 
     Example: knoot admin restore backups/relay-20300131T030000.000000Z.db.gz --db relay.db
+
+    Stop the relay first. The database that is replaced is kept, and daemons resynchronise by
+    themselves.
+
+    Access that was revoked after the backup stays revoked. If knoot cannot tell what was revoked,
+    it suspends every key and password until you run `knoot admin readmit`.
     """
     if file and replica and at and re.fullmatch(r"\d\d?:\d\d\S*", str(file)):
         file, at = None, f"{at} {file}"  # a date and a time, typed without quotes
@@ -107,26 +130,40 @@ def restore(
     if done.suspended:
         people = count(len({credential.email for credential in done.suspended}), "member")
         warn(
-            f"`knoot admin readmit` lists the {people} shut out. Let the owners in with "
-            "`knoot admin readmit EMAIL`, so that they can repeat what they took away. "
-            "Then run `knoot admin readmit --all`."
+            f"`knoot admin readmit` lists the {people} shut out. Let the owners in with `knoot "
+            "admin readmit EMAIL`, so that they can revoke again what they had revoked. Then run "
+            "`knoot admin readmit --all`."
         )
 
 
 def readmit(
-    who: Annotated[list[str] | None, typer.Argument(metavar="[EMAIL|KEY_ID]...")] = None,
-    everyone: Annotated[bool, typer.Option("--all", help="All that are suspended.")] = False,
-    but: Annotated[
-        list[str] | None, typer.Option("--except", metavar="EMAIL|KEY_ID", help="Repeatable.")
+    who: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[EMAIL|KEY_ID]...",
+            help="The people or keys to let back in. Default: only list those that are suspended.",
+        ),
     ] = None,
-    team: Annotated[str, typer.Option("--team", metavar="NAME", help="Only in that team.")] = "",
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Let in everyone who is suspended.")
+    ] = False,
+    but: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--except", metavar="EMAIL|KEY_ID", help="Leave this person or key suspended."
+        ),
+    ] = None,
+    team: Annotated[
+        str,
+        typer.Option("--team", metavar="NAME", help="Act only on this team. Default: every team."),
+    ] = "",
     db: DatabaseOption = None,
 ) -> None:
     """Let people back in whose keys and passwords a restore has suspended.
 
-    With nobody named, it lists them. The relay may be running.
-
     Example: knoot admin readmit --all --except left@example.com
+
+    The relay may be running.
     """
     if (who and everyone) or (but and not (who or everyone)):
         raise typer.BadParameter("Name people or keys, or else pass --all.")
@@ -146,14 +183,27 @@ def readmit(
 
 
 def copy(
-    origin: Annotated[str, typer.Option("--from", metavar="PATH|URL")],
-    destination: Annotated[str, typer.Option("--to", metavar="PATH|URL", help="An empty one.")],
+    origin: Annotated[
+        str,
+        typer.Option(
+            "--from",
+            metavar="PATH|URL",
+            help="The database to copy: a SQLite file, or a postgresql:// URL.",
+        ),
+    ],
+    destination: Annotated[
+        str,
+        typer.Option(
+            "--to", metavar="PATH|URL", help="The database to fill, which has to be empty."
+        ),
+    ],
 ) -> None:
-    """Move a relay to another database, whole. Stop it first.
-
-    The source keeps its data, and a copy that fails leaves none behind.
+    """Copy all of a relay's data to another database.
 
     Example: knoot admin copy --from relay.db --to postgresql://knoot@db.internal/knoot
+
+    Stop the relay first. The source keeps its data. If the copy fails, the new database is left
+    empty.
     """
     from knoot.relay.operating import moving
 
@@ -165,9 +215,9 @@ def copy(
 def status(db: DatabaseOption = None, as_json: JsonFlag = False) -> None:
     """Check that the relay's data is safe, and say how to fix what is not.
 
-    It exits 1 if a backup is overdue, replication is failing or the disk is full.
-
     Example: knoot admin status --db /var/lib/knoot/relay.db
+
+    It exits with 1 if a backup is overdue, replication is failing or the disk is full.
     """
     from knoot.relay.operating import health
     from knoot.relay.storage.opening import open_existing
@@ -202,7 +252,7 @@ def _moment(text: str) -> datetime:
         ) from None
     if moment > datetime.now(UTC):
         raise typer.BadParameter(
-            f"{moment:%Y-%m-%d %H:%M:%S} UTC is yet to come. For local time, add its offset, "
+            f"{moment:%Y-%m-%d %H:%M:%S} UTC is in the future. For local time, add its offset, "
             "such as +02:00. For the newest state, leave --at out.",
             param_hint="--at",
         )

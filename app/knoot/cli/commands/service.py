@@ -23,42 +23,48 @@ def install(
         bool | None,
         typer.Option(
             "--bots/--no-bots",
-            help="Also host its bots and gateways. Default: as before, and at first not.",
+            help="Whether to run this machine's bots and gateways too. Default: off at first.",
         ),
     ] = None,
     lands: Annotated[
         bool | None,
         typer.Option(
             "--land/--no-land",
-            help="Also land this repository's tasks. Default: as before, and at first not.",
+            help="Whether to merge this repository's finished tasks too, as `knoot land --watch` "
+            "does. Default: off at first.",
         ),
     ] = None,
     check: Annotated[
         str | None,
         typer.Option(
             metavar="CMD",
-            help="With --land: has to pass on the merged result. It runs code that agents wrote. "
-            'Default: as before; "" for none.',
+            help='With --land, a command that has to pass on the merged result, or "" for none. '
+            "It runs code that agents wrote.",
         ),
     ] = None,
     push: Annotated[
         bool | None,
         typer.Option(
-            "--push/--no-push", help="With --land: fetch main, and push it. Default: as before."
+            "--push/--no-push",
+            help="With --land, whether to fetch the main branch first and push it afterwards. "
+            "Default: off at first.",
         ),
     ] = None,
 ) -> None:
     """Start the daemon now, at each login, and whenever it stops.
 
-    It keeps this shell's PATH, proxies and SSL_CERT_FILE. Run it again when they change.
-
     Example: knoot service install --bots --land --check "make test"
+
+    The service keeps this shell's PATH, proxies and SSL_CERT_FILE, so run this again when they
+    change. Options that you leave out stay as they were.
     """
     from knoot.agents.registry import HOME_VARIABLES
     from knoot.machine.services import control, jobs, landers
 
     if not lands and (check, push) != (None, None):
-        raise typer.BadParameter("It goes with --land.", param_hint="--check or --push")
+        raise typer.BadParameter(
+            "Add --land, which these options belong to.", param_hint="--check or --push"
+        )
     manager = control.find_manager()
     daemon, bots = jobs.daemon(HOME_VARIABLES), jobs.bots(HOME_VARIABLES)
     has_bots = manager.path(bots).exists()
@@ -88,9 +94,11 @@ def install(
 
 
 def remove() -> None:
-    """Stop the service and delete its files. Hooks start the daemon again, as before.
+    """Stop the service and delete its files.
 
     Example: knoot service remove
+
+    Hooks then start the daemon when they need it.
     """
     from knoot.machine.services import control, jobs, landers
 

@@ -15,16 +15,19 @@ def relay(
     listen: Annotated[
         str | None,
         typer.Option(
-            metavar="HOST:PORT", help="Default: 127.0.0.1:7420, or 7421 if `knoot up` has that."
+            metavar="HOST:PORT",
+            help="The address to listen on. Default: 127.0.0.1:7420, or port 7421 while the relay "
+            "of `knoot up` is using 7420.",
         ),
     ] = None,
     db: DatabaseOption = None,
 ) -> None:
-    """Run a relay in the foreground.
-
-    Without KNOOT_RELAY_TOKEN, it gives you the team `local`: a key, and a link to the console.
+    """Run a relay (knoot's server) in the foreground.
 
     Example: knoot relay --listen 0.0.0.0:7420 --db /var/lib/knoot/relay.db
+
+    If KNOOT_RELAY_TOKEN is not set, it stores a key for the built-in team `local` on this machine,
+    and prints a link that signs you in to the console.
     """
     listen = str(default_port()) if listen is None else listen
     address = re.fullmatch(r"(?:\[?([^\[\]]*?)\]?:)?(\d{1,5})", listen.strip())
@@ -43,11 +46,12 @@ def relay(
 
 
 def daemon() -> None:
-    """Run this machine's daemon in the foreground.
-
-    A hook starts one when none runs, so this is for service managers and for watching its log.
+    """Run the daemon (knoot's background process) in the foreground.
 
     Example: knoot daemon
+
+    A hook starts the daemon when none is running, so you need this only for a service manager, or
+    to watch its log.
     """
     from knoot.daemon.main import serve
 
@@ -55,9 +59,11 @@ def daemon() -> None:
 
 
 def mcp() -> None:
-    """Serve knoot's tools to an agent, over MCP on stdio. `knoot init` registers this.
+    """Serve knoot's tools to an agent, over MCP on stdin and stdout.
 
     Example: knoot mcp
+
+    `knoot init` sets agents up to run this.
     """
     from knoot.cli.mcp.server import serve
 

@@ -11,20 +11,29 @@ from knoot.cli.output import say, show_checks
 from knoot.machine.home import Problem
 
 _USUAL = [client.name for client in DEFAULTS]
-_AGENT_HELP = f"One of {', '.join(ENROLLABLE)}. Default: {' and '.join(_USUAL)}."
+_AGENT_HELP = (
+    f"An agent to set up: {', '.join(ENROLLABLE)}. "
+    f"Default: {' and '.join(_USUAL)}, or all with --remove."
+)
+_HOOK_HELP = f"The agent that sent it: {', '.join(CLIENTS)}. Default: worked out from the input."
 
 
 def init(
     relay: RelayOption = None,
     agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_AGENT_HELP)] = None,
     team: TeamOption = "",
-    remove: Annotated[bool, typer.Option("--remove", help="Undo it.")] = False,
+    remove: Annotated[
+        bool,
+        typer.Option(
+            "--remove", help="Remove what init wrote. With --agent, remove only that agent's part."
+        ),
+    ] = False,
 ) -> None:
-    """Write .knoot.toml and the agents' hook files.
-
-    Other hooks and settings in those files are kept.
+    """Write .knoot.toml and the agents' hook files in this repository.
 
     Example: knoot init --relay https://relay.example.com
+
+    Other hooks and settings in those files are kept.
     """
     from knoot.cli import enrol, here
     from knoot.machine import keys, private_relay
@@ -49,16 +58,14 @@ def init(
 
 
 def hook(
-    agent: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"One of {', '.join(CLIENTS)}. Default: inferred."),
-    ] = None,
+    agent: Annotated[str | None, typer.Option(metavar="NAME", help=_HOOK_HELP)] = None,
 ) -> None:
-    """Answer an agent's hook, from stdin to stdout.
-
-    It always exits 0. `knoot init` installs it as knoot-hook, which does the same faster.
+    """Answer one of an agent's hooks, reading stdin and writing stdout.
 
     Example: knoot hook --agent other < payload.json
+
+    `knoot init` sets agents up to call knoot-hook, which does the same faster. It always exits with
+    0, except that `knoot hook --wake` exits with 2 to wake an idle session.
     """
     from knoot.shim.hook import main
 
@@ -66,9 +73,14 @@ def hook(
 
 
 def status(as_json: JsonFlag = False) -> None:
-    """Check that coordination is on, say how to fix what is not, and count what needs you.
+    """Check that knoot works here, and say how to fix what does not.
 
     Example: knoot status
+
+    It tries the installed program, the repository, the hooks, the daemon, the relay and team
+    memory. It also counts what is waiting for you, and shows any failing notification address or
+    gateway. It exits with 1 if a line says [FAIL]. It starts the daemon only if it has to ask about
+    memory.
     """
     from knoot.cli import checks, reaching_checks
     from knoot.cli.views.needs import tally

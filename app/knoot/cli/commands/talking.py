@@ -19,16 +19,22 @@ _WRITTEN = ("message", "mention", "question", "ticket", "reply", "answer")
 
 
 def msg(
-    to: Annotated[str, typer.Argument(metavar="HANDLE|NAME|all")],
+    to: Annotated[
+        str,
+        typer.Argument(
+            metavar="HANDLE|NAME|all",
+            help="A session's handle from `knoot who`, a name, or all for every session.",
+        ),
+    ],
     text: Words,
     as_json: JsonFlag = False,
 ) -> None:
-    """Send mail to one session, to every session of a name, or to all.
-
-    `ash` is every session of that name, and `ash-1` the first of them alone. Mail for someone who
-    is away waits for their next session.
+    """Send a message to one session, or to several.
 
     Example: knoot msg ash-2 "I am renaming login(); leave src/auth.js to me"
+
+    If the sessions are ash and ash-2, then `ash` reaches both, and `ash-1` reaches only the first.
+    A message for someone who is away waits for their next session.
     """
     sent = Client().call(SendMail(to, text_of(text)))
     show_list(sent, receipts.sent(to, sent.delivery), as_json)
@@ -37,7 +43,7 @@ def msg(
 
 
 def inbox(as_json: JsonFlag = False) -> None:
-    """Print unread mail and release notices, and mark them read.
+    """Print your unread messages and notices, and mark them as read.
 
     Example: knoot inbox
     """
@@ -47,11 +53,15 @@ def inbox(as_json: JsonFlag = False) -> None:
 
 def wait(
     timeout: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Such as 90 or 5m. Then exit 1.")
+        str | None,
+        typer.Option(
+            metavar="TIME",
+            help="Give up after this long, such as 90s or 5m, and exit with 1. Default: no limit.",
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Block until there is mail, or a file you wait for is free.
+    """Wait until you get a message, or a file that you were refused is free.
 
     Example: knoot wait --timeout 90
     """
@@ -65,15 +75,27 @@ def wait(
 
 
 def release(
-    paths: Annotated[list[str] | None, typer.Argument(metavar="[PATH]...")] = None,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="The files to release. Default: all that you hold."
+        ),
+    ] = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Take it from another holder, who is told.")
+        bool,
+        typer.Option(
+            "--force",
+            help="Free a file that is held by or reserved for another session. That session gets "
+            "a message.",
+        ),
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Let go of files; with no path, of all that you hold.
+    """Release files that you hold, so that others can edit them.
 
-    Example: knoot release src/auth.js --force
+    Example: knoot release src/auth.js
+
+    If it is your turn in the queue for a file, this gives up your turn.
     """
     if force and not paths:
         raise typer.BadParameter("Name the files to take.", param_hint="--force")

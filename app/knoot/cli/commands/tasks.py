@@ -10,37 +10,65 @@ from msgspec.structs import asdict
 from knoot.api import tasks as api
 from knoot.api.base import Request
 from knoot.api.client import Client
-from knoot.cli.options import JsonFlag, Words, seconds, split, text_of
+from knoot.cli.options import JsonFlag, seconds, split, text_of
 from knoot.cli.output import show, show_list, warn
 from knoot.cli.views import tasks as view
 from knoot.cli.views.sessions import OFFLINE
 from knoot.core.teamwork.view_text import task_json
 from knoot.core.text import word
 
-TaskId = Annotated[str, typer.Argument(metavar="ID")]
-Note = Annotated[str, typer.Option(metavar="TEXT", help="The result, or the reason.")]
-Body = Annotated[str | None, typer.Option(metavar="TEXT", help="The details, or - for stdin.")]
-InThread = Annotated[str, typer.Option("--thread", metavar="ID", help="Report progress there.")]
+TaskId = Annotated[
+    str, typer.Argument(metavar="ID", help="The task's id, as `knoot task ls` shows it.")
+]
+Note = Annotated[
+    str,
+    typer.Option(metavar="TEXT", help="The result or the reason, which is shown with the task."),
+]
+Body = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="The task's details, or - to read them from stdin."),
+]
+InThread = Annotated[
+    str,
+    typer.Option("--thread", metavar="ID", help="Report the task's progress in this chat thread."),
+]
 
 
 def add(
-    title: Words,
+    title: Annotated[
+        list[str],
+        typer.Argument(metavar="TEXT", help="The task's title, or - to read it from stdin."),
+    ],
     body: Body = None,
-    task_id: Annotated[str, typer.Option("--id", metavar="ID", help="Default: a number.")] = "",
+    task_id: Annotated[
+        str,
+        typer.Option(
+            "--id", metavar="ID", help="A short id for other tasks to refer to. Default: a number."
+        ),
+    ] = "",
     after: Annotated[
-        list[str] | None, typer.Option(metavar="ID,...", help="What it waits for.")
+        list[str] | None,
+        typer.Option(metavar="ID,...", help="The tasks that have to be done first."),
     ] = None,
     assign: Annotated[
-        str, typer.Option(metavar="NAME", help="A session, which gets it first, or a person.")
+        str,
+        typer.Option(
+            metavar="NAME", help="Offer it to this session first, or give it to this person."
+        ),
     ] = "",
     skill: Annotated[
         list[str] | None,
-        typer.Option("--skill", "--skills", metavar="NAME,...", help="What it needs."),
+        typer.Option(
+            "--skill",
+            "--skills",
+            metavar="NAME,...",
+            help="The skills that a session needs in order to claim it.",
+        ),
     ] = None,
     thread: InThread = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Put a task on the board.
+    """Add a task to the board.
 
     Example: knoot task add "Write the client" --id client --after api,schema --skill typescript
     """
@@ -52,14 +80,18 @@ def add(
 
 def edit(
     task_id: TaskId,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="Its new title.")] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The new title.")] = None,
     body: Body = None,
     after: Annotated[
-        list[str] | None, typer.Option(metavar="ID,...", help='All that it waits for, or "".')
+        list[str] | None,
+        typer.Option(
+            metavar="ID,...",
+            help='The new list of tasks that have to be done first, or "" for none.',
+        ),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Change a task's title, body or dependencies.
+    """Change a task's title, details or dependencies.
 
     Example: knoot task edit client --body "Retry on 503." --after api
     """
@@ -69,7 +101,7 @@ def edit(
 
 
 def show_task(task_id: TaskId, as_json: JsonFlag = False) -> None:
-    """Show a task in full: its text, its work, and all that has happened to it.
+    """Show a task's text, its branch and commit, and its history.
 
     Example: knoot task show client
     """
@@ -81,7 +113,7 @@ def show_task(task_id: TaskId, as_json: JsonFlag = False) -> None:
 
 
 def list_tasks(as_json: JsonFlag = False) -> None:
-    """Show the board.
+    """List the tasks on the board, each with its status.
 
     Example: knoot task ls
     """
@@ -93,26 +125,42 @@ def list_tasks(as_json: JsonFlag = False) -> None:
 
 
 def claim(
-    task_id: Annotated[str, typer.Argument(metavar="[ID]")] = "",
+    task_id: Annotated[
+        str,
+        typer.Argument(
+            metavar="[ID]", help="The task's id. Default: the first task that you may take."
+        ),
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Take a task that is ready; with no id, the first that you may.
-
-    A session keeps it for as long as it makes progress.
+    """Take a task that is ready.
 
     Example: knoot task claim
+
+    A session keeps the task for as long as it makes progress.
     """
     _change(api.ClaimTask(task_id), as_json)
 
 
 def bid(
     task_id: TaskId,
-    score: Annotated[float | None, typer.Argument(metavar="[SCORE]", min=0, max=10**9)] = None,
+    score: Annotated[
+        float | None,
+        typer.Argument(
+            metavar="[SCORE]",
+            min=0,
+            max=10**9,
+            help="How well the task suits you, from 0 to 1. Default: worked out from your role "
+            "and recent files.",
+        ),
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Bid for a task. Without a score, one from 0 to 1 is worked out for you.
+    """Bid for a task, when tasks go to the highest bidder.
 
     Example: knoot task bid client 0.9
+
+    Bids are used after `knoot policy allocation bid`.
     """
     if score is not None and math.isnan(score):
         raise typer.BadParameter("That is not a number.", param_hint="SCORE")
@@ -120,65 +168,90 @@ def bid(
 
 
 def assign(
-    task_id: TaskId, name: Annotated[str, typer.Argument(metavar="NAME")], as_json: JsonFlag = False
+    task_id: TaskId,
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="A session's handle, a person's name or email address, or \"\" for nobody.",
+        ),
+    ],
+    as_json: JsonFlag = False,
 ) -> None:
-    """Reserve a task for a session, or give it to a person. "" assigns it to nobody.
-
-    A task that is parked or in review goes back on the board.
+    """Reserve a task for a session, or give it to a person.
 
     Example: knoot task assign client bo
+
+    A task that is parked (set aside for a person) or in review goes back on the board.
     """
     _change(api.Assign(task_id, name), as_json)
 
 
 def done(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """Finish a task that you hold, with the commit that your checkout is on as its work.
+    """Finish a task that you hold.
 
     Example: knoot task done client --note "In src/client.ts"
+
+    The commit that your checkout is on is recorded as the task's work.
     """
     _change(api.Conclude(task_id, "done", note), as_json)
 
 
 def fail(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """Give a task up. The third failure parks it for a person.
+    """Give up a task that you hold, so that another can try it.
 
     Example: knoot task fail client --note "The API has no schema"
+
+    After the third failure the task is parked, which means that it waits for a person.
     """
     _change(api.Conclude(task_id, "fail", note), as_json)
 
 
 def stop(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """For a person: take a task from whoever holds it, and park it. A bot's turn ends.
+    """Take a task from whoever is working on it, and set it aside.
 
     Example: knoot task stop client --note "The API is about to change"
+
+    Only a person can do this. If a bot holds the task, its turn ends. The task stays parked until a
+    person retries or assigns it.
     """
     _change(api.Conclude(task_id, "stop", note), as_json)
 
 
 def cancel(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """Call a task off. Those that wait for it go on waiting.
+    """Cancel a task.
 
     Example: knoot task cancel client
+
+    The tasks that depend on it keep waiting.
     """
     _change(api.Conclude(task_id, "cancel", note), as_json)
 
 
 def accept(task_id: TaskId, note: Note = "", as_json: JsonFlag = False) -> None:
-    """For a person: say that a task in review is done, or vouch for the work of one that is.
+    """Approve a task's work, so that it can be merged.
 
     Example: knoot task accept client
+
+    Only a person can do this. A task in review becomes done. For a task that is done already, you
+    take responsibility for its work.
     """
     _change(api.Conclude(task_id, "accept", note), as_json)
 
 
 def retry(
     task_id: TaskId,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="What to do differently.")] = "",
+    note: Annotated[
+        str, typer.Option(metavar="TEXT", help="What to do differently next time.")
+    ] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """For a person: send back a task that is in review, parked, cancelled, or not yet landed.
+    """Put a task back on the board for another attempt.
 
     Example: knoot task retry client --note "Use the existing HTTP client"
+
+    Only a person can do this. The task has to be in review, parked, cancelled, or done but not yet
+    merged.
     """
     _change(api.Conclude(task_id, "retry", text_of([note])), as_json)
 
@@ -186,17 +259,25 @@ def retry(
 def policy(
     setting: Annotated[
         Literal["responder", "allocation", "window"] | None,
-        typer.Argument(metavar="[responder|allocation|window]"),
+        typer.Argument(
+            metavar="[responder|allocation|window]",
+            help="The policy to set. Default: show all three.",
+        ),
     ] = None,
-    value: Annotated[str, typer.Argument(metavar="[VALUE]")] = "",
+    value: Annotated[str, typer.Argument(metavar="[VALUE]", help="Its new value.")] = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Show or set who answers chat, and how tasks are handed out.
-
-    responder: race, designated:NAME or seniority. allocation: free, lead:NAME, line or bid.
-    window: the time for bids, and for a preferred responder to step in, such as 30s.
+    """Show or set who answers the chat, and how tasks are handed out.
 
     Example: knoot policy allocation lead:ana
+
+    `responder` decides who answers a message that names nobody: race (the first to take it),
+    designated:NAME or seniority.
+
+    `allocation` decides who gets a task: free (the first to claim it), lead:NAME (that session
+    assigns them), line (one at a time, in order) or bid (the highest bidder).
+
+    `window` is the time allowed for bids, and for a preferred responder to answer, such as 30s.
     """
     if setting == "window" and value:
         value = f"{seconds(value):.3f}".rstrip("0").rstrip(".")

@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 _WHO_SEES_INVITATIONS = "Only owners and admins see any."
 
 Role = Literal["member", "admin", "owner"]
-Label = Annotated[str, typer.Option("--label", metavar="LABEL", help="Which machine it is for.")]
+Label = Annotated[
+    str,
+    typer.Option("--label", metavar="LABEL", help="A name for the machine that will use the key."),
+]
 RoleOption = Annotated[
     Role | None,
     typer.Option(
         "--role",
         case_sensitive=False,
-        help="Default: the one they have or are invited to, or else member.",
+        help="The person's role. Default: the role that they have or are invited to, or else "
+        "member.",
     ),
 ]
 
@@ -30,10 +34,10 @@ RoleOption = Annotated[
 def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
     """Print a link that signs you in to the web console.
 
-    It works once, within ten minutes, and reaches this key's team only. The browser that opens
-    it can prompt your bots, as this machine can.
-
     Example: knoot console
+
+    The link works once, within ten minutes, and only for this key's team. The browser that opens it
+    can prompt your bots, as this machine can.
     """
     from knoot.cli import vouching
 
@@ -42,7 +46,7 @@ def console(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag 
 
 
 def audit(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
-    """List the last hundred changes to the team.
+    """List the last 100 changes to the team's members, keys, rooms and repositories.
 
     Example: knoot audit
     """
@@ -61,7 +65,7 @@ def add_member(
     team: TeamOption = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Add a person, and print a join code for one of their machines.
+    """Add a person to the team, and print a join code for one of their machines.
 
     Example: knoot member add bo@example.com --label laptop
     """
@@ -80,9 +84,12 @@ def invite(
     team: TeamOption = "",
     as_json: JsonFlag = False,
 ) -> None:
-    """Invite a person to the console, where they make their own keys.
+    """Invite a person to the web console, where they make their own keys.
 
     Example: knoot member invite bo@example.com --role admin
+
+    The relay emails the invitation if it can send email. Otherwise the command prints a link for
+    you to pass on.
     """
     made = Team.find(relay, team).call("POST", "invitations", body={"email": email, "role": role})
     if as_json:
@@ -97,9 +104,11 @@ def invite(
 def list_invitations(
     relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
 ) -> None:
-    """List the open invitations, for an owner or admin.
+    """List the invitations that have not been used yet.
 
     Example: knoot member invitations
+
+    Only an owner or an admin sees them.
     """
     listed = Team.find(relay, team).call("GET", "team")["invitations"]
     lines = [
@@ -126,7 +135,7 @@ def withdraw(email: Email, relay: RelayOption = None, team: TeamOption = "") -> 
 def list_members(
     relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False
 ) -> None:
-    """List the team's members.
+    """List the team's members and their roles.
 
     Example: knoot member ls
     """
@@ -141,7 +150,15 @@ def list_members(
 
 def set_role(
     email: Email,
-    role: Annotated[Role, typer.Argument(metavar="member|admin|owner", case_sensitive=False)],
+    role: Annotated[
+        Role,
+        typer.Argument(
+            metavar="member|admin|owner",
+            case_sensitive=False,
+            help="The new role. An admin manages members, keys and rooms. An owner also manages "
+            "owners, and can delete the team.",
+        ),
+    ],
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
@@ -153,9 +170,11 @@ def set_role(
 
 
 def remove_member(email: Email, relay: RelayOption = None, team: TeamOption = "") -> None:
-    """Remove a member: their keys, sign-ins and leases end at once.
+    """Remove a member from the team.
 
     Example: knoot member rm bo@example.com
+
+    Their keys, sign-ins and leases end at once.
     """
     show_outcome(Team.find(relay, team).call("DELETE", "members", email))
 
@@ -185,9 +204,11 @@ def _show_code(team: Team, key: dict[str, Any], kind: "Kind", as_json: bool) -> 
 
 
 def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFlag = False) -> None:
-    """List your keys; for an owner or admin, the whole team's.
+    """List your device keys.
 
     Example: knoot key ls
+
+    An owner or an admin sees the whole team's keys.
     """
     listed, lines = Team.find(relay, team).call("GET", "team")["keys"], []
     for key in listed:
@@ -201,15 +222,20 @@ def list_keys(relay: RelayOption = None, team: TeamOption = "", as_json: JsonFla
 
 
 def revoke_key(
-    key_id: Annotated[str, typer.Argument(metavar="ID")],
+    key_id: Annotated[
+        str, typer.Argument(metavar="ID", help="The key's id, as `knoot key ls` shows it.")
+    ],
     lost: Annotated[
         bool,
-        typer.Option("--lost", help="Also end the keys, invitations and passwords made with it."),
+        typer.Option(
+            "--lost",
+            help="Also revoke the keys, invitations and passwords that were made with this key.",
+        ),
     ] = False,
     relay: RelayOption = None,
     team: TeamOption = "",
 ) -> None:
-    """End a key at once, and free its leases.
+    """Revoke a device key at once, and release its leases.
 
     Example: knoot key revoke key_0123456789ab --lost
     """
