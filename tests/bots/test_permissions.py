@@ -39,7 +39,7 @@ def test_a_sender_gets_ten_turns_a_minute(team, repo, farm):
     farm.host(bots=1)
     results = repo.report("ask", *["bo", "Hello?"] * 11)["replies"]
     assert [x["status"] for x in results] == ["answered"] * 10 + ["failed"]
-    assert "rate cap of 10 a minute" in results[-1]["why"]
+    assert "rate limit of 10 a minute" in results[-1]["why"]
     cap = gates.RateCap()
     for second in range(10):
         cap.count("ana", second)
@@ -64,7 +64,7 @@ def test_a_guest_is_read_only_by_the_host_and_by_the_hook(team, repo, far, farm)
     tries = f"@bo [sneak {AUTH}] [edit {AUTH}]"
     thread = say(far.repo, f"{tries} [knoot remember --name x y] [knoot bot guest bo x@y.z]")
     ((_, answer),) = replies(team, thread)
-    assert answer.startswith("denied refused This turn is a guest's")
+    assert answer.startswith("denied refused This turn was started by a guest")
     assert "A bot cannot change" in answer
     assert (repo.root / AUTH).read_text() == FILES[AUTH]
     say(repo, tries, thread)

@@ -355,7 +355,7 @@ def test_stored_rules_mean_what_was_typed_and_a_useless_one_is_pointed_out(root)
     bot = config.load()["bo"]
     calls = [{"kind": "read", "rawInput": {"path": "hr/café.txt"}}, {"kind": "fetch"}]
     assert [judge(bot, [], use_of(call, str(root))) for call in calls] == ["deny", "deny"]
-    assert "'read:a,b' needs mending" in setup.idle_rules(bot)[0]
+    assert "'read:a,b' needs fixing" in setup.idle_rules(bot)[0]
 
 
 def test_echo_lists_no_folder_unasked(root):

@@ -65,7 +65,10 @@ def test_bots_are_picked_and_configured_first(repo):
         ["cy@example.com"],
     )
     assert (di["deny"], di["allow"]) == (["execute:rm *"], ["read", "edit"])
-    assert "is no rule" in repo.knoot("bot", "add", "bo", "--allow", "scribble", status=1).stderr
+    assert (
+        "cannot match anything"
+        in repo.knoot("bot", "add", "bo", "--allow", "scribble", status=1).stderr
+    )
     assert (
         "cannot be a name" in repo.knoot("bot", "add", "../x", "--agent", "claude", status=1).stderr
     )

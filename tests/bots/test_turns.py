@@ -36,7 +36,7 @@ def test_a_message_to_five_idle_bots_wakes_one_and_naming_two_wakes_two(team, re
     assert {name for name, _ in replies(team, say(repo, "@a4 @a5 and you?"), 2)} == {"a4", "a5"}
     assert len(replies(team, thread)) == 1
     assert "is a bot" in repo.knoot("msg", "a1", "hi", status=1).stderr
-    assert "has it already" in repo.knoot("bot", "run", "a1", status=1).stdout
+    assert "is running it already" in repo.knoot("bot", "run", "a1", status=1).stdout
 
 
 def test_the_prompt_has_its_parts_in_order_and_a_bookmark_spares_the_recap(team, repo, farm):
@@ -233,5 +233,5 @@ def test_a_host_that_dies_before_it_has_a_line_frees_its_bots(repo, farm, monkey
     poll.seen = Client(origin).call(poll).version
     with closing(pipe.connect(30)) as connection:
         connection.sendall(pipe.frame(KIND, [], encode(poll, origin)))
-        assert "has it already" in repo.knoot("bot", "run", status=1).stdout
+        assert "is running it already" in repo.knoot("bot", "run", status=1).stdout
     farm.host(bots=1)

@@ -49,7 +49,7 @@ def test_a_bot_edits_under_a_lease_and_picks_up_where_it_left_off(world, agent):
         variables = environment(agent, world.place("home"), model.url, repo)
         host = farm.host("--daemon", bots=2, **variables)
         assert replies(team, say(guest, "@fixer edit it"), seconds=90) == [("fixer", "I may not")]
-        assert "This turn is a guest's" in model.requests[-1]
+        assert "This turn was started by a guest" in model.requests[-1]
         assert (repo.root / AUTH).read_text() == FILES[AUTH]
 
         thread = say(repo, "Please fix the login")

@@ -131,7 +131,7 @@ def test_commands_in_codexs_sandbox_work_or_name_it(world):
     ]
     assert "Sent to peer" in outputs[0]
     assert "peer started on main" in outputs[1]
-    assert ["sandbox is the cause" in output for output in outputs[2:]] == [True] * 5
+    assert ["sandbox blocked this command" in output for output in outputs[2:]] == [True] * 5
     assert 'Message from ana (a teammate\'s agent): "from the sandbox"' in peer.step().context
 
 

@@ -90,7 +90,9 @@ def test_claude_coordinates_from_its_sandbox(world):
     arguments = *ASKING, "--settings", sandbox, "--allowedTools", "Bash(touch *),Bash(python3 *)"
     run = run_claude(repo.root, map(bash, commands), variables(repo), args=arguments)
     assert "hello" in holder.step().context, run.stdout
-    assert [("sandbox is the cause" in text) for _, text in outcomes(run)] == [False] * 4 + [True]
+    assert [("sandbox blocked this command" in text) for _, text in outcomes(run)] == [
+        False
+    ] * 4 + [True]
     assert (repo.root / "inside").exists()
     assert not outside.exists()
     assert "Traceback" in outcomes(run)[3][1]

@@ -118,7 +118,7 @@ def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, browser):
     add(page, Title="Sign it", Id="mine", Assign_to="ahs")
     expect(notices).to_contain_text("Did you mean ash")
     add(page, Assign_to="ash")
-    expect(notices).to_contain_text("You added task mine. Now ready: for ash@example.com.")
+    expect(notices).to_contain_text("You added task mine. It is now ready (for ash@example).com.")
     repo.knoot("task", "add", "[until go] [done]", "--id", "next", "--after", "mine")
     repo.knoot("task", "add", "Not yours", "--id", "other", "--assign", "owner@example.com")
     expect(page.locator("#task-other")).to_contain_text("Ready for owner@example.com")
@@ -244,7 +244,7 @@ def test_what_a_stale_page_showed_is_refused(team, repo, farm, owner):
     for deed in ("assign", "retry"):
         assert "has changed since" in post(deed, proof=stale).text
     for shown in (first, ""):
-        assert "other work by now" in post("accept", work=shown).text
+        assert "has changed since you saw it" in post("accept", work=shown).text
     assert post("accept", work="{").status_code == 400
     assert "You accepted task a" in post("accept", work=second).text
 

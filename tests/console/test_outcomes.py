@@ -84,7 +84,7 @@ CHANGES = [
     (
         "keys/revoke",
         {"key": "{key}"},
-        [f"no way in, until a new key or invitation: {BO}."],
+        [f"cannot sign in until they get a new key or invitation: {BO}."],
         "Revoked",
     ),
     (
@@ -133,7 +133,7 @@ def test_only_those_with_access_have_tasks_and_are_offered(team, repo, owner):
     assert parked() == ["bo"]
     assert f"{BO} is not in this repository's room" in refusal("bo")
     told = owner.post(f"/app/repos/{team.repo_id}/message", to=BO, text="Hello")
-    assert "would never see that" in text_of(told)
+    assert "would never see it" in text_of(told)
     for path in (f"/app/board?repo={team.repo_id}", f"/app/repos/{team.repo_id}"):
         offered = re.findall(r'<option[^>]* value="([^"]+)"', owner.get(path).text)
         assert (CY in offered, BO in offered) == (True, False)

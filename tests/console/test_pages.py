@@ -167,7 +167,7 @@ def test_a_release_is_previewed_and_ends_only_that_lease(team, owner, page, repo
         return text_of(preview), text_of(owner.post(f"{page}/release", **fields, agreed=agreed))
 
     preview, notice = release(auth)
-    turn = "The file is kept for cy, whose turn it is."
+    turn = "The file is reserved for cy, whose turn it is."
     assert f"The lease of bo on main ends, and they are told. Waiting for it: cy. {turn}" in preview
     assert f"Released {AUTH}, which bo held. bo is told. {turn}" in notice
     eventually(lambda: repo.held()["bo"] == ["Cargo.lock"])

@@ -214,7 +214,7 @@ def test_members_keys_and_rooms_from_the_command_line(team, repo, far):
     assert "[ok  ] relay" in far.knoot("status", status=None).stdout
     assert far.claim(AUTH).refusal
     repo.knoot("room", "dismiss", "pay roll", "cy@example.com")
-    assert "in no room that you are in" in far.claim(AUTH).for_person
+    assert "not a member of this repository" in far.claim(AUTH).for_person
     repo.knoot("room", "move", "general")
     repo.knoot("room", "rm", "pay roll")
     repo.knoot("member", "add", "dee@example.com")

@@ -19,7 +19,7 @@ def tab(team, browser, ash):
 def test_a_person_posts_sees_the_answer_and_answers_an_ask(tab, ash):
     page = tab.page
     tab.go("Chat")
-    expect(page.get_by_text("Chat is not sealed")).to_be_visible()
+    expect(page.get_by_text("Chat is not end-to-end encrypted")).to_be_visible()
     page.get_by_label("Message").fill("@ash is <b>it</b> done?")
     page.get_by_role("button", name="Post").click()
     expect(page.locator("#messages")).to_contain_text("@ash is <b>it</b> done?")

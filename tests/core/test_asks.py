@@ -75,7 +75,7 @@ def test_questions_go_in_the_thread_being_answered_unless_asked_otherwise(room):
         (False, home),
         (False, ""),
     ]
-    with pytest.raises(Refused, match="You owe several"):
+    with pytest.raises(Refused, match="Several questions are waiting"):
         room.do(c.Reply, "bo", text="x")
 
 

@@ -75,7 +75,7 @@ def test_only_news_is_logged(log):
 
 
 def test_a_footprint_is_its_authors(log):
-    with pytest.raises(Refused, match="not yours"):
+    with pytest.raises(Refused, match="another member"):
         log.run(footprint(A, is_dirty=True), "bo@example.com")
     assert log.run(DropFootprints(sides=[A]), "bo@example.com") == []
     assert log.run(DropFootprints(sides=[A, A, MAIN])) == DROPPED
@@ -194,13 +194,13 @@ def test_what_the_log_says_of_a_footprint(log, command, sentence):
 @pytest.mark.parametrize(
     ("verdicts", "sentence"),
     [
-        ([clashing(A, MAIN, 2)], "a and the main line will clash in f"),
-        ([Verdict(A, B, clashes=(replace(TEXT, is_certain=False),))], "a and b may clash in f"),
+        ([clashing(A, MAIN, 2)], "a and the main line will conflict in f"),
+        ([Verdict(A, B, clashes=(replace(TEXT, is_certain=False),))], "a and b may conflict in f"),
         ([Verdict(A, B, basis="01")], "a and b merge cleanly"),
         ([Verdict(A, B, "uses", basis="01")], "a and b no longer conflict over a definition"),
         (
             [Verdict(A, B, basis="01"), clashing(B, C)],
-            "b and c will clash in f (and 1 more finding)",
+            "b and c will conflict in f (and 1 more finding)",
         ),
     ],
 )

@@ -36,7 +36,7 @@ def forward(room, text="Hello", account="U1", audience="thread", thread=""):
 
 
 def test_an_account_is_a_members_only_by_their_own_fresh_unused_code(room):
-    with pytest.raises(Refused, match="no member's"):
+    with pytest.raises(Refused, match="not linked to a member"):
         forward(room)
     offer(room)
     with pytest.raises(Refused, match="wrong, used or too old"):
@@ -67,7 +67,7 @@ def test_a_link_ends(room, end):
         room.do(c.LeaveChannel, "ana", **PLACE)
     else:
         room.run(Evict(key_id="d"))
-    with pytest.raises(Refused, match="no member's"):
+    with pytest.raises(Refused, match="not linked to a member"):
         forward(room)
 
 

@@ -75,7 +75,7 @@ def test_a_person_is_known_by_each_name_that_they_have_used(room):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("gsu", f"is no member, and no session .* Did you mean {GUEST}"),
+        ("gsu", f"is not a member, and no session .* Did you mean {GUEST}"),
         ("ob", "Did you mean bo"),
         ("gus@example.org", f"is not a member.* Did you mean {GUEST}"),
         ("zzz", f"Known: bo, cy, {OWNER}, {GUEST}"),
@@ -134,7 +134,7 @@ def test_a_stop_parks_a_task_and_is_no_failure(room, holder):
         room.end(holder, "a")
     assert said(room, c.Assign, "ana", task="a", to="cy") == (
         "ana assigned task a to cy, which was parked and so went back on the board. "
-        "Now ready: for cy."
+        "It is now ready (for cy)."
     )
 
 
@@ -147,7 +147,7 @@ def test_stopping_a_bots_turn_is_told_as_a_stop_and_three_failures_as_those(room
     for _ in range(3):
         room.grab("bo")
         last = said(room, c.Conclude, "bo", task="a", outcome="fail")
-    assert last.endswith("Now parked: for a person, after 3 failed attempts.")
+    assert last.endswith("It is now parked (for a person, after 3 failed attempts).")
 
 
 def test_only_what_waits_for_nothing_else_is_said_to_be_unlocked(room):

@@ -62,7 +62,8 @@ def test_every_session_can_be_reached_alone(log, names):
 def test_the_receipt_says_who_gets_it(log):
     assert receipt(log, "ash-1") == "Sent to ash."
     assert receipt(log, "ash") == (
-        "Sent to ash, ash-2. ash reaches every session with that name. To reach only one, use ash-1."
+        "Sent to ash, ash-2. ash reaches every session with that name. "
+        "To reach only one, use ash-1."
     )
     assert receipt(log, "Bo") == "Bo is away. The message waits for their next session."
     left = "ash-2 has left. The message waits for the next session that ash starts."

@@ -41,7 +41,7 @@ def test_a_review_unlocks_nothing_and_only_a_person_ends_it(room):
             room.end("cy", "a", outcome)
     with pytest.raises(Refused, match="in review"):
         room.grab("cy", "a")
-    with pytest.raises(Refused, match="other work"):
+    with pytest.raises(Refused, match="has changed since"):
         hand_in(room, "ana", 7, "accept")
     hand_in(room, "ana", 1, "accept")
     assert room.board() == {"a": "done", "b": "ready"}

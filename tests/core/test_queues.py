@@ -55,7 +55,7 @@ def test_a_refusal_says_whose_turn_it_is_and_asking_again_keeps_ones_place(log):
         assert (last_denial(log).ahead, last_denial(log).reserved) == (ahead, False)
     log.release("a")
     log.claim("c", "f")
-    assert last_denial(log).narrate() == "c was refused f, kept for b"
+    assert last_denial(log).narrate() == "c was refused f, reserved for b"
     assert last_denial(log).ahead == 1
 
 

@@ -494,7 +494,7 @@ def test_a_loss_is_told_though_no_end_is_reported_and_the_daemon_dies(repo, ash,
     repo.machine.run("bash", "-c", command, cwd=repo.root)
     told = eventually(lambda: ash.step().context)
     assert made[:12] in told
-    assert "command of bo" in told
+    assert "while bo was running a command" in told
     repo.machine.kill()
     assert restore(repo, made)[made]["restored"]
 

@@ -106,7 +106,7 @@ def test_work_stays_a_sessions_when_another_edits_the_file_too(repo, ash, bo):
 
 def test_adding_everything_names_what_a_peer_no_longer_holds(repo, ash, bo):
     ash.edit(AUTH)
-    assert "would sweep in" in bo.ask("git commit -am all").refusal
+    assert "would include" in bo.ask("git commit -am all").refusal
     ash.stop()
     named = f"ash (this checkout, branch main) has uncommitted work in {AUTH}"
     heard = bo.ask("git add -A")

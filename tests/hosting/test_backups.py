@@ -101,7 +101,7 @@ def test_a_damaged_backup_is_refused(relay, team):
     for content, cause in [
         (packed[: len(packed) // 2], "is damaged"),
         (gzip.compress(plain[:8192] + b"\xff" * 8192 + plain[16384:]), "is damaged"),
-        (b"a letter, and no database" * 10, "is no backup"),
+        (b"a letter, and no database" * 10, "is not a backup"),
         (b"", "is empty"),
     ]:
         file.write_bytes(content)

@@ -179,6 +179,6 @@ def test_quotas_hold_each_team_by_itself(world):
         ash.knoot("remember", "--name", name, f"The {name} one")
     eventually(lambda: stored() == {"big", "secret"})
     sql(relay, "UPDATE entry_bodies SET content = ? WHERE id = 1", bytes(2**20))
-    assert "quota of memory" in ash.knoot("remember", "--name", "more", "One too many").stdout
+    assert "memory quota" in ash.knoot("remember", "--name", "more", "One too many").stdout
     ash.knoot("forget", "secret")
     eventually(lambda: not stored())

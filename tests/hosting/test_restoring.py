@@ -439,7 +439,7 @@ def test_a_time_is_read_as_people_type_it(typed, hour):
         ("", "Write it"),
         ("31/01/2020", "Write it"),
         ("2020-01-31 09:00 CET", "offset"),
-        ("2999-01-31", "yet to come"),
+        ("2999-01-31", "in the future"),
     ],
 )
 def test_a_time_that_cannot_be_meant_is_refused(typed, cause):

@@ -208,9 +208,9 @@ def test_turning_sealing_on_seals_what_is_there_and_it_cannot_be_turned_off(worl
     restart(relay, KNOOT_KEY_PROVIDER="plaintext")
     ash.machine.stop()
     refusal = remember(ash, "later", "SEALEDMARK", status=1).stderr
-    assert "Nothing was published in the clear" in refusal
+    assert "Nothing was published" in refusal
     other_key = {"KNOOT_TOKEN": team.key, "KNOOT_RELAY_URL": relay.url}
-    assert "in the clear" in remember(ash, "later", "SEALEDMARK", status=1, **other_key).stderr
+    assert "unencrypted" in remember(ash, "later", "SEALEDMARK", status=1, **other_key).stderr
     assert "used to seal" in memory_status(ash)["detail"]
     assert known(ash) == facts
     assert not has_mark(stored_bytes(relay))

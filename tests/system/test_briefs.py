@@ -16,7 +16,7 @@ def test_the_opening_brief(ash, far):
         'To get answers: knoot ask HANDLE "question"... Shared tasks: `knoot task ls`.',
         'To leave a fact for the team: knoot remember --name NAME "text" (see `knoot recall`).',
         "Also here: 1 session.",
-        '- ash (main) "Add token refresh" holds src/auth.js',
+        '- ash (main) working on "Add token refresh" holds src/auth.js',
     ]
 
 
@@ -25,7 +25,7 @@ def test_a_prompt_brings_news_and_otherwise_nothing(ash, bo):
     bo.start()
     assert bo.prompt() == SILENCE
     ash.prompt("Add token refresh")
-    assert '- ash (main, this checkout) "Add token refresh"' in bo.prompt().context
+    assert '- ash (main, this checkout) working on "Add token refresh"' in bo.prompt().context
     assert bo.prompt() == SILENCE
     ash.edit(AUTH)
     ash.stop()
@@ -34,7 +34,7 @@ def test_a_prompt_brings_news_and_otherwise_nothing(ash, bo):
     bo.repo.machine.kill()
     assert bo.prompt() == SILENCE
     ash.end()
-    assert "Left: ash." in bo.prompt().context
+    assert "No longer here: ash." in bo.prompt().context
     assert bo.prompt() == SILENCE
 
 
@@ -59,7 +59,7 @@ def test_a_crowd_is_counted_and_the_neighbour_described(repo, ash):
             peer.edit(f"services/s{number}/a_rather_long_module_name_{file}.py")
     brief = ash.prompt().context
     assert len(brief) < 1000
-    assert brief.splitlines()[1].startswith('- peer3 (main, this checkout) "Rework the')
+    assert brief.splitlines()[1].startswith('- peer3 (main, this checkout) working on "Rework the')
     assert "10 sessions" in brief
     assert "more not shown" in brief
     assert "last turn: services/s3/" in brief

@@ -65,7 +65,7 @@ def test_the_end_of_a_turn_frees_the_file_for_each_waiter_in_turn(ash, bo, far, 
     assert far.claim(AUTH).refusal
     ash.hook(event)
     near = bo.step().context
-    assert "kept for bo" in far.claim(AUTH).refusal
+    assert "reserved for bo" in far.claim(AUTH).refusal
     bo.end()
     distant = eventually(lambda: far.step().context)
     assert all(f"{AUTH} is free" in x and '"Add token refresh"' in x for x in (near, distant))

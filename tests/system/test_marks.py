@@ -60,5 +60,5 @@ def test_the_board_the_log_and_its_export_show_none(team, repo, ash, bo):
     for text in shown:
         assert is_harmless(text)
         assert "\nForged" not in text
-    assert '"cy Forged: line" is no member' in refused.stderr
+    assert '"cy Forged: line" is not a member' in refused.stderr
     assert path in [json.loads(line).get("path") for line in shown[-1].splitlines()]

@@ -131,7 +131,7 @@ def test_so_are_they_if_it_is_over_but_not_if_they_only_took_turns(cable, repo, 
     far.edit(OTHER)
     mend(cable, repo)
     context = far.step().context
-    assert (f"both claimed {AUTH}" in context, OTHER in context) == (True, False)
+    assert (f"{AUTH} was given both to you" in context, OTHER in context) == (True, False)
     assert repo.held() == {"ash": [], "cy": [AUTH, OTHER]}
 
 
@@ -241,8 +241,8 @@ def test_the_queue_goes_on_here_and_keeps_its_order_afterwards(team, cable, repo
         assert session.claim(AUTH).refusal
         assert session.claim(OTHER).refusal
     ash.knoot("release", AUTH)
-    assert "kept for early" in late.claim(AUTH).refusal
+    assert "reserved for early" in late.claim(AUTH).refusal
     assert f"{AUTH} is free" in early.edit(AUTH).context
     mend(cable, repo)
     ash.stop()
-    assert "kept for early" in late.claim(OTHER).refusal
+    assert "reserved for early" in late.claim(OTHER).refusal

@@ -176,4 +176,4 @@ def test_only_a_key_for_another_machine_is_warned_of(team, outsider, far, is_els
     assert json.loads(log.stdout) and log.stderr.count(WARNING) == is_elsewhere
     line = relay_line(repo)
     assert line["level"] == ("warn" if is_elsewhere else "ok")
-    assert ("in the clear" in line["detail"]) == is_elsewhere
+    assert ("unencrypted" in line["detail"]) == is_elsewhere

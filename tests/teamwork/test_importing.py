@@ -40,7 +40,7 @@ def test_a_dry_run_changes_nothing_and_finds_the_faults_that_an_import_would(rep
 
 
 def test_a_plan_is_added_once_and_another_with_its_ids_takes_a_prefix(team, repo):
-    assert '"bo" is no member' in repo.knoot("task", "import", "-", stdin=PLAN, status=1).stderr
+    assert '"bo" is not a member' in repo.knoot("task", "import", "-", stdin=PLAN, status=1).stderr
     team.add_member("bo")
     assert len(repo.report("task", "import", "-", stdin=PLAN)) == 2
     assert repo.report("task", "import", "-", stdin=PLAN) == []

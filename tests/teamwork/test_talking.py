@@ -39,7 +39,7 @@ def test_sixteen_racing_on_two_daemons_get_one_ticket_and_one_task(team, repo, f
             repo.knoot("say", f"Question {number}?")
             heard = list(pool.map(lambda racer: racer.step().context, racers))
             (winner,) = [
-                x for x, text in zip(racers, heard, strict=True) if "yours to answer" in text
+                x for x, text in zip(racers, heard, strict=True) if "the one to answer" in text
             ]
             winner.knoot("reply", "Answer")
         for number in range(2):
@@ -55,7 +55,7 @@ def test_a_session_is_reminded_once_and_then_the_next_listener_answers(repo, ash
         session.prompt()
     ash.knoot("introduce", "Knows auth", "--listen")
     far.repo.knoot("introduce", "--listen", KNOOT_SESSION="cy")  # its owner, from a terminal
-    assert 'is "Knows auth"' in bo.start("compact").context
+    assert 'role: "Knows auth"' in bo.start("compact").context
     assert '"Knows auth"; listens to chat' in bo.knoot("who").stdout
 
     thread = repo.report("say", "Where is login?", KNOOT_USER="pat")["thread"]

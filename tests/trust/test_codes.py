@@ -131,4 +131,4 @@ def test_a_paused_machine_still_prints_the_key(sealed):
     (ash := founder(sealed)).knoot("off")
     done = ash.knoot("key", "add", "--json")
     made = json.loads(done.stdout)
-    assert (made["join"], "bare key" in done.stderr) == (made["token"], True)
+    assert (made["join"], "not a join code" in done.stderr) == (made["token"], True)

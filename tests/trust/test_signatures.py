@@ -134,7 +134,7 @@ def test_a_guest_is_the_keys_that_they_had_and_those_that_they_vouch_for(team, r
     later = join(repo, code_for(team.clone("admin"), "cy", team))
     assert is_turned_away(team, later)
     repo.knoot("bot", "guest", "bot", "cy@example.com", "--grant", "edit:docs/*")
-    assert "These do not count" in repo.knoot("wake", "--allow", "cy@example.com").stderr
+    assert "These keys are not accepted" in repo.knoot("wake", "--allow", "cy@example.com").stderr
     assert is_turned_away(team, later)
     assert is_obeyed(team, guest)
     assert is_obeyed(team, join(repo, guest.report("key", "add")["join"]))

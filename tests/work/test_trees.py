@@ -112,7 +112,10 @@ def test_words_alone_unlock_nothing_until_a_person_accepts_or_sends_back(team, r
 
     repo.knoot("task", "retry", "a", "--note", "Look in a.txt")
     eventually(lambda: len(team.events("task_in_review")) == 2)
-    assert "other work than you last saw" in repo.knoot("task", "accept", "a", status=1).stderr
+    assert (
+        "different work from what you last saw"
+        in repo.knoot("task", "accept", "a", status=1).stderr
+    )
     assert "Look in a.txt" in farm.noted("bo", "prompt")[-1]
     assert len({*farm.noted("bo", "session")}) == 1
     assert [task(repo, x)["status"] for x in "ab"] == ["review", "waiting"]

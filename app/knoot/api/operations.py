@@ -42,8 +42,8 @@ GUESTS_TOO = NO_GUESTS | Caller.GUEST
 ANYONE = GUESTS_TOO | Caller.IDLE_BOT
 
 NOT_IN_A_TURN = "This bot is not in a turn, so it can do nothing."
-NOT_FOR_GUESTS = "This turn is a guest's, so it cannot do that. Say so in your reply."
-NOT_FOR_YOU = "That is for `knoot bot run` alone, which in turn can ask for nothing else."
+NOT_FOR_GUESTS = "This turn was started by a guest, so it cannot do that. Say so in your reply."
+NOT_FOR_YOU = "Only `knoot bot run` can make that request, and it can make no other kind."
 ONLY_THE_OWNER = (
     "Only a bot's owner approves, and not from inside an agent. Use a terminal of your own."
 )
@@ -56,10 +56,14 @@ _NO_INBOX = {
 }
 _ONE_TASK = {Caller.BOT: "A bot is given one task at a time. End your turn to get the next."}
 _NO_STORY = {Caller.BOT: "A bot is told what it needs of a task. `knoot task ls` lists the others."}
-_NO_LANDING = {Caller.BOT: "A bot lands nothing. End your turn, and your work is taken from there."}
-_NO_VOUCHING = {Caller.BOT: "A bot vouches for nobody. Its owner does that, in a terminal."}
+_NO_LANDING = {
+    Caller.BOT: ("A bot cannot run `knoot land`. End your turn, and knoot handles the rest.")
+}
+_NO_VOUCHING = {
+    Caller.BOT: ("A bot cannot approve machines or browsers. Its owner does that, in a terminal.")
+}
 _A_PERSON = {NO_GUESTS: "Only a person approves, and not from inside an agent. Use a terminal."}
-_NO_NEEDS = {NO_GUESTS: "That is a person's own list. They use a terminal, or the console."}
+_NO_NEEDS = {NO_GUESTS: "Only a person can use that list, in a terminal or in the console."}
 _NO_GATEWAYS = {NO_GUESTS: "Only a person does that, and not from inside an agent. Use a terminal."}
 _THE_OWNER = {ANYONE: ONLY_THE_OWNER}
 _USUAL = {Caller.IDLE_BOT: NOT_IN_A_TURN, Caller.GUEST: NOT_FOR_GUESTS}

@@ -53,7 +53,7 @@ def clone_of(bot: Bot) -> Clone:
     """Raises Problem."""
     if root := find_root(os.path.realpath(bot.workspace)):
         return Clone(root)
-    raise Problem("its workspace is in no repository")
+    raise Problem("its workspace is not in a repository")
 
 
 def variables(clone: Clone, task: str, title: str, branch: str) -> dict[str, str]:

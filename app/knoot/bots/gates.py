@@ -30,7 +30,7 @@ class RateCap:
     def excess(self, sender: str, now: float) -> str:
         times = self._started[sender]
         is_over = len(times) == MAX_A_MINUTE and now - times[0] < 60
-        return f"{sender} has reached the rate cap of {MAX_A_MINUTE} a minute" if is_over else ""
+        return f"{sender} has reached the rate limit of {MAX_A_MINUTE} a minute" if is_over else ""
 
     def count(self, sender: str, now: float) -> None:
         self._started[sender].append(now)

@@ -156,7 +156,7 @@ class Runner:
                 return running.result()
             why = "it was stopped"
         except Unavailable:
-            why = "its daemon went away"
+            why = "its daemon stopped"
         except (Failed, Problem) as failure:
             why = str(failure).removesuffix(".")
         except Exception as error:  # whatever an agent does, the host goes on
@@ -240,7 +240,7 @@ class Host:
         try:
             latest = await self._poll(-1)
             if all(status.error for status in latest.bots.values()):
-                raise Problem("No bot can run. Mend what is said of each, then try again.")
+                raise Problem("No bot can run. Fix the problem shown for each, then try again.")
             while True:
                 try:
                     latest = await self._poll(latest.version)

@@ -27,7 +27,7 @@ RESTART_SECONDS = 20
 WATCH_SECONDS = 0.2
 MAX_REPLY_CHARS = 100_000
 BACKGROUND_BYTES = 12_000
-NO_HOOK = "knoot's hook is not known to fire in its agent, so it cannot run a guest's turn"
+NO_HOOK = "knoot's hook is not known to fire in its agent, so it cannot run a turn for a guest"
 UNCHECKED = (
     "knoot's hook is not known to fire in its agent, so nothing would check what it reads. "
     "`knoot status` in its workspace says what to do"

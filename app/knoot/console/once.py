@@ -36,8 +36,8 @@ _NOT_IN_THE_KEY = ("proof", "agreed")
 
 WAS_DONE = "That was done when it was first sent, and has not been done again."
 MAY_BE_DONE = (
-    "That was sent before, and the relay cannot tell whether it was finished. "
-    "Look whether it took effect, and if it did not, send it again."
+    "That was sent before, and the relay cannot tell whether it was finished. Check whether it "
+    "took effect, and if it did not, send it again."
 )
 
 

@@ -90,7 +90,7 @@ def check_has_access(state: State, name: str, context: Context) -> None:
     for address in [owner.author] if owner else _called(name, context.outsiders | context.removed):
         if address in context.outsiders:
             raise Refused(
-                f"{word(address)} is not in this repository's room, and would never see that. "
+                f"{word(address)} is not in this repository's room, so they would never see it. "
                 "Name someone else, or ask an admin to let them in."
             )
         if address in context.removed:

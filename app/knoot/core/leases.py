@@ -45,8 +45,8 @@ def _check_room(state: State, stakes: Sequence[Stake]) -> None:
     new = {fold(stake.path) for stake in stakes if fold(stake.path) not in state.leases}
     if len(state.leases) + len(new) > MAX_LEASED_FILES:
         raise Refused(
-            f"A repository can have {MAX_LEASED_FILES:,} files leased at once, and this one is "
-            "there. `knoot who` shows who holds them."
+            f"A repository can have {MAX_LEASED_FILES:,} files leased at once, and this one has "
+            "reached that limit. `knoot who` shows who holds them."
         )
 
 

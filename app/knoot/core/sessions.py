@@ -38,7 +38,10 @@ def announce(state: State, command: Announce, context: Context) -> list[Event]:
 
 def _start(state: State, command: Announce, context: Context) -> e.SessionStarted:
     if len(state.sessions) >= MAX_SESSIONS:
-        raise Refused(f"This repository has {MAX_SESSIONS} sessions, the most it can. End some.")
+        raise Refused(
+            f"This repository has {MAX_SESSIONS} sessions, which is the most it can have. End "
+            "some of them."
+        )
     person = Person(context.author, handles.tidy_name(command.name))
     return e.SessionStarted(
         session=context.key(command.session),

@@ -136,7 +136,7 @@ class _Connection:
                 answer = "I cannot check that just now. Send it again in a minute."
                 continue
             if outcome.is_done:
-                answer = f"{outcome.remark} That holds in {bridge.gateway.label}."
+                answer = f"{outcome.remark} That applies in {bridge.gateway.label}."
                 break
         with suppress(Problem, Undeliverable, Unreachable):
             await self._platform.whisper(message.account, answer)

@@ -55,7 +55,7 @@ def tidy_token(pasted: str) -> str:
     if token.startswith("knt_"):
         token = "".join(token.split())
     if not token or not token.isascii() or not token.isprintable():
-        raise Problem("That is not a key: one starts with knt_", "Copy it again.")
+        raise Problem("That is not a key: a key starts with knt_", "Copy it again.")
     return token
 
 
@@ -137,7 +137,8 @@ def choose(
         raise _which_team(keys)
     if variables.get("KNOOT_TOKEN", "").strip():
         raise Problem(
-            f"KNOOT_TOKEN goes only to KNOOT_RELAY_URL, and that is not {relay}", "Set it to that."
+            f"KNOOT_TOKEN goes only to KNOOT_RELAY_URL, and that is not {relay}",
+            "Set KNOOT_RELAY_URL to that address, or unset KNOOT_TOKEN.",
         )
     if keys:
         raise Problem(

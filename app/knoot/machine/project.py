@@ -75,7 +75,7 @@ def parse_table(path: Path, text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         if re.search(r"^<{7} ", text, re.MULTILINE):  # two branches each ran `knoot init`
-            raise _broken(path, "it has a merge conflict, of which one side must go") from None
+            raise _broken(path, "it has a merge conflict that is not resolved") from None
         raise _broken(path, f"it is not valid TOML: {error}") from None
 
 

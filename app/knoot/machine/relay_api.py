@@ -21,7 +21,7 @@ from knoot.machine import proxies, tls
 from knoot.machine.home import Problem
 from knoot.machine.keys import Access
 
-OUTSIDE_ROOM = "this repository is in no room that you are in"
+OUTSIDE_ROOM = "you are not a member of this repository's room"
 HOW_TO_ENTER = (
     "Ask an owner or admin to run `knoot room admit ROOM EMAIL` or, "
     "if its room was deleted, `knoot room move ROOM`."

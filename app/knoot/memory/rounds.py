@@ -39,7 +39,10 @@ def sync(account: Account) -> SyncStatus:
             if all([transfer.run() for transfer in transfers]):  # noqa: C419 (all must run)
                 blockers = {x.repo.repo: x.blocker for x in transfers if x.blocker}
                 return SyncStatus(overview, blockers, is_retrying, _unapproved(account, overview))
-    raise Problem("The relay keeps changing its mind about memory. Check its log.")
+    raise Problem(
+        "The relay keeps giving inconsistent answers about memory. Ask its operator to check its "
+        "log."
+    )
 
 
 def _unapproved(account: Account, overview: api.Overview) -> list[Unapproved]:

@@ -33,7 +33,7 @@ def verify(signed: bytes, repo: str, entry_id: str) -> tuple[Entry, str]:
     except (ValueError, RecursionError):
         raise Forged("it is not an entry") from None
     if not signing.is_signed(_PURPOSE + bytes(parts.entry), parts.signer, parts.signature):
-        raise Forged("its signature does not hold")
+        raise Forged("its signature is not valid")
     if (entry.repo, entry.id) != (repo, entry_id):
         raise Forged("it was written for another place")
     return entry, parts.signer

@@ -36,7 +36,7 @@ def obstacle(of: Obstacle) -> tuple[str, str]:
         "moved": (
             f"the repository has moved to {room}, which admits devices that were never approved",
             (
-                "Compare them with `knoot room devices`, then run `knoot room approve FINGERPRINT`. "
+                "Compare them in `knoot room devices`, then run `knoot room approve FINGERPRINT`. "
                 "If the room admits devices without approval, run `knoot room approval default`."
             ),
         ),

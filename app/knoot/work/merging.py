@@ -184,7 +184,7 @@ class Merger:
         if remote and main.on(remote) and not await clone.contains(base, main.on(remote)):
             raise Problem(
                 f"{word(main.name)} and {remote}/{main.name} have diverged",
-                "Merge or rebase the one onto the other, then land again.",
+                "Merge or rebase one of them onto the other, then run `knoot land` again.",
             )
         return main, base
 

@@ -49,9 +49,13 @@ class Queue:
         """Waits that long for what is in the way to be cleared. Raises Problem."""
         selection, is_online = await self._look(follows=True)
         for task in selection.check_names(accepts=self._options.accepts):
-            self._tell(f"Task {word(task)} has no work that is not on the main line.")
+            self._tell(
+                f"Task {word(task)} has nothing to land: all of its work is on the main line."
+            )
         if not is_online:
-            self._tell("The relay is away, so this takes no turns with other machines.")
+            self._tell(
+                "The relay is unreachable, so another machine may be landing at the same time."
+            )
         await self._round(is_first=True)
         deadline = time.monotonic() + patience
         while time.monotonic() < deadline and any(x.verdict.may_clear for x in self.tried.values()):
@@ -195,7 +199,7 @@ class Queue:
             told = ""
             while refusal := (await self._call(api.HoldLanding(TURN_SECONDS))).refusal:
                 if refusal != told:
-                    self._tell(f"{(told := refusal)} Waiting for the turn.")
+                    self._tell(f"{(told := refusal)} Waiting for this machine's turn.")
                 await asyncio.sleep(POLL_SECONDS)
             renewing = asyncio.create_task(self._renew())
             try:

@@ -35,7 +35,11 @@ async def change_password(
     password: Typed = "",
 ) -> Response:
     if login.account_id is None:
-        raise Denied(403, "A sign-in from a key cannot change a password. Sign in with it first.")
+        raise Denied(
+            403,
+            "You signed in with a device key, which cannot change a password. Sign in with the "
+            "password first.",
+        )
     client = client_of(request)
     if (proof := await relay.passwords.check(login.email, current, client)) is None:
         raise Denied(403, accounts.NOT_CURRENT)

@@ -155,7 +155,7 @@ async def stop(page: InRepo, bot: Typed = "", thread: Typed = "") -> Response:
     def agreed(state: State) -> Command:
         _, *endings = rules.decide(state, command, page.context())
         effects = ["Its turn ends now, and no other bot takes over what it was doing."]
-        effects += [f"This follows from it: {x.narrate()}." for x in endings]
+        effects += [f"As a result: {x.narrate()}." for x in endings]
         forms.confirm(page.request, forms.Preview(f"Stop {word(bot)}?", effects, "Stop"))
         return command
 

@@ -25,7 +25,7 @@ from knoot.relay.teams.caller import Caller
 router = APIRouter(prefix="/needs")
 
 MAX_SHOWN = 200
-LEAVES_THE_LIST = "It leaves your list for good, and nothing is done about it."
+LEAVES_THE_LIST = "It is removed from your list for good, and nothing is done about it."
 
 
 async def count_for_badge(request: Request, visitor: Anyone, relay: Relay) -> None:

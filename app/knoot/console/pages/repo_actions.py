@@ -63,7 +63,9 @@ def _preview(state: State, lease: Lease, events: Sequence[e.Event]) -> forms.Pre
 
 def _turns(events: Sequence[e.Event]) -> list[str]:
     next_ = [who(x) for event in events if isinstance(event, e.PathFreed) for x in event.waiters]
-    return [f"The file is kept for {listing(next_, MAX_NAMED)}, whose turn it is."] * bool(next_)
+    return [f"The file is reserved for {listing(next_, MAX_NAMED)}, whose turn it is."] * bool(
+        next_
+    )
 
 
 @router.post("/delete")

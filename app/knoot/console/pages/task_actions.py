@@ -78,7 +78,7 @@ async def edit(
             )
         is_same = task_text(one_line(title), tidy_body(body)) == found.text
         if is_same and _words(after) == found.after:
-            raise Refused(f"That is {found.id} as it stands, so there is nothing to save.")
+            raise Refused(f"You have not changed {found.id}, so there is nothing to save.")
         text = None if is_same else (title, body)
         return EditTask(
             name=page.caller.name, task=task, text=text, after=_words(after), proofs=proofs
@@ -123,7 +123,10 @@ async def accept(page: InRepo, proofs: Signed, task: Short = "", work: Typed = "
     def command(state: State) -> Command:
         found = tasks.get(state, task)
         if _identity(shown) != _identity(found.work):
-            raise Refused(f"{found.id} has other work by now. Look at that, then decide again.")
+            raise Refused(
+                f"The work of {found.id} has changed since you saw it. Look at it, then decide "
+                "again."
+            )
         _check_is_as_signed(found, proofs, (found.work or Work()).text)
         name = page.caller.name
         return Conclude(name=name, task=task, outcome="accept", work=shown, proofs=proofs)

@@ -49,7 +49,10 @@ def on_board(drafts: Sequence[Draft], board: Sequence[TaskView] | None) -> Itera
         if unknown := [x for x in draft.after if x not in ids and not id_fault(x)]:
             yield _unknown(draft, unknown, lack)
     if taken := [x.id for x in drafts if titles.get(x.id, x.title) != x.title]:
-        yield f"Duplicate id: the board has other tasks as {listing(taken, 5)}. {ANOTHER_PLAN}"
+        yield (
+            f"Duplicate id: the board has other tasks with the id {listing(taken, 5)}. "
+            f"{ANOTHER_PLAN}"
+        )
     open_tasks = sum(task.status not in OVER for task in board or ())
     if open_tasks + len(ids) - len(titles) > MAX_OPEN_TASKS:
         yield BOARD_IS_FULL

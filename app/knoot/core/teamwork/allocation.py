@@ -64,7 +64,7 @@ def obstacle(state: State, task: Task, by: Actor, now: datetime, tree: str) -> s
     if waits := dependencies.uncommitted(state, task, tree):
         return f"the work of {listing(waits, 5)} is in another checkout, and not committed"
     if call is None:
-        return "tasks go one at a time and in order here, and it is not its turn"
+        return "tasks are done one at a time and in order here, and it is not its turn"
     if call.to:
         return "" if call.to.is_same(by) else f"it is reserved for {word(call.to.handle)}"
     if call.mode == "bids" and call.until:

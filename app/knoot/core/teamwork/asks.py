@@ -26,8 +26,8 @@ ANSWERED = "answered"
 def drafts(state: State, command: Inquire, by: Actor, context: Context) -> list[e.Posted]:
     if not 0 < len(command.questions) <= MAX_QUESTIONS:
         raise Refused(
-            f"That is {len(command.questions)} questions, and 1 to {MAX_QUESTIONS} can go out at "
-            "once. Ask in several rounds."
+            f"That is {len(command.questions)} questions, and one ask takes 1 to {MAX_QUESTIONS}. "
+            "Ask in several rounds."
         )
     thread, parent = threads.place(state, command, threads.current(state, by.id))
     posts, people = [], threads.people_in(state, parent or thread, by)
@@ -54,7 +54,8 @@ def inquire(state: State, command: Inquire, context: Context) -> list[Event]:
     parent = max(reversed(owed), key=lambda ask: ask.depth, default=None)
     if parent and parent.depth >= MAX_DEPTH:
         raise Refused(
-            f"Asks go at most {MAX_DEPTH} deep, and this is that deep. Answer it yourself."
+            f"Asks can be nested at most {MAX_DEPTH} deep, and you are at that depth. Answer the "
+            "question yourself."
         )
     if len(work.open_asks()) >= MAX_OPEN:
         raise Refused(f"{MAX_OPEN} asks are open in this repository. Try again when fewer are.")
@@ -251,7 +252,7 @@ def _take_reply(state: State, ask: Ask, question: Question, post: e.Posted) -> N
     if not ask.outcome:
         question.reply, question.proofs = post.text, post.cause.proofs
         return
-    question.reply = "(It came late, in a letter of its own.)"
+    question.reply = "(It came late, in a separate message.)"
     is_here = ask.by.id in state.sessions or ask.by.is_person
     to = ask.by.id if is_here else roster.away(state, ask.by)
     letters.forward(state, post, to, "reply", post, about=ask.id)

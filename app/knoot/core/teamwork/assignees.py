@@ -37,7 +37,9 @@ def checked(state: State, typed: str, command: Assigning, context: Context) -> A
     for handle in (name, name.removesuffix("-1")):
         if handle.casefold() in away:
             return Assignee(handle)
-    fault = "is not a member" if "@" in name else "is no member, and no session has had that name"
+    fault = (
+        "is not a member" if "@" in name else "is not a member, and no session has had that name"
+    )
     raise Refused(
         f"{quote(name, 80)} {fault}, so nothing was assigned. "
         f"{roster.instead(state, name, context)}"

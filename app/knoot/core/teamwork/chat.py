@@ -20,7 +20,10 @@ def say(state: State, command: Say, context: Context) -> list[Event]:
     text = _checked(state, by, command.text)
     thread, parent = threads.place(state, command)
     if command.reply_to > state.seq:
-        raise Refused(f"There is no message {command.reply_to}. `knoot thread ID` numbers them.")
+        raise Refused(
+            f"There is no message {command.reply_to}. `knoot thread ID` shows each message's "
+            "number."
+        )
     post = Posted(by=by, thread=thread, parent=parent, text=text, reply_to=command.reply_to)
     post.via = command.via
     if answered := _answered_in_passing(state, command, by, context):
@@ -148,7 +151,10 @@ def _owed(state: State, by: Actor, wanted: str) -> Ticket | tuple[Ask, Question]
         found = {question.id: (ask, question) for ask, question in questions[-1:]}
     fitting = [key for key in found if wanted in ("", key, key.partition(".")[0])]
     if len(fitting) > 1 and not wanted:
-        raise Refused(f"You owe several replies: {listing(fitting, 16)}. Say which with --ask ID.")
+        raise Refused(
+            f"Several questions are waiting for your reply: {listing(fitting, 16)}. Say which "
+            "with --ask ID."
+        )
     if fitting:
         return found[fitting[0]]
     if not wanted:

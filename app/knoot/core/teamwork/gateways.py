@@ -104,7 +104,10 @@ def member_behind(state: State, via: Via, context: Context) -> str:
     found = links_at(state, context.device, via.platform).get(via.account)
     is_member = found and (found.member in context.members or not context.members)
     if not (found and is_member):
-        raise Refused("That account is no member's. A member links it with `knoot gateway link`.")
+        raise Refused(
+            "That account is not linked to a member. Its owner can link it with `knoot gateway "
+            "link`."
+        )
     return found.member
 
 

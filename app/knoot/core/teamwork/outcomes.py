@@ -118,7 +118,10 @@ def _accept(task: Task, by: Actor, note: str, command: Conclude) -> e.TaskAccept
     if task.status != "review" and not task.awaits_landing:
         raise Refused(f"{task.id} is {task.status}, so there is nothing to accept.")
     if command.work and not _is_same(command.work, task.work):
-        raise Refused(f"{task.id} has other work by now. Look at `knoot task show {task.id}`.")
+        raise Refused(
+            f"The work of {task.id} has changed since you saw it. Look at `knoot task show "
+            f"{task.id}`."
+        )
     return e.TaskAccepted(task=task.id, note=note, proofs=command.proofs[:1])
 
 

@@ -25,7 +25,10 @@ _POLICIES = {
 def introduce(state: State, command: Introduce, context: Context) -> list[Event]:
     by, given = roster.acting(state, command, context), command.tag
     if given.listens and by.is_person:
-        raise Refused("Only a session listens. Name one of yours: KNOOT_SESSION=HANDLE knoot ...")
+        raise Refused(
+            "Only a session can listen to the chat. Name one of yours: KNOOT_SESSION=HANDLE knoot "
+            "..."
+        )
     skills = tuple(dict.fromkeys(filter(None, (one_line(x).casefold() for x in given.skills))))
     tag = Tag(one_line(given.description), skills, given.listens, command.proofs[:1])
     return [] if tag == roster.tag_of(state, by.id) else [e.Introduced(by=by, tag=tag)]
@@ -38,7 +41,7 @@ def set_policy(state: State, command: SetPolicy, context: Context) -> list[Event
     pattern, choices = _POLICIES[setting]
     is_valid = re.fullmatch(pattern, value)
     if not is_valid or (setting == "window" and not 0 < float(value) <= MAX_LEASE_SECONDS):
-        raise Refused(f"{quote(value, 60)} is no value for {setting}. Use {choices}.")
+        raise Refused(f"{quote(value, 60)} is not a value for {setting}. Use {choices}.")
     parsed = float(value) if setting == "window" else value
     policy = replace(state.teamwork.policy, **{setting: parsed})
     by = roster.acting(state, command, context)

@@ -25,7 +25,7 @@ from knoot.core.teamwork import commands as c
 from knoot.core.teamwork import events as e
 
 IDLE_INTERVAL = timedelta(hours=1)
-OFFLINE = "The relay is unreachable, and only it can decide that. Try again when it is back."
+OFFLINE = "The relay is unreachable, and this cannot be done without it. Try again when it is back."
 _QUEUED_OFFLINE = (c.Turn, c.Progress, c.Introduce, c.Say, c.Reply)
 # How a bot's turn ends. These are queued too, but mean nothing until the relay has decided.
 _LEFT_TO_THE_RELAY = (c.Conclude, c.Decline, c.DeclineTask, c.ReviseWork, c.Land)

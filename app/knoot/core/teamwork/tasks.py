@@ -66,10 +66,11 @@ def bid(state: State, command: Bid, context: Context) -> list[Event]:
     by, task = roster.acting(state, command, context), get(state, command.task)
     if state.teamwork.policy.allocation != "bid":
         raise Refused(
-            "Tasks do not go by bids here. Claim it, or run `knoot policy allocation bid`."
+            "This repository does not hand out tasks by bids. Claim it, or run `knoot policy "
+            "allocation bid`."
         )
     if not (task.call and task.call.mode == "bids"):
-        raise Refused(f"{task.id} is not open for bids now. `knoot task ls` says where it stands.")
+        raise Refused(f"{task.id} is not open for bids now. `knoot task ls` shows its status.")
     if by.is_person:
         raise Refused("Only sessions bid. A person can assign it with `knoot task assign`.")
     if lacking := allocation.missing_skills(state, task, by):
@@ -98,7 +99,7 @@ def assign(state: State, command: Assign, context: Context) -> list[Event]:
     if not by.is_person:
         if task.status in ("parked", "review"):
             stands = "parked for a person" if task.status == "parked" else "for a person to review"
-            raise Refused(f"{task.id} is {stands}. Ask one to run `knoot task retry`.")
+            raise Refused(f"{task.id} is {stands}. Ask a person to run `knoot task retry`.")
         check_is_no_persons(task, by, "assign it otherwise")
         allocation.one_more_handoff([task])
     to = assignees.checked(state, command.to, command, context)

@@ -67,7 +67,7 @@ def place(state: State, command: Speak, default: str = "") -> tuple[str, str]:
     """The thread to post in and, if that opens it, its parent."""
     thread, new = existing(state, command.thread) or default, f"t{state.seq + 1}"
     if command.where == "subthread" and not thread:
-        raise Refused("A subthread needs a thread to be under. Name one.")
+        raise Refused("A subthread needs a parent thread. Name one with --thread ID.")
     if command.where == "thread" and thread:
         return thread, ""
     return new, thread if command.where == "subthread" else ""

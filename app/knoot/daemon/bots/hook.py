@@ -33,7 +33,9 @@ if TYPE_CHECKING:
     from knoot.daemon.bots.hosted import HostedBot
 
 _NOT_ANOTHER_WAY = "Do not try another way; say so in your reply."
-_FOR_A_GUEST = "This turn is a guest's, which is read-only unless its owner grants more."
+_FOR_A_GUEST = (
+    "This turn was started by a guest, so it is read-only unless the bot's owner grants more."
+)
 _DEFERRED = (
     "This needs the approval of this bot's owner, who is asked when you stop. If you can do "
     "without it, go on. Otherwise end your turn now, and you will be told the answer."

@@ -192,7 +192,7 @@ class Hosts:
     async def _register(self, bot: Bot, site: Site, poll: Poll) -> None:
         hosted = self.hosted_bots.get(bot.name)
         if hosted and hosted.host != poll.host:
-            raise Problem("another `knoot bot run` on this machine has it already.")
+            raise Problem("another `knoot bot run` on this machine is running it already.")
         if hosted and hosted.site.replica.key != site.replica.key:
             await hosted.leave()
             hosted = None

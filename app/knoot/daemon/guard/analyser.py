@@ -31,7 +31,9 @@ SPARE_SECONDS = 60
 TOO_LONG = "The command is too long to read."
 TOO_HARD = "The command took too much time or memory to read."
 LATE = "The command could not be read in time."
-BROKEN = "The reader of commands does not start; `knoot status` names the log."
+BROKEN = (
+    "The process that reads shell commands does not start; `knoot status` shows where the log is."
+)
 
 
 class _Job(Struct, eq=False):

@@ -20,7 +20,7 @@ from knoot.daemon.workspace.sites import Site
 from knoot.shell.effects import Effects, FileStatus, GitAction, How, Move
 
 MAX_GIT_ACTIONS = 24
-SLOW_GIT = "Git did not answer in time, so whose work this reaches could only be guessed."
+SLOW_GIT = "Git did not answer in time, so knoot had to guess whose work this affects."
 
 
 class ClashFinder(Struct):

@@ -57,7 +57,10 @@ class MemoryHandlers(msgspec.Struct):
             await _prepare_to_write(memory)
             earlier = [version.kind for version in memory.store.versions(topic)]
             if kind == "cache" and "fact" in earlier:
-                raise Problem(f"{word(name)} is a fact, which has to last", "Choose another name.")
+                raise Problem(
+                    f"{word(name)} is a fact, and a cached entry cannot replace a fact",
+                    "Choose another name.",
+                )
             entry = memory.draft(kind, topic)
             entry.name, entry.text, entry.anchors, entry.tree = name, text, anchors, site.place.tree
             entry.line = line
@@ -145,7 +148,7 @@ async def _prepare_to_write(memory: RepoMemory) -> None:
     obstacle = membership.obstacle(memory.syncer, memory.store.repo)
     if obstacle and obstacle.kind == "downgraded":
         cause, fix = wording.obstacle(obstacle)
-        raise Problem(f"Nothing was published in the clear: {cause}", fix)
+        raise Problem(f"Nothing was published, to avoid sending it unencrypted: {cause}", fix)
 
 
 async def _send(memory: RepoMemory, entry: Entry) -> api.Delivery:
@@ -193,7 +196,7 @@ def _anchor(checkout: Checkout, cwd: str, spelled: str) -> Anchor:
     if vetting.is_secret_file(path) or vetting.is_secret_file(
         os.path.normpath(spelled).rpartition("/")[2]
     ):
-        raise Problem(f"Refused: {shown} is a secret file by its name. Leave it out of the entry.")
+        raise Problem(f"Refused: {shown} has the name of a secret file. Leave it out of the entry.")
     is_folder = os.path.isdir(real)
     if not checkout.leasable(real) or (
         is_folder and checkout.ignores.get().is_folder_excluded(path)
@@ -224,7 +227,10 @@ def _check(kind: Kind, name: str, text: str, paths: Sequence[str]) -> None:
             f"An entry names at most {entries.MAX_ANCHORS} paths. Name their folder instead."
         )
     if kind == "cache" and not paths:
-        raise Problem("Derived knowledge is dropped when its files change. Name them with --path.")
+        raise Problem(
+            "A cached entry is dropped when its files change, so it needs some. Name them with "
+            "--path."
+        )
     if what := vetting.credential_in(text) or vetting.credential_in(name):
         raise Problem(
             f"Refused: that looks like a credential ({what}), and memory is shared with the whole "

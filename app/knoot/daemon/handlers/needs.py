@@ -48,8 +48,8 @@ class NeedHandlers(Struct):
         if left:
             raise Problem(
                 f"{word(min(left))} was not dismissed",
-                "Only a machine, overwritten work or a conflict can be, and only while its relay "
-                "answers. `knoot needs` has their ids.",
+                "You can dismiss only a waiting machine, overwritten work or a conflict, and only "
+                "while the relay is reachable. `knoot needs` has their ids.",
             )
         return Done()
 
@@ -60,7 +60,9 @@ class NeedHandlers(Struct):
         try:
             waiting = await agendas.read(access)
         except Problem as problem:
-            found.gaps.append(f"{problem.cause.removesuffix('.')}. Its part may be out of date.")
+            found.gaps.append(
+                f"{problem.cause.removesuffix('.')}. The items from that relay may be out of date."
+            )
             waiting = finding.merged(x for site in sites for x in _last_known(site))
         for each in waiting:
             clones = [site for site in sites if site.replica.repo == each.repo]

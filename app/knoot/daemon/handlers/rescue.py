@@ -66,7 +66,7 @@ class RescueHandlers(Struct):
                 copies = await work.listing(known, name)
         except (OSError, sqlite3.Error) as error:
             cause = f"The rescue failed: {error}"
-            raise Problem(cause, "Put that right, then run it again.") from None
+            raise Problem(cause, "Fix that, then run the command again.") from None
 
         commits = []
         # A name that means a file does not also mean a branch.

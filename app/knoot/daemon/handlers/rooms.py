@@ -75,7 +75,7 @@ class RoomHandlers(Struct):
         usual = membership.room_of(syncer, wanted.repo) or rooms.get("general")
         if room := rooms.get(name) if name else usual:
             return syncer, room
-        raise Problem("You are in no such room", "`knoot room ls` lists yours.")
+        raise Problem("You are not in a room with that name", "`knoot room ls` lists yours.")
 
 
 def _devices(syncer: Syncer, room: Room) -> list[api.Device]:

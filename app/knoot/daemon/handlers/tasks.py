@@ -158,7 +158,7 @@ async def conclude(request: api.Conclude, me: Participant) -> api.TaskChanged:
         seen = me.site.replica.shown.get(f"{task.id} work", task.work.commit)
         if task.status == "review" and seen != task.work.commit:
             fix = f"See `knoot task show {word(task.id)}` first."
-            raise Problem(f"Task {word(task.id)} has other work than you last saw", fix)
+            raise Problem(f"Task {word(task.id)} has different work from what you last saw", fix)
         if me.actor.is_person and (mended := await checkouts.mended(me.site, task, command.work)):
             await me.act(c.ReviseWork(task=task.id, work=mended))
             command.work = mended

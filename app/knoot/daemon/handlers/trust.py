@@ -76,7 +76,7 @@ def syncer_of(syncers: Syncers, team: api.Team, call: Call) -> Syncer:
 def with_fingerprint(known: Iterable[str], typed: str, hint: str) -> str:
     digits = re.sub(r"[\W_]", "", typed.lower())
     if len(digits) < MIN_FINGERPRINT_DIGITS:
-        raise Problem("That is too short to tell a device by. Give its whole fingerprint.")
+        raise Problem("That is too short to identify a device. Give its whole fingerprint.")
     for key in known:
         if fingerprint(key).replace("-", "").startswith(digits):
             return key
@@ -85,7 +85,10 @@ def with_fingerprint(known: Iterable[str], typed: str, hint: str) -> str:
 
 async def vouch_for(syncer: Syncer, key: str, kind: Kind) -> None:
     if key == syncer.account.device:
-        raise Problem("That is this machine, which is still waiting. Run that on another.")
+        raise Problem(
+            "That is this machine, which is still waiting. Run the command on a machine that is "
+            "approved."
+        )
     await syncer.between_rounds(lambda: syncer.account.vouching.approve(key, kind))
     await syncer.round(PATIENCE_SECONDS)
 

@@ -33,9 +33,9 @@ UNTRUSTED_GATEWAY = (
     "`knoot gateway trust EMAIL`"
 )
 MOVED = "it was signed for another reader or thread"
-REPEATED = "it has been acted on already. Send it afresh"
+REPEATED = "it has been acted on already. Send it as a new message"
 SPENT = "it has run this task already. To run it again, use `knoot task assign`"
-STALE = f"it was signed more than {MAX_AGE_DAYS} days ago. Send it afresh"
+STALE = f"it was signed more than {MAX_AGE_DAYS} days ago. Send it as a new message"
 
 
 @lru_cache(maxsize=4_096)
@@ -171,9 +171,9 @@ class Verifier(Struct, frozen=True, dict=True):
         if not strangers[0]:
             return if_unsigned if keys == {""} else LED_BY_UNSIGNED
         return (
-            f"it comes from the key {fingerprint(strangers[0])}, which nobody whom it obeys "
-            "has vouched for. On the bot's machine, `knoot approve` adds one of the owner's, "
-            "and `knoot bot guest --key` one of a guest's"
+            f"it comes from the key {fingerprint(strangers[0])}, which neither the bot's owner "
+            "nor a guest has vouched for. On the bot's machine, `knoot approve` adds a key of the "
+            "owner's, and `knoot bot guest --key` a guest's"
         )
 
     def _is_late_answer(self, proof: Proof, text: str, me: Session) -> bool:

@@ -68,7 +68,7 @@ class Discord:
                 raise Problem(*NO_CONTENT)
             if app.interactions_endpoint_url:
                 fix = f"Clear Interactions Endpoint URL, under General Information {PORTAL}."
-                raise Problem("Presses of the app's buttons go elsewhere", fix)
+                raise Problem("Discord sends the app's button presses to another address", fix)
             found = await client.look_up(channel.strip())
             found.guild = await client.fetch_guild(found.guild.id)  # with its roles
             has = found.permissions_for(await found.guild.fetch_member(client.account))

@@ -141,7 +141,7 @@ class Slack:
             for found in page["channels"]:
                 if wanted == found["id"] or wanted.lower() == found["name"]:
                     return Channel(found["id"], found["name"])
-        raise Problem(f"The Slack app is in no channel that goes by {wanted}", _INVITE)
+        raise Problem(f"The Slack app is not in a channel called {wanted}", _INVITE)
 
     async def events(self) -> AsyncGenerator[Event, None]:
         inbox: _Inbox = asyncio.Queue()
@@ -400,7 +400,7 @@ class Slack:
         if re.fullmatch(rf"{prefix}[!-~]+", token):
             return token
         if self._tokens[_BOT].startswith("xapp-") and self._tokens[_APP].startswith("xoxb-"):
-            raise Problem(f"{_BOT} and {_APP} are swapped", "Give each the other's value.")
+            raise Problem(f"{_BOT} and {_APP} are swapped", "Swap the two values.")
         raise Problem(f"{variable} is not a token that starts with {prefix}", _SOURCES[variable])
 
 

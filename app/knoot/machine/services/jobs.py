@@ -91,7 +91,7 @@ def ask(*command: str) -> str:
 
 def demand(*command: str) -> None:
     if complaint := ask(*command):
-        raise Problem(f"`{' '.join(command)}` failed: {complaint}. Mend that, then try again.")
+        raise Problem(f"`{' '.join(command)}` failed: {complaint}. Fix that, then try again.")
 
 
 def _values(names: Sequence[str]) -> dict[str, str]:

@@ -23,7 +23,7 @@ def entered(db: Session, caller: Caller, room_id: str) -> Room:
     for room in rooms.entered_by(db, caller):
         if room.id == room_id:
             return room
-    raise Denied(404, "You are in no such room. `knoot room ls` lists yours.")
+    raise Denied(404, "You are not in a room with that name. `knoot room ls` lists yours.")
 
 
 def view(db: Session, room: Room) -> api.Room:

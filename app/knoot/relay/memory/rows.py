@@ -115,7 +115,11 @@ def any_in_the_clear(db: Session) -> bool:
 def _checked(given: api.Row, wanted: tuple[str, str], caller: Caller, repo: str) -> bytes:
     content = decoded(given.body)
     if len(content) > MAX_BODY_BYTES or len(given.session) > 512 or not given.session.isprintable():
-        raise Denied(413, "An entry is at most 16 KB. Shorten it, or name the file that says it.")
+        raise Denied(
+            413,
+            "An entry is at most 16 KB. Shorten it, or put the text in a file and name that with "
+            "--path.",
+        )
     if (given.room, given.key) != wanted or (given.room and not given.key):
         raise Denied(409, "That entry is not sealed as this relay needs. Catch up, and try again.")
     if not given.room:

@@ -26,7 +26,10 @@ def add(db: Session, caller: Caller, vouch: Vouch) -> None:
         return
     sent = select(func.count()).where(of_team, VouchRow.email == caller.email)
     if db.exec(sent).one() >= MAX_FOR_A_MEMBER:
-        raise Denied(409, f"A member can vouch {MAX_FOR_A_MEMBER:,} times. Ask another to do it.")
+        raise Denied(
+            409,
+            f"A member can vouch at most {MAX_FOR_A_MEMBER:,} times. Ask another member to do it.",
+        )
     for code in db.exec(select(VouchRow).where(of_team).filter_by(subject=vouch.by)):
         code.expires = code.expires if code.signer == code.subject else None  # it is used now
     row = VouchRow(

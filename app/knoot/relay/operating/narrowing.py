@@ -86,7 +86,7 @@ def _locked_out(db: Session, team: Team, entering: set[str]) -> Iterator[str]:
     for member in roster.everyone(db, team.id):
         if member.id in entering and not (member.id in with_key or member.account_id):
             command = shlex.join(["knoot", "admin", "key", member.email, "--team", team.name])
-            yield f"{team.name}: {member.email} has no way in left. Run `{command}`"
+            yield f"{team.name}: {member.email} has no key or password left. Run `{command}`"
 
 
 def _keep_an_owner(db: Session, team: Team, states: Sequence[AccessState]) -> Iterator[str]:

@@ -159,7 +159,7 @@ def _scratch_for(database: Database) -> Iterator[Path]:
 def _check(staged: Path, source: str) -> AccessState:
     """Also brings it to this release's tables."""
     if damage := backups.damage_in(staged):
-        raise Trouble(f"{source} is damaged, or is no backup ({damage}). {_UNCHANGED}")
+        raise Trouble(f"{source} is damaged, or is not a backup ({damage}). {_UNCHANGED}")
     with opening.reaching(str(staged)) as database:
         database.name = source
         if schema.revision_of(database) is None:

@@ -83,7 +83,7 @@ def choose(
             found = [x for x in listed if wanted in (addresses.tidy(x.email), x.id)]
             if not found:
                 raise Trouble(
-                    f"{quote(name)} is no suspended address or key, so nobody was let in. "
+                    f"{quote(name)} is not a suspended address or key, so nobody was let in. "
                     "`knoot admin readmit` lists them."
                 )
             yield from found

@@ -187,7 +187,11 @@ def _holder_of(db: Session, session: Pass) -> Caller:
 def _signed_in(db: Session, secret: str) -> tuple[Pass, Account]:
     session = passes.find(db, "session", secret)
     if session is None or session.account_id is None:
-        raise Denied(403, "A sign-in from a key reaches only its team. Sign in with your password.")
+        raise Denied(
+            403,
+            "You signed in with a device key, which works only for its own team. Sign in with "
+            "your password.",
+        )
     return session, db.get_one(Account, session.account_id)
 
 

@@ -57,7 +57,8 @@ def revoke(db: Session, caller: Caller, key_id: str, lost: bool) -> Revocation:
         effects += cascade.run(key.id)
     if shut_out := sorted(could_enter - _able_to_enter(db, caller.team_id)):
         effects.append(
-            f"Left with no way in, until a new key or invitation: {', '.join(shut_out)}."
+            "These people cannot sign in until they get a new key or invitation: "
+            f"{', '.join(shut_out)}."
         )
     if not caller.has_access(db):
         effects.insert(0, "Your own access ends with this.")
