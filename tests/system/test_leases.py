@@ -120,7 +120,7 @@ def test_a_lease_lapses_by_itself(team):
     ash.claim(AUTH)
     assert bo.claim(AUTH).refusal
     # ash stays busy, but someone is waiting, so that renews nothing.
-    assert "lapsed" in eventually(lambda: ash.step() and bo.step().context)
+    assert "expired" in eventually(lambda: ash.step() and bo.step().context)
     assert [x["author"] for x in team.events("claim_released")] == ["relay"]
     assert not bo.claim(AUTH).refusal
 

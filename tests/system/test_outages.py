@@ -64,7 +64,7 @@ def test_local_leases_lapse_offline(team, cable):
     ash, bo = repo.session("ash"), repo.session("bo")
     ash.claim(AUTH)
     assert bo.claim(AUTH).refusal
-    assert "lapsed" in bo.knoot("wait", "--timeout", "20").stdout
+    assert "expired" in bo.knoot("wait", "--timeout", "20").stdout
 
 
 @pytest.mark.processes
