@@ -36,7 +36,7 @@ def imported():
     for folder in ("app", "tests", "bench"):
         files = (x for x in (ROOT / folder).rglob("*.py") if "vendor" not in x.parts)
         modules = {name.partition(".")[0] for file in files for name in imports_of(file)}
-        modules -= {*sys.stdlib_module_names, "knoot", "tests", "bench", "pip"}
+        modules -= {*sys.stdlib_module_names, "knoot", "tests", "bench", "make_docs", "pip"}
         found[folder] = names(packages.get(module, [module])[0] for module in modules)
     return found
 

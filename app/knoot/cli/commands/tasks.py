@@ -272,7 +272,7 @@ def policy(
     Example: knoot policy allocation lead:ana
 
     `responder` decides who answers a message that names nobody: race (the first to take it),
-    designated:NAME or seniority.
+    designated:NAME (that session first) or seniority (the sender's own sessions first).
 
     `allocation` decides who gets a task: free (the first to claim it), lead:NAME (that session
     assigns them), line (one at a time, in order) or bid (the highest bidder).
