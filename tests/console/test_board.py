@@ -118,7 +118,7 @@ def test_a_person_does_their_task_and_stops_a_bots(team, repo, farm, browser):
     add(page, Title="Sign it", Id="mine", Assign_to="ahs")
     expect(notices).to_contain_text("Did you mean ash")
     add(page, Assign_to="ash")
-    expect(notices).to_contain_text("You added task mine. It is now ready (for ash@example).com.")
+    expect(notices).to_contain_text("You added task mine. It is now ready (for ash@example.com).")
     repo.knoot("task", "add", "[until go] [done]", "--id", "next", "--after", "mine")
     repo.knoot("task", "add", "Not yours", "--id", "other", "--assign", "owner@example.com")
     expect(page.locator("#task-other")).to_contain_text("Ready for owner@example.com")
