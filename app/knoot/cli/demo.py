@@ -24,6 +24,7 @@ from knoot.machine import local_relay
 from knoot.machine.home import Problem
 
 FILE = "src/auth.js"
+SCRIPT = "reset.sh"
 BOTS = {"lead": "plans releases", "tester": "runs the tests", "writer": "keeps the docs"}
 PATIENCE_SECONDS = 90
 _KNOOT = (sys.executable, "-P", "-m", "knoot")
@@ -53,7 +54,13 @@ class Stage:
         return json.loads(self.knoot(*arguments, "--json"))
 
     def show(self, *arguments: str) -> None:
-        say(textwrap.indent(self.knoot(*arguments).rstrip(), "    "))
+        output = self.knoot(*arguments).rstrip()
+        say(textwrap.indent(f"$ knoot {shlex.join(arguments)}\n{output}", "    "))
+
+    def commit(self, message: str) -> None:
+        identity = "-c", "user.name=demo", "-c", "user.email=demo@example.com"
+        self.run(["git", "add", "-A"])
+        self.run(["git", *identity, "commit", "-qnm", message, "--no-gpg-sign"])
 
     def hook(self, name: str, event: str, **fields: object) -> bool:
         """Print what the agent is told, and return whether it may go ahead."""
@@ -62,9 +69,9 @@ class Stage:
         answer = json.loads(output or "{}")
         told = answer.get("hookSpecificOutput", {})
         if refusal := told.get("permissionDecisionReason"):
-            _quote(f"{name} is refused:", refusal, "red")
+            _quote(f"knoot blocks the edit, and tells {name}:", refusal, "red")
         if context := told.get("additionalContext") or answer.get("reason"):
-            _quote(f"{name} is told:", context, "cyan")
+            _quote(f"knoot tells {name}:", context, "cyan")
         return not refusal
 
     def edit(self, name: str, path: str = FILE, text: str = "") -> None:
@@ -74,7 +81,16 @@ class Stage:
             with open(self.repo / path, "w" if text else "a") as file:
                 file.write(text or f"// edited by {name}\n")
             self.hook(name, "PostToolUse", **tool)
-            typer.secho("    The edit goes ahead.", fg="green")
+
+    def shell(self, name: str, command: str) -> None:
+        tool = {"tool_name": "Bash", "tool_input": {"command": command}}
+        if self.hook(name, "PreToolUse", **tool):
+            self.run(shlex.split(command), name=name)
+            self.hook(name, "PostToolUse", **tool)
+
+    def search(self, name: str) -> None:
+        """Any tool call delivers what knoot has to say."""
+        self.hook(name, "PreToolUse", tool_name="Grep", tool_input={"pattern": "login"})
 
 
 def play() -> None:
@@ -86,71 +102,81 @@ def play() -> None:
         repo = Path(folder, "repo")
         (repo / FILE).parent.mkdir(parents=True)
         (repo / FILE).write_text("export function login() {}\n")
+        (repo / SCRIPT).write_text("git checkout -q -- .\n")
         dropped = ("KNOOT_", "GIT_", *PER_SESSION, *HOME_VARIABLES)
         environment = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
         environment["KNOOT_HOME"] = str(Path(folder, "home"))
         environment["PATH"] = f"{Path(hook).parent}{os.pathsep}{os.environ.get('PATH', '')}"
         stage = Stage(repo, environment, hook)
-        say("Two scripted sessions share a throwaway repository. The hook and relay are real.")
+        say("Scripted agents work in a temporary repository. They need no API key; knoot is real.")
         try:
             stage.run(["git", "init", "-q"])
             stage.run(["git", "symbolic-ref", "HEAD", "refs/heads/main"])
             stage.knoot("init", "--relay", f"127.0.0.1:{local_relay.free_port(0)}")
             stage.knoot("up")
-            _story(stage)
+            stage.commit("Start")
+            _one_checkout(stage)
+            _rescue(stage)
             _worktrees(stage)
             _bots(stage)
         finally:
             stage.knoot("down")
-    say("\nNothing was left behind. For the real thing, run `knoot up` in a repository.")
+    say("\nThe demo has removed its files. To use knoot, run `knoot up` in your repository.")
 
 
-def _story(stage: Stage) -> None:
+def _one_checkout(stage: Stage) -> None:
+    _part("1. Two agents in one checkout")
     _scene(f"ash is asked to add token refresh, and edits {FILE}.")
     stage.hook("ash", "UserPromptSubmit", prompt="Add token refresh to the login flow")
     stage.edit("ash")
-    _scene("bo starts in the same repository, with a task of its own.")
-    stage.hook("bo", "UserPromptSubmit", prompt="Rename login() to signIn() everywhere")
+    _scene("bo starts in the same checkout, with another job.")
+    stage.hook("bo", "UserPromptSubmit", prompt="Log every failed login")
     _scene("bo tries to edit the same file.")
     stage.edit("bo")
-    _scene("You run `knoot who`.")
+    _scene("You look at who is doing what.")
     stage.show("who")
-    _scene("bo sends ash a message, which reaches ash as its turn is about to end.")
-    stage.knoot("msg", "ash", "I will rename login() once you are done with it.", name="bo")
+    _scene("bo sends ash a message. ash gets it before its turn ends.")
+    stage.knoot("msg", "ash", "I need login() once you are done with it.", name="bo")
     stage.hook("ash", "Stop")
     _scene("ash finishes, which frees the file.")
     stage.hook("ash", "Stop", stop_hook_active=True)
     stage.hook("bo", "Stop")
-    _scene("bo tries again.")
+    _scene("bo tries again, and the edit goes through. You look at the file's history.")
     stage.edit("bo")
-    _scene(f"You run `knoot why {FILE}`.")
-    say(stage.knoot("why", FILE).rstrip())
+    stage.show("why", FILE)
+
+
+def _rescue(stage: Stage) -> None:
+    _part("2. Getting lost work back")
+    _scene(f"ash runs `sh {SCRIPT}`, a script that wipes bo's uncommitted work.")
+    stage.shell("ash", f"sh {SCRIPT}")
+    _scene("Git has no copy of that work, but knoot saved one before the script ran.")
+    stage.show("rescue", FILE, "--restore")
+    for name in ("ash", "bo"):
+        stage.hook(name, "SessionEnd")
 
 
 def _worktrees(stage: Stage) -> None:
-    for name in ("ash", "bo"):
-        stage.hook(name, "SessionEnd")
-    identity = "-c", "user.name=demo", "-c", "user.email=demo@example.com"
-    stage.run(["git", "add", "-A"])
-    stage.run(["git", *identity, "commit", "-qnm", "Start", "--no-gpg-sign"])
+    _part("3. Two agents, each in its own worktree")
+    stage.commit("Add token refresh")
     stages = {}
     for name, branch in (("cy", "sign-in"), ("di", "checkout")):
         stages[name] = replace(stage, repo=stage.repo.with_name(branch))
         stage.run(["git", "worktree", "add", "-q", "-b", branch, str(stages[name].repo)])
-    _scene("cy and di each get a worktree and a branch. cy renames login() to signIn().")
+    _scene("cy renames login() to signIn(). di, on another branch, adds a call to login().")
     stages["cy"].edit("cy", FILE, (stage.repo / FILE).read_text().replace("login", "signIn"))
-    _scene("di adds a call to login(), in a new file. Git would merge both without a word.")
     stages["di"].edit("di", "src/checkout.js", 'import { login } from "./auth.js";\n\nlogin();\n')
-    _scene("Nothing is committed yet. You run `knoot conflicts` in di's worktree.")
+    _scene("Nothing is committed, and git would merge the two cleanly. You ask in di's worktree.")
     stages["di"].show("conflicts")
-    _scene("Nobody had to ask: each of them hears at its next step.")
+    _scene("The agents do not have to ask. Each gets a warning at its next tool call.")
     for name, own in stages.items():
-        own.hook(name, "PreToolUse", tool_name="Grep", tool_input={"pattern": "login"})
+        own.search(name)
         own.hook(name, "SessionEnd")
 
 
 def _bots(stage: Stage) -> None:
-    _scene("Now three bots. They are scripted, and need no API key; their host is real.")
+    _part("4. Bots")
+    _scene("You add three bots: agents that knoot starts when someone writes to them.")
     agent = shlex.join([sys.executable, "-P", "-m", "knoot.bots.scripted"])
     for name, purpose in BOTS.items():
         answers = "any" if name == "lead" else "mentions"
@@ -162,7 +188,7 @@ def _bots(stage: Stage) -> None:
         try:
             _until(lambda: sum(x["wakeable"] for x in stage.report("who")["sessions"]) == len(BOTS))
             stage.show("who")
-            _scene("They are idle, with no process. You ask the room, and one wakes.")
+            _scene("You ask a question in the chat. One bot takes it, and asks the other two.")
             thread = stage.report("say", "Can we release today?")["thread"]
             _until(lambda: [x["status"] for x in stage.report("task", "ls")] == ["done"])
             _until(lambda: _statuses(stage, thread) == {"done"})
@@ -181,6 +207,10 @@ def _until(has_happened: Callable[[], bool]) -> None:
         if time.monotonic() > deadline:
             raise Problem("The demo's bots did not answer in time. Try again on a quieter machine.")
         time.sleep(0.5)
+
+
+def _part(title: str) -> None:
+    typer.secho(f"\n{title}\n{'=' * len(title)}", bold=True, fg="green")
 
 
 def _scene(text: str) -> None:
