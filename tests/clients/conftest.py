@@ -39,6 +39,7 @@ def pytest_pyfunc_call(pyfuncitem):
         "LANG": "C.UTF-8",
         INSIDE: "1",
         "TESTS_PROJECT": os.environ.get("TESTS_PROJECT", ""),
+        "TESTS_RECORD": os.environ.get("TESTS_RECORD", ""),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # most of its start, for plugins it does not use
     }
     if (

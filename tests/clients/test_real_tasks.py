@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_driver import claude_env, codex_env, require_offline
-from tests.support.manual import blocks, shell_blocks
+from tests.support.manual import Reader, blocks, shell_blocks
 from tests.support.mock_model import Call, MockModel, Say
 from tests.support.real_clients import AUTH, patch, shell, write
 from tests.support.world import Repo, eventually, free_port
 
-SECTION = "docs/guides/getting-started.md", "From a plan to main"
+GUIDE = "docs/guides/handing-a-plan-to-bots.md"
 MAKEFILE = "test:\n\t@python -m unittest --quiet\n"
 TEST = """\
 import os
@@ -27,6 +27,7 @@ class Test(unittest.TestCase):
         if os.path.exists("pages.py"):
             self.assertEqual(__import__("pages").link("A b"), "/a-b")
 """
+NOTES = {"slug": "Spaces become dashes", "guide": "One paragraph"}
 SLUG = "def slugify(text):\n    return text.lower()"
 LINK = "from text import slugify\ndef link(title):\n    return '/' + slugify(title)"
 
@@ -90,10 +91,6 @@ def add_file(path, text):
     return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")
 
 
-def follow(repo, lines):
-    return repo.machine.run("sh", "-ec", "\n".join(lines), cwd=repo.root).stdout
-
-
 def as_it_is(repo):
     files = (x for x in repo.root.rglob("*") if x.is_file() and ".git" not in x.parts)
     return repo.git("rev-parse", "HEAD"), {x: x.read_bytes() for x in files}
@@ -102,10 +99,10 @@ def as_it_is(repo):
 @pytest.mark.parametrize("is_committed", [True, False], ids=["committed", "uncommitted"])
 def test_the_plan_in_the_manual_ends_as_checked_work_on_main(world, is_committed):
     require_offline()
-    _, adding, (hosting, landing), importing, looking = shell_blocks(*SECTION)
+    guide, (_, (hosting, landing)) = Reader(GUIDE), shell_blocks(GUIDE)
     repo, trees, peers = enrolled(world, is_committed=is_committed), {}, {}
-    repo.write("PLAN.md", blocks(SECTION[0], "markdown", SECTION[1])[0])
-    follow(repo, adding)
+    repo.write("PLAN.md", blocks(GUIDE, "markdown")[0])
+    guide.follow(repo)
     before = as_it_is(repo)
 
     def beside_a_peer(task, edit):
@@ -130,7 +127,7 @@ def test_the_plan_in_the_manual_ends_as_checked_work_on_main(world, is_committed
         return lambda *_: write(trees["slug"], path, text)
 
     def done(task):
-        return {"action": "done", "id": task, "note": f"NOTE-OF-{task}"}
+        return {"action": "done", "id": task, "note": NOTES[task]}
 
     ada = [
         beside_a_peer("slug", lambda: Call("Read", {"file_path": f"{trees['slug'].root}/{AUTH}"})),
@@ -151,14 +148,14 @@ def test_the_plan_in_the_manual_ends_as_checked_work_on_main(world, is_committed
         add_file("pages.py", LINK.replace("'/'", "'../'")),
         Say("Written"),
         add_file("pages.py", LINK),
-        Say("Mended"),
+        Say("Links start at /"),
     ]
     with (
         MockModel(ada) as claude,
         MockModel(cody) as codex,
         hosted(world, repo, hosting, claude, codex) as host,
     ):
-        follow(repo, importing)
+        guide.follow(repo)
         board = at_rest(repo, "held")
         assert {(x["status"], x["check"]) for x in board.values()} == {("done", "passed")}
         assert as_it_is(repo) == before
@@ -177,13 +174,13 @@ def test_the_plan_in_the_manual_ends_as_checked_work_on_main(world, is_committed
     }
     assert ["NOT-A-SLUG" in x for x in claude.requests[3:5]] == [False, True]
     assert ["'../a-b' != '/a-b'" in x for x in codex.requests[6:8]] == [False, True]
-    assert [board[x]["note"] for x in ("slug", "guide")] == ["NOTE-OF-slug", "NOTE-OF-guide"]
-    assert "NOTE-OF-slug" in codex.requests[4]
+    assert [board[x]["note"] for x in ("slug", "guide")] == [*NOTES.values()]
+    assert NOTES["slug"] in codex.requests[4]
     assert ["replace(' ', '-')" in x for x in codex.requests[4:6]] == [False, True]
 
-    listed, story = (follow(repo, [line]) for line in looking)
-    assert [line.split()[1] for line in listed.splitlines()] == ["landed"] * 3
-    assert "check: passed" in story
+    assert [x["status"] for x in repo.report("task", "ls")] == ["landed"] * 3
+    with guide:
+        guide.follow(repo)
     assert repo.git("rev-list", "--first-parent", "--count", f"{before[0]}..main") == "3"
     changed = repo.git("diff", "--name-only", before[0]).split()
     assert changed == ["docs/links.md", "pages.py", "text.py"]

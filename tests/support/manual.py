@@ -16,7 +16,7 @@ _SECRET = re.compile(r"(knt_|/app/(?:enter|signup|invite)/)[\w#.~-]{20,}")
 _VARYING = re.compile(
     r"""\d{4}-\d\d-\d\d[\dTZ-]* | \d\d:\d\d(:\d\d)? | \b[\d.]+\ (ms|s)\b | (?<=process\ )\d+
     | \b[0-9a-f]{6,}\b | \b([0-9a-f]{4}[ -]){3,}[0-9a-f]{4}\b | (?<=copy\ )\d+ | ^\ *\d+(?=\ \ )
-    | (?<=Errno\ )\d+ | \b(compiled|Python)(?=\ hook) | (?<=knoot\ )\d+\.\d+\.\d+""",
+    | \bt\d+\b | \b(compiled|Python)(?=\ hook) | (?<=knoot\ )\d+\.\d+\.\d+""",
     re.VERBOSE | re.MULTILINE,
 )
 
@@ -58,13 +58,13 @@ class Reader:
         assert error or self._done == len(_SHOWN.findall(page(self.name))), "a block is unchecked"
 
     def follow(self, repo, status=0, typed=None, **variables):
-        """Run the commands of a `console` block. `typed` fills in what the reader would."""
+        """Run the commands of a `console` block. `typed` is what to type for a placeholder."""
         machine = repo.machine
         self.aliases.setdefault(str(machine.home), f"/home/{machine.env['USER']}/.knoot")
         self.aliases.setdefault(str(machine.folder), f"/home/{machine.env['USER']}")
 
         def run(command):
-            for real, shown in [*self.aliases.items(), *(typed or {}).items()]:
+            for shown, real in (typed or {}).items():
                 command = command.replace(shown, real)
             is_plain = command.startswith("knoot ") and not re.search(r"[|&<>$]", command)
             words = shlex.split(command) if is_plain else ["sh", "-c", command]
@@ -122,9 +122,9 @@ def refreshed(shown, real):
             continue
         spans = [
             (start, end)
-            for start in ([0] if is_first else range(len(lines) + 1))
-            for end in ([len(lines)] if is_last else range(start, len(lines) + 1))
-        ]
+            for start in ([0] if is_first else range(len(lines)))
+            for end in ([len(lines)] if is_last else range(start + 1, len(lines) + 1))
+        ] or [(0, 0)]
         wanted, words = _words(stretch), [_words(line) for line in lines]
         found = {(x, y): [word for line in words[x:y] for word in line] for x, y in spans}
         if not (span := next((x for x in spans if found[x] == wanted), None)):

@@ -1,9 +1,6 @@
-"""The manual is held to the product: its commands run, and nothing is left out of it."""
+"""The manual names only what exists, and leaves nothing out. test_guides.py runs its commands."""
 
-import os
 import re
-import subprocess
-import uuid
 
 import pytest
 import typer
@@ -11,61 +8,11 @@ import typer
 from knoot.cli.app import build
 from knoot.core.wire import EVENT_TYPES
 from knoot.machine.project import KEYS
-from tests.support.manual import ROOT, page, shell_blocks
-from tests.support.world import SCRIPTS, Repo, free_port
+from tests.support.manual import ROOT, blocks, page, refreshed, shell_blocks
 
-AUTH = "src/auth.js"
-PAGES = ["README.md", *(str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("docs/**/*.md")))]
+DOCS = [str(path.relative_to(ROOT)) for path in sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = ["README.md", *DOCS]
 COMMANDS = typer.main.get_command(build()).commands
-
-
-@pytest.mark.journey
-def test_the_quick_start_ends_in_the_refusal_that_the_readme_shows(world):
-    """Its first line is run by test_packaging.py. Here links stand in for what that installs."""
-    _, *lines = shell_blocks("README.md")[0]
-    machine, scratch = world.machine("ash"), world.place("tmp")
-    (installed := machine.folder / ".local/bin").mkdir(parents=True)
-    for name in ("knoot", "knoot-hook"):
-        (installed / name).symlink_to(SCRIPTS / name)
-    (machine.folder / "your").mkdir()
-    repo = Repo(world.repository(machine).root.rename(machine.folder / "your/repo"), machine)
-    repo.configure(repo="repo-x", relay=f"127.0.0.1:{free_port()}")  # other tests may want 7420
-    path = os.pathsep.join(x for x in os.get_exec_path() if not os.path.exists(f"{x}/knoot"))
-
-    output = machine.run("sh", "-ec", "\n".join(lines), PATH=path, TMPDIR=str(scratch)).stdout
-    assert all(x in output for x in ("bo is refused", "is free", "bo wrote src/auth.js"))
-    assert all(x in output for x in ('lead replies: "(scripted)', "writer finished task docs"))
-    assert all(x in output for x in ("cy is told", "di is told", "Your use of login in src/"))
-    assert not [*scratch.iterdir()]
-    assert str(scratch) not in subprocess.check_output(["ps", "axww"], text=True)
-    assert output.endswith("coordination is on.\n")
-    assert len(repo.report("room", "ls")[0]["repos"]) == 1  # the demo kept to its own home
-
-    ash = repo.session("ash")
-    ash.prompt("Add token refresh to the login flow")
-    ash.edit(AUTH)
-    shown = " ".join(re.search(r"```\n(knoot: .*?)```", page("README.md"), re.DOTALL)[1].split())
-    refusal = " ".join(repo.session("bo").claim(AUTH).refusal.split())
-    assert re.fullmatch(".*".join(map(re.escape, shown.split("[...]"))), refusal)
-
-
-@pytest.mark.journey
-def test_the_steps_for_a_team_end_in_a_refusal(world, relay):
-    founding, joining = shell_blocks("docs/guides/getting-started.md")[2:4]
-
-    def follow(repo, lines, key=""):
-        script = "\n".join(lines).replace("https://relay.example.com", relay.http)
-        return repo.machine.run("sh", "-ec", script.replace("knt_...", key), cwd=repo.root).stdout
-
-    ana, machine = world.repository(world.machine("ana")), world.machine("bo")
-    name = f"team-{uuid.uuid4().hex[:8]}"  # the relay is shared
-    said = follow(ana, [line.replace("acme", name) for line in founding])
-    assert ana.git("status", "--porcelain") == ""
-    machine.run("git", "clone", "-q", ana.root, "repo")
-    bo = Repo(machine.folder / "repo", machine)
-    assert follow(bo, joining, re.search(r"knt_\S+", said)[0]).endswith("coordination is on.\n")
-    ana.session("ana").edit(AUTH)
-    assert "held by ana" in bo.session("bo").claim(AUTH).refusal
 
 
 def test_the_make_targets_that_it_names_exist():
@@ -75,29 +22,13 @@ def test_the_make_targets_that_it_names_exist():
     assert not [x for x in targets if not any(f"make {x}" in page(name) for name in PAGES)]
 
 
-def test_every_command_is_in_the_table_of_commands():
-    documented = set()
-    for row in re.findall(
-        r"^\| (`knoot .*?) \| ", page("docs/reference/commands.md"), re.MULTILINE
-    ):
-        group = None
-        for usage in re.findall(r"`(.*?)`", row):
-            words = usage.split()
-            if words[0] == "knoot":  # a later entry of the row may leave out `knoot GROUP`
-                group, *words = words[1:]
-                documented.add((group,))
-            if hasattr(COMMANDS[group], "commands"):
-                documented.add((group, words[0]))
-    inner = {(x, y) for x, command in COMMANDS.items() for y in getattr(command, "commands", ())}
-    assert documented == {(name,) for name in COMMANDS} | inner
-
-
 def test_every_command_and_option_that_the_manual_gives_exists():
     usages = [
         (name, usage)
         for name in PAGES
         for usage in re.findall(r"`knoot ([a-z][^`]*)`", page(name))
         + [x[6:] for block in shell_blocks(name) for x in block if x.startswith("knoot ")]
+        + re.findall(r"^\$ knoot (.*)", "".join(blocks(name, "console")), re.MULTILINE)
     ]
     assert len(usages) > 100
     for name, usage in usages:
@@ -120,14 +51,55 @@ def first_column(name, heading):
 
 def test_every_event_type_and_setting_is_documented():
     assert first_column("docs/reference/protocol.md", "Events") == set(EVENT_TYPES)
-    assert first_column("docs/reference/commands.md", "`.knoot.toml`") == set(KEYS)
+    assert first_column("docs/reference/settings.md", "`.knoot.toml`") == set(KEYS)
 
 
-def test_the_readme_lists_every_page_and_links_lead_to_their_headings():
-    assert [name for name in PAGES[1:] if f"]({name})" not in page("README.md")] == []
-    for name in PAGES:
-        for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", page(name)):
-            linked = ((ROOT / name).parent / target if target else ROOT / name).read_text()
-            headings = re.findall(r"^#+ (.*)", linked, re.MULTILINE)
-            slugs = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
-            assert anchor in slugs, f"{name}: {target}#{anchor}"
+def test_the_readme_lists_every_page():
+    assert [name for name in DOCS if f"]({name})" not in page("README.md")] == []
+
+
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(path):
+    """As GitHub makes them, where a repeated heading gets a number."""
+    headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+    slugs = [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
+    return {f"{x}-{n}" if (n := slugs[:i].count(x)) else x for i, x in enumerate(slugs)}
+
+
+def broken_links(path):
+    text = re.sub(r"`[^`]*`", "", prose(path))
+    for link in re.findall(r'(?:\]\(|<img src=")(?!\w+:)([^)"]+)', text):
+        file, _, anchor = link.partition("#")
+        target = path.parent / file if file else path
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield link
+
+
+def test_every_link_leads_to_a_file_and_heading_that_exist():
+    names = [*PAGES, "CONTRIBUTING.md", "SECURITY.md", "CHANGELOG.md"]
+    assert [f"{name}: {link}" for name in names for link in broken_links(ROOT / name)] == []
+
+
+def test_a_broken_link_is_found(tmp_path):
+    links = "[a](#a-b) [`b`](x.md#a-b-1) [c](#comment) [d](y.md) [e](https://example.com/z.md)"
+    (path := tmp_path / "x.md").write_text(f"# A `b`\n## A b\n```sh\n# comment\n```\n{links}\n")
+    assert [*broken_links(path)] == ["#comment", "y.md"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "now"),
+    [
+        ("09:00:00 saved\n1234abcd\nbo holds it\nend\n", None),
+        ("...\nbo holds it\n...\n", None),
+        ("bo holds it\n...\n", "10:11:12 saved 0f0f0f0f\nbo holds it\n...\n"),
+        ("...\ncy holds it\n...\n", "...\nbo holds it\n...\n"),
+        ("...\nbo holds\n...\nend\n", "...\nbo holds it\n...\nend\n"),
+        ("...\nbo holds it\n", "...\nbo holds it\nend\n"),
+        ("...\nsomething else\n...\n", "...\n10:11:12 saved 0f0f0f0f\n...\n"),
+    ],
+)
+def test_shown_output_may_differ_only_in_times_ids_line_breaks_and_gaps(shown, now):
+    assert refreshed(shown, "10:11:12 saved 0f0f0f0f\nbo holds it\nend\n") == (now or shown)
