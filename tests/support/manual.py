@@ -14,9 +14,11 @@ _SHOWN = re.compile(r"^```(console|text)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _SECRET = re.compile(r"(knt_|/app/(?:enter|signup|invite)/)[\w#.~-]{20,}")
 # What differs from run to run.
 _VARYING = re.compile(
-    r"""\d{4}-\d\d-\d\d[\dTZ-]* | \d\d:\d\d(:\d\d)? | \b[\d.]+\ (ms|s)\b | (?<=process\ )\d+
-    | \b[0-9a-f]{6,}\b | \b([0-9a-f]{4}[ -]){3,}[0-9a-f]{4}\b | (?<=copy\ )\d+ | ^\ *\d+(?=\ \ )
-    | \bt\d+\b | \b(compiled|Python)(?=\ hook) | (?<=knoot\ )\d+\.\d+\.\d+""",
+    r"""\d{4}-\d\d-\d\d[\dTZ-]* | \d\d:\d\d(:\d\d)? | \b[\d.]+\ (ms|s)\b  # times
+    | (\b|(?<=_))[0-9a-f]{6,}\b | \bt\d+\b | (?<=process\ )\d+  # ids
+    | (?<=copy\ )\d+ | ^\ *\d+(?=\ \ )  # the numbers of copies and events
+    | \b(compiled|Python)(?=\ hook) | (?<=knoot\ )\d+\.\d+\.\d+  # the installation
+    """,
     re.VERBOSE | re.MULTILINE,
 )
 
