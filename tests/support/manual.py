@@ -114,7 +114,7 @@ class Reader:
 
 
 def refreshed(shown, real):
-    """`shown`, with each stretch between gaps that is not in `real` replaced by the nearest that is."""
+    """`shown`, with each stretch between gaps replaced by the lines of `real` most like it."""
     stretches = re.split(rf"^{re.escape(GAP)}\n", shown, flags=re.MULTILINE)
     lines, result = real.rstrip().splitlines(), []
     for number, stretch in enumerate(stretches):
@@ -127,6 +127,7 @@ def refreshed(shown, real):
             for start in ([0] if is_first else range(len(lines)))
             for end in ([len(lines)] if is_last else range(start + 1, len(lines) + 1))
         ] or [(0, 0)]
+        spans.sort(key=lambda x: x[1] - x[0])  # so that a tie takes in no blank line
         wanted, words = _words(stretch), [_words(line) for line in lines]
         found = {(x, y): [word for line in words[x:y] for word in line] for x, y in spans}
         if not (span := next((x for x in spans if found[x] == wanted), None)):

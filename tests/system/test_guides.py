@@ -99,8 +99,8 @@ def test_working_alone(world):
         second = agent(repo, "Log every failed login")
         guide.sees(second.claim(AUTH).refusal)
         guide.follow(repo)
-        first.stop(), first.stop()
-        guide.sees(second.step().context)
+        first.stop()
+        guide.sees(eventually(lambda: second.step().context))
 
         guide.follow(repo)
         worktree = Repo(repo.root.with_name("sign-in"), repo.machine)
@@ -136,7 +136,6 @@ def test_adding_a_team(world):
         bo.knoot("status", status=1)
 
 
-@pytest.mark.slow
 def test_getting_work_back(world, team):
     repo = team.clone("ana")
     repo.write(AUTH, LOGIN)
@@ -148,8 +147,9 @@ def test_getting_work_back(world, team):
         first.edit(AUTH, REFRESH)
         repo.write("notes.md", notes := "Ask Bo about the token's lifetime.\n")
         assert second.ask("git reset --hard").refusal
+        eventually(lambda: first.step().context)  # that the file is wanted
         second.run("sh clean.sh")
-        guide.sees(first.step().context)
+        guide.sees(eventually(lambda: first.step().context))
         guide.follow(repo)
         guide.follow(repo)
         assert [(repo.root / x).read_text() for x in (AUTH, "notes.md")] == [REFRESH, notes]
@@ -186,7 +186,6 @@ def test_hosting_a_relay(world):
         guide.follow(ana, typed=typed, SSL_CERT_FILE=str(host.authority))
 
 
-@pytest.mark.slow
 def test_troubleshooting(world):
     with reader("docs/troubleshooting.md") as page:
         repo = shop(world)
@@ -222,8 +221,8 @@ def relay_is_out_of_reach(world, page):
     team = Team(world, relay, owner)
     page.aliases |= names_of(relay)
 
-    stranger = shop(world, "bo")
-    stranger.configure(repo=team.repo_id, relay=relay.url, team="acme")
+    stranger = shop(world, "bo")  # it has no key, so it never dials this address
+    stranger.configure(repo=team.repo_id, relay=f"wss://{RELAY}/ws", team="acme")
     page.sees(stranger.session("bo").start().for_person)
 
     page.aliases[closed := f"ws://127.0.0.1:{free_port()}/ws"] = f"wss://{RELAY}/ws"

@@ -27,6 +27,7 @@ FILE = "src/auth.js"
 SCRIPT = "reset.sh"
 BOTS = {"lead": "plans releases", "tester": "runs the tests", "writer": "keeps the docs"}
 PATIENCE_SECONDS = 90
+_MARGIN = "    | "
 _KNOOT = (sys.executable, "-P", "-m", "knoot")
 
 
@@ -219,6 +220,6 @@ def _scene(text: str) -> None:
 
 def _quote(heading: str, text: str, colour: str) -> None:
     typer.secho(f"    {heading}", fg=colour)
-    width = min(shutil.get_terminal_size().columns, 100)
+    width = min(shutil.get_terminal_size().columns, 100) - len(_MARGIN)
     for line in text.splitlines():
-        say(textwrap.fill(line, width, initial_indent="    | ", subsequent_indent="    | "))
+        say(textwrap.indent(textwrap.fill(line, width, break_on_hyphens=False), _MARGIN))
