@@ -214,18 +214,23 @@ def test_a_reply_to_a_cancelled_question_does_not_answer_the_next(team, ash, spa
     assert 'replied: "No"' in ash.knoot("wait", "--timeout", "30").stdout
 
 
-def test_it_goes_on_when_the_relay_is_restored(world):
+def test_it_goes_on_when_the_relay_is_restored_and_an_unlinked_account_stays_so(world):
     team = world.team(relay := world.relay())
     space = Workspace(world, team.clone("ash"), "slack")
     ash, backup = running(space), relay.back_up()
     for word in ("one", "two", "three"):
         space.chat.say(ash, f"@docs [say {word}]")
         space.post(word)
+    space.repo.knoot("gateway", "unlink")
     relay.stop()
     relay.admin("restore", backup)
     relay.start()
     eventually(lambda: "docs" in space.repo.held() and space.repo.report("who")["online"])
-    space.chat.say(ash, "@docs [say alive]")
+    space.chat.say(ash, "@docs [say revived]")
+    eventually(lambda: space.posts("revived") or space.posts("knoot gateway link"))
+    assert not space.posts("revived")
+    assert ASH not in space.repo.knoot("gateway", "ls").stdout
+    space.chat.say(space.link(space.repo, "ash-again"), "@docs [say alive]")
     space.post("alive")
 
 

@@ -55,6 +55,10 @@ class Link(Struct, frozen=True):
     key: str  # which that machine signs with
     proofs: Proofs = ()  # by the gateway's machine, which goes by nothing else
 
+    def is_from(self, epoch: str) -> bool:
+        """A restored log may have lost an unlinking, so a link lasts only as long as its epoch."""
+        return bool(self.proofs) and self.proofs[0].about == epoch
+
 
 class Gateways(Struct):
     channels: dict[str, Gateway] = {}

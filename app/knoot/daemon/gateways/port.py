@@ -137,7 +137,7 @@ class Port(Struct, frozen=True):
             signers = keys_behind(link.proofs, text, replica.repo)
             return signers == {self.syncer.account.device} and link.proofs[0].deed == "link"
 
-        return {account: link for account, link in listed.items() if is_ours(link)}
+        return {name: x for name, x in listed.items() if x.is_from(replica.epoch) and is_ours(x)}
 
     def _standing(self) -> api.Standing:
         if not self._is_served():

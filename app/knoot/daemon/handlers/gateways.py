@@ -87,7 +87,8 @@ def _joined(me: Participant) -> list[api.Joined]:
     found = []
     for x in me.state.gateways.channels.values():
         links = gateways.links_at(me.state, x.device, x.platform).values()
-        accounts = [api.Account(link.member, link.label) for link in links]
+        current = (link for link in links if link.is_from(me.site.replica.epoch))
+        accounts = [api.Account(link.member, link.label) for link in current]
         is_here = x.device == me.site.replica.identity.device
         found.append(api.Joined(x.platform, x.channel, x.label, x.author, is_here, accounts))
     return found

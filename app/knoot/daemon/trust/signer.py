@@ -88,7 +88,8 @@ class Signer(Struct, frozen=True):
             case c.OfferLink():
                 yield _draft("link", command.check)
             case c.LinkAccount():
-                yield _draft("link", link_text(command.platform, command.account, command.key))
+                text = link_text(command.platform, command.account, command.key)
+                yield _draft("link", text, self.replica.epoch)
             case c.Introduce(tag=tag) if tag.description:
                 # With no id or time it comes out the same again, and so is no news.
                 yield Proof("introduce", digest(one_line(tag.description)))
