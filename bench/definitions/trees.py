@@ -9,7 +9,9 @@ from functools import lru_cache
 import msgspec
 
 from knoot.core.breaks import Break
-from knoot.foresight.definitions import Outline, StaleUse, breaks, parsing, recall, stale_uses
+from knoot.foresight.definitions import Outline, parsing, recall
+from knoot.foresight.definitions.breaking import breaks
+from knoot.foresight.definitions.stale import StaleUse, stale_uses
 
 Files = Mapping[str, bytes]
 

@@ -129,9 +129,8 @@ def test_a_tool_that_its_agent_does_not_list_is_not_taken_for_a_third_agents():
 def test_the_daemon_loads_nothing_that_installs_and_a_command_no_agent(repo, ash):
     code = "import sys, knoot.daemon.main; print(*sys.modules)"
     loaded = set(repo.machine.run(sys.executable, "-c", code).stdout.split())
-    assert loaded & {"knoot.agents.codex", "knoot.agents.install", "tomlkit"} == {
-        "knoot.agents.codex"
-    }
+    later = {"tomlkit", "cryptography", "knoot.agents.install", "knoot.foresight.definitions.stale"}
+    assert ("knoot.agents.codex" in loaded, loaded & later) == (True, set())
     ash.start()
     report = repo.knoot("who", PYTHONVERBOSE="1").stderr
     assert re.findall(r"^import 'knoot\.agents\.(\w+)'", report, re.M) == ["environment"]

@@ -10,8 +10,9 @@ import pytest
 
 from bench.definitions import trees
 from knoot.core.breaks import Break, Parameter
-from knoot.foresight.definitions import is_source, recall, stale_uses
+from knoot.foresight.definitions import is_source, recall
 from knoot.foresight.definitions.parsing import outline
+from knoot.foresight.definitions.stale import stale_uses
 from tests.support.definitions import Case, edited
 
 SAMPLES = {

@@ -29,7 +29,6 @@ PATIENCE_SECONDS = 60
 # How much longer a daemon's deadlines are while it answers a hook, so that a busy machine gets the
 # same answers as an idle one.
 SLOW_MOTION = 20
-_PYTHON = [sys.executable, "-P", "-m"]
 _WORKERS = worker_process.SHELL, worker_process.OUTLINES
 _DAEMONS = {}  # by their homes
 
@@ -101,8 +100,8 @@ def _catch_knoots_own():
 
     class Either(subprocess.Popen):
         def __new__(cls, command, *_, **options):
-            if (parent := threads.current()) and command[:3] == _PYTHON and _is_service(command):
-                return Popen(command[3:], **{"env": parent.env} | options)
+            if (parent := threads.current()) and (service := _service_in(command)):
+                return Popen(service, **{"env": parent.env} | options)
             return super().__new__(cls)
 
     subprocess.Popen = Either
@@ -110,8 +109,12 @@ def _catch_knoots_own():
     del BaseSubprocessTransport.__del__
 
 
-def _is_service(command):
-    return command[3:5] in (["knoot", "daemon"], ["knoot", "relay"]) or command[3] in _WORKERS
+def _service_in(command):
+    if command[:1] != [sys.executable] or "-m" not in command[:4]:
+        return None
+    rest = command[command.index("-m") + 1 :]
+    is_service = rest[:2] in (["knoot", "daemon"], ["knoot", "relay"]) or rest[0] in _WORKERS
+    return rest if is_service else None
 
 
 def _worker():

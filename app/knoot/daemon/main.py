@@ -18,7 +18,7 @@ from knoot.git.files import Stamp, own_stamp, stamp
 from knoot.machine import local_relay
 from knoot.machine.worker_process import WorkerProcess
 from knoot.shim.pipe import SOCKET_NAME, home_folder
-from knoot.shim.service import Service, certificate_paths, mend_lock
+from knoot.shim.service import Service, certificate_paths, command, mend_lock
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def serve(worker: WorkerProcess | None = None) -> int:
         print(f"The daemon cannot use {home_folder()}: {error}. Set KNOOT_HOME.", file=sys.stderr)
         return 1
     if was_upgraded:
-        os.execv(sys.executable, [sys.executable, "-P", "-m", "knoot", "daemon"])
+        os.execv(sys.executable, command("daemon"))
     return 0
 
 

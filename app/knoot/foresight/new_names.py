@@ -1,14 +1,19 @@
-"""Keeping the names of new files from the relay. One may be a person's stray file, and private."""
+"""Keeping the names of new files from the relay. One may be a person's stray file, and private.
+
+The cipher's library is imported on first use, since it is a tenth of the daemon's memory.
+"""
 
 import base64
 import hashlib
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 from msgspec.structs import replace
 
 from knoot.core.footprints import HIDDEN, Layer
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESSIV
 
 
 def hidden(layer: Layer, key: bytes) -> Layer:
@@ -30,7 +35,9 @@ def revealed(layer: Layer, key: bytes) -> Layer:
     }
 
 
-def _cipher(key: bytes) -> AESSIV:
+def _cipher(key: bytes) -> "AESSIV":
+    from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
     return AESSIV(hashlib.sha512(key).digest())
 
 
@@ -43,6 +50,8 @@ def _hide(path: str, key: bytes) -> str:
 def _reveal(path: str, key: bytes) -> str | None:
     if not path.startswith(HIDDEN):
         return path
+    from cryptography.exceptions import InvalidTag
+
     try:
         return _cipher(key).decrypt(base64.urlsafe_b64decode(path[len(HIDDEN) :]), None).decode()
     except (InvalidTag, ValueError):

@@ -8,8 +8,7 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from knoot.core.breaks import Break
 from knoot.core.footprints import Clash, FileChange, Layer
 from knoot.core.grouping import grouped
-from knoot.foresight import definitions
-from knoot.foresight.definitions import Lost, Outline, is_source
+from knoot.foresight.definitions import Lost, Outline, is_source, recall
 from knoot.foresight.layers import MAX_FILES
 from knoot.foresight.objects import Entry, Objects
 from knoot.foresight.text import spans
@@ -49,7 +48,11 @@ async def breaks(
     entries = (await objects.entries(base, tip)).values()
     sources = [x for x in entries if x.blob and x.is_regular and is_source(x.path)][:MAX_FILES]
     changed = {x.path: x.new_path if x.new_blob else None for x in sources}
-    return await definitions.breaks(*_versions(objects, base, entries), changed, sound)
+    if not changed:
+        return {}
+    from knoot.foresight.definitions import breaking
+
+    return await breaking.breaks(*_versions(objects, base, entries), changed, sound)
 
 
 async def breaks_on_main(objects: Objects, base: str, main: str) -> dict[str, tuple[Break, ...]]:
@@ -79,7 +82,7 @@ async def lost_in(objects: Objects, layer: Layer) -> list[Lost]:
         known = objects.memos.lost.get(key := (path, change.blob, change.breaks))
         if change.breaks and known is None and (content := await objects.text(change.blob)):
             outline = await _outline(objects, path, change.blob)
-            recalled = definitions.recall(path, content, outline, change.breaks) if outline else []
+            recalled = recall(path, content, outline, change.breaks) if outline else []
             known = objects.memos.lost.put(key, recalled)
         found += known or ()
     return found
@@ -104,7 +107,9 @@ async def clashes(
     if not (lost and (added := added_lines(layer))):
         return []
     versions = _versions(objects, base, (await objects.entries(base, tip)).values())
-    found = await definitions.stale_uses(*versions, added, lost)
+    from knoot.foresight.definitions import stale
+
+    found = await stale.stale_uses(*versions, added, lost)
     return [
         Clash(
             "definition",

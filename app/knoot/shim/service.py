@@ -35,6 +35,11 @@ PER_SESSION = (
 )
 
 
+def command(*arguments: str) -> list[str]:
+    """For a `knoot` that stays in memory, where it can do without the columns in tracebacks."""
+    return [sys.executable, "-Xno_debug_ranges", "-P", "-m", "knoot", *arguments]
+
+
 def make_home() -> str:
     os.makedirs(home_folder(), mode=0o700, exist_ok=True)
     return home_folder()
@@ -82,7 +87,7 @@ class Service:
             own = {"KNOOT_HOME": home_folder(), LOCK_VARIABLE: f"{lock} background"}
             with self._open_log() as log:
                 child = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "knoot", *arguments],
+                    command(*arguments),
                     env=inherited | own | (variables or {}),
                     cwd=home_folder(),
                     stdin=subprocess.DEVNULL,

@@ -13,13 +13,13 @@ from knoot.foresight.definitions.outlines import (
     SELF,
     STAR,
     SUPER,
+    Key,
     Name,
     Outline,
     is_local,
     star_name,
     word_of,
 )
-from knoot.foresight.definitions.resolver import Key
 
 _FOLDERS_OWN = ("__init__", "index", "mod")
 

@@ -56,6 +56,14 @@ class Call(Struct, frozen=True, gc=False):
     is_spread: bool = False  # it has more, which cannot be counted
 
 
+class Key(Struct, frozen=True):
+    """The same definition in every version of its file. With no name, the file itself."""
+
+    path: str
+    name: Name = ()
+    is_field: bool = False
+
+
 class Definition(Struct, frozen=True, gc=False):
     kind: Kind
     position: int

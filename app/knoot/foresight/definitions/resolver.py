@@ -9,19 +9,11 @@ from msgspec.structs import replace
 from knoot.core.breaks import Form
 from knoot.foresight.definitions import outlines
 from knoot.foresight.definitions.layouts import LAYOUTS
-from knoot.foresight.definitions.outlines import CALL, DEFAULT, Definition, Name, Reference
+from knoot.foresight.definitions.outlines import CALL, DEFAULT, Definition, Key, Name, Reference
 from knoot.foresight.definitions.sources import Files
 
 MAX_DEPTH = 40
 MAX_EFFORT = 2000  # lookups for one name, since modules that star each other have endless routes
-
-
-class Key(Struct, frozen=True):
-    """The same definition in every version of its file. With no name, the file itself."""
-
-    path: str
-    name: Name = ()
-    is_field: bool = False
 
 
 class Place(Struct, frozen=True):

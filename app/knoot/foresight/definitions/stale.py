@@ -12,8 +12,8 @@ from knoot.foresight.definitions.forms import fits, unshifted
 from knoot.foresight.definitions.languages import family_of
 from knoot.foresight.definitions.losses import Lost, module_name
 from knoot.foresight.definitions.novelty import NewUse, Ranges, named_like, new_among, on_lines
-from knoot.foresight.definitions.outlines import CALL, Call, Outline, Use
-from knoot.foresight.definitions.resolver import UNKNOWN, Key, Place, Resolver
+from knoot.foresight.definitions.outlines import CALL, Call, Key, Outline, Use
+from knoot.foresight.definitions.resolver import UNKNOWN, Place, Resolver
 from knoot.foresight.definitions.sources import Files, Source
 
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Protocol
 
 from knoot.core.text import one_line
 from knoot.machine.home import Problem, home
-from knoot.shim.service import MANAGED_VARIABLE, certificate_paths
+from knoot.shim.service import MANAGED_VARIABLE, certificate_paths, command
 
 MANAGER_SECONDS = 60
 # A manager gives its jobs a bare environment. No key is among these.
@@ -105,7 +104,7 @@ def _job(role: str, arguments: list[str], own: dict[str, str], restart_seconds: 
     return Job(
         name=name,
         description=f"knoot {role}",
-        command=[sys.executable, "-P", "-m", "knoot", *arguments],
+        command=command(*arguments),
         variables={"KNOOT_HOME": str(home())} | own | certificate_paths(),
         restart_seconds=restart_seconds,
     )
