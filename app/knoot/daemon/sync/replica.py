@@ -4,7 +4,6 @@
 """
 
 import asyncio
-import logging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -17,18 +16,17 @@ import msgspec
 
 from knoot.core import leases, mail, rules, wire
 from knoot.core.commands import Announce, Claim, Context, MarkRead, Refused, Wrote, session_key
-from knoot.core.events import Event, Notice
+from knoot.core.events import Event
 from knoot.core.state import Letter, Session, State
 from knoot.core.teamwork.rules import OFFLINE
 from knoot.core.wire import ClientCommand
 from knoot.daemon.clock import RelayClock, uptime
+from knoot.daemon.sync.answers import Answer, Answers
 from knoot.daemon.sync.assumptions import is_foreseeable
 from knoot.daemon.sync.journal import Journal
 from knoot.daemon.sync.link import Link
 from knoot.daemon.sync.mirror import Interim, Outcome, OutOfStep, Pending, Promised
 from knoot.machine.keys import Access
-
-log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 1.0
 VERDICT_SECONDS = 10.0
@@ -58,7 +56,6 @@ class Replica:
         self.collecting: set[str] = set()  # asks whose replies a command is waiting to print
         self.refusals: dict[str, str] = {}  # by session: why the relay refused a record of its
         self.listeners: list[Callable[[], None]] = []  # called whenever the state may have changed
-        self._verdicts: dict[str, tuple[asyncio.Future[str], list[Event]]] = {}
         self._hello = wire.Hello(wire.PROTOCOL_VERSION, machine, run=new_id(), label=label)
         self._worked: float | None = None
         self._journal = Journal(key)
@@ -66,13 +63,13 @@ class Replica:
         self._clock = RelayClock()
         self._clock.set(self._clock.now() + timedelta(seconds=self._mirror.clock_lead))
         self._interim_clock = self._clock  # not reset by a welcome: that could end its leases
-        self._answers: dict[str, asyncio.Future[Outcome]] = {}
+        self._answers = Answers()
         self._changed = asyncio.Event()
         self._watchers = self._snapshots = 0
         # The answers to the last command that was not waited for, and to the last of those whose
         # outcome the state does not show yet.
-        self._posted: asyncio.Future[Outcome] | None = None
-        self._unforeseen: asyncio.Future[Outcome] | None = None
+        self._posted: Answer | None = None
+        self._unforeseen: Answer | None = None
         self._interim: Interim | None = None
         if self._mirror.departed:  # the last daemon died between a welcome and its replay
             self._mirror.rejoin(self.now(), new_id)
@@ -274,29 +271,23 @@ class Replica:
             await self.link.attempt(PATIENCE_SECONDS)
         if self._interim:
             raise Unanswered(OFFLINE)
-        command_id = once or new_id()
-        events: list[Event] = []
-        verdict = asyncio.get_running_loop().create_future()
-        self._verdicts[command_id] = verdict, events
-        snapshots = self._snapshots
+        pending, snapshots = Pending(once or new_id(), self.now(), command), self._snapshots
         try:
-            pending = Pending(command_id, self.now(), command)
-            await self._patiently(self._submit(pending, may_be_done=bool(once)))
-            if error := await asyncio.wait_for(verdict, VERDICT_SECONDS):
-                raise Refused(error)
+            with self._answers.verdict(pending.id) as verdict:
+                await self._patiently(self._submit(pending, may_be_done=bool(once)))
+                if error := await asyncio.wait_for(verdict.error, VERDICT_SECONDS):
+                    raise Refused(error)
         except TimeoutError:
             raise Unanswered(
                 "The relay stopped answering. This is queued, and may still take effect: look "
                 "before you repeat it."
             ) from None
-        finally:
-            del self._verdicts[command_id]
-        if not events and self._snapshots != snapshots:  # its events may have been folded into one
+        if not verdict.events and self._snapshots != snapshots:  # they may be folded into one
             raise Unanswered(
                 "The relay did this, but its answer was lost. Look before you repeat it."
             )
         await self.round_trip()
-        return events
+        return verdict.events
 
     async def round_trip(self) -> float | None:
         """Seconds until the relay has answered all that was sent. None if it is offline."""
@@ -317,25 +308,24 @@ class Replica:
 
     def _submit(
         self, pending: Pending, *, is_urgent: bool = True, may_be_done: bool = False
-    ) -> asyncio.Future[Outcome]:
+    ) -> Answer:
         if abs((lead := self._clock_lead()) - self._mirror.clock_lead) > DRIFT_SECONDS:
             self._mirror.clock_lead = lead
             self._journal.compact()
-        answer = asyncio.get_running_loop().create_future()
+        answer = self._answers.expect(pending.id)
         try:
             self._mirror.check_room(pending.command)
         except Refused as refusal:
-            answer.set_result(refusal)
+            self._answers.give(pending.id, refusal)
             return answer
         if self._interim:
-            answer.set_result(outcome := self._interim.run(pending))
+            self._answers.give(pending.id, outcome := self._interim.run(pending))
             if isinstance(outcome, Refused):
                 return answer
             self._notify()
         else:
             send = self.link.send if is_urgent else self.link.send_soon
             send(_request(pending, retry=may_be_done))
-            self._answers[pending.id] = answer
         self._mirror.enqueue(pending)
         self._journal.queued(pending)
         return answer
@@ -344,24 +334,23 @@ class Replica:
         """Kept so that a daemon that starts offline does not judge leases by a wrong clock."""
         return (self.now() - datetime.now(UTC)).total_seconds()
 
-    def _note_refusal(self, record: ClientCommand, answer: asyncio.Future[Outcome]) -> None:
+    def _note_refusal(self, record: ClientCommand, answer: Answer) -> None:
         if isinstance(record, Announce | Wrote) and isinstance(refusal := answer.result(), Refused):
             self.refusals[record.session] = str(refusal)
 
-    def _ping(self) -> asyncio.Future[Outcome]:
+    def _ping(self) -> Answer:
         ping = wire.Ping(new_id())
         self.link.send(ping)
-        answer = self._answers[ping.id] = asyncio.get_running_loop().create_future()
-        return answer
+        return self._answers.expect(ping.id)
 
-    async def _patiently(self, answer: asyncio.Future[Outcome]) -> Outcome:
+    async def _patiently(self, answer: Answer) -> Outcome:
         timer = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, self._give_up)
         try:
             return await answer
         finally:
             timer.cancel()
 
-    async def _wait_for(self, answer: asyncio.Future[Outcome] | None) -> None:
+    async def _wait_for(self, answer: Answer | None) -> None:
         if answer and not answer.done():
             await self._patiently(asyncio.shield(answer))  # others may be waiting for it too
 
@@ -405,37 +394,23 @@ class Replica:
             self._mirror.epoch = ""  # so the next hello gets a snapshot
             raise
         if isinstance(frame, wire.Reply):
-            is_awaited = frame.id in self._answers or frame.id in self._verdicts
-            is_unheard = frame.error and not is_awaited
+            is_unheard = frame.error and not self._answers.is_awaited(frame.id)
             if asked and is_unheard and (bounce := self._mirror.bounce(asked, frame.error)):
                 self._submit(Pending(new_id(), self.now(), bounce, is_bounce=True))
-            self._resolve(frame.id, Refused(frame.error) if frame.error else events)
         elif isinstance(frame, wire.Welcome) and frame.snapshot:
             self._snapshots += 1
-        if self._verdicts:
-            self._note_verdicts(frame, events)
+        self._answers.note(frame, events)
         if events or not is_pong:
             self._journal.received(encoded)
             self._notify()
-
-    def _note_verdicts(self, frame: wire.Frame, events: list[Event]) -> None:
-        """After a lost answer, a command's events come with the welcome and not with its reply."""
-        for notice in (event for event in events if isinstance(event, Notice)):
-            if waiting := self._verdicts.get(notice.id.partition(".")[0]):
-                waiting[1].append(notice)
-        if isinstance(frame, wire.Reply) and frame.id in self._verdicts:
-            verdict, _ = self._verdicts[frame.id]
-            if not verdict.done():
-                verdict.set_result(frame.error)
 
     def lost(self) -> None:
         self._assumptions.clear()
         if self._interim is None:
             self._interim, self._interim_clock = Interim(self._mirror), copy(self._clock)
             for pending in list(self._mirror.outbox.values()):
-                self._resolve(pending.id, self._interim.run(pending))
-        for unanswered in list(self._answers):
-            self._resolve(unanswered, [])
+                self._answers.give(pending.id, self._interim.run(pending))
+        self._answers.give_up()
         self._notify()
 
     async def _timed_ping(self) -> float:
@@ -459,13 +434,6 @@ class Replica:
         self.branches.clear()
         self.link.established()
         self._notify()
-
-    def _resolve(self, command_id: str, outcome: Outcome) -> None:
-        answer = self._answers.pop(command_id, None)
-        if answer and not answer.done():
-            answer.set_result(outcome)
-        elif isinstance(outcome, Refused):
-            log.info("a queued command was refused: %s", outcome)
 
 
 def _request(pending: Pending, *, retry: bool) -> wire.Request:
