@@ -99,9 +99,9 @@ def verify(rig: Rig, paths: list[str], hook: list[str]) -> None:
 def report(timings: dict[str, list[float]]) -> list[dict[str, object]]:
     median = {name: statistics.median(times) * 1000 for name, times in timings.items()}
     limits = {
-        "fresh": ("true", 4 * median["true"] + median["fsync"]),
-        "held": ("true", 2 * median["true"]),
-        "read": ("true", 2 * median["true"]),
+        "fresh": ("true", 3 * median["true"]),
+        "held": ("true", 1.8 * median["true"]),
+        "read": ("true", 1.6 * median["true"]),
         "fallback": ("python", 1.5 * median["python"]),
     }
     rows = []
