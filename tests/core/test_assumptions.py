@@ -12,7 +12,7 @@ from knoot.core import rules, wire
 from knoot.core.events import ClaimRenewed
 from knoot.core.state import Place, State
 from knoot.core.teamwork import commands as t
-from knoot.daemon.sync.assumptions import MAX_EVENTS, Assumptions, is_foreseeable
+from knoot.daemon.sync.assumptions import MAX_EVENTS, Assumptions, left_in_doubt
 from knoot.daemon.sync.mirror import Mirror, Pending
 from tests.support.log import MAIN, Log
 
@@ -80,7 +80,9 @@ def test_the_state_is_the_relays_to_come_and_is_put_back_exactly(seed):
         for record in (some_record(chance) for _ in range(4)):
             with suppress(c.Refused):
                 events = daemon.record(record)
-                is_foreseen &= is_foreseeable(events) and ClaimRenewed not in map(type, events)
+                is_foreseen &= not left_in_doubt(events, "me") and ClaimRenewed not in map(
+                    type, events
+                )
                 log.run(record)
             if is_foreseen:
                 assumed = copy_of(daemon.state)

@@ -39,6 +39,7 @@ class Agent:
             if replica.branches.get(place.tree) != place.branch:
                 replica.branches[place.tree] = place.branch
                 await replica.tell(c.Switch(place=place))
+            await replica.catch_up(self.id)
             announce = replica.record if replica.session(self.id) else replica.ask
             await announce(c.Announce(session=self.id, name=self.name, place=place))
             await action(self, replica)
@@ -82,7 +83,7 @@ class Agent:
         """The second begins while the first one's records are on their way."""
         await self.edit(replica)
         await self.finish_turn(replica)
-        await replica.ready()
+        await replica.catch_up(self.id)
         await self.edit(replica)
 
     async def finish_subagent(self, replica):

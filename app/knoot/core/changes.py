@@ -45,6 +45,7 @@ def wrote(state: State, command: Wrote, context: Context) -> list[Event]:
             path=path,
             base=command.base,
             removed=path in removed,
+            made=command.made,
             inferred=command.inferred,
             alongside=alongside,
         )
@@ -126,13 +127,14 @@ def _add_write(state: State, event: e.FileWritten) -> None:
     shares = earlier.shares if earlier and not earlier.commit else []
     shares = [share for share in shares if share.by.session != event.session][1 - MAX_SHARES :]
     base = earlier.base if earlier else event.base
-    change = Change(event.path, event.author, event.party, event.ts, base)
+    change = Change(event.path, event.author, event.party, event.ts, base, made=event.made)
     change.shares = [*shares, Share(event.party, event.base)]
     if earlier:
         change.earlier = earlier.earlier + [earlier.latest] * (earlier.latest.base != event.base)
         del change.earlier[1 : 1 - MAX_VERSIONS]  # the first stays if any of them does
     _add(state, change)
-    _note_recent(state, Write(event.path, event.party, event.ts, event.removed, event.inferred))
+    write = Write(event.path, event.party, event.ts, event.removed, event.inferred, event.made)
+    _note_recent(state, write)
 
 
 def _go_back(state: State, change: Change, event: e.ChangeSettled) -> None:
@@ -141,7 +143,7 @@ def _go_back(state: State, change: Change, event: e.ChangeSettled) -> None:
     if kept:
         *earlier, last = kept
         by = replace(last.by, place=event.place)
-        change.by, change.at, change.commit = by, last.at, event.commit
+        change.by, change.at, change.made, change.commit = by, last.at, None, event.commit
         change.shares, change.earlier = [Share(by, last.base)], earlier
         _add(state, change)
 

@@ -132,6 +132,7 @@ class Wrote(Command, kw_only=True):
     paths: Paths
     base: Commit = ""
     removed: Paths = []  # those of `paths` that are gone
+    made: datetime | None = None  # by the writer's clock: it reaches the log later
     inferred: bool = False
     alongside: Annotated[list[Label], Meta(max_length=MAX_RUNNING)] = []  # session ids
     # As it was when the call began. None for the session's present one.

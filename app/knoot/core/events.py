@@ -277,6 +277,7 @@ class Deadlock(Encounter, kw_only=True):
 class FileWritten(FileEvent, kw_only=True):
     base: str = ""
     removed: bool = False
+    made: datetime | None = None  # by the writer's clock
     inferred: bool = False  # it changed while a command of the session was running
     alongside: list[str] = []  # the handles of others whose commands were running too
 

@@ -121,6 +121,7 @@ class Change(Struct, omit_defaults=True):
     commit: str = ""  # the commit that holds it; empty while it is uncommitted
     shares: list[Share] = []  # oldest first
     earlier: list[Version] = []  # oldest first: a commit may keep one if the latest is discarded
+    made: datetime | None = None  # by the writer's clock, as git's times are. `at` is the log's
 
     @property
     def latest(self) -> Version:
@@ -133,6 +134,7 @@ class Write(Struct, omit_defaults=True):
     at: datetime
     removed: bool = False
     inferred: bool = False  # all we know is that a command of theirs was running
+    made: datetime | None = None  # by the writer's clock, and so the same when it is assumed
     is_assumed: bool = False  # by the daemon that sent it. The log will have it with a later `at`
 
 

@@ -87,8 +87,8 @@ class Reads(msgspec.Struct):
 
     def _outdate(self, read: Read, write: Write) -> None:
         known, read.since = read.since, write
-        if known and known.is_assumed and known.by.session == write.by.session:
-            return  # the same one again
+        if known and known.made and known.made == write.made:
+            return  # it was assumed, and this is the same one again
         read.was_told = read.was_reminded = read.was_refused = False
         self.is_unsaved = self.has_news = True
 

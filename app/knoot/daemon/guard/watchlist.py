@@ -123,7 +123,8 @@ class Watchlist:
             with tolerating("update the saved copies"):
                 if watched.copy:
                     self.vault.update(watched.copy, origin=Origin.INTRUDER)
-        for edit in self._activities.edits_of(real_path):
+        is_half_written = watched.stamp is not None and watched.stamp[2] == 0
+        for edit in () if is_half_written else self._activities.edits_of(real_path):
             if edit.targets[real_path] != watched.stamp:
                 del edit.targets[real_path]  # it writes once, so it accounts for no later change
                 self.account_for(real_path)

@@ -54,11 +54,13 @@ def compose(
         peers={peer.session.key: _seen(peer.session) for peer in peers},
         newest_lease=max((peer.newest_lease for peer in peers), default=0),
         newest_write=max((x.at for x in writes if not x.is_assumed), default=before.newest_write),
+        assumed=[write.made for write in writes if write.is_assumed],
         is_new=False,
     )
     on_line = [write for write in writes if conflicts.same_line(write.by.place, me.place)]
     # A session that is new has no last turn for anything to have changed since.
-    changed = [] if before.is_new else [x for x in on_line if x.at > before.newest_write]
+    newer = [] if before.is_new else [x for x in on_line if x.at > before.newest_write]
+    changed = [write for write in newer if write.made not in before.assumed]
     left = [seen.handle for key, seen in before.peers.items() if key not in after.peers]
     is_news = changed or after.peers != before.peers or after.newest_lease > before.newest_lease
     if not opening and not is_news:

@@ -150,7 +150,7 @@ async def _letters(hook: Hook) -> list[inbox.Delivery]:
             await turns.compete(site, session.id, busy_for=turns.busy_for(session))
     for site in scope.joined.values():
         if site.replica.unread(site.replica.key_of(session.id)):
-            await site.replica.ready()  # what this hook has recorded may have overtaken them
+            await site.replica.catch_up(session.id)  # this hook's records may have outdated them
     waiting = (x for site in scope.joined.values() for x in inbox.waiting(site, session.id))
     return [delivery for delivery in waiting if session.reader_of(delivery.letter) == scope.agent]
 

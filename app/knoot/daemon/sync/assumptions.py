@@ -32,12 +32,19 @@ _OWN = (
     | HoldsRenewed
 )
 # A lease may run out before its renewal arrives, so that is not assumed. Nothing waits for it.
-_CAN_LAG = e.ClaimRenewed | e.SessionActive
+_SIGN_OF_LIFE = e.ClaimRenewed | e.SessionActive
 
 
-def is_foreseeable(events: Sequence[Event]) -> bool:
-    """False if they include what only the relay can tell, such as whose turn it is next."""
-    return all(isinstance(event, _OWN | _CAN_LAG) for event in events)
+def is_sign_of_life(events: Sequence[Event]) -> bool:
+    """Whether they say no more than the session's next hook would say again."""
+    return bool(events) and all(isinstance(event, _SIGN_OF_LIFE) for event in events)
+
+
+def left_in_doubt(events: Sequence[Event], author: str) -> set[str]:
+    """The sessions for which these change more than is assumed. `author` is whose record it is."""
+    others = [event for event in events if not isinstance(event, _OWN | _SIGN_OF_LIFE)]
+    waiters = {x.session for y in others if isinstance(y, e.PathFreed) for x in y.waiters}
+    return waiters | {author for event in others if not isinstance(event, e.PathFreed)}
 
 
 class Assumptions:

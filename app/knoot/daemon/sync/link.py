@@ -33,6 +33,7 @@ PROXY_SECONDS = 10.0
 QUICK_FAILURE_SECONDS = 0.05
 # Pings end a silent connection sooner than this, unless this machine has been asleep.
 ASLEEP_SECONDS = 25.0
+SILENT_SECONDS = 1.0
 TOO_OLD = "the relay is of a later release; upgrade knoot on this machine"
 
 
@@ -146,11 +147,20 @@ class Link:
         A hook would spend all its patience on it, and then be let through with the relay in reach.
         """
         if self.health is Health.ONLINE and uptime() - self._heard > ASLEEP_SECONDS:
-            log.info("%s: connecting afresh after a sleep", self.access.relay)
-            self.close()
-            self._peer.lost()
-            self.health, self.detail, self.is_worth_waiting = Health.CONNECTING, "", True
-            self._task = asyncio.create_task(self._keep_up())
+            self._start_afresh("a sleep")
+
+    def notice_silence(self) -> None:
+        """A record is overdue. If nothing else is coming either, the connection is dead."""
+        if self.health is Health.ONLINE and uptime() - self._heard > SILENT_SECONDS:
+            self._start_afresh("a silence")
+
+    def _start_afresh(self, cause: str) -> None:
+        """The next hook waits for the new connection, since the relay may well be in reach."""
+        log.info("%s: connecting afresh after %s", self.access.relay, cause)
+        self.close()
+        self._peer.lost()
+        self.health, self.detail, self.is_worth_waiting = Health.CONNECTING, "", True
+        self._task = asyncio.create_task(self._keep_up())
 
     def close(self) -> None:
         self.hang_up("closed")

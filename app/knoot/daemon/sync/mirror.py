@@ -15,6 +15,7 @@ from knoot.core.commands import (
     End,
     Expire,
     Refused,
+    Release,
     Send,
     Wrote,
     session_id,
@@ -22,7 +23,7 @@ from knoot.core.commands import (
 )
 from knoot.core.conflicts import blockers
 from knoot.core.durations import NEVER
-from knoot.core.events import ClaimAcquired, ClaimReleased, DoubleClaim, Event
+from knoot.core.events import ClaimAcquired, ClaimReleased, DoubleClaim, Event, SessionEnded
 from knoot.core.leases import stakes_of
 from knoot.core.state import Session, Stake, State
 from knoot.core.teamwork.commands import Conclude, Reply, Say
@@ -72,6 +73,13 @@ class Mirror(msgspec.Struct):
         if is_at_stake and all(isinstance(x.command, Promised) for x in self.outbox.values()):
             raise Refused(FULL)
 
+    def may_be_outdated(self, command: ClientCommand) -> bool:
+        """Whether it lets go of a session's files while a claim of one more is unanswered."""
+        if not isinstance(command, Release) or command.paths is not None:
+            return False
+        queued = (pending.command for pending in self.outbox.values())
+        return any(isinstance(x, Claim) and x.session == command.session for x in queued)
+
     def enqueue(self, pending: Pending) -> None:
         self.outbox[pending.id] = pending
         if len(self.outbox) > MAX_OUTBOX:  # old history can go; mail was promised
@@ -97,10 +105,26 @@ class Mirror(msgspec.Struct):
                 raise OutOfStep(f"event {event.seq} does not fit the state") from error
         if isinstance(frame, wire.Reply):
             self.outbox.pop(frame.id, None)
+        for ended in (x for x in events if ours and isinstance(x, SessionEnded)):
+            self._drop_records_before(ended)
         for session in ours:
             if session.key not in self.state.sessions:
                 self.departed[session_id(session.key)] = _announcement(session)
         return events
+
+    def _drop_records_before(self, ended: SessionEnded) -> None:
+        """If it was by an `End` whose answer was lost. They would only bring the session back."""
+        name, context = session_id(ended.session), self.context(ended.ts, "")
+        records = [
+            x
+            for x in self.outbox.values()
+            if isinstance(x.command, Announce | Wrote | End) and x.command.session == name
+        ]
+        last = next((n for n, x in enumerate(records) if isinstance(x.command, End)), None)
+        is_ours = context.owns(ended.session) and ended.reason == "ended"
+        if is_ours and last is not None and records[last].at <= ended.ts:
+            for record in records[: last + 1]:
+                del self.outbox[record.id]
 
     def rejoin(self, now: datetime, new_id: Callable[[], str]) -> None:
         """Bring back each departed session that has words or writes queued, or they are refused."""

@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Callable, Iterable
@@ -22,15 +23,18 @@ from knoot.core.teamwork.rules import OFFLINE
 from knoot.core.wire import ClientCommand
 from knoot.daemon.clock import RelayClock, uptime
 from knoot.daemon.sync.answers import Answer, Answers
-from knoot.daemon.sync.assumptions import is_foreseeable
+from knoot.daemon.sync.assumptions import is_sign_of_life, left_in_doubt
 from knoot.daemon.sync.journal import Journal
 from knoot.daemon.sync.link import Link
 from knoot.daemon.sync.mirror import Interim, Outcome, OutOfStep, Pending, Promised
 from knoot.machine.keys import Access
 
+log = logging.getLogger(__name__)
+
 PATIENCE_SECONDS = 1.0
 VERDICT_SECONDS = 10.0
 PING_SECONDS = 10.0
+OVERDUE_SECONDS = 2.0  # for the answer to a command that nobody waits for
 START_SECONDS = 5.0
 RENEWAL_MARGIN = timedelta(seconds=5)  # a lease with less left may end before its renewal arrives
 DRIFT_SECONDS = 5.0  # a smaller change in the clocks is not worth rewriting the journal for
@@ -66,10 +70,9 @@ class Replica:
         self._answers = Answers()
         self._changed = asyncio.Event()
         self._watchers = self._snapshots = 0
-        # The answers to the last command that was not waited for, and to the last of those whose
-        # outcome the state does not show yet.
-        self._posted: Answer | None = None
-        self._unforeseen: Answer | None = None
+        self._posted: Answer | None = None  # to the last command that was not waited for
+        self._replayed: Answer | None = None  # to all that was queued before this connection
+        self._in_doubt: dict[str, Answer] = {}  # by session: to the last record that affects it
         self._interim: Interim | None = None
         if self._mirror.departed:  # the last daemon died between a welcome and its replay
             self._mirror.rejoin(self.now(), new_id)
@@ -168,7 +171,7 @@ class Replica:
         if self._interim:
             self.link.hurry()
             self.expire_offline()
-        await self._wait_for(self._unforeseen)
+        await self._wait_for(self._replayed)
 
     async def outwait_start(self) -> None:
         """For a command that has found this machine's own relay stopped, and has started it."""
@@ -176,37 +179,45 @@ class Replica:
         while self._interim and self.link.is_starting_relay and uptime() < deadline:
             await any_change([self], 0.1)
 
+    async def catch_up(self, session_id: str) -> None:
+        """Until the state shows what records have brought about for it, such as its turn."""
+        await self._wait_for(self._in_doubt.get(self.key_of(session_id)))
+
     async def settle(self) -> None:
         """Until the relay has answered all that was sent without waiting, or is given up on."""
         await self._wait_for(self._posted)
 
+    def predict(self, command: ClientCommand) -> list[Event]:
+        """What the command would add to the log, as far as we know. May raise Refused."""
+        return rules.decide(self.state, command, self.context())
+
     def would_change(self, command: ClientCommand) -> bool:
-        """Whether, as far as we know, the command would add to the log. May raise Refused."""
-        return bool(rules.decide(self.state, command, self.context()))
+        return bool(self.predict(command))
 
     def post(self, command: ClientCommand) -> None:
         """Send a command and do not wait for its outcome."""
-        self._posted = self._submit(Pending(new_id(), self.now(), command), is_urgent=False)
+        self._post(Pending(new_id(), self.now(), command))
 
     async def record(self, command: ClientCommand) -> None:
         """Send what needs no decision, unless it is no news. May raise Refused.
 
-        The state shows it at once, and it is in the journal. What follows for others, such as a
-        waiter's turn, is there by the next `ready`. Only a flood of records waits for the relay.
+        It is in the journal at once, and the state shows it. Only a flood waits for the relay.
         """
-        if not (events := rules.decide(self.state, command, self.context())):
-            return
-        if self._interim or not self._assumptions.has_room_for(events):
-            await self.ask(command)
+        events = self.predict(command)
+        if not (events or self._mirror.may_be_outdated(command)):
             return
         pending = Pending(new_id(), self.now(), command)
-        answer = self._posted = self._submit(pending, is_urgent=False)
-        if answer.done() and isinstance(refusal := answer.result(), Refused):
-            raise refusal
-        answer.add_done_callback(partial(self._note_refusal, command))
-        self._assumptions.add(pending, events)
-        if not is_foreseeable(events):
-            self._unforeseen = answer
+        if self._interim or not self._assumptions.has_room_for(events):
+            await self.ask(command)
+        elif is_sign_of_life(events):  # sent again after later ones, it could undo them
+            self.link.send_soon(_request(pending, retry=False))
+        else:
+            wire.check_size(command)
+            answer = self._post(pending)
+            answer.add_done_callback(partial(self._note_answer, command))
+            self._assumptions.add(pending, events)
+            author = self.key_of(getattr(command, "session", ""))
+            self._in_doubt |= dict.fromkeys(left_in_doubt(events, author), answer)
 
     async def claim(self, command: Claim) -> list[Event]:
         """`ask`, unless it holds the files already. Then any renewal goes without waiting."""
@@ -334,8 +345,16 @@ class Replica:
         """Kept so that a daemon that starts offline does not judge leases by a wrong clock."""
         return (self.now() - datetime.now(UTC)).total_seconds()
 
-    def _note_refusal(self, record: ClientCommand, answer: Answer) -> None:
+    def _post(self, pending: Pending) -> Answer:
+        answer = self._posted = self._submit(pending, is_urgent=False)
+        timer = asyncio.get_running_loop().call_later(OVERDUE_SECONDS, self.link.notice_silence)
+        answer.add_done_callback(lambda _: timer.cancel())
+        return answer
+
+    def _note_answer(self, record: ClientCommand, answer: Answer) -> None:
+        self._in_doubt = {key: x for key, x in self._in_doubt.items() if not x.done()}
         if isinstance(record, Announce | Wrote) and isinstance(refusal := answer.result(), Refused):
+            log.warning("the relay refused a record: %s", refusal)
             self.refusals[record.session] = str(refusal)
 
     def _ping(self) -> Answer:
@@ -430,7 +449,7 @@ class Replica:
         for pending in self._mirror.outbox.values():
             self.link.send_soon(_request(pending, retry=True))
         if self._mirror.outbox:
-            self._posted = self._unforeseen = self._ping()
+            self._posted = self._replayed = self._ping()
         self.branches.clear()
         self.link.established()
         self._notify()

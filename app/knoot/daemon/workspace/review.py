@@ -107,7 +107,7 @@ async def _examine(checkouts: Checkouts, place: Place, changes: Sequence[Change]
         kept = await _newest_kept(history, reflog, change, tip) if tip else None
         if kept == change.latest:
             findings.append(await _committed(history, change, tip))
-        elif not await history.is_stashed(change.path, since=int(change.at.timestamp())):
+        elif not await history.is_stashed(change.path, since=_second_of(change)):
             finding = await _gone_from_its_branch(history, change, branch)
             if kept and finding.fate == "discarded":
                 finding.back_to = kept.at
@@ -161,7 +161,7 @@ async def _gone_from_its_branch(history: History, change: Change, present: str |
     commit, base = change.commit, change.latest.base
     if not commit and base and present not in (None, change.by.place.branch):
         newest = await history.last_commit_to(change.path, f"{base}..HEAD")
-        if newest and await history.commit_time(newest) >= int(change.at.timestamp()):
+        if newest and await history.commit_time(newest) >= _second_of(change):
             commit = newest
     carriers = await history.branches_with(commit) if commit else []
     if set(carriers) & set(TRUNK_NAMES):
@@ -178,6 +178,10 @@ async def _committed(history: History, change: Change, tip: str) -> Finding:
         if await history.is_merged(change.path, tip, trunk):
             return _finding(change, "merged")
     return _finding(change, "committed", commit=await history.last_commit_to(change.path, tip))
+
+
+def _second_of(change: Change) -> int:
+    return int((change.made or change.at).timestamp())
 
 
 def _finding(change: Change, fate: Fate, commit: str = "", branch: str = "") -> Finding:

@@ -166,6 +166,7 @@ class Scope:
 
     async def _announce(self, site: Site) -> None:
         record = self.session.record
+        await site.replica.catch_up(record.id)
         announcement = Announce(
             session=record.id,
             name=record.name,

@@ -43,6 +43,7 @@ class Briefed(msgspec.Struct):
     peers: dict[str, PeerSeen] = {}
     newest_lease: int = 0
     newest_write: datetime = NEVER
+    assumed: list[datetime | None] = []  # when the writes were made that the log had yet to get
     is_new: bool = True
 
 

@@ -3,11 +3,13 @@
 import asyncio
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import TypeVar
 
 from msgspec import Struct
 
 from knoot.core.commands import Claim, Switch, Wrote
+from knoot.core.events import FileEvent
 from knoot.core.grouping import grouped
 from knoot.core.state import Lease, Place
 from knoot.daemon.sync.link import Health
@@ -70,6 +72,7 @@ class Site(Struct, frozen=True):
             agent=agent,
             place=self.place,
             paths=[target.path for target in targets],
+            made=datetime.now(UTC),
             base=base or self.checkout.worktree.head_commit(),
             removed=[target.path for target in targets if not os.path.lexists(target.real_path)],
         )
@@ -193,4 +196,7 @@ class Sites:
 async def check_branch(replica: Replica, place: Place) -> None:
     if replica.branches.get(place.tree) != place.branch:
         replica.branches[place.tree] = place.branch
-        await replica.tell(Switch(place=place))
+        switch = Switch(place=place)
+        # On the new branch, someone else may hold what is leased here.
+        has_leases = any(isinstance(event, FileEvent) for event in replica.predict(switch))
+        await (replica.ask if has_leases else replica.record)(switch)
