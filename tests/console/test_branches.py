@@ -63,14 +63,14 @@ def readiness(comparison, side):
 def test_the_main_lines_own_footprint_is_no_branch():
     comparison = compared(footprint(FETCHED), clashes(A, FETCHED, TEXT))
     assert {*comparison.branches} == {A, B, C}
-    assert cells(comparison, A)[0] == "Clash"
+    assert cells(comparison, A)[0] == "Conflict"
 
 
 def test_a_pair_reads_the_same_from_both_sides():
     comparison = compared(clashes(A, B, MAYBE, TEXT), clashes(C, B, MAYBE))
-    assert cells(comparison, A) == ["Clean", None, "Clash", "Clean"]
-    assert cells(comparison, B) == ["Clean", "Clash", None, "May clash"]
-    assert cells(comparison, C) == ["Clean", "Clean", "May clash", None]
+    assert cells(comparison, A) == ["Clean", None, "Conflict", "Clean"]
+    assert cells(comparison, B) == ["Clean", "Conflict", None, "May conflict"]
+    assert cells(comparison, C) == ["Clean", "Clean", "May conflict", None]
 
 
 @pytest.mark.parametrize(
@@ -81,18 +81,18 @@ def test_a_pair_reads_the_same_from_both_sides():
         ([footprint(A, is_dirty=True)], "Uncommitted work"),
         (
             [footprint(A, is_dirty=True), clashes(A, B, TEXT)],
-            "Uncommitted work, and clashes with 1 other",
+            "Uncommitted work; conflicts with 1 other",
         ),
         ([footprint(A, commits=())], "Nothing to merge"),
-        ([footprint(A, is_dirty=True), clashes(A, FETCHED, TEXT)], "Clashes with the main line"),
-        ([clashes(MAIN, A, MAYBE)], "May clash with the main line"),
+        ([footprint(A, is_dirty=True), clashes(A, FETCHED, TEXT)], "Conflicts with the main line"),
+        ([clashes(MAIN, A, MAYBE)], "May conflict with the main line"),
         (
             [clashes(A, B, TEXT), clashes(A, B, USE), clashes(C, A, USE)],
-            "Merges into the main line now, but clashes with 2 others",
+            "Merges into the main line now, but conflicts with 2 others",
         ),
-        ([clashes(B, A, MAYBE)], "Merges into the main line now, but may clash with 1 other"),
+        ([clashes(B, A, MAYBE)], "Merges into the main line now, but may conflict with 1 other"),
         ([footprint(A, is_partial=True)], "Not fully compared"),
-        ([footprint(A, is_partial=True), clashes(A, B, TEXT)], "Clashes with 1 other"),
+        ([footprint(A, is_partial=True), clashes(A, B, TEXT)], "Conflicts with 1 other"),
         ([clashes(A, B, USE), footprint(B, breaks=())], "Ready to merge"),
     ],
 )
@@ -102,20 +102,20 @@ def test_whether_a_branch_is_ready(commands, words):
 
 def test_no_pair_with_a_partial_footprint_is_clean():
     comparison = compared(footprint(A, is_partial=True), clashes(A, C, TEXT))
-    assert cells(comparison, A) == ["Not known", None, "Not known", "Clash"]
+    assert cells(comparison, A) == ["Not known", None, "Not known", "Conflict"]
     assert cells(comparison, B) == ["Clean", "Not known", None, "Clean"]
 
 
 def test_no_pair_is_clean_when_the_relay_is_full(monkeypatch):
     monkeypatch.setattr(foresight, "MAX_VERDICTS", 1)
     comparison = compared(clashes(A, B, TEXT))
-    assert cells(comparison, A) == ["Not known", None, "Clash", "Not known"]
+    assert cells(comparison, A) == ["Not known", None, "Conflict", "Not known"]
     assert (readiness(comparison, C), comparison.ready) == ("Not fully compared", 0)
 
 
 def test_the_main_line_is_one_column_whatever_it_is_called():
     comparison = compared(clashes(A, MAIN, TEXT), clashes(FETCHED, A, TEXT.swapped))
-    assert cells(comparison, A) == ["Clash", None, "Clean", "Clean"]
+    assert cells(comparison, A) == ["Conflict", None, "Clean", "Clean"]
     [clashing] = comparison.clashing
     assert clashing.findings == [(branches.MAIN_LINE, A, TEXT.swapped)]
     assert comparison.files == {AUTH: 1}
@@ -142,7 +142,7 @@ def test_a_sides_sessions_are_in_its_tree_and_on_its_branch():
 def test_of_many_branches_those_that_clash_are_drawn_and_the_rest_are_counted():
     comparison = compared(DropFootprints(sides=[A, B, C]), *crowd(200))
     assert len(comparison.matrix) == branches.MAX_IN_MATRIX
-    assert all("Clash" in cells(comparison, side) for side in comparison.matrix)
+    assert all("Conflict" in cells(comparison, side) for side in comparison.matrix)
     assert len({*comparison.matrix, *comparison.listed}) == 200
     assert comparison.ready == 100
     assert {readiness(comparison, side) for side in comparison.listed[:100]} == {"Ready to merge"}
@@ -193,7 +193,7 @@ def test_the_facts_are_in_the_served_page_as_text(team, owner, publish):
         "1 of 4 ready to merge",
         "cart ash Ready to merge",
         "Text: src/auth.js , line 4 on billing , against lines 3\N{EN DASH}5 on auth",
-        "Text, may clash: b.js , the whole file",
+        "Text, may conflict: b.js , the whole file",
         "Definition: src/use.js , line 9 on billing uses what auth changed in src/auth.js",
         "against db/2_b.sql on the main line",
         "src/auth.js 1 collisions",
@@ -221,8 +221,8 @@ def test_the_card_follows_a_clash_until_it_is_resolved(team, browser, publish):
     expect(row.get_by_role("cell")).to_have_text(["Clean", "Itself", "Clean"])
 
     publish(clashes(A, B, TEXT))
-    expect(row.get_by_role("cell")).to_have_text(["Clean", "Itself", "Clash"])
-    expect(row).to_contain_text("clashes with 1 other")
+    expect(row.get_by_role("cell")).to_have_text(["Clean", "Itself", "Conflict"])
+    expect(row).to_contain_text("conflicts with 1 other")
     expect(card.get_by_role("link", name=AUTH)).to_be_visible()
 
     publish(DropFootprints(sides=[B]))

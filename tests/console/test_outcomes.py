@@ -47,7 +47,7 @@ def propose(person, path, **fields):
 
 
 DEE_ENDS = f"The invitation that {BO} sent to dee@example.com, as a member, stops working."
-TASKS = "is unassigned and waits for another person."
+TASKS = "are unassigned and wait for someone else."
 # The form, its fields, what the preview and the result both say, and how the result begins.
 CHANGES = [
     (
@@ -90,7 +90,7 @@ CHANGES = [
     (
         "keys/revoke",
         {"key": "{key}", "lost": "true"},
-        [DEE_ENDS, f'"desk" ({{made}}) of {CY} ends, with its leases and 1 console sign-in.'],
+        [DEE_ENDS, f'"desk" ({{made}}) of {CY} stops working', "signed out of 1 browser."],
         "Revoked the key",
     ),
 ]
@@ -211,7 +211,7 @@ def test_ending_ones_own_access_is_said_before_and_after(team):
     key = team.add_member("bo")
     bo = Person(team.relay).enter_with(key["token"])
     preview, agree = propose(bo, "/app/keys/revoke", key=key["token_id"])
-    assert "Your own access ends" in preview
+    assert "You lose your own access" in preview
     assert re.search("Revoked the key .* You are signed out", agree())
     assert bo.team is None
 

@@ -228,7 +228,7 @@ def test_with_nothing_to_go_by_all_is_suspended_until_it_is_readmitted(world, re
     assert not signs_in(team, "removed", NEW_PASSWORD)
 
     # Restoring again is no way round it.
-    assert "shut out" in restore(relay, backup).stderr
+    assert "locked out" in restore(relay, backup).stderr
     assert "bo@example.com: password is suspended" in relay.admin("readmit").stdout
     slip = relay.admin("readmit", "--all", "--except", "removd@example.com", status=1)
     assert "nobody was let in" in slip.stderr

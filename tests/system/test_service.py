@@ -142,7 +142,7 @@ def test_each_repository_has_one_queue_whose_options_stay(world, managed, repo):
         return managed.service("install", *options, cwd=cwd, **more)
 
     other = world.repository(repo.machine, "an other $one 100%")
-    assert "not enrolled" in install("--land", cwd=other.root, status=1).stderr
+    assert "not set up" in install("--land", cwd=other.root, status=1).stderr
     assert "Add --land" in install("--check", "true", status=2).stderr
     assert "control character" in install("--land", "--check", "a\rb", status=1).stderr
     assert managed.files() == []

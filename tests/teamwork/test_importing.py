@@ -14,7 +14,7 @@ def board(repo):
 def test_a_dry_run_needs_no_repository_and_starts_nothing(world):
     machine = world.machine()
     assert machine.knoot("task", "import", "-", "--dry-run", stdin=PLAN).stdout.splitlines() == [
-        "Read 2 tasks, as Spec Kit's tasks. Nothing was added. The board was not looked at.",
+        "Read 2 tasks, as Spec Kit's tasks. Nothing was added. The task board was not checked.",
         'T001  done       "Design it"',
         'T002  waiting    "Build it"  (after T001; needs sql; assigned to bo)',
         "    | - Keep the old route",

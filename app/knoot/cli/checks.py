@@ -97,7 +97,7 @@ def _repo(worktree: Worktree | None) -> tuple[Check, project.Project | None]:
     except Problem as problem:
         return _failure("repo", problem), None
     if settings is None:
-        return Check("repo", "FAIL", "not enrolled", "Run `knoot init`, or `knoot up`."), None
+        return Check("repo", "FAIL", "not set up", "Run `knoot up`, or `knoot init`."), None
     branch = word(worktree.branch() or "HEAD")
     detail = f"{settings.repo} at {worktree.root}, on {branch}"
     if unknown := settings.unknown_keys:

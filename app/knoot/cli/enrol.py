@@ -203,7 +203,7 @@ def _explain(
 ) -> None:
     notes = []
     if shared := [name for name in changed if name not in private]:
-        notes.append(f"Commit {', '.join(shared)}, so that every clone has them.")
+        notes.append(f"Commit {', '.join(shared)}, so that every clone is set up.")
     notes.append("Restart open agent sessions: they read hooks only when they start.")
     notes += [x for y in ENROLLABLE.values() if y in clients for x in y.notes(worktree, changed)]
     say("\n" + "\n".join(f"- {note}" for note in notes))

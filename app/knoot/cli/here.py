@@ -41,7 +41,9 @@ class Here:
         tree = worktree()
         settings = project.load(tree)
         if settings is None:
-            raise Problem("This repository is not enrolled. Run `knoot init`, or `knoot up`.")
+            raise Problem(
+                "knoot is not set up in this repository. Run `knoot up`, or `knoot init`."
+            )
         return cls(tree, settings, private_relay.access(settings, keys.load(), os.environ))
 
     def call(self, route: str, body: object = None, **query: Any) -> Any:

@@ -32,7 +32,7 @@ class Label(NamedTuple):
 
 
 CLEAN, NOT_KNOWN = Label("Clean", "good"), Label("Not known", "plain")
-CLASH, MAY_CLASH = Label("Clash", "bad"), Label("May clash", "warn")
+CLASH, MAY_CLASH = Label("Conflict", "bad"), Label("May conflict", "warn")
 READY = Label("Ready to merge", "good")
 
 
@@ -196,14 +196,14 @@ def _readiness(
     standing: Standing, with_main: Label | None, with_others: list[Label], *, is_known: bool
 ) -> Label:
     if with_main:
-        verb = "Clashes" if with_main == CLASH else "May clash"
+        verb = "Conflicts" if with_main == CLASH else "May conflict"
         return Label(f"{verb} with the main line", with_main.tone)
     if with_others:
         certain = with_others.count(CLASH)
-        verb = "clashes" if certain else "may clash"
+        verb = "conflicts" if certain else "may conflict"
         trouble = f"{verb} with {count(certain or len(with_others), 'other')}"
         if standing.is_dirty:
-            trouble = f"uncommitted work, and {trouble}"
+            trouble = f"uncommitted work; {trouble}"
         elif is_known:
             trouble = f"merges into the main line now, but {trouble}"
         return Label(trouble.capitalize(), "warn")

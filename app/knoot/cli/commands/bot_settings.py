@@ -185,7 +185,7 @@ def add(
             setattr(bot, setting, value)
     if bot.in_place and (bot.setup or bot.submit or bot.pushes):
         raise Problem(
-            "A bot that works in place has no tree to set up, and no branch to push or submit",
+            "A bot that works in place has no worktree to set up, and no branch to push or submit",
             'Use --own-tree, or drop those with --setup "" --submit "" --no-push.',
         )
     config.save(bots)

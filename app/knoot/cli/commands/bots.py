@@ -76,7 +76,10 @@ def list_bots(as_json: JsonFlag = False) -> None:
         kinds = {"deny": bot.deny, "ask": bot.ask, "allow": bot.allow}
         if rules := [f"{kind}: {', '.join(each)}" for kind, each in kinds.items() if each]:
             lines.append(f"    {'; '.join(rules)}")
-        tasks = ["in place" if bot.in_place else "in a tree each", *["pushed"] * bot.pushes]
+        tasks = [
+            "in place" if bot.in_place else "each in its own worktree",
+            *["pushed"] * bot.pushes,
+        ]
         commands = {"setup": bot.setup, "check": bot.check, "submit": bot.submit}
         tasks += [f"{kind} {quote(command)}" for kind, command in commands.items() if command]
         lines.append(f"    tasks: {'; '.join(tasks)}")

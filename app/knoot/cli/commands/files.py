@@ -54,7 +54,10 @@ def rescue(
         ),
     ] = None,
     restore: Annotated[
-        bool, typer.Option("--restore", help="Restore the newest saved version.")
+        bool,
+        typer.Option(
+            "--restore", help="Restore the version that was lost, or else the previous version."
+        ),
     ] = False,
     copy: Annotated[
         int | None,
@@ -71,8 +74,8 @@ def rescue(
 
     Example: knoot rescue src/auth.js --restore
 
-    Without --restore it only lists them. A file that is restored can be changed back, because knoot
-    first saves what it replaces. A commit is restored to a new branch.
+    Without --restore it only lists them, including those that have been restored. You can undo a
+    file's restore, because knoot first saves what it replaces. A commit goes on a new branch.
     """
     if restore and not path and not copy:
         raise typer.BadParameter("Name the file, or . for all of them.", param_hint="--restore")
@@ -83,5 +86,5 @@ def rescue(
         lines, nothing = view.outcomes(found), "Nothing is missing there; nothing changed."
     else:
         lines = view.listing(found)
-        nothing = f"No overwritten work is saved for {word(path) if path else 'this working tree'}."
+        nothing = f"No overwritten work is saved for {word(path) if path else 'this worktree'}."
     show_list(view.document(found), lines, as_json, nothing)

@@ -182,7 +182,7 @@ def unlink() -> None:
     Example: knoot gateway unlink
     """
     Client().call(api.Unlink())
-    say("No account speaks for you in this repository now.")
+    say("No chat account is linked to you in this repository now.")
 
 
 def trust(

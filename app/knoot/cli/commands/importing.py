@@ -130,7 +130,7 @@ def _preview(plan: "Plan", as_json: bool) -> None:
     titles = {task.id: task.title for task in board or ()}
     if known := sum(titles.get(draft.id) == draft.title for draft in drafts):
         heading += f" {known} are on the board already."
-    heading += " The board was not looked at." * (board is None)
+    heading += " The task board was not checked." * (board is None)
     show_list([*map(asdict, drafts)], [heading, *plans.lines(drafts)], as_json)
     _refuse([*faults.in_plan(drafts), *faults.on_board(drafts, board)])
 

@@ -152,7 +152,7 @@ def _relay_of(token: str) -> "RelayAddress":
     except relay_api.Unreachable as error:
         raise Problem(f"{error} For a relay other than {relay}, add --relay URL.") from None
     doubt = (
-        f"{relay}{', which .knoot.toml names,' * bool(settings)} does not show that it knows the "
+        f"{relay}{', which .knoot.toml names,' * bool(settings)} did not prove that it knows the "
         "key"
     )
     if sys.stdin.isatty() and typer.confirm(f"Send the key, though {doubt}?"):

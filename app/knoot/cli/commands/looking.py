@@ -38,7 +38,7 @@ def conflicts(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """List this working tree's conflicts with other branches, before anyone merges.
+    """List this worktree's conflicts with other branches, before anyone merges.
 
     Example: knoot conflicts --check
 

@@ -148,7 +148,7 @@ def try_out(
 
     if not (known := addresses.load()):
         raise Problem(NO_ADDRESSES)
-    trial, has_failed = Message("A test from knoot", "What needs you will come here."), False
+    trial, has_failed = Message("A test from knoot", "Notifications will arrive here."), False
     for address in [_find(known, name)] if name else known.values():
         error = services.send(address.url, trial)
         with keeping_ledger() as book:

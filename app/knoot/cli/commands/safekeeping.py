@@ -93,7 +93,9 @@ def restore(
     if file and replica and at and re.fullmatch(r"\d\d?:\d\d\S*", str(file)):
         file, at = None, f"{at} {file}"  # a date and a time, typed without quotes
     if bool(file) == replica or (at is not None and not replica):
-        raise typer.BadParameter("Name one snapshot, or else pass --replica, with or without --at.")
+        raise typer.BadParameter(
+            "Name a backup file, or else pass --replica, with or without --at."
+        )
     source = file if at is None else _moment(at)
 
     from knoot.relay.operating import restoring
@@ -112,7 +114,8 @@ def restore(
     when = f" as of {source:%Y-%m-%d %H:%M:%S} UTC" if isinstance(source, datetime) else ""
     say(f"Restored {done.source}{when}. Start the relay, and daemons will resynchronise.")
     if done.sources:
-        say(f"Whatever was revoked or removed stays so, going by {', '.join(done.sources)}.")
+        sources = ", ".join(done.sources)
+        say(f"Later revocations and removals were read from {sources}, and still apply.")
     for change in done.changes:
         say(f"  {one_line(change)}")
     if done.replica_ends and not done.suspended:
@@ -121,17 +124,17 @@ def restore(
             "after that, later revocations are unknown: restore again with --suspend."
         )
     if done.kept:
-        say(f"What it replaced is kept as {done.kept}")
+        say(f"The old database is kept as {done.kept}")
     if not done.is_certain:
         warn(
-            "WARNING: nothing here shows all that was revoked or removed since that backup. "
-            "So every key and password is suspended, and sessions and invitations have ended."
+            "WARNING: knoot cannot tell what was revoked or removed after that backup. "
+            "So every key and password is suspended, and sign-ins and invitations have ended."
         )
     if done.suspended:
         people = count(len({credential.email for credential in done.suspended}), "member")
         warn(
-            f"`knoot admin readmit` lists the {people} shut out. Let the owners in with `knoot "
-            "admin readmit EMAIL`, so that they can revoke again what they had revoked. Then run "
+            f"`knoot admin readmit` lists the {people} locked out. First readmit the owners with "
+            "`knoot admin readmit EMAIL`, so that they can repeat any revocations. Then run "
             "`knoot admin readmit --all`."
         )
 

@@ -31,11 +31,11 @@ def nothing(found: Conflicts, *, everywhere: bool) -> str:
 def caveats(found: Conflicts) -> list[str]:
     said = {
         OFFLINE: not found.online,
-        "This tree changes too many files for all to be compared. Ignore generated ones.": (
+        "This worktree changes too many files for all to be compared. Ignore generated ones.": (
             found.is_partial
         ),
         f"Not every pair could be compared: {found.failure}.": found.failure,
-        f"Other machines do not see this tree's changes. {found.refusal}": found.refusal,
+        f"Other machines do not see this worktree's changes. {found.refusal}": found.refusal,
     }
     return [text for text, is_so in said.items() if is_so]
 

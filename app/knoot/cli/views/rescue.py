@@ -8,10 +8,11 @@ from knoot.core.text import SHORT_ID, quote, word
 
 FILE_HINT = "To put a file back: knoot rescue PATH --restore. For another version, add --copy N."
 COMMIT_HINT = "To put a commit on a branch: knoot rescue ID --restore."
+STILL_LISTED = "An entry stays on this list after you restore it."
 _ORIGINS = {
     "work": "the work of {}",
     "intruder": "left by an earlier overwrite",
-    "replaced": "replaced in a rescue by {}",
+    "replaced": "replaced when {} restored this file",
 }
 
 
@@ -25,7 +26,7 @@ def listing(found: Rescued) -> list[str]:
         place = f", lost from {word(commit.branch)}" if commit.branch else ""
         lines.append(f"commit {_commit(commit)}  {local_time(commit.ts)}  {owner}{place}")
     hints = [FILE_HINT] * bool(found.copies) + [COMMIT_HINT] * bool(found.commits)
-    return [*lines, "", *hints] if lines else []
+    return [*lines, "", *hints, STILL_LISTED] if lines else []
 
 
 def outcomes(done: Rescued) -> list[str]:

@@ -121,8 +121,8 @@ def ending(db: Session, key: DeviceKey, holder: Member) -> str:
     """What `end` is about to do, as an effect."""
     sessions = select(Pass).filter_by(key_id=key.id, kind="session").where(Pass.expires > now())
     browsers = len(db.exec(sessions).all())
-    signed_in = f" and {count(browsers, 'console sign-in')}" if browsers else ""
-    return f"The key {named(key, holder)} ends, with its leases{signed_in}."
+    signed_in = f" It is signed out of {count(browsers, 'browser')}." if browsers else ""
+    return f"The key {named(key, holder)} stops working, and its leases end.{signed_in}"
 
 
 def end(db: Session, key: DeviceKey) -> None:

@@ -43,7 +43,7 @@ def add(db: Session, caller: Caller, email: str, label: str, role: str | None) -
     if member.id == caller.member_id:
         return keys.add(db, caller, label)
     effects.append(f"Whoever has the key acts as {email}, and can {POWERS[role]}.")
-    effects.append(f"It opens these rooms: {_rooms_of(db, member)}.")
+    effects.append(f"The key gives access to these rooms: {_rooms_of(db, member)}.")
     return keys.KeyMade(
         **vars(keys.mint(db, caller, member, label)),
         summary=f"Made the key {quote(label)} for {email}.",
@@ -60,7 +60,7 @@ def set_role(db: Session, caller: Caller, email: str, role: str) -> Outcome:
         return unchanged(f"{member.email} was {a_role(role)} already")
     _keep_an_owner(db, member)
     earlier, member.role = member.role, role
-    effects = [f"No longer {a_role(earlier)}, {member.email} can {POWERS[role]}."]
+    effects = [f"{member.email} was {a_role(earlier)}, and can now {POWERS[role]}."]
     effects += invitations.withdraw_all_of(db, caller, member, f"{member.email} changed role")
     audit.record(db, caller, "member.role", f"made {member.email} {role}")
     return Outcome(
@@ -86,7 +86,7 @@ def remove(db: Session, caller: Caller, email: str) -> Outcome:
     shut_out(db, member, now())
     effects += invitations.withdraw_all_of(db, caller, member, f"{member.email} was removed")
     if member.id == caller.member_id:
-        effects.insert(0, "Your own access ends with this.")
+        effects.insert(0, "You lose your own access too.")
     note_narrowed(db)
     audit.record(db, caller, "member.remove", f"removed {member.email}")
     question = Question(f"Remove {member.email} from the team?", "Remove")

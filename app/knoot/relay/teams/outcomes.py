@@ -5,13 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-TASKS_ARE_PARKED = (
-    "Any open task there that is assigned to them, or that they hold in person, is unassigned "
-    "and waits for another person."
-)
+TASKS_ARE_PARKED = "Their open tasks there, if any, are unassigned and wait for someone else."
 # What each may do, to finish "<someone> can ...".
 POWERS = {
-    "member": "work in their rooms, but manage nobody",
+    "member": "work in their rooms, but not manage the team",
     "admin": "manage members, admins, their keys and all rooms, and delete repositories",
     "owner": "manage everyone and all rooms, and delete the team",
 }

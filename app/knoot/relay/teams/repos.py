@@ -134,7 +134,7 @@ def remove(db: Session, caller: Caller, repo: str, confirmation: str) -> Outcome
     db.add(DeletedRepo(team_id=row.team_id, repo=repo, room_id=row.room_id))
     erase(db, row)
     audit.record(db, caller, "repo.remove", f"deleted the repository {repo}", repo)
-    effect = "A new log starts only if someone works in a clone that is still enrolled."
+    effect = "A new log starts only if someone works in a clone that still uses knoot."
     return Outcome(summary=f"Deleted {name}, with its log and memory.", effects=[effect])
 
 

@@ -61,7 +61,7 @@ def revoke(db: Session, caller: Caller, key_id: str, lost: bool) -> Revocation:
             f"{', '.join(shut_out)}."
         )
     if not caller.has_access(db):
-        effects.insert(0, "Your own access ends with this.")
+        effects.insert(0, "You lose your own access too.")
     ended, left = cascade.ended.tally, cascade.left.tally
     if changed := bool(was_live or ended):
         detail = f"revoked the key {name}" + " as lost" * lost
