@@ -122,6 +122,14 @@ def test_a_renewal_is_not_assumed_since_the_lease_may_end_first():
     assert daemon.state.leases == log.state.leases
 
 
+def test_only_those_whom_a_record_affects_wait_for_its_answer():
+    log = Log()
+    log.join("a"), log.join("b"), log.claim("a", "f"), log.claim("b", "f")
+    daemon = Daemon(log)
+    assert left_in_doubt(daemon.record(c.Release(session="a", reason="finished")), "a") == {"d/b"}
+    assert left_in_doubt(daemon.record(c.End(session="a")), "a") == {"a"}
+
+
 def test_only_so_much_is_assumed():
     log = Log()
     log.join("a")

@@ -55,6 +55,17 @@ def test_an_overwrite_is_logged_told_to_both_and_undone(team, repo, ash, bo, is_
     assert (b"MARKER" in stored, b"clobbered" in stored) == (False, False)
 
 
+def test_a_holders_own_write_is_no_loss_though_it_is_seen_half_done(team, repo, ash, bo):
+    bo.start(), ash.edit(AUTH), ash.claim(AUTH, tool_use_id="call")
+    for content_so_far in ("", "whole\n"):
+        repo.write(AUTH, content_so_far)
+        bo.prompt()
+    ash.stop()
+    assert not team.events("ungated_write")
+    ash.edit(AUTH), bo.run(clobber())
+    assert team.events("ungated_write")
+
+
 def test_a_rescue_in_another_worktree_is_not_taken_for_this_ones(repo, ash, bo):
     tree = repo.worktree("feature")
     for owner, other in ((ash, bo), (tree.session("di"), tree.session("ed"))):

@@ -242,3 +242,13 @@ def test_what_git_brings_in_is_nobodys_writing(team, repo, ash, bo, far, command
     ash.run("python3 -c \"open('own', 'w')\"")
     logged = team.events("file_written", "ungated_write")
     assert [(x.get("handle"), x["path"]) for x in logged] == [("bo", OTHER), ("ash", "own")]
+
+
+def test_work_that_a_namesake_left_in_another_worktree_is_not_inherited(team, repo):
+    tree = repo.worktree("w2")
+    remover, left = repo.session("ana"), tree.session("ana")
+    remover.start(), left.edit("src/auth.js"), left.end()
+    refusal = remover.ask(f"git worktree remove --force {tree.root}").refusal
+    assert "work in ../w2. ana-2 (another checkout, branch w2)" in refusal
+    assert refusal.count("If you are not sure") == 1
+    assert not tree.session("ana").ask("git restore src/auth.js").refusal  # as after a /clear

@@ -1,5 +1,6 @@
 """Only a decision waits for the relay. A hook that waited here would give it up, and say so."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -23,6 +24,11 @@ def repo(team, cable):
     clone = team.clone("ash", url=cable.url)
     clone.machine.waits_for_records = False
     return clone
+
+
+@pytest.fixture(autouse=True)
+def _outwaits_a_held_cable(monkeypatch):
+    monkeypatch.setattr("knoot.daemon.sync.replica.OVERDUE_SECONDS", 3_600)
 
 
 def write(session, path):
@@ -85,7 +91,76 @@ def test_a_peer_is_stopped_by_a_write_that_the_relay_has_yet_to_hear_of(cable, r
         assert "ash" in bo.hook("PreToolUse", **overwrite).refusal
         assert "ash" in bo.ask(f"git restore {AUTH}").refusal
     repo.machine.settle()
-    assert bo.hook("PreToolUse", **overwrite) == SILENCE  # it is one write, so refused once
+    assert AUTH not in bo.prompt().context  # it is one write, so it is news once
+    assert bo.hook("PreToolUse", **overwrite) == SILENCE
+
+
+def test_a_write_that_follows_an_assumed_one_stops_a_peer_again(cable, repo, ash, bo):
+    bo.read(AUTH), ash.claim(AUTH)
+    overwrite = {"tool_name": "Write", "tool_input": {"file_path": AUTH, "content": "mine"}}
+    with cable.holding_requests():
+        write(ash, AUTH)
+        ash.stop()
+        assert bo.hook("PreToolUse", **overwrite).refusal
+    ash.edit(AUTH), ash.stop()
+    repo.machine.settle()
+    assert "ash" in bo.hook("PreToolUse", **overwrite).refusal
+
+
+def test_others_do_not_wait_for_a_sessions_end_or_a_waiters_turn(cable, repo, ash, bo, far):
+    (di := repo.session("di")).start(), bo.start(), ash.edit(AUTH)
+    assert far.claim(AUTH).refusal
+    ash.step()
+    with cable.holding_requests():
+        heard = ash.stop(), ash.prompt(), di.end(), bo.step()
+        repo.git("switch", "-qc", "feature")
+        assert not any(x.for_person for x in (*heard, bo.step()))
+
+
+def test_an_interrupt_frees_a_file_whose_claim_is_still_unanswered(team, cable, repo, ash):
+    (codex := repo.session("codex", "codex")).start()
+    repo.machine.settle()
+    with ThreadPoolExecutor() as pool, cable.delaying_answers():
+        pool.submit(codex.patch, f"*** Update File: {AUTH}", "@@", "+x")
+        eventually(lambda: team.events("claim_acquired"))
+        codex.hook("Interrupt")
+    assert [x["reason"] for x in eventually(lambda: team.events("claim_released"))] == [
+        "interrupted"
+    ]
+
+
+def test_a_connection_that_has_died_is_replaced_for_a_record(team, cable, repo, ash, monkeypatch):
+    monkeypatch.setattr("knoot.daemon.sync.replica.PING_SECONDS", 3_600)
+    ash.claim(AUTH)
+    monkeypatch.setattr("knoot.daemon.sync.replica.OVERDUE_SECONDS", 0.05)
+    monkeypatch.setattr("knoot.daemon.sync.link.SILENT_SECONDS", 0)
+    monkeypatch.setattr("knoot.daemon.sync.link.ASLEEP_SECONDS", 3_600)
+    cable.go_dead()
+    ash.stop()
+    eventually(lambda: team.events("claim_released"))
+
+
+def test_records_whose_answers_were_lost_are_logged_once(team, cable, repo, ash):
+    ash.claim(AUTH)
+    repo.machine.settle()
+    before, cable.loses_answers = len(team.events()), True
+    ash.prompt("Refresh the token"), write(ash, AUTH), ash.stop(), ash.end()
+    logged = eventually(lambda: team.events("session_ended") and team.events()[before:])
+    cable.cut(), cable.mend()
+    eventually(lambda: repo.report("who")["online"])
+    assert team.events()[before:] == logged
+
+
+def test_a_stash_is_dated_by_when_the_file_was_written(team, cable, repo, ash, bo):
+    ash.claim(AUTH), bo.start()
+    with cable.holding_requests():
+        write(ash, AUTH)
+        repo.git("stash", "-q")
+        made = int(time.time())
+        eventually(lambda: time.time() > made + 1)
+    ash.edit(OTHER), ash.stop()
+    repo.git("restore", OTHER)
+    assert [x["path"] for x in eventually(lambda: team.events("change_settled"))] == [OTHER]
 
 
 def test_a_waiter_on_this_machine_has_its_turn_with_its_next_hook(cable, repo, ash, bo):

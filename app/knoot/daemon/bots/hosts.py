@@ -186,7 +186,7 @@ class Hosts:
         checkout = self._sites.checkouts.around(os.path.realpath(bot.workspace))
         site = await self._sites.enter(checkout, variables) if checkout else None
         if site is None:
-            raise Problem(f"its workspace {bot.workspace} is not enrolled. Run `knoot init` there.")
+            raise Problem(f"knoot is not set up in {bot.workspace}. Run `knoot init` there.")
         return site
 
     async def _register(self, bot: Bot, site: Site, poll: Poll) -> None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from knoot.core.events import ClaimDenied
 from knoot.core.grouping import grouped
 from knoot.core.narrate import who
-from knoot.core.state import Party
+from knoot.core.state import Party, Place
 from knoot.core.text import clean, count, duration, listing, word
 from knoot.daemon.guard.git_check import Clash
 from knoot.daemon.guard.reads import Read
@@ -99,13 +99,13 @@ def refused_once(clashes: Sequence[Clash], objections: Sequence[str], cwd: str) 
         closing += f": {_files(unsaved)} could not be saved, and cannot be brought back"
     elif any(clash.action.move is Move.DISCARD for clash in clashes):
         closing += ": the files are saved first, so `knoot rescue` can restore them"
-    doubt = f"If you are not sure, {_ask(clashes[0])}. " if clashes else ""
+    doubt = f"If you are not sure, {_ask(clashes[0])}. " if clashes and not objections else ""
     return "knoot: " + "\n".join([*lines, *objections, f"{doubt}{closing}."])
 
 
 def _objection(clash: Clash, cwd: str) -> list[str]:
     command = f"`git {clash.action.name}`" if clash.action.name else "Your command"
-    return [f"{command} was not run: {_stakes(clash)}", *filter(None, [_narrower(clash, cwd)])]
+    return [f"{command} was not run: {_stakes(clash, cwd)}", *filter(None, [_narrower(clash, cwd)])]
 
 
 def _ask(clash: Clash) -> str:
@@ -130,10 +130,10 @@ def stash_note(clash: Clash, by: str) -> str:
 
 def sweep_note(clash: Clash, cwd: str) -> str:
     opening = f"`git {clash.action.name}` includes someone else's work."
-    return f"{opening} {_whose(clash)} {_narrower(clash, cwd)}"
+    return f"{opening} {_whose(clash, cwd)} {_narrower(clash, cwd)}"
 
 
-def _stakes(clash: Clash) -> str:
+def _stakes(clash: Clash, cwd: str) -> str:
     action = clash.action
     if clash.stash:
         maker = next(iter(clash.theirs.values())).party
@@ -145,15 +145,18 @@ def _stakes(clash: Clash) -> str:
     whose = "another session's" if is_agents else "a person's"
     harm = _HARMS.get(action.name, "discard") if action.reach else "replace"
     harm = {Move.SWEEP: "include", Move.UNSTASH: "overwrite"}.get(action.move, harm)
-    return f"it would {harm} {whose} work in this working tree. {_whose(clash)}"
+    root = clash.site.checkout.root
+    tree = "this working tree" if is_within(cwd, root) else word(os.path.relpath(root, cwd))
+    return f"it would {harm} {whose} work in {tree}. {_whose(clash, cwd)}"
 
 
-def _whose(clash: Clash) -> str:
+def _whose(clash: Clash, cwd: str) -> str:
+    here = clash.site.place if is_within(cwd, clash.site.checkout.root) else Place()
     groups: dict[tuple[str, bool], tuple[Party, list[str]]] = {}
     for path, owner in clash.theirs.items():
         groups.setdefault((who(owner.party), owner.is_holder), (owner.party, []))[1].append(path)
     sentences = [
-        f"{named(party, clash.site.place) if party.session else 'A person'}"
+        f"{named(party, here) if party.session else 'A person'}"
         f"{',' if party.intent else ''} "
         f"{'holds' if is_holder else 'has uncommitted work in'} {_files(paths, most=5)}."
         for (_, is_holder), (party, paths) in list(groups.items())[:3]

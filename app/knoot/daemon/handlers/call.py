@@ -23,7 +23,10 @@ from knoot.machine.home import Problem
 if TYPE_CHECKING:
     from knoot.daemon.bots.hosted import HostedBot
 
-NOT_ENROLLED = "This folder is not in an enrolled repository", "Go to one, or run `knoot init`."
+NOT_ENROLLED = (
+    "knoot is not set up in this folder",
+    "Run `knoot up` or `knoot init` in a repository.",
+)
 
 
 class Identity(Struct, frozen=True):

@@ -61,9 +61,7 @@ class GatewayHandlers(Struct):
         checkout = self.sites.checkouts.at(os.path.realpath(wanted.folder))
         site = await self.sites.enter(checkout, call.variables) if checkout else None
         if site is None:
-            raise Problem(
-                f"{wanted.folder} is not an enrolled repository", "Run `knoot init` there."
-            )
+            raise Problem(f"knoot is not set up in {wanted.folder}", "Run `knoot init` there.")
         return Port(wanted, site.replica, self.syncers.of(site.replica.link.access), self.hosts)
 
 

@@ -68,9 +68,9 @@ def is_rival(state: State, owner: Owner, me: Party) -> bool:
 
 
 def _is_predecessor(state: State, party: Party, me: Party) -> bool:
-    """A session that is alone inherits what its user's ended ones left, as after a `/clear`."""
+    """One that is alone in its tree inherits what its user's ended ones left there: a `/clear`."""
     mine = state.sessions.get(me.session)
     if mine is None or party.person or party.session in state.sessions:
         return False
-    is_alone = all(x is mine or x.place.tree != me.place.tree for x in state.sessions.values())
+    is_alone = [x for x in state.sessions.values() if x.place.tree == party.place.tree] == [mine]
     return is_alone and state.handles.get(party.handle.casefold()) == Person(mine.author, mine.name)
