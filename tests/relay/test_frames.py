@@ -2,8 +2,18 @@ from knoot.core import wire
 from knoot.relay.subscriber import MAX_BACKLOG_BYTES, Subscriber
 
 
+class Unread:
+    backlog_bytes = 0
+
+    def push(self, frame):
+        self.backlog_bytes += len(frame)
+
+    def hang_up(self, code, reason):
+        pass
+
+
 def test_a_subscriber_that_never_reads_is_dropped():
-    subscriber = Subscriber(None, "key", wire.Identity("t", "a", "d"), "run")
+    subscriber = Subscriber(None, "key", wire.Identity("t", "a", "d"), "run", Unread())
     subscriber.push(bytes(MAX_BACKLOG_BYTES))
     subscriber.push(b"x")
     assert subscriber.closed_with is None

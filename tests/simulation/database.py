@@ -27,23 +27,23 @@ class Database:
         self._checkpoint = 0, wire.encode(State())
         self._connections = {}
 
-    def append(self, append):
+    def append(self, appends):
         relay = asyncio.get_running_loop()
         done = relay.create_future()
-        self._process.call_later(self._kernel.delay(), self._commit, append, relay, done)
+        self._process.call_later(self._kernel.delay(), self._commit, appends, relay, done)
         return done
 
-    def _commit(self, append, relay, done):
+    def _commit(self, appends, relay, done):
         if not (relay.is_alive or self.is_shared):
             return  # only a database server outlives the relay
         mishap, self.mishap, outcome = self.mishap, None, None
         if mishap in ("fails", "relay dies before"):
             outcome = Unavailable(mishap)
-        elif append.after != len(self.bodies) or append.command in self._commands:
+        elif appends[0].after != len(self.bodies) or self._commands & {x.command for x in appends}:
             outcome = Overtaken()
         else:
-            self._commands.add(append.command)
-            for _, body in append.events:
+            self._commands.update(x.command for x in appends)
+            for body in (body for x in appends for _, body in x.events):
                 self.bodies.append(body)
                 self._kernel.note("log", body)
             for other in self.relays:
@@ -62,16 +62,16 @@ class Database:
             rules.apply(state, event)
         return Loaded(state, EPOCH, seq, b"".join(self.bodies[-1:]))
 
-    def tail(self, stream_id, seq, asker):
-        latest = self._connections.get(asker.identity.device) if asker else None
-        is_replaced = latest is not None and latest.run == asker.run and latest is not asker
-        return Tail(EPOCH, self.bodies[max(seq - 1, 0) :], is_replaced)
+    def tail(self, stream_id, seq, askers):
+        latest = {x: self._connections.get(x.identity.device, x) for x in askers}
+        replaced = [x for x in askers if latest[x].run == x.run and latest[x] is not x]
+        return Tail(EPOCH, self.bodies[max(seq - 1, 0) :], replaced)
 
     def events(self, stream_id, wanted):
         return self.bodies[wanted.after : wanted.before - 1][: wanted.limit]
 
-    def has_command(self, stream_id, command):
-        return command in self._commands
+    def commands_among(self, stream_id, keys):
+        return self._commands & {*keys}
 
     def save_checkpoint(self, stream_id, seq, state):
         self._checkpoint = max(self._checkpoint, (seq, state), key=lambda saved: saved[0])

@@ -75,29 +75,34 @@ class Relay:
         except ConnectionError:
             return
         identity = wire.Identity("team", author, f"key.{hello.machine}")
-        subscriber = Subscriber(ROW, "key", identity, hello.run)
-        socket.process.spawn(_send, socket, subscriber)
+        subscriber = Subscriber(ROW, "key", identity, hello.run, _Outlet(socket))
+        answers = []
         try:
             await sequencer.subscribe(subscriber, hello)
             while subscriber.closed_with is None:
-                match wire.decode_from_daemon(await socket.recv()):
-                    case wire.Request() as request:
-                        await sequencer.submit(subscriber, request, self._roster)
-                    case wire.Batch(requests):
-                        for request in requests:
-                            await sequencer.submit(subscriber, request, self._roster)
-                    case wire.Ping() as ping:
-                        await sequencer.answer_ping(subscriber, ping)
-                    case _:
-                        break
+                for frame, _ in wire.unpack(wire.decode_from_daemon(await socket.recv()), 0):
+                    if isinstance(frame, wire.Request):
+                        answers.append(sequencer.submit(subscriber, frame, self._roster))
+                    else:
+                        await _all_of(answers)
+                        await sequencer.answer_ping(subscriber, frame)
         except (ConnectionError, Unavailable):
-            pass
+            await _all_of(answers)
         finally:
             sequencer.unsubscribe(subscriber)
             subscriber.drop(wire.TRY_LATER, "")
 
 
-async def _send(socket, subscriber):
-    while frame := await subscriber.next_frame():
-        socket.send_text(frame)
-    socket.abort()
+async def _all_of(answers):
+    while answers:
+        await answers.pop()
+
+
+class _Outlet:
+    backlog_bytes = 0
+
+    def __init__(self, socket):
+        self.push, self._abort = socket.send_text, socket.abort
+
+    def hang_up(self, code, reason):
+        self._abort()

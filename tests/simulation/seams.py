@@ -16,7 +16,7 @@ from knoot.daemon.sync import journal, link, replica
 from knoot.daemon.sync.mirror import OutOfStep
 from knoot.daemon.trust import signer, verifier
 from knoot.machine import task_files
-from knoot.relay import feed, sequencer
+from knoot.relay import deciding, feed, sequencer
 from knoot.trust import signing
 from knoot.work import queue
 from tests.simulation import stand_ins
@@ -135,7 +135,8 @@ def installed():
             "random": SimpleNamespace(uniform=_uniform),
             "_Connect": lambda *address, **options: process().host.dial(),
         },
-        sequencer: {"now": _now, "secrets": SimpleNamespace(token_hex=_new_id)},
+        sequencer: {"now": _now},
+        deciding: {"now": _now, "secrets": SimpleNamespace(token_hex=_new_id)},
         # The sizes are cut so that short schedules reach snapshots, checkpoints and compaction.
         feed: {"now": _now, "CHECKPOINT_EVERY": 16, "MAX_CATCH_UP": 8},
         journal: {

@@ -4,7 +4,7 @@ import pytest
 
 from knoot.api.work import Turn
 from knoot.bots import results
-from knoot.core import conflicts, leases, mail, rules, wire
+from knoot.core import conflicts, leases, mail, rules
 from knoot.core.events import ClaimRenewed
 from knoot.core.teamwork import allocation, dependencies, holds, landing, outcomes
 from knoot.daemon.bots import taskwork
@@ -14,10 +14,9 @@ from knoot.daemon.sync import mirror
 from knoot.daemon.sync.assumptions import Assumptions
 from knoot.daemon.sync.journal import Journal
 from knoot.daemon.sync.replica import Replica
-from knoot.relay.appending import Append
-from knoot.relay.feed import Feed
 from tests.simulation import checks, team_checks
 from tests.simulation.__main__ import failure_of
+from tests.simulation.database import Database
 from tests.simulation.kernel import Violation
 from tests.simulation.schedule import Schedule
 from tests.simulation.team_schedule import TeamSchedule
@@ -25,6 +24,7 @@ from tests.simulation.team_schedule import TeamSchedule
 pytestmark = pytest.mark.slow
 
 _blocker, _obstacle, _receive = leases._blocker, allocation.obstacle, mirror.Mirror.receive
+_append = Database.append
 
 
 def _nothing(*arguments, **options):
@@ -59,11 +59,8 @@ def _receive_without_mail(self, frame):
     return _receive(self, frame)
 
 
-async def _append_without_waiting(self, command, events, sender):
-    bodies = [*map(wire.encode, events)]
-    append = Append(self.row, self.state.seq, command, [*zip(events, bodies, strict=True)])
-    self._store.writer.append(append)
-    return self._publish(events, bodies, sender)
+async def _append_without_waiting(self, appends):
+    _append(self, appends)
 
 
 def _drop_mail(state, session):
@@ -94,7 +91,7 @@ BUGS = {
         "snapshots lack mail": (mirror.Mirror, "receive", _receive_without_mail),
     },
     checks.ACKNOWLEDGED: {
-        "the relay answers before it commits": (Feed, "append", _append_without_waiting),
+        "the relay answers before it commits": (Database, "append", _append_without_waiting),
         "the outbox is not journalled": (Journal, "queued", _nothing),
         "a release is not assumed": (Assumptions, "add", _nothing),
         "offline leases are not restated": (mirror.Interim, "_restatement", _nothing),

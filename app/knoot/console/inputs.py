@@ -15,8 +15,8 @@ from knoot.core.state import State
 from knoot.core.text import clip
 from knoot.relay import anonymous
 from knoot.relay.admission import REQUESTS_IN_A_PAGE
+from knoot.relay.deciding import RELAY
 from knoot.relay.dependencies import Relay
-from knoot.relay.sequencer import RELAY
 from knoot.relay.services import Services
 from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams import repos

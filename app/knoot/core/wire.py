@@ -150,6 +150,8 @@ def decode_command(raw: bytes | Raw) -> ClientCommand:
         command: ClientCommand = _decode_command(raw)
     except msgspec.DecodeError as error:
         raise Refused(f"The relay cannot accept this command: {_in_words(error)}.") from None
+    except UnicodeError:
+        raise Refused("The relay cannot accept this command: it is not valid UTF-8.") from None
     return command
 
 

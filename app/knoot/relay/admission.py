@@ -29,6 +29,12 @@ COMMANDS_SAVED_SECONDS = 10
 REQUESTS_SAVED_SECONDS = 5
 # A client that asks again at once would otherwise keep the relay busy refusing it.
 REFUSAL_SECONDS = 0.5
+_OVER_ITS_SHARE = "Your team is sending more than its share of the relay. Slow down."
+
+
+def cost_of_frame(size: int, paths: int) -> int:
+    """In commands."""
+    return 1 + size // BYTES_IN_A_COMMAND + paths // EVENTS_IN_A_COMMAND
 
 
 class Admission:
@@ -61,15 +67,20 @@ class Admission:
             self._open[team_id] -= 1
             self._open_in_all -= 1
 
-    async def frame(self, team_id: str, size: int, paths: int) -> None:
+    async def frame(self, team_id: str, cost: int) -> None:
         """Returns when it is its turn. Raises Busy."""
-        cost = 1 + size // BYTES_IN_A_COMMAND + paths // EVENTS_IN_A_COMMAND
         await _take_turn(self._commands, team_id, cost)
 
-    def committed(self, team_id: str, events: int, paths: int) -> None:
-        """Its frame paid for one event for each path."""
+    def committed(self, team_id: str, events: int, paths: int) -> bool:
+        """Its frame paid for one event for each path. True if it has cost more."""
         if (cost := (events - paths) // EVENTS_IN_A_COMMAND) > 0:
             self._commands.charge(team_id, cost, time.monotonic())
+        return cost > 0
+
+    def check_debt(self, team_id: str) -> None:
+        """Raises Busy if a frame would be refused now."""
+        if self._commands.wait_for(team_id, 0, time.monotonic()) is None:
+            raise _busy("rate", _OVER_ITS_SHARE)
 
     async def request(self, caller: Caller, cost: int = 1) -> None:
         """Returns when it is its turn. Raises Busy."""
@@ -113,7 +124,7 @@ class Admission:
 async def _take_turn(share: Share, team_id: str, cost: float) -> None:
     if (wait := share.wait_for(team_id, cost, time.monotonic())) is None:
         await asyncio.sleep(REFUSAL_SECONDS)
-        raise _busy("rate", "Your team is sending more than its share of the relay. Slow down.")
+        raise _busy("rate", _OVER_ITS_SHARE)
     if wait:
         metrics.PACED_SECONDS.inc(wait)
         await asyncio.sleep(wait)

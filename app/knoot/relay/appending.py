@@ -49,7 +49,7 @@ class Append:
         return News("log", self.stream.team_id, self.stream.id, self.after + len(self.events))
 
 
-Job = tuple[Append, asyncio.Future[None]]
+Job = tuple[Sequence[Append], asyncio.Future[None]]
 
 
 def path_key(path: str) -> str:
@@ -71,10 +71,13 @@ class Writer:
         self._thread = threading.Thread(target=self._work, name="log writer", daemon=True)
         self._thread.start()
 
-    def append(self, append: Append) -> asyncio.Future[None]:
-        """Resolves once the events would survive a power cut. May raise Overtaken."""
+    def append(self, appends: Sequence[Append]) -> asyncio.Future[None]:
+        """To one stream, all or none. Resolves once they would survive a power cut.
+
+        May raise Overtaken.
+        """
         loop = asyncio.get_running_loop()
-        self._waiting.append((append, done := loop.create_future()))
+        self._waiting.append((appends, done := loop.create_future()))
         if not self._is_busy:
             self._is_busy = True
             loop.call_soon(self._hand_over)  # after the other frames that came with this one
@@ -86,7 +89,7 @@ class Writer:
 
     def _hand_over(self) -> None:
         # In one order everywhere, or two relays' batches could wait for each other.
-        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0].stream.id), []
+        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0][0].stream.id), []
         self._is_busy = bool(jobs)
         if jobs:
             self._batches.put(jobs)
@@ -101,9 +104,9 @@ class Writer:
 
     def _commit(self, jobs: list[Job]) -> Exception | None:
         try:
-            rows = [row for append, _ in jobs for row in append.rows()]
+            rows = [row for appends, _ in jobs for append in appends for row in append.rows()]
             with metrics.COMMIT_SECONDS.time():
-                self._appender.commit(rows, (append.news() for append, _ in jobs))
+                self._appender.commit(rows, (appends[-1].news() for appends, _ in jobs))
         except Exception as error:  # handed to those who wait
             return error
         metrics.EVENTS.inc(len(rows))

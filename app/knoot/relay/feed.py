@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from msgspec import Raw
 
 from knoot.core import rules, wire
+from knoot.core.commands import Refused
 from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.relay.appending import Append
+from knoot.relay.deciding import Decider, Decision
 from knoot.relay.store import PAGE, Loaded, Selection, Store
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow, now
@@ -25,11 +27,16 @@ class Feed:
     """Its sequencer calls it one step at a time."""
 
     def __init__(
-        self, store: Store, row: StreamRow, on_change: Callable[[Sequence[Event] | None], None]
+        self,
+        store: Store,
+        row: StreamRow,
+        decider: Decider,
+        on_change: Callable[[Sequence[Event] | None], None],
     ) -> None:
         """Blocks while it loads. `on_change` gets new events, or None for a whole new state."""
         self.row = row
         self._store = store
+        self._decider = decider
         self._on_change = on_change
         self._subscribers: list[Subscriber] = []
         loaded = store.load(row.id)
@@ -71,23 +78,35 @@ class Feed:
         if subscriber in self._subscribers:
             self._subscribers.remove(subscriber)
 
-    async def append(
-        self, command: str, events: Sequence[Event], sender: Subscriber | None
-    ) -> list[Raw]:
-        """The sender is left out of the fan-out: it gets them in its reply. May raise Overtaken."""
-        bodies = [*map(wire.encode, events)]
-        append = Append(self.row, self.state.seq, command, [*zip(events, bodies, strict=True)])
-        await self._store.writer.append(append)
-        return self._publish(events, bodies, sender)
+    async def commit(self, decisions: Sequence[Decision]) -> None:
+        """Then applies, fans out and answers each in turn. May raise Overtaken."""
+        appends = [
+            Append(
+                self.row, x.events[0].seq - 1, x.job.key, [*zip(x.events, x.bodies, strict=True)]
+            )
+            for x in decisions
+            if x.events
+        ]
+        if appends:
+            await self._store.writer.append(appends)
+        for decision in decisions:
+            sender, failure = decision.job.sender, decision.failure
+            if decision.events:
+                self._publish(decision.events, decision.bodies, sender)
+            if sender and failure and not isinstance(failure, Refused):
+                sender.fail(failure)
+            elif sender:
+                events, error = [*map(Raw, decision.bodies)], str(failure or "")
+                sender.push(wire.encode(wire.Reply(decision.job.context.id, now(), events, error)))
 
-    async def catch_up(self, asker: Subscriber | None = None) -> None:
-        """With what other relays have done to the log."""
+    async def catch_up(self, askers: Sequence[Subscriber] = ()) -> None:
+        """With what other relays have done to the log, and to the connections of `askers`."""
         while not self.is_retired:
             head, last = self.state.seq, self._log.last
-            tail = await asyncio.to_thread(self._store.tail, self.row.id, head, asker)
+            tail = await asyncio.to_thread(self._store.tail, self.row.id, head, askers)
             if tail is None:
                 return self.retire()
-            if asker and tail.is_replaced:
+            for asker in tail.replaced:
                 asker.drop(*_REPLACED)
             bodies = tail.events[1:] if head else tail.events
             events = wire.decode_events(bodies)
@@ -99,6 +118,7 @@ class Feed:
             if tail.epoch != self._log.epoch or (events and events[-1].seq != head + len(events)):
                 return await self._reload()
             if events:
+                self._decider.follow(events, bodies)
                 self._publish(events, bodies, None)
             if len(tail.events) < PAGE:
                 break
@@ -111,6 +131,7 @@ class Feed:
 
     def retire(self) -> None:
         self.is_retired, self._log = True, Loaded(State(), self._log.epoch, 0, b"")
+        self._decider.start_again()
         for subscriber in self._subscribers:
             subscriber.drop(*_DELETED)
 
@@ -127,20 +148,20 @@ class Feed:
         if (loaded := await asyncio.to_thread(self._store.load, self.row.id)) is None:
             return self.retire()
         self._log = loaded
+        self._decider.start_again()
         for subscriber in self._subscribers:
             subscriber.drop(*_RELOADED)
         return self._on_change(None)
 
     def _publish(
-        self, events: Sequence[Event], bodies: list[bytes], sender: Subscriber | None
-    ) -> list[Raw]:
+        self, events: Sequence[Event], bodies: Sequence[bytes], sender: Subscriber | None
+    ) -> None:
+        """The sender is left out: it gets them in its reply."""
         for event in events:
             rules.apply(self.state, event)
         self._log.last = bodies[-1]
-        raw = [*map(Raw, bodies)]
         if others := [x for x in self._subscribers if x is not sender]:
-            frame = wire.encode(wire.Events(raw))
+            frame = wire.encode(wire.Events([*map(Raw, bodies)]))
             for subscriber in others:
                 subscriber.push(frame)
         self._on_change(events)
-        return raw

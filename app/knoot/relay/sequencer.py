@@ -1,28 +1,28 @@
 """One stream's sequencer: decide, commit, and only then apply, answer and fan out.
 
+It works in rounds. A round takes the requests that are waiting, and commits them all at once.
+
 Relays that share a database each have their own. Whichever commits a position first has it, and
 the others catch up and decide again.
 """
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
+from itertools import islice
 
-from msgspec import Raw
 from msgspec.structs import replace
 
-from knoot.core import expiry, rules, wire
-from knoot.core.commands import Command, Context, Evict, Expire, OrphanTasks, Refused
+from knoot.core import wire
+from knoot.core.commands import Command, Context, Evict, OrphanTasks
 from knoot.core.durations import NEVER
 from knoot.core.events import Event
 from knoot.core.state import State
 from knoot.core.teamwork import gateways
-from knoot.core.teamwork import rules as teamwork
-from knoot.core.teamwork.commands import Settle
 from knoot.relay import metrics
 from knoot.relay.database import Overtaken
+from knoot.relay.deciding import Decider, Decision, Job, own_context
 from knoot.relay.errors import Unavailable
 from knoot.relay.feed import Feed
 from knoot.relay.meter import Meter
@@ -32,9 +32,7 @@ from knoot.relay.tables import StreamRow, now
 from knoot.relay.teams.caller import Caller
 from knoot.relay.teams.repo_rosters import Roster
 
-# After an outage, daemons have this long to reconnect and say what progress was made meanwhile.
-RESUMING = timedelta(seconds=10)
-RELAY = "relay"
+JOBS_IN_A_ROUND = 256
 
 
 class Sequencer:
@@ -50,15 +48,17 @@ class Sequencer:
         """Blocks while it loads the state."""
         self.row = row
         self._store = store
-        self._meter = meter
-        self._on_change = on_change
         self._lock = asyncio.Lock()
-        self._expiry_due = self._settling_due = NEVER
-        self._feed = Feed(store, row, self._changed)
-        self._resumed = now() + RESUMING if self.has_holds else NEVER
+        self._waiting: dict[Job, asyncio.Future[Decision]] = {}  # oldest first
+        self._serving: asyncio.Task[None] | None = None
+        self._decider = Decider(meter, row.team_id)
+        self._feed = Feed(store, row, self._decider, on_change)
+        if self.has_holds:
+            self._decider.note_outage()
 
     @property
     def state(self) -> State:
+        """All of it is durable."""
         return self._feed.state
 
     @property
@@ -72,67 +72,57 @@ class Sequencer:
 
     @property
     def due(self) -> datetime:
-        return min(self._expiry_due, self._settling_due)
+        return self._decider.due
 
     async def subscribe(self, subscriber: Subscriber, hello: wire.Hello) -> int:
         """Returns the size of its welcome."""
-        async with self._turn():
-            await self._log_what_is_due()
+        async with self._lock:
+            await self._run_round([])
             return await self._feed.subscribe(subscriber, hello)
 
     def unsubscribe(self, subscriber: Subscriber) -> None:
         self._feed.unsubscribe(subscriber)
 
-    async def submit(
+    def submit(
         self, sender: Subscriber, request: wire.Request, roster: Roster
-    ) -> tuple[Command | None, int]:
-        """Returns the command, if it was new and could be read, and how many events it added."""
-        async with self._turn(sender):
-            if sender.closed_with:
-                return None, 0
-            await self._log_what_is_due()
-            who = sender.identity
-            context = roster.added_to(
-                Context(now=now(), id=request.id, author=who.author, device=who.device)
-            )
-            events: list[Raw] = []
-            error, command = "", None
-            try:
-                if not (request.retry and await self._is_done(context)):
-                    command = wire.decode_command(request.command)
-                    _, events = await self._run(command, context, sender)
-            except Refused as refusal:
-                error = str(refusal)
-            sender.push(wire.encode(wire.Reply(request.id, now(), events, error)))
-            await self._log_what_is_due()
-            return command, len(events)
+    ) -> asyncio.Future[Decision]:
+        """Resolves, in order of submission, once the sender has been answered or dropped."""
+        who, loop = sender.identity, asyncio.get_running_loop()
+        context = Context(now=NEVER, id=request.id, author=who.author, device=who.device)
+        job = Job(
+            lambda _: wire.decode_command(request.command),
+            roster.added_to(context),
+            sender,
+            request.retry,
+        )
+        answered = self._waiting[job] = loop.create_future()
+        self._serving = self._serving or loop.create_task(self._serve())
+        return answered
 
     async def answer_ping(self, sender: Subscriber, ping: wire.Ping) -> None:
         """The answer vouches for the sender's mirror, so what other relays did goes first."""
         if self._store.is_shared:
-            async with self._turn():
-                pass
+            await self.bring_up_to_date()
         sender.push(wire.encode(wire.Reply(ping.id, now())))
 
     async def act(
         self, command: Command | Callable[[State], Command], caller: Caller, roster: Roster
     ) -> list[Event]:
         """For a person at the console. A command can be made from the state it is decided on."""
-        async with self._turn():
-            await self._log_what_is_due()
-            context = roster.added_to(replace(_own_context(), author=caller.email))
-            events, _ = await self._run(command, context)
-            await self._log_what_is_due()
-            return events
+        async with self._lock:
+            return await self._run(
+                command, roster.added_to(replace(own_context(), author=caller.email))
+            )
 
     async def evict_all_but(self, key_ids: set[str], roster: Roster) -> None:
-        async with self._turn():
+        async with self._lock:
+            await self._run_round([])
             devices = [x.device for x in self.state.foresight.footprints.values()]
             devices += [*self.state.attention.reports, *gateways.key_ids(self.state)]
             present = {name.partition(".")[0] for name in (*self.state.sessions, *devices)}
             for key_id in sorted(present - key_ids):
-                await self._run(Evict(key_id=key_id), _own_context())
-            await self._run(OrphanTasks(), roster.added_to(_own_context()))
+                await self._run(Evict(key_id=key_id), own_context())
+            await self._run(OrphanTasks(), roster.added_to(own_context()))
 
     @asynccontextmanager
     async def retiring(self) -> AsyncIterator[None]:
@@ -147,87 +137,83 @@ class Sequencer:
                 await self._feed.catch_up()
 
     async def bring_up_to_date(self) -> None:
-        async with self._turn():
-            await self._log_what_is_due()
+        async with self._lock:
+            await self._run_round([])
 
     async def save_checkpoint(self) -> State:
         """Returns the state, which is the saved one until the next `await`."""
-        async with self._turn():
+        async with self._lock:
+            await self._run_round([])
             await self._feed.save_checkpoint()
             return self.state
 
-    @asynccontextmanager
-    async def _turn(self, sender: Subscriber | None = None) -> AsyncIterator[None]:
-        async with self._lock:
-            try:
-                if self._store.is_shared:  # or an answer that appends nothing could be out of date
-                    await self._feed.catch_up(sender)
-                yield
-            except Unavailable:
-                self._resumed = now() + RESUMING
-                raise
-
-    async def _log_what_is_due(self) -> None:
-        """Log what time has ended, and whatever follows from the events so far."""
-        if now() >= self._expiry_due:
-            await self._run(Expire(), _own_context())
-            self._expiry_due = expiry.next_due(self.state, now())
-        while now() >= self._settling_due:
-            context = _own_context()
-            is_resuming = context.now < self._resumed
-            events, _ = await self._run(Settle(is_resuming=is_resuming), context)
-            if not events:
-                due = teamwork.next_due(self.state, context.now)
-                self._settling_due = min(due, self._resumed) if is_resuming else due
-        if self._feed.needs_checkpoint:
-            await self._feed.save_checkpoint()
-
-    async def _is_done(self, context: Context) -> bool:
-        key = _command_key(context)
-        is_done = await asyncio.to_thread(self._store.has_command, self.row.id, key)
-        if is_done and self._store.is_shared:  # its events must not come after its reply
-            await self._feed.catch_up()
-        return is_done
+    async def _serve(self) -> None:
+        while self._waiting:
+            async with self._lock:
+                jobs = [*islice(self._waiting, JOBS_IN_A_ROUND)]
+                try:
+                    decisions = await self._run_round(jobs)
+                except Exception as error:
+                    decisions = [*map(Decision, jobs)]
+                    for sender in _senders(jobs):
+                        sender.fail(error)
+            for decision in decisions:
+                if (answered := self._waiting.pop(decision.job, None)) and not answered.cancelled():
+                    answered.set_result(decision)
+            if self._waiting:
+                await asyncio.sleep(0)  # a round with nothing to commit has let nobody else run
+        self._serving = None
 
     async def _run(
-        self,
-        source: Command | Callable[[State], Command],
-        context: Context,
-        sender: Subscriber | None = None,
-    ) -> tuple[list[Event], list[Raw]]:
-        while not (self._feed.is_retired or (sender and sender.closed_with)):
-            command, before = source(self.state) if callable(source) else source, self.state.seq
-            if not (events := rules.decide(self.state, command, context)):
-                break
-            self._meter.admit(self.row.team_id, command)
+        self, command: Command | Callable[[State], Command], context: Context
+    ) -> list[Event]:
+        job = Job(command if callable(command) else lambda _: command, context)
+        [decision] = [x for x in await self._run_round([job]) if x.job is job]
+        if decision.failure:
+            raise decision.failure
+        return [*decision.events]
+
+    async def _run_round(self, jobs: Sequence[Job]) -> list[Decision]:
+        """Carries out one job or more, if there are any, and whatever is due."""
+        try:
+            if self._store.is_shared:  # or an answer that appends nothing could be out of date
+                await self._feed.catch_up(_senders(jobs))
+            decisions = await self._commit(jobs)
+            if self._feed.needs_checkpoint:
+                await self._feed.save_checkpoint()
+        except Unavailable:
+            self._decider.note_outage()
+            raise
+        return decisions
+
+    async def _commit(self, jobs: Sequence[Job]) -> list[Decision]:
+        done = await self._already_done([job for job in jobs if job.is_retry])
+        while not self._feed.is_retired:
+            before = self.state.seq, done
             try:
-                bodies = await self._feed.append(_command_key(context), events, sender)
-            except Overtaken:
+                await self._feed.commit(decisions := self._decider.decide(self.state, jobs, done))
+                return decisions
+            except Exception as error:
+                self._decider.undo()
+                if not isinstance(error, Overtaken):
+                    raise
                 metrics.OVERTAKEN.inc()
-                await self._feed.catch_up(sender)
-                if await self._is_done(context):
-                    break
-                if self.state.seq == before and not self._feed.is_retired:
+                await self._feed.catch_up(_senders(jobs))
+                done = await self._already_done(jobs)
+                if (self.state.seq, done) == before and not self._feed.is_retired:
                     raise  # nobody did overtake us, and trying again would end the same way
-                context = replace(context, now=now())
-            else:
-                self._meter.count(self.row.team_id, len(events))
-                return events, bodies
-        return [], []
+        return [*map(Decision, jobs)]
 
-    def _changed(self, events: Sequence[Event] | None) -> None:
-        if events is None:
-            self._expiry_due = self._settling_due = NEVER
-        else:
-            self._expiry_due = expiry.brought_forward(self._expiry_due, events)
-            if teamwork.has_consequences(events):
-                self._settling_due = NEVER
-        self._on_change(events)
+    async def _already_done(self, jobs: Sequence[Job]) -> set[str]:
+        """The keys of those that the log has."""
+        if not jobs:
+            return set()
+        keys = [job.key for job in jobs]
+        done = await asyncio.to_thread(self._store.commands_among, self.row.id, keys)
+        if done and self._store.is_shared:  # their events must not come after their replies
+            await self._feed.catch_up()
+        return done
 
 
-def _command_key(context: Context) -> str:
-    return f"{context.device}/{context.id}"
-
-
-def _own_context() -> Context:
-    return Context(now=now(), id=secrets.token_hex(8), author=RELAY, device=RELAY)
+def _senders(jobs: Sequence[Job]) -> list[Subscriber]:
+    return [*dict.fromkeys(job.sender for job in jobs if job.sender)]

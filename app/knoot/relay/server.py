@@ -25,6 +25,7 @@ from knoot.relay.database import Database
 from knoot.relay.errors import Trouble
 from knoot.relay.operating import logs, notes, replication, restoring, upgrading
 from knoot.relay.settings import Settings
+from knoot.relay.sockets import Socket
 from knoot.relay.storage import opening
 from knoot.relay.storage.sqlite import SqliteDatabase
 from knoot.relay.teams import quotas
@@ -100,6 +101,7 @@ def _config(app: FastAPI, settings: Settings) -> uvicorn.Config:
         access_log=False,  # it has URLs, and those may hold secrets
         server_header=False,
         forwarded_allow_ips=[*filter(None, settings.trusted_proxies.split(","))],
+        ws=Socket,
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,

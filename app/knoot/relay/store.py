@@ -62,7 +62,7 @@ class Tail:
 
     epoch: str
     events: list[bytes]  # a page at most
-    is_replaced: bool  # whoever asked has since connected to another relay
+    replaced: list[Subscriber]  # those who asked, and have since connected to another relay
 
 
 class Store:
@@ -90,16 +90,20 @@ class Store:
             last = _events(db, stream_id, Selection(limit=1, newest=True))
             return Loaded(state, row.epoch, checkpointed, b"".join(last))
 
-    def tail(self, stream_id: int, seq: int, asker: Subscriber | None) -> Tail | None:
+    def tail(self, stream_id: int, seq: int, askers: Sequence[Subscriber]) -> Tail | None:
         """None if the stream has been deleted."""
         with self._database.read() as db:
             if (row := db.get(StreamRow, stream_id)) is None:
                 return None
-            is_replaced = False
-            if asker and (latest := db.get(LatestConnection, (stream_id, asker.identity.device))):
-                is_replaced = latest.run == asker.run and latest.connection != asker.id
+            replaced = [
+                x
+                for x in askers
+                if (latest := db.get(LatestConnection, (stream_id, x.identity.device)))
+                and latest.run == x.run
+                and latest.connection != x.id
+            ]
             events = _events(db, stream_id, Selection(after=seq - 1, limit=PAGE))
-            return Tail(row.epoch, events, is_replaced)
+            return Tail(row.epoch, events, replaced)
 
     def events(self, stream_id: int, wanted: Selection) -> list[bytes]:
         """Oldest first."""
@@ -112,10 +116,12 @@ class Store:
         with self._database.read() as db:
             return db.exec(query).all()
 
-    def has_command(self, stream_id: int, command: str) -> bool:
+    def commands_among(self, stream_id: int, keys: Collection[str]) -> set[str]:
+        """Those that the log has."""
+        command = col(EventRow.command)
+        query = select(command).where(EventRow.stream_id == stream_id, command.in_(keys))
         with self._database.read() as db:
-            query = select(EventRow.seq).filter_by(stream_id=stream_id, command=command)
-            return db.exec(query).first() is not None
+            return {*filter(None, db.exec(query))}
 
     def save_checkpoint(self, stream_id: int, seq: int, state: bytes) -> None:
         """Never over a later one, before which the events may be gone."""

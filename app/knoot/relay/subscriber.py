@@ -1,49 +1,56 @@
 """One daemon's connection to a stream, as the sequencer sees it."""
 
-import asyncio
+import logging
 import secrets
-from collections import deque
+from typing import Protocol
 
 from knoot.core import wire
+from knoot.relay.errors import NotNow
 from knoot.relay.tables import StreamRow
+
+log = logging.getLogger(__name__)
 
 MAX_BACKLOG_BYTES = 8 * 2**20
 
 
-class Subscriber:
-    """Holds the frames that have yet to be sent. The sequencer never waits for a socket."""
+class Outlet(Protocol):
+    """The sending half of a socket. Nothing here waits for the peer, or fails if it has gone."""
 
-    def __init__(self, row: StreamRow, key_id: str, identity: wire.Identity, run: str) -> None:
+    backlog_bytes: int
+
+    def push(self, frame: bytes) -> None: ...
+
+    def hang_up(self, code: int, reason: str) -> None:
+        """The backlog is not sent."""
+
+
+class Subscriber:
+    def __init__(
+        self, row: StreamRow, key_id: str, identity: wire.Identity, run: str, outlet: Outlet
+    ) -> None:
         self.id = secrets.token_hex(8)
         self.row = row
         self.key_id = key_id
         self.identity = identity
         self.run = run
         self.closed_with: tuple[int, str] | None = None
-        self._backlog: deque[bytes] = deque()
-        self._backlog_bytes = 0
-        self._news = asyncio.Event()
+        self._outlet = outlet
 
     def push(self, frame: bytes) -> None:
-        if self._backlog_bytes > MAX_BACKLOG_BYTES:
+        if self._outlet.backlog_bytes > MAX_BACKLOG_BYTES:
             self.drop(wire.TOO_SLOW, "too far behind; reconnect with your position")
         if self.closed_with is None:
-            self._backlog.append(frame)
-            self._backlog_bytes += len(frame)
-            self._news.set()
+            self._outlet.push(frame)
 
     def drop(self, code: int, reason: str) -> None:
-        self.closed_with = self.closed_with or (code, reason)
-        self._backlog.clear()
-        self._backlog_bytes = 0
-        self._news.set()
+        if self.closed_with is None:
+            self.closed_with = code, reason
+            self._outlet.hang_up(code, reason)
 
-    async def next_frame(self) -> bytes | None:
-        """None once the subscriber has been dropped."""
-        while not self._backlog:
-            if self.closed_with:
-                return None
-            self._news.clear()
-            await self._news.wait()
-        self._backlog_bytes -= len(self._backlog[0])
-        return self._backlog.popleft()
+    def fail(self, error: Exception) -> None:
+        """The daemon keeps what was not answered, and sends it again when it reconnects."""
+        if isinstance(error, NotNow):
+            self.drop(wire.TRY_LATER, str(error))
+        else:
+            log.error("dropping a connection", exc_info=error, extra={"repo": self.row.repo})
+            self.drop(wire.RELAY_FAILED, "The relay failed; its log says why.")
