@@ -67,7 +67,7 @@ def fill(path: Path, size: int) -> str:
             moment = now() - timedelta(seconds=size - state.seq)
             context = Context(now=moment, id=f"{number:09}", author="bench@example.com", device="d")
             events = [(x, wire.encode(x)) for x in rules.decide(state, command, context)]
-            rows += Append(stream, state.seq, context.id, events).rows()
+            rows += Append(stream.team_id, stream.id, state.seq, context.id, events).rows()
             for event, _ in events:
                 rules.apply(state, event)
             if saved is None and state.seq > size - CHECKPOINT_EVERY + 500:

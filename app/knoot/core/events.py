@@ -63,7 +63,12 @@ class FileEvent(SessionEvent, kw_only=True):
 
     @property
     def stake_fields(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("path", "session", "agent", "place")}
+        return {
+            "path": self.path,
+            "session": self.session,
+            "agent": self.agent,
+            "place": self.place,
+        }
 
     @property
     def _on_branch(self) -> str:

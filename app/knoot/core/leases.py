@@ -20,6 +20,8 @@ def claim(state: State, command: Claim, context: Context) -> list[Event]:
     stakes = stakes_of(command, context.session(state, command.session).key)
     if len(state.leases) + len(stakes) > MAX_LEASED_FILES:
         _check_room(state, stakes)
+    if command.mode != "await" and _meet_nobody(state, stakes):  # as most claims do
+        return [_acquire(state, stake, command.seconds) for stake in stakes]
     blocked = [(x, found) for x in stakes if (found := _obstacle(state, x, command.mode, context))]
     events: list[Event] = []
     for stake, obstacle in blocked:
@@ -39,6 +41,13 @@ def claim(state: State, command: Claim, context: Context) -> list[Event]:
         elif context.now >= _renewal_due(lease):
             events.append(_renewed(state.sessions[stake.session], [lease], path=lease.path))
     return events
+
+
+def _meet_nobody(state: State, stakes: Sequence[Stake]) -> bool:
+    for stake in stakes:
+        if (key := fold(stake.path)) in state.leases or state.is_awaited(key):
+            return False
+    return True
 
 
 def _check_room(state: State, stakes: Sequence[Stake]) -> None:
@@ -246,8 +255,8 @@ def _grant(state: State, event: e.ClaimAcquired) -> None:
     session = state.sessions[event.session]
     due = _renewal_due(lease)
     session.renewal_due = min(session.renewal_due, due) if session.held else due
-    session.held.add(fold(event.path))
-    state.leases.setdefault(fold(event.path), []).append(lease)
+    session.held.add(key := fold(event.path))
+    state.leases.setdefault(key, []).append(lease)
 
 
 def _extend(state: State, event: e.ClaimRenewed) -> None:

@@ -146,7 +146,7 @@ def apply(state: State, event: Event) -> None:
     match event:
         case e.ClaimAwaited():
             _enqueue(state, Wait(**event.stake_fields, strict=event.strict, since=event.ts))
-        case e.ClaimAcquired():
+        case e.ClaimAcquired() if state.is_awaited(fold(event.path)):
             holder = Stake(**event.stake_fields, soft=event.soft)
             stop_waiting(state, holder)
             _end_reservations(state, holder, event)

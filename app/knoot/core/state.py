@@ -251,6 +251,9 @@ class State(Struct):
     def reservations_of(self, session: Session) -> list[Reservation]:
         return [x for kept in self.reservations.values() for x in kept if x.session == session.key]
 
+    def is_awaited(self, key: str) -> bool:
+        return key in self.waits or key in self.reservations
+
     def holds_on(self, key: str) -> list[Lease | Reservation]:
         return [*self.leases.get(key, ()), *self.reservations.get(key, ())]
 

@@ -6,24 +6,24 @@ import queue
 import threading
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from knoot.core.events import Event, handle_of
 from knoot.core.state import fold
 from knoot.relay import metrics
 from knoot.relay.database import Appender, Overtaken
 from knoot.relay.news import News
-from knoot.relay.tables import StreamRow
 
 # PostgreSQL cannot index a value of more than about 2,700 bytes.
 MAX_INDEXED_CHARS = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Append:
+class Append(Struct, frozen=True):
     """Events to store after position `after`. If the log is not there, the append fails."""
 
-    stream: StreamRow
+    team_id: str
+    stream_id: int
     after: int
     command: str
     events: Sequence[tuple[Event, bytes]]  # each with its encoding
@@ -31,7 +31,7 @@ class Append:
     def rows(self) -> list[tuple[object, ...]]:
         return [
             (
-                self.stream.id,
+                self.stream_id,
                 self.after + number,
                 self.command if number == 1 else None,
                 event.ts.timestamp(),
@@ -46,7 +46,7 @@ class Append:
         ]
 
     def news(self) -> News:
-        return News("log", self.stream.team_id, self.stream.id, self.after + len(self.events))
+        return News("log", self.team_id, self.stream_id, self.after + len(self.events))
 
 
 Job = tuple[Sequence[Append], asyncio.Future[None]]
@@ -89,7 +89,7 @@ class Writer:
 
     def _hand_over(self) -> None:
         # In one order everywhere, or two relays' batches could wait for each other.
-        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0][0].stream.id), []
+        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0][0].stream_id), []
         self._is_busy = bool(jobs)
         if jobs:
             self._batches.put(jobs)

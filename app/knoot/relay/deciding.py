@@ -2,10 +2,10 @@
 
 import secrets
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from knoot.core import expiry, rules, wire
@@ -28,23 +28,20 @@ EVENTS_IN_A_ROUND = 256
 MAX_UNAPPLIED = 2_000
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(Struct, eq=False):
     """A command that waits for its decision."""
 
     command: Callable[[State], Command]  # may raise Refused
     context: Context
     sender: Subscriber | None = None
     is_retry: bool = False
+    key: str = ""  # what the log knows it by, so that it is not carried out twice
 
-    @property
-    def key(self) -> str:
-        """What the log knows it by, so that it is not carried out twice."""
-        return f"{self.context.device}/{self.context.id}"
+    def __post_init__(self) -> None:
+        self.key = f"{self.context.device}/{self.context.id}"
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct):
     job: Job
     command: Command | None = None  # None unless it was new and could be read
     events: Sequence[Event] = ()
@@ -67,6 +64,7 @@ class Decider:
         self._draft = Draft()
         self._expiry_due = self._settling_due = self._resumed = NEVER
         self._due_before = NEVER, NEVER
+        self._now = NEVER  # of the whole round
 
     @property
     def due(self) -> datetime:
@@ -78,6 +76,7 @@ class Decider:
 
     def decide(self, state: State, jobs: Iterable[Job], done: Collection[str]) -> list[Decision]:
         """For the first jobs, and for what is due around them. The log has the keys in `done`."""
+        self._now = now()
         self._draft.begin(state)
         self._due_before = self._expiry_due, self._settling_due
         decisions, done = self._decide_what_is_due(), {*done}
@@ -119,7 +118,7 @@ class Decider:
             return Decision(job, command, failure=failure)
 
     def _decide(self, job: Job, command: Command, state: State) -> Decision:
-        if not (events := rules.decide(state, command, replace(job.context, now=now()))):
+        if not (events := rules.decide(state, command, replace(job.context, now=self._now))):
             return Decision(job, command)
         self._meter.admit(self._team_id, command)
         bodies = [*map(wire.encode, events)]
@@ -130,7 +129,7 @@ class Decider:
 
     def _decide_what_is_due(self) -> list[Decision]:
         """What time has ended, and whatever follows from the events so far."""
-        decisions, moment = [], now()
+        decisions, moment = [], self._now
         if moment >= self._expiry_due:
             decisions.append(self._decide_own(Expire()))
             self._expiry_due = expiry.next_due(self._draft.state(), moment)

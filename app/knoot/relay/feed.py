@@ -35,6 +35,7 @@ class Feed:
     ) -> None:
         """Blocks while it loads. `on_change` gets new events, or None for a whole new state."""
         self.row = row
+        self._ids = row.team_id, row.id  # which are slow to read from a row
         self._store = store
         self._decider = decider
         self._on_change = on_change
@@ -82,7 +83,7 @@ class Feed:
         """Then applies, fans out and answers each in turn. May raise Overtaken."""
         appends = [
             Append(
-                self.row, x.events[0].seq - 1, x.job.key, [*zip(x.events, x.bodies, strict=True)]
+                *self._ids, x.events[0].seq - 1, x.job.key, [*zip(x.events, x.bodies, strict=True)]
             )
             for x in decisions
             if x.events

@@ -78,15 +78,14 @@ class Hub:
 
     async def roster(self, row: StreamRow) -> Roster:
         """Who may use the repository, which every command needs, without a query for each."""
-        rosters = self._rosters.setdefault(row.team_id, {})
-        if row.id not in rosters:
-            query = self._database.query(repo_rosters.of_repo, row.id)
-            rosters[row.id] = asyncio.create_task(query)
+        rosters, stream_id = self._rosters.setdefault(row.team_id, {}), row.id
+        if (known := rosters.get(stream_id)) is None:
+            query = self._database.query(repo_rosters.of_repo, stream_id)
+            known = rosters[stream_id] = asyncio.create_task(query)
         try:
-            known = rosters[row.id]
             return known.result() if known.done() else await asyncio.shield(known)
         except Exception:
-            rosters.pop(row.id, None)
+            rosters.pop(stream_id, None)
             raise
 
     async def announce(self, news: News) -> None:

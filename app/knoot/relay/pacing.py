@@ -36,6 +36,11 @@ class TokenBuckets:
         bucket.balance, bucket.at = saved - amount, now
         return bucket.balance
 
+    def forgive(self, name: str) -> None:
+        """Whatever it overdrew when it last spent."""
+        if (bucket := self._buckets[name]).balance < 0:
+            bucket.balance = 0
+
 
 class QuietTeams:
     """Which teams have been heard from lately, and were quiet in at least one of their shares."""
@@ -50,8 +55,10 @@ class QuietTeams:
             self._heard.pop((team_id, share), None)
 
     def besides(self, team_id: str, now: float) -> bool:
-        heard = self._heard.items()
-        return any(team != team_id and now - at < PRESENT_SECONDS for (team, _), at in heard)
+        for (team, _), at in self._heard.items():
+            if team != team_id and now - at < PRESENT_SECONDS:
+                return True
+        return False
 
 
 class Share:
@@ -65,31 +72,31 @@ class Share:
 
     def wait_for(self, team_id: str, cost: float, now: float) -> float | None:
         """Seconds until its turn. None if that is too far off, and then it costs nothing."""
-        costs = self._costs(cost)
-        balances = {x: x.spend(team_id, amount, now) for x, amount in costs.items()}
-        is_quiet = all(balance > x.most / 2 for x, balance in balances.items())
+        burst_cost = self._burst_cost(cost)
+        saved = self._savings.spend(team_id, cost, now)
+        burst = self._burst.spend(team_id, burst_cost, now)
+        is_quiet = saved > self._savings.most / 2 and burst > self._burst.most / 2
         self._quiet_teams.note(team_id, self, now, is_quiet=is_quiet)
-        if not (debts := {x: -balance for x, balance in balances.items() if balance < 0}):
+        if saved >= 0 and burst >= 0:
             return 0
         if not self._quiet_teams.besides(team_id, now):
-            _give_back(debts, team_id, now)  # it was in nobody's way, so it owes nothing
+            # It was in nobody's way, so it owes nothing.
+            self._savings.forgive(team_id)
+            self._burst.forgive(team_id)
             return 0
-        ahead = max(debt - costs[x] for x, debt in debts.items())
+        spent = (saved, cost), (burst, burst_cost)
+        ahead = max(-balance - own for balance, own in spent if balance < 0)
         if ahead > LONGEST_WAIT_SECONDS * self._per_second:
-            _give_back(costs, team_id, now)
+            self._savings.spend(team_id, -cost, now)
+            self._burst.spend(team_id, -burst_cost, now)
             return None
         # A big thing goes as soon as a small one would, and what follows it waits.
         return max(0, ahead + 1) / self._per_second
 
     def charge(self, team_id: str, cost: float, now: float) -> None:
         """For what turned out to be dear. The team's next turn comes later."""
-        for buckets, amount in self._costs(cost).items():
-            buckets.spend(team_id, amount, now)
+        self._savings.spend(team_id, cost, now)
+        self._burst.spend(team_id, self._burst_cost(cost), now)
 
-    def _costs(self, cost: float) -> dict[TokenBuckets, float]:
-        return {self._savings: cost, self._burst: min(cost, self._burst.most / BIG_IN_A_BURST)}
-
-
-def _give_back(amounts: dict[TokenBuckets, float], team_id: str, now: float) -> None:
-    for buckets, amount in amounts.items():
-        buckets.spend(team_id, -amount, now)
+    def _burst_cost(self, cost: float) -> float:
+        return min(cost, self._burst.most / BIG_IN_A_BURST)

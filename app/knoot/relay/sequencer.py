@@ -187,7 +187,8 @@ class Sequencer:
         return decisions
 
     async def _commit(self, jobs: Sequence[Job]) -> list[Decision]:
-        done = await self._already_done([job for job in jobs if job.is_retry])
+        retries = [job for job in jobs if job.is_retry]
+        done = await self._already_done(retries) if retries else set()
         while not self._feed.is_retired:
             before = self.state.seq, done
             try:
@@ -206,8 +207,6 @@ class Sequencer:
 
     async def _already_done(self, jobs: Sequence[Job]) -> set[str]:
         """The keys of those that the log has."""
-        if not jobs:
-            return set()
         keys = [job.key for job in jobs]
         done = await asyncio.to_thread(self._store.commands_among, self.row.id, keys)
         if done and self._store.is_shared:  # their events must not come after their replies

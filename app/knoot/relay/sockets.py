@@ -1,10 +1,11 @@
-"""uvicorn's WebSocket, with a short way in and out for the frames that follow the handshake.
+"""uvicorn's WebSocket, with a short way in and out for the messages that follow the handshake.
 
-The handshake goes through the application like any request, and uvicorn still keeps the connection
-alive and shuts it down. Through ASGI, each frame would cost a task to send it, and two system calls
-to pause and resume reading.
+The handshake goes through the application like any request. uvicorn still deals with fragments,
+pings, malformed frames and shutting down. Through ASGI, each message would also cost a task to send
+it, and two system calls to pause and resume reading.
 """
 
+import asyncio
 from collections import deque
 from typing import Any
 
@@ -12,6 +13,8 @@ from starlette.requests import HTTPConnection
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.http11 import Request
 from websockets.protocol import OPEN
+
+from knoot.relay import framing
 
 _EXTENSION = "knoot.socket"
 
@@ -21,6 +24,9 @@ class Socket(WebSocketsSansIOProtocol):
         super().__init__(*args, **options)
         self.backlog_bytes = 0
         self._backlog: deque[bytes] = deque()  # what the transport has no room for yet
+        self._received = bytearray()  # from the start of a frame
+        self._inbox: deque[bytes | None] = deque()
+        self._arrival: asyncio.Future[None] | None = None
 
     @staticmethod
     def beneath(connection: HTTPConnection) -> "Socket":
@@ -29,36 +35,52 @@ class Socket(WebSocketsSansIOProtocol):
 
     async def next_message(self) -> bytes | None:
         """None once it is closed."""
-        message: Any = await self.receive()
-        content: bytes | None = message.get("bytes")
-        return content
+        if not self._inbox:
+            self._read_on()
+            self._arrival = self.loop.create_future()
+            await self._arrival
+        return self._inbox.popleft()
 
     def push(self, frame: bytes) -> None:
         if not self.writable.is_set():
             self._backlog.append(frame)
             self.backlog_bytes += len(frame)
-        elif self._is_open:
-            self.conn.send_text(frame)
-            self._flush()
+        elif self._is_open():
+            self.transport.write(framing.text_frame(frame))
 
     def hang_up(self, code: int, reason: str) -> None:
         self._backlog.clear()
         self.backlog_bytes = 0
-        self.queue.put_nowait({"type": "websocket.disconnect", "code": code})
-        if self._is_open:
+        self._inbox.clear()
+        self._deliver(None)
+        if self._is_open():
             self.conn.send_close(code, reason)
-            self._flush()
-            # uvicorn closes the transport when the peer answers, or at this timer.
-            self.close_sent, self.read_paused = True, False
-            self.transport.resume_reading()
+            self.transport.write(b"".join(self.conn.data_to_send()))
+            # uvicorn closes the transport when the peer answers, or else at this timer.
+            self.close_sent = True
             self.close_timer = self.loop.call_later(self.close_timeout, self.transport.close)
+            self._read_on()
 
-    @property
     def _is_open(self) -> bool:
         return self.conn.state is OPEN and not self.transport.is_closing()
 
-    def _flush(self) -> None:
-        self.transport.write(b"".join(self.conn.data_to_send()))
+    def _read_on(self) -> None:
+        if self.read_paused and not self.transport.is_closing():
+            self.read_paused = False
+            self.transport.resume_reading()
+
+    def _accept(self, message: bytes) -> None:
+        if self.close_sent:
+            return
+        if self._inbox and not self.read_paused:  # so that a flood backs up at its sender
+            self.read_paused = True
+            self.transport.pause_reading()
+        self._deliver(message)
+
+    def _deliver(self, message: bytes | None) -> None:
+        self._inbox.append(message)
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
 
     # What uvicorn and the transport call
 
@@ -67,17 +89,36 @@ class Socket(WebSocketsSansIOProtocol):
         if not self.close_sent:
             self.scope["extensions"][_EXTENSION] = {"socket": self}
 
+    def data_received(self, data: bytes) -> None:
+        if not self.handshake_initiated:
+            return super().data_received(data)
+        received = self._received
+        received += data
+        while len(received) >= 2 and not self.transport.is_closing():
+            header, payload = framing.measure(received)
+            if payload > self.config.ws_max_size:
+                return super().data_received(bytes(received))  # which refuses it, and closes
+            if len(received) < header + payload:
+                break
+            frame = received[: header + payload]
+            del received[: header + payload]
+            # `frames` holds the fragments of a message that has yet to end.
+            if self.frames or (message := framing.message_in(frame, header)) is None:
+                super().data_received(bytes(frame))
+            else:
+                self._accept(message)
+        return None
+
     def send_receive_event_to_app(self) -> None:
-        message, self.frames = b"".join(self.frames), []
-        if self.close_sent:
-            return
-        if not (self.queue.empty() or self.read_paused):  # so a flood backs up at its sender
-            self.read_paused = True
-            self.transport.pause_reading()
-        self.queue.put_nowait({"type": "websocket.receive", "bytes": message})
+        fragments, self.frames = self.frames, []
+        self._accept(b"".join(fragments))
 
     def resume_writing(self) -> None:
         super().resume_writing()
         while self._backlog and self.writable.is_set():
             self.backlog_bytes -= len(self._backlog[0])
             self.push(self._backlog.popleft())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._deliver(None)
