@@ -2,6 +2,7 @@
 
     python -m bench.throughput
 
+Two relays on PostgreSQL are measured too, if its programs are where the tests look for them.
 Exits 1 if a target is missed.
 """
 
@@ -13,10 +14,14 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
+import psutil
+import pytest
 import uvloop
 from websockets.asyncio.client import ClientConnection
 
@@ -26,69 +31,125 @@ from bench.wire_rig import Server
 from knoot.core import rules, wire
 from knoot.core.commands import Context
 from knoot.core.state import State
+from tests.support.postgres import Postgres
+from tests.support.programs import program
+from tests.support.world import World
 
 CONNECTIONS = 32
 ROUNDS = 5
 ROUND_SECONDS = 2.0
+LONE_SAMPLES = 300
+PAUSE_SECONDS = 0.005
+BATCH = 10
 FLOOD_SECONDS = 12.0
 SAMPLE_EVERY_SECONDS = 0.1
 
 Flood = Callable[[Server, str, int], Awaitable[None]]
 
 
+@dataclass
+class Load:
+    """Connections with one request in flight on each, and the processes that answer them."""
+
+    sockets: list[ClientConnection]
+    busy_seconds: Callable[[], dict[str, float]]
+    sign: bytes = b"claim_acquired"  # only answers that hold it count
+
+
 class Round(NamedTuple):
     rate: float
-    loop: float  # these are seconds of processor time for each answer
-    threads: float
-    client: float
+    costs: dict[str, float]  # seconds of processor time for each answer
 
-    @property
-    def costs(self) -> str:
-        parts = {"event loop": self.loop, "other threads": self.threads, "client": self.client}
-        return ", ".join(f"{name} {seconds * 1e6:.0f}" for name, seconds in parts.items())
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {seconds * 1e6:.0f}" for name, seconds in self.costs.items())
 
 
-async def one_round(server: Server, sockets: list[ClientConnection], sign: bytes) -> Round:
-    """Each has one request in flight. Only answers that hold `sign` count."""
-
+async def one_round(load: Load) -> Round:
     async def keep_asking(socket: ClientConnection) -> int:
         answered = 0
         while time.perf_counter() - began < ROUND_SECONDS:
-            answered += sign in await rig.ask(socket, rig.claim())
+            answered += load.sign in await rig.ask(socket, rig.claim())
         return answered
 
-    before, began = (*server.busy_seconds(), time.process_time()), time.perf_counter()
-    answered = sum(await asyncio.gather(*map(keep_asking, sockets)))
-    rate, after = (
-        answered / (time.perf_counter() - began),
-        (*server.busy_seconds(), time.process_time()),
-    )
-    return Round(rate, *((b - a) / answered for a, b in zip(before, after, strict=True)))
+    before, began = load.busy_seconds() | {"client": time.process_time()}, time.perf_counter()
+    answered = sum(await asyncio.gather(*map(keep_asking, load.sockets)))
+    rate = answered / (time.perf_counter() - began)
+    after = load.busy_seconds() | {"client": time.process_time()}
+    return Round(rate, {name: (after[name] - before[name]) / answered for name in after})
 
 
-async def against_echo(relay: Server, echo: Server) -> Target:
-    key = relay.new_team()
-    claimers = [await rig.join(relay, key, f"repo{n}") for n in range(CONNECTIONS)]
-    echoers = [await rig.dial(echo) for _ in range(CONNECTIONS)]
-    rounds = [
-        (
-            await one_round(relay, claimers, b"claim_acquired"),
-            await one_round(echo, echoers, b"claim"),
+async def in_turns(*loads: Load) -> list[Round]:
+    """The medians of each, from rounds that alternate."""
+    rounds = [[await one_round(load) for load in loads] for _ in range(ROUNDS)]
+    await rig.close(*(socket for load in loads for socket in load.sockets))
+    return [
+        Round(
+            statistics.median(x.rate for x in own),
+            {name: statistics.median(x.costs[name] for x in own) for name in own[0].costs},
         )
-        for _ in range(ROUNDS)
+        for own in zip(*rounds, strict=True)
     ]
-    await rig.close(*claimers, *echoers)
-    claims, echoes = (
-        Round(*map(statistics.median, zip(*side, strict=True)))
-        for side in zip(*rounds, strict=True)
-    )
-    print(f"µs of processor for a claim: {claims.costs}")
-    print(f"µs of processor for an echo: {echoes.costs}")
-    print(f"µs of the core alone, for a claim: {core_costs()}")
+
+
+async def claimers(relays: list[Server], count: int = CONNECTIONS) -> list[ClientConnection]:
+    key = relays[0].new_team()
+    return [await rig.join(relays[n % len(relays)], key, f"repo{n}") for n in range(count)]
+
+
+def by_thread(server: Server) -> Callable[[], dict[str, float]]:
+    return lambda: dict(zip(("event loop", "other threads"), server.busy_seconds(), strict=True))
+
+
+async def against_echo(name: str, load: Load, echo: Server, at_least: float = 0) -> Target:
+    echoers = [await rig.dial(echo) for _ in load.sockets]
+    claims, echoes = await in_turns(load, Load(echoers, by_thread(echo), b"claim"))
+    print(f"{name}: µs of processor for a claim: {claims}; for an echo: {echoes}")
     detail = f"{claims.rate:,.0f} a second, against {echoes.rate:,.0f} echoes"
-    return Target(
-        "durable claims", claims.rate / echoes.rate * 100, "%", at_least=25, detail=detail
-    )
+    return Target(name, claims.rate / echoes.rate * 100, "%", at_least=at_least, detail=detail)
+
+
+async def on_sqlite(echo: Server) -> list[Target]:
+    with rig.relay() as relay:
+        many = Load(await claimers([relay]), by_thread(relay))
+        durable = await against_echo("durable claims", many, echo, at_least=25)
+    with rig.relay() as relay:
+        return [durable, *await alone(relay)]
+
+
+async def alone(relay: Server) -> list[Target]:
+    """With a pause before each, as an agent makes, so that every thread has gone to sleep."""
+    [socket], single, batched = await claimers([relay], 1), [], []
+    for _ in range(LONE_SAMPLES):
+        for times, count in ((single, 1), (batched, BATCH)):
+            await asyncio.sleep(PAUSE_SECONDS)
+            times.append(await rig.time_batch(socket, count))
+    await rig.close(socket)
+    return [
+        Target("a lone claim", statistics.median(single) * 1000, "ms"),
+        Target(f"a lone batch of {BATCH} claims", statistics.median(batched) * 1000, "ms"),
+    ]
+
+
+async def on_postgresql(echo: Server) -> list[Target]:
+    try:
+        program("postgres")
+    except pytest.skip.Exception as missing:
+        print(f"2 relays on PostgreSQL are left out: this {missing}")
+        return []
+    with TemporaryDirectory(prefix="knoot-bench-") as folder, World(Path(folder)) as world:
+        postgres = Postgres(world, fsync="on")
+        url, postmaster = postgres.new_database(), psutil.Process(postgres.process.pid)
+        relays = [world.enter_context(rig.relay(url)) for _ in range(2)]
+
+        def busy_seconds() -> dict[str, float]:
+            ticks = [x.cpu_times() for x in (postmaster, *postmaster.children())]
+            return {
+                "relays": sum(sum(relay.busy_seconds()) for relay in relays),
+                "PostgreSQL": sum(sum(x[:4]) for x in ticks),  # with children that have ended
+            }
+
+        load = Load(await claimers(relays), busy_seconds)
+        return [await against_echo("2 relays on PostgreSQL", load, echo)]
 
 
 def core_costs(claims: int = 20_000) -> str:
@@ -190,8 +251,9 @@ def beside_a_flood(relay: Server, name: str, way: Flood) -> Target:
 
 def main() -> None:
     echoing = sys.executable, Path(__file__).with_name("echo.py")
-    with rig.relay() as relay, rig.serving(*echoing) as echo:
-        results = [uvloop.run(against_echo(relay, echo))]
+    with rig.serving(*echoing) as echo:
+        results = uvloop.run(on_sqlite(echo)) + uvloop.run(on_postgresql(echo))
+    print(f"µs of the core alone, for a claim: {core_costs()}")
     floods = {"claims": with_claims, "big claims": with_big_claims, "requests": with_requests}
     floods |= {"connections": with_connections, "huge messages": with_huge_messages}
     for name, way in floods.items():

@@ -78,7 +78,7 @@ def serving(*command: str | Path) -> Iterator[Server]:
             server.process.wait()
 
 
-def relay(database: Path | None = None) -> AbstractContextManager[Server]:
+def relay(database: Path | str | None = None) -> AbstractContextManager[Server]:
     return serving(SCRIPTS / "knoot", "relay", *(["--db", database] if database else []))
 
 
@@ -141,6 +141,18 @@ async def time_claim(socket: ClientConnection, command: object = None) -> float:
     seconds = time.perf_counter() - began
     if b"claim_acquired" not in reply:
         sys.exit(f"a claim was not granted: {reply!r}")
+    return seconds
+
+
+async def time_batch(socket: ClientConnection, claims: int) -> float:
+    """Until the last is answered."""
+    requests = b",".join(request(claim()) for _ in range(claims))
+    began = time.perf_counter()
+    await socket.send(b'{"type":"batch","requests":[%b]}' % requests, text=True)
+    replies = [await socket.recv(decode=False) for _ in range(claims)]
+    seconds = time.perf_counter() - began
+    if not all(b"claim_acquired" in reply for reply in replies):
+        sys.exit(f"a claim was not granted: {replies!r}")
     return seconds
 
 

@@ -80,6 +80,8 @@ def _daemons_frame(chance, number):
     frame["command"] = value_of(chance, chance.choice(COMMANDS))
     if chance.random() < 0.1:
         frame = value_of(chance, inspect.type_info(wire.Hello | wire.Ping))
+    elif chance.random() < 0.1:
+        frame = {"type": "batch", "requests": [frame] * chance.choice([0, 1, 1, 2])}
     encoded = json.dumps(frame).encode()
     return fuzzing.mangled(chance, encoded, PIECES) if chance.random() < 0.3 else encoded
 
@@ -116,8 +118,10 @@ def _at_relay(state, encoded, now):
         frame = wire.decode_from_daemon(encoded)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return "unreadable at the relay", []
+    frame, _ = wire.unpack(frame, len(encoded))[-1]
     if not isinstance(frame, wire.Request):
         return "no request", []
+    wire.count_paths(frame)
     author, device = IDENTITY.author, IDENTITY.device
     context = Context(now=now, id=frame.id, author=author, device=device, members={author})
     try:

@@ -90,6 +90,25 @@ def test_rate(world):
     assert "Slow down" in next(body["error"] for status, body in answers if status == 429)
 
 
+@pytest.mark.parametrize("is_paid_ahead", [True, False])
+def test_a_batch_is_held_to_the_rate_like_separate_frames(world, is_paid_ahead):
+    relay = world.relay(KNOOT_TEAM_RATE="20")
+    loud = Client(world, team := world.team(relay))
+    loud.ask(ANNOUNCE)
+    commands = [claim(*map(str, range(2_000))), claim("more")]
+    if not is_paid_ahead:  # a release names no path, so its cost is known only afterwards
+        loud.ask(commands[0])
+        loud.ask(claim("forgiven"))  # since no other team is there yet
+        commands[0] = {"type": "release", "session": "s", "reason": "finished"}
+    Client(world, world.team(relay)).ask(ANNOUNCE)
+    requests = [{"type": "request", "id": f"r{n}", "command": x} for n, x in enumerate(commands)]
+    loud.send(type="batch", requests=requests)
+    assert len(loud.receive()["events"]) >= 2_000
+    with pytest.raises(ConnectionClosed, match=r"1013.*more than its share"):
+        loud.receive()
+    assert team.api("GET", f"events?repo={team.repo_id}&path=more") == (200, [])
+
+
 def test_the_manual_states_the_limits_that_the_code_has():
     page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     stated = dict(re.findall(r"^\| (.+?) \| ([\d,]+)", page, re.MULTILINE))

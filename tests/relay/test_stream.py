@@ -8,6 +8,7 @@ from websockets.exceptions import ConnectionClosed
 
 from knoot.core import wire
 from knoot.relay.feed import CHECKPOINT_EVERY
+from knoot.relay.reading import READ_AHEAD
 from tests.support.databases import on_both, sql
 from tests.support.socket_client import ANNOUNCE, Client, claim, seqs
 
@@ -54,6 +55,36 @@ def test_each_request_of_a_batch_is_answered_in_order(world, team):
     ]
 
 
+def test_a_long_flood_on_one_socket_is_answered_in_order_and_then_its_ping(world, team):
+    client = Client(world, team)
+    client.ask(ANNOUNCE)
+    ids = [f"r{number}" for number in range(READ_AHEAD * 3)]
+    for name in ids:
+        client.send(type="request", id=name, command=claim(name))
+    client.send(type="ping", id="last")
+    replies = [client.receive() for _ in range(len(ids) + 1)]
+    assert [x["id"] for x in replies] == [*ids, "last"]
+    assert [seq for x in replies for seq in seqs(x)] == [*range(2, len(ids) + 2)]
+
+
+def test_what_was_sent_just_before_leaving_is_carried_out(world, team):
+    leaver, reader = Client(world, team), Client(world, team, "other")
+    leaver.send(type="request", id="1", command=ANNOUNCE)
+    leaver.send(type="request", id="2", command=claim("a"))
+    leaver.socket.close()
+    assert [seqs(reader.receive()), seqs(reader.receive())] == [[1], [2]]
+
+
+def test_fragments_and_the_sockets_own_pings_are_understood(world, team):
+    client = Client(world, team)
+    client.socket.send(['{"type": "ping", ', '"id": ', '"parts"}'])
+    assert client.socket.ping().wait(10)
+    assert client.receive()["id"] == "parts"
+    assert seqs(client.ask(ANNOUNCE)) == [1]
+    client.socket.send(b'{"type":"request","id":"1","command":{"type":"end","session":"\xff"}}')
+    assert "UTF-8" in client.receive()["error"]
+
+
 def test_a_client_cannot_speak_for_another(world, team):
     holder, forger = Client(world, team), Client(world, team, "other")
     holder.ask(ANNOUNCE | {"author": "ceo@example.com"})
@@ -83,9 +114,10 @@ def test_a_bad_command_is_refused_and_the_connection_lives(world, team, command)
     assert seqs(client.ask(claim("..a/b.."))) == [2]
 
 
-def test_garbage_closes_the_connection(world, team):
+@pytest.mark.parametrize("garbage", ["[" * 10_000, '{"type":"batch","requests":[]}'], ids=range(2))
+def test_garbage_closes_the_connection(world, team, garbage):
     client = Client(world, team)
-    client.socket.send("[" * 10_000)
+    client.socket.send(garbage)
     with pytest.raises(ConnectionClosed) as closed:
         client.receive()
     assert closed.value.rcvd.code == wire.BAD_FRAME

@@ -17,7 +17,8 @@ AS_A_USER = ["unshare", "--map-user=1", "--map-group=1"] if os.geteuid() == 0 el
 
 
 class Postgres:
-    def __init__(self, world):
+    def __init__(self, world, fsync="off"):
+        self.fsync = fsync
         self.folder, self.port = world.place("postgres"), free_port()
         self.data, self.process = self.folder / "data", None
         (secret := self.folder / "password").write_text(PASSWORD)
@@ -28,7 +29,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", "-c", "fsync=off"]
+        options = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", f"--fsync={self.fsync}"]
         with open(self.folder / "output.log", "ab") as log:
             self.process = subprocess.Popen(
                 [*AS_A_USER, program("postgres"), "-D", self.data, *options], stderr=log

@@ -150,8 +150,6 @@ def decode_command(raw: bytes | Raw) -> ClientCommand:
         command: ClientCommand = _decode_command(raw)
     except msgspec.DecodeError as error:
         raise Refused(f"The relay cannot accept this command: {_in_words(error)}.") from None
-    except UnicodeError:
-        raise Refused("The relay cannot accept this command: it is not valid UTF-8.") from None
     return command
 
 
@@ -191,9 +189,9 @@ def unpack(frame: Frame, size: int) -> list[tuple[Frame, int]]:
     return [(x, len(x.command) + envelope) for x in frame.requests]
 
 
-def count_paths(frame: Frame) -> int:
+def count_paths(request: Request) -> int:
     """How many files it names, which is most of what it will cost."""
     try:
-        return len(_decode_paths(frame.command).paths or ()) if isinstance(frame, Request) else 0
+        return len(_decode_paths(request.command).paths or ())
     except (msgspec.DecodeError, UnicodeError):
         return 0  # `decode_command` will say what is wrong

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol, TypeVar, TypeVarTuple
+from typing import Any, Protocol, TypeVar, TypeVarTuple
 
 import sqlalchemy.exc
 from sqlalchemy import Connection, Engine, event
@@ -91,6 +91,10 @@ class Database(ABC):
 
     @abstractmethod
     def appender(self) -> Appender: ...
+
+    @abstractmethod
+    def fetch(self, query: str, values: Sequence[object]) -> Sequence[Sequence[Any]]:
+        """The rows of one query, with a `?` for each value, at less cost than `read`."""
 
     @abstractmethod
     def relays(self) -> int:

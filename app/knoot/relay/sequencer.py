@@ -158,7 +158,7 @@ class Sequencer:
                     for sender in _senders(jobs):
                         sender.fail(error)
             for decision in decisions:
-                if (answered := self._waiting.pop(decision.job, None)) and not answered.cancelled():
+                if answered := self._waiting.pop(decision.job, None):  # else it was the relay's own
                     answered.set_result(decision)
             if self._waiting:
                 await asyncio.sleep(0)  # a round with nothing to commit has let nobody else run

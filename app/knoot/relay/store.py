@@ -16,6 +16,19 @@ from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import Checkpoint, EventRow, LatestConnection, StreamRow
 
 PAGE = 2_000
+# A relay that shares its database asks this before each round. So it is one statement, which sees
+# one moment and takes one round trip.
+_TAIL = f"""
+SELECT 'epoch', 0 AS seq, epoch, '' FROM streams WHERE id = ?
+UNION ALL
+SELECT 'connection', 0, device || ' ' || run, connection FROM connections
+WHERE stream_id = ? AND device IN ({{devices}})
+UNION ALL
+SELECT 'event', seq, body, '' FROM (
+    SELECT seq, body FROM events WHERE stream_id = ? AND seq >= ? ORDER BY seq LIMIT {PAGE}
+) AS page
+ORDER BY seq
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,18 +105,15 @@ class Store:
 
     def tail(self, stream_id: int, seq: int, askers: Sequence[Subscriber]) -> Tail | None:
         """None if the stream has been deleted."""
-        with self._database.read() as db:
-            if (row := db.get(StreamRow, stream_id)) is None:
-                return None
-            replaced = [
-                x
-                for x in askers
-                if (latest := db.get(LatestConnection, (stream_id, x.identity.device)))
-                and latest.run == x.run
-                and latest.connection != x.id
-            ]
-            events = _events(db, stream_id, Selection(after=seq - 1, limit=PAGE))
-            return Tail(row.epoch, events, replaced)
+        devices = [x.identity.device for x in askers] or [""]
+        query = _TAIL.format(devices=", ".join("?" * len(devices)))
+        rows = self._database.fetch(query, [stream_id, stream_id, *devices, stream_id, seq])
+        if not (epochs := [text for kind, _, text, _ in rows if kind == "epoch"]):
+            return None
+        latest = {run: connection for kind, _, run, connection in rows if kind == "connection"}
+        replaced = [x for x in askers if latest.get(f"{x.identity.device} {x.run}", x.id) != x.id]
+        events = [body.encode() for kind, _, body, _ in rows if kind == "event"]
+        return Tail(epochs[0], events, replaced)
 
     def events(self, stream_id: int, wanted: Selection) -> list[bytes]:
         """Oldest first."""

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+import queue
 import secrets
 import select
 from collections.abc import Callable, Iterable, Sequence
@@ -28,6 +29,7 @@ CHANNEL = "knoot"
 WRITERS_LOCK = 0x6B6E6F6F74  # "knoot"
 LISTENER = "knoot relay"  # the application name by which relays are counted
 RETRY_SECONDS = 0.25
+FETCHERS = 4  # connections, beside those of the pool
 
 # So that a server which has vanished without a word is noticed within seconds.
 _DEFAULTS = {
@@ -81,6 +83,10 @@ class PostgresDatabase(Database):
         if "@" in name:  # an unencoded one in the password has made the rest of it the host
             raise Trouble("The PostgreSQL URL has a second @. In a password, write it as %40.")
         super().__init__(name, engine)
+        self._lines: queue.LifoQueue[_Line] = queue.LifoQueue()  # so the fewest are ever opened
+        for line in (_Line(self) for _ in range(FETCHERS)):
+            self._lines.put(line)
+            event.listen(engine, "engine_disposed", lambda _, line=line: line.close())
 
     def connect(self, *, autocommit: bool = False) -> psycopg.Connection[Any]:
         connection = psycopg.connect(**self._options, autocommit=True)
@@ -91,6 +97,13 @@ class PostgresDatabase(Database):
 
     def appender(self) -> "_Appender":
         return _Appender(self)
+
+    def fetch(self, query: str, values: Sequence[object]) -> Sequence[Sequence[Any]]:
+        line = self._lines.get()
+        try:
+            return line.execute(query.replace("?", "%s"), values)
+        finally:
+            self._lines.put(line)
 
     def payload(self, news: News) -> str:
         return f"{self._origin} {msgspec.json.encode(news).decode()}"
@@ -154,15 +167,16 @@ class _TextDumper(StrDumperUnknown):
         return super().dump(obj.replace("\0", "\N{REPLACEMENT CHARACTER}"))
 
 
-class _Appender:
+class _Line:
+    """A connection of the driver's own, opened when it is needed. Each statement commits."""
+
     def __init__(self, database: PostgresDatabase) -> None:
         self._database = database
         self._connection: psycopg.Connection[Any] | None = None
 
-    def commit(self, rows: Sequence[tuple[object, ...]], news: Iterable[News]) -> None:
-        columns = [*map(list, zip(*rows, strict=True)), [*map(self._database.payload, news)]]
+    def execute(self, statement: str, values: Sequence[object]) -> list[Any]:
         try:
-            self._connected().execute(_APPEND, columns)
+            return self._connected().execute(statement, values).fetchall()
         except psycopg.IntegrityError as error:
             raise Overtaken(error.diag.message_primary) from None
         except psycopg.Error as error:  # read-only after a failover counts too
@@ -183,3 +197,9 @@ class _Appender:
                 self.close()
         self._connection = self._connection or self._database.connect(autocommit=True)
         return self._connection
+
+
+class _Appender(_Line):
+    def commit(self, rows: Sequence[tuple[object, ...]], news: Iterable[News]) -> None:
+        columns = [*map(list, zip(*rows, strict=True)), [*map(self._database.payload, news)]]
+        self.execute(_APPEND, columns)

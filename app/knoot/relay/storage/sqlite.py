@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, QueuePool, create_engine, text
 from sqlmodel import Session
@@ -85,6 +86,10 @@ class SqliteDatabase(Database):
 
     def appender(self) -> "_Appender":
         return _Appender(self)
+
+    def fetch(self, query: str, values: Sequence[object]) -> Sequence[Sequence[Any]]:
+        with self.read() as db:
+            return db.connection().exec_driver_sql(query, tuple(values)).all()
 
     def relays(self) -> int:
         return int(is_held(self.beside(".lock")))
