@@ -1,14 +1,15 @@
 """Requests that share a commit, on the real sequencer and the simulation's clock and database."""
 
+import asyncio
 import json
 
 import pytest
+from msgspec import Raw
 
 from knoot.core import rules, wire
 from knoot.core.commands import Claim
 from knoot.relay import deciding
 from knoot.relay.subscriber import Subscriber
-from knoot.relay.teams.repo_rosters import Roster
 from tests.simulation import seams
 from tests.simulation.database import Database
 from tests.simulation.kernel import Kernel
@@ -53,20 +54,30 @@ class Scene:
 
 
 class Client:
+    """With the relay's end of its socket."""
+
     backlog_bytes = 0
 
     def __init__(self, relay, name):
         self.relay, self.frames, self.closed_with = relay, [], None
         self.subscriber = Subscriber(ROW, "key", wire.Identity("team", name, name), "run", self)
-        relay.process.spawn(relay.sequencer.subscribe, self.subscriber, wire.Hello(1, name, "run"))
+        self._sent, self._news = [], asyncio.Event()
+        reader = relay.reader(relay.sequencer, self.subscriber)
+        relay.process.spawn(reader.run, self, wire.Hello(1, name, "run"))
 
     def send(self, commands, *, retry=False):
         """By id."""
         for name, command in commands.items():
-            request = wire.Request(name, wire.encode(command), retry)
-            self.relay.process.call_soon(
-                self.relay.sequencer.submit, self.subscriber, request, Roster()
-            )
+            self._sent.append(wire.encode(wire.Request(name, Raw(wire.encode(command)), retry)))
+        self._news.set()
+
+    async def has_more(self):
+        await self._news.wait()
+        self._news.clear()
+        return True
+
+    def take(self):
+        return self._sent.pop(0) if self._sent else None
 
     def push(self, frame):
         self.frames.append(json.loads(frame))
@@ -93,17 +104,23 @@ on_two_relays = pytest.mark.parametrize("scene", [True], indirect=True)
 
 
 def test_waiting_requests_share_a_commit_and_each_sees_those_before_it(scene):
-    ash, bo = scene.join("ash"), scene.join("bo")
+    ash, bo, cy = map(scene.join, ("ash", "bo", "cy"))
     for _ in range(2):  # the second time, on a draft that has fallen behind
         ash.frames.clear(), bo.frames.clear(), scene.commits.clear()
         number = len(scene.database.bodies)
-        ash.send({f"{number}a": claim(f"f{number}")})
-        bo.send({f"{number}b": claim(f"f{number}"), f"{number}c": claim("../x")})
-        ash.send({f"{number}d": RELEASE})
+        cy.send({f"{number}": MESSAGE})  # the others come while this is being committed
+        ash.send(
+            {f"{number}a": claim("f"), f"{number}b": RELEASE, f"{number}c": claim(f"{number}")}
+        )
+        bo.send({f"{number}d": claim(f"{number}"), f"{number}e": claim("../x")})
         scene.settle()
-        assert len(scene.commits) == 1
-        assert [kind for _, kind in ash.answers()] == ["claim_acquired", "claim_released"]
-        assert [kind for _, kind in bo.answers()] == ["claim_denied", None]
+        assert [len(appends) for appends in scene.commits] == [1, 4]
+        assert [x for _, x in ash.answers()] == [
+            "claim_acquired",
+            "claim_released",
+            "claim_acquired",
+        ]
+        assert [x for _, x in bo.answers()] == ["claim_denied", None]
         heard = [event["seq"] for frame in bo.frames for event in frame.get("events", ())]
         assert heard == [*range(number + 1, len(scene.database.bodies) + 1)]
     scene.assert_states_are_the_logs()
@@ -208,13 +225,14 @@ def test_requests_that_wait_when_their_sender_is_dropped_are_not_carried_out(sce
     assert [*ash.relay.sequencer.state.leases] == ["f"]
 
 
-def test_a_full_round_leaves_the_rest_for_the_next(scene, monkeypatch):
+def test_a_full_round_leaves_the_rest_for_later_and_others_get_their_turn(scene, monkeypatch):
     monkeypatch.setattr(deciding, "EVENTS_IN_A_ROUND", 2)
     monkeypatch.setattr(deciding, "MAX_UNAPPLIED", 1)
-    ash = scene.join("ash")
+    ash, bo = scene.join("ash"), scene.join("bo")
     scene.commits.clear()
     ash.send({name: claim(name) for name in "abcde"})
+    bo.send({"x": claim("x")})
     scene.settle()
-    assert [len(appends) for appends in scene.commits] == [2, 2, 1]
+    assert ["".join(x.command[-1] for x in each) for each in scene.commits] == ["ab", "xc", "de"]
     assert ash.answers() == [(name, "claim_acquired") for name in "abcde"]
     scene.assert_states_are_the_logs()

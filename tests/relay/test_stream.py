@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 
 from knoot.core import wire
 from knoot.relay.feed import CHECKPOINT_EVERY
-from knoot.relay.reading import READ_AHEAD
+from knoot.relay.sequencer import JOBS_IN_A_ROUND
 from tests.support.databases import on_both, sql
 from tests.support.socket_client import ANNOUNCE, Client, claim, seqs
 
@@ -58,7 +58,7 @@ def test_each_request_of_a_batch_is_answered_in_order(world, team):
 def test_a_long_flood_on_one_socket_is_answered_in_order_and_then_its_ping(world, team):
     client = Client(world, team)
     client.ask(ANNOUNCE)
-    ids = [f"r{number}" for number in range(READ_AHEAD * 3)]
+    ids = [f"r{number}" for number in range(JOBS_IN_A_ROUND * 2)]
     for name in ids:
         client.send(type="request", id=name, command=claim(name))
     client.send(type="ping", id="last")

@@ -50,6 +50,9 @@ class Socket:
         self._inbox.clear()
         self._arrive(None)
 
+    def has_arrivals(self):
+        return bool(self._inbox)
+
     async def recv(self, decode=False):
         while not self._inbox:
             if self._is_closed:

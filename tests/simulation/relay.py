@@ -1,9 +1,10 @@
-"""A relay: the real sequencer, feed and subscribers, in place of the web server and the hub."""
+"""A relay: the real readers, sequencer and feed, in place of the web server and the hub."""
 
 from contextlib import suppress
 
 from knoot.core import wire
 from knoot.relay.errors import Unavailable
+from knoot.relay.reading import Reader
 from knoot.relay.sequencer import Sequencer
 from knoot.relay.subscriber import Subscriber
 from knoot.relay.tables import StreamRow
@@ -13,6 +14,10 @@ from tests.simulation.kernel import Process
 
 ROW = StreamRow(id=1, team_id="team", room_id="room", repo="repo", epoch=EPOCH)
 TICK_SECONDS = 0.5
+
+
+def _nothing(*arguments):
+    return 0
 
 
 class Unmetered:
@@ -75,34 +80,51 @@ class Relay:
         except ConnectionError:
             return
         identity = wire.Identity("team", author, f"key.{hello.machine}")
-        subscriber = Subscriber(ROW, "key", identity, hello.run, _Outlet(socket))
-        answers = []
+        line = _Line(socket)
+        subscriber = Subscriber(ROW, "key", identity, hello.run, line)
         try:
-            await sequencer.subscribe(subscriber, hello)
-            while subscriber.closed_with is None:
-                for frame, _ in wire.unpack(wire.decode_from_daemon(await socket.recv()), 0):
-                    if isinstance(frame, wire.Request):
-                        answers.append(sequencer.submit(subscriber, frame, self._roster))
-                    else:
-                        await _all_of(answers)
-                        await sequencer.answer_ping(subscriber, frame)
-        except (ConnectionError, Unavailable):
-            await _all_of(answers)
+            await self.reader(sequencer, subscriber).run(line, hello)
+        except Unavailable:
+            pass
         finally:
-            sequencer.unsubscribe(subscriber)
             subscriber.drop(wire.TRY_LATER, "")
 
-
-async def _all_of(answers):
-    while answers:
-        await answers.pop()
+    def reader(self, sequencer, subscriber):
+        return Reader(_Hub(self._roster), _Unlimited(), sequencer, subscriber)
 
 
-class _Outlet:
+class _Hub:
+    note_enrolment = note_hook = staticmethod(_nothing)
+
+    def __init__(self, roster):
+        self._roster = roster
+
+    async def roster(self, row):
+        return self._roster
+
+
+class _Unlimited:
+    welcomed = book_frame = wait_after_debt = committed = staticmethod(_nothing)
+
+
+class _Line:
+    """A simulated socket, as the relay's own."""
+
     backlog_bytes = 0
 
     def __init__(self, socket):
-        self.push, self._abort = socket.send_text, socket.abort
+        self._socket, self._messages = socket, []
+        self.push = socket.send_text
+
+    async def has_more(self):
+        with suppress(ConnectionError):
+            self._messages.append(await self._socket.recv())
+            while self._socket.has_arrivals():
+                self._messages.append(await self._socket.recv())
+        return bool(self._messages)
+
+    def take(self):
+        return self._messages.pop(0) if self._messages else None
 
     def hang_up(self, code, reason):
-        self._abort()
+        self._socket.abort()

@@ -29,12 +29,6 @@ COMMANDS_SAVED_SECONDS = 10
 REQUESTS_SAVED_SECONDS = 5
 # A client that asks again at once would otherwise keep the relay busy refusing it.
 REFUSAL_SECONDS = 0.5
-_OVER_ITS_SHARE = "Your team is sending more than its share of the relay. Slow down."
-
-
-def cost_of_frame(size: int, paths: int) -> int:
-    """In commands."""
-    return 1 + size // BYTES_IN_A_COMMAND + paths // EVENTS_IN_A_COMMAND
 
 
 class Admission:
@@ -67,20 +61,19 @@ class Admission:
             self._open[team_id] -= 1
             self._open_in_all -= 1
 
-    async def frame(self, team_id: str, cost: int) -> None:
-        """Returns when it is its turn. Raises Busy."""
-        await _take_turn(self._commands, team_id, cost)
+    def book_frame(self, team_id: str, size: int, paths: int) -> float | None:
+        """Returns what to `wait_out` for its turn."""
+        cost = 1 + size // BYTES_IN_A_COMMAND + paths // EVENTS_IN_A_COMMAND
+        return self._commands.wait_for(team_id, cost, time.monotonic())
 
-    def committed(self, team_id: str, events: int, paths: int) -> bool:
-        """Its frame paid for one event for each path. True if it has cost more."""
+    def wait_after_debt(self, team_id: str) -> float | None:
+        """The same, for frames that were booked before the latest charge."""
+        return self._commands.wait_for(team_id, 0, time.monotonic())
+
+    def committed(self, team_id: str, events: int, paths: int) -> None:
+        """Its frame paid for one event for each path."""
         if (cost := (events - paths) // EVENTS_IN_A_COMMAND) > 0:
             self._commands.charge(team_id, cost, time.monotonic())
-        return cost > 0
-
-    def check_debt(self, team_id: str) -> None:
-        """Raises Busy if a frame would be refused now."""
-        if self._commands.wait_for(team_id, 0, time.monotonic()) is None:
-            raise _busy("rate", _OVER_ITS_SHARE)
 
     async def request(self, caller: Caller, cost: int = 1) -> None:
         """Returns when it is its turn. Raises Busy."""
@@ -90,7 +83,7 @@ class Admission:
             await asyncio.sleep(REFUSAL_SECONDS)
             most = f"{self._callers.per_second:g}"
             raise _busy("rate", f"You are making over {most} requests a second. Slow down.")
-        await _take_turn(self._requests, caller.team_id, cost)
+        await wait_out(self._requests.wait_for(caller.team_id, cost, now))
 
     def charge_anonymous(self, client: str) -> bool:
         """False, and at no cost, if that client has used up what it may send without a key."""
@@ -121,10 +114,11 @@ class Admission:
         self._requests.charge(team_id, events / EVENTS_IN_A_REQUEST, time.monotonic())
 
 
-async def _take_turn(share: Share, team_id: str, cost: float) -> None:
-    if (wait := share.wait_for(team_id, cost, time.monotonic())) is None:
+async def wait_out(wait: float | None) -> None:
+    """Raises Busy for None, which is a turn that is too far off."""
+    if wait is None:
         await asyncio.sleep(REFUSAL_SECONDS)
-        raise _busy("rate", _OVER_ITS_SHARE)
+        raise _busy("rate", "Your team is sending more than its share of the relay. Slow down.")
     if wait:
         metrics.PACED_SECONDS.inc(wait)
         await asyncio.sleep(wait)

@@ -61,13 +61,11 @@ def path_key(path: str) -> str:
 
 
 class Writer:
-    """One batch is with the thread at a time. The next is whatever has come meanwhile."""
+    """A commit takes whatever has come since the last one began."""
 
     def __init__(self, appender: Appender) -> None:
         self._appender = appender
-        self._waiting: list[Job] = []
-        self._is_busy = False
-        self._batches: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="log writer", daemon=True)
         self._thread.start()
 
@@ -76,31 +74,26 @@ class Writer:
 
         May raise Overtaken.
         """
-        loop = asyncio.get_running_loop()
-        self._waiting.append((appends, done := loop.create_future()))
-        if not self._is_busy:
-            self._is_busy = True
-            loop.call_soon(self._hand_over)  # after the other frames that came with this one
+        self._jobs.put((appends, done := asyncio.get_running_loop().create_future()))
         return done
 
     def close(self) -> None:
-        self._batches.put(None)
+        self._jobs.put(None)
         self._thread.join()
-
-    def _hand_over(self) -> None:
-        # In one order everywhere, or two relays' batches could wait for each other.
-        jobs, self._waiting = sorted(self._waiting, key=lambda job: job[0][0].stream_id), []
-        self._is_busy = bool(jobs)
-        if jobs:
-            self._batches.put(jobs)
 
     def _work(self) -> None:
         with closing(self._appender):
-            while jobs := self._batches.get():
-                failures = [self._commit(jobs)] * len(jobs)
-                if isinstance(failures[0], Overtaken) and len(jobs) > 1:
-                    failures = [self._commit([job]) for job in jobs]  # not all are to blame
-                jobs[0][1].get_loop().call_soon_threadsafe(self._settle, jobs, failures)
+            while True:
+                taken = [self._jobs.get()]
+                taken += [self._jobs.get() for _ in range(self._jobs.qsize())]
+                # In one order everywhere, or two relays' batches could wait for each other.
+                if jobs := sorted(filter(None, taken), key=lambda job: job[0][0].stream_id):
+                    failures = [self._commit(jobs)] * len(jobs)
+                    if isinstance(failures[0], Overtaken) and len(jobs) > 1:
+                        failures = [self._commit([job]) for job in jobs]  # not all are to blame
+                    jobs[0][1].get_loop().call_soon_threadsafe(_settle, jobs, failures)
+                if None in taken:
+                    return
 
     def _commit(self, jobs: list[Job]) -> Exception | None:
         try:
@@ -112,12 +105,12 @@ class Writer:
         metrics.EVENTS.inc(len(rows))
         return None
 
-    def _settle(self, jobs: list[Job], failures: list[Exception | None]) -> None:
-        for (_, done), failure in zip(jobs, failures, strict=True):
-            if done.cancelled():
-                continue
-            if failure:
-                done.set_exception(failure)
-            else:
-                done.set_result(None)
-        self._hand_over()
+
+def _settle(jobs: list[Job], failures: list[Exception | None]) -> None:
+    for (_, done), failure in zip(jobs, failures, strict=True):
+        if done.cancelled():
+            continue
+        if failure:
+            done.set_exception(failure)
+        else:
+            done.set_result(None)

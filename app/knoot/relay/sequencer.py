@@ -10,7 +10,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -49,8 +49,8 @@ class Sequencer:
         self.row = row
         self._store = store
         self._lock = asyncio.Lock()
-        self._waiting: dict[Job, asyncio.Future[Decision]] = {}  # oldest first
-        self._serving: asyncio.Task[None] | None = None
+        self._waiting: dict[Subscriber, list[Job]] = {}  # oldest first
+        self._answered: dict[Subscriber, list[Decision]] = {}
         self._decider = Decider(meter, row.team_id)
         self._feed = Feed(store, row, self._decider, on_change)
         if self.has_holds:
@@ -83,21 +83,18 @@ class Sequencer:
     def unsubscribe(self, subscriber: Subscriber) -> None:
         self._feed.unsubscribe(subscriber)
 
-    def submit(
-        self, sender: Subscriber, request: wire.Request, roster: Roster
-    ) -> asyncio.Future[Decision]:
-        """Resolves, in order of submission, once the sender has been answered or dropped."""
-        who, loop = sender.identity, asyncio.get_running_loop()
-        context = Context(now=NEVER, id=request.id, author=who.author, device=who.device)
-        job = Job(
-            lambda _: wire.decode_command(request.command),
-            roster.added_to(context),
-            sender,
-            request.retry,
-        )
-        answered = self._waiting[job] = loop.create_future()
-        self._serving = self._serving or loop.create_task(self._serve())
-        return answered
+    async def submit(
+        self, sender: Subscriber, requests: Sequence[wire.Request], roster: Roster
+    ) -> list[Decision]:
+        """Answers as many of the first as fit in one round, and at least one, or drops the sender.
+
+        Whoever gets the lock runs the round for all who are waiting.
+        """
+        self._waiting[sender] = [_job(sender, request, roster) for request in requests]
+        async with self._lock:
+            while sender in self._waiting:
+                await self._serve()
+        return self._answered.pop(sender)
 
     async def answer_ping(self, sender: Subscriber, ping: wire.Ping) -> None:
         """The answer vouches for the sender's mirror, so what other relays did goes first."""
@@ -148,21 +145,17 @@ class Sequencer:
             return self.state
 
     async def _serve(self) -> None:
-        while self._waiting:
-            async with self._lock:
-                jobs = [*islice(self._waiting, JOBS_IN_A_ROUND)]
-                try:
-                    decisions = await self._run_round(jobs)
-                except Exception as error:
-                    decisions = [*map(Decision, jobs)]
-                    for sender in _senders(jobs):
-                        sender.fail(error)
-            for decision in decisions:
-                if answered := self._waiting.pop(decision.job, None):  # else it was the relay's own
-                    answered.set_result(decision)
-            if self._waiting:
-                await asyncio.sleep(0)  # a round with nothing to commit has let nobody else run
-        self._serving = None
+        jobs = [*islice(chain.from_iterable(self._waiting.values()), JOBS_IN_A_ROUND)]
+        try:
+            decisions = await self._run_round(jobs)
+        except Exception as error:
+            decisions = [*map(Decision, jobs)]
+            for sender in _senders(jobs):
+                sender.fail(error)
+        for decision in decisions:
+            if asker := decision.job.sender:
+                self._waiting.pop(asker, None)
+                self._answered.setdefault(asker, []).append(decision)
 
     async def _run(
         self, command: Command | Callable[[State], Command], context: Context
@@ -212,6 +205,17 @@ class Sequencer:
         if done and self._store.is_shared:  # their events must not come after their replies
             await self._feed.catch_up()
         return done
+
+
+def _job(sender: Subscriber, request: wire.Request, roster: Roster) -> Job:
+    who = sender.identity
+    context = Context(now=NEVER, id=request.id, author=who.author, device=who.device)
+    return Job(
+        lambda _: wire.decode_command(request.command),
+        roster.added_to(context),
+        sender,
+        request.retry,
+    )
 
 
 def _senders(jobs: Sequence[Job]) -> list[Subscriber]:

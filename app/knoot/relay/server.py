@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,6 +37,7 @@ log = logging.getLogger(__name__)
 KEEP_ALIVE_SECONDS = 130
 GRACE_SECONDS = 2  # for requests that are under way
 STOP_SECONDS = 4.5
+SWITCH_SECONDS = 0.0001
 FILES = 65_536
 _LOOPBACK_OF_ANY = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -89,9 +91,11 @@ def _allow_many_sockets() -> None:
 
 
 def _shorten_pauses() -> None:
-    """Collect often and skip what was imported: a pause holds up every connection."""
+    """A pause holds up every connection. So collect often, and skip what was imported."""
     gc.freeze()
     gc.set_threshold(1_000, 10, 100)
+    # By default the log's writer waits up to 5 ms for a busy event loop, twice in each commit.
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def _config(app: FastAPI, settings: Settings) -> uvicorn.Config:

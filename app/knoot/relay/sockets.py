@@ -17,6 +17,8 @@ from websockets.protocol import OPEN
 from knoot.relay import framing
 
 _EXTENSION = "knoot.socket"
+MAX_INBOX_BYTES = 64 * 1024  # past this nothing is read, so that a flood backs up at its sender
+_BYTES_TO_KEEP_ONE = 64
 
 
 class Socket(WebSocketsSansIOProtocol):
@@ -25,7 +27,8 @@ class Socket(WebSocketsSansIOProtocol):
         self.backlog_bytes = 0
         self._backlog: deque[bytes] = deque()  # what the transport has no room for yet
         self._received = bytearray()  # from the start of a frame
-        self._inbox: deque[bytes | None] = deque()
+        self._inbox: deque[bytes] = deque()
+        self._inbox_bytes = 0
         self._arrival: asyncio.Future[None] | None = None
 
     @staticmethod
@@ -33,13 +36,20 @@ class Socket(WebSocketsSansIOProtocol):
         socket: Socket = connection.scope["extensions"][_EXTENSION]["socket"]
         return socket
 
-    async def next_message(self) -> bytes | None:
-        """None once it is closed."""
-        if not self._inbox:
-            self._read_on()
+    async def has_more(self) -> bool:
+        """Waits for a message to `take`. False if none will come."""
+        if not (self._inbox or self.close_sent or self.disconnected):
             self._arrival = self.loop.create_future()
             await self._arrival
-        return self._inbox.popleft()
+        return bool(self._inbox)
+
+    def take(self) -> bytes | None:
+        if not self._inbox:
+            return None
+        self._inbox_bytes -= len(message := self._inbox.popleft()) + _BYTES_TO_KEEP_ONE
+        if self.read_paused and not self._inbox:
+            self._read_on()
+        return message
 
     def push(self, frame: bytes) -> None:
         if not self.writable.is_set():
@@ -52,14 +62,14 @@ class Socket(WebSocketsSansIOProtocol):
         self._backlog.clear()
         self.backlog_bytes = 0
         self._inbox.clear()
-        self._deliver(None)
+        self._wake_reader()
         if self._is_open():
             self.conn.send_close(code, reason)
             self.transport.write(b"".join(self.conn.data_to_send()))
             # uvicorn closes the transport when the peer answers, or else at this timer.
-            self.close_sent = True
             self.close_timer = self.loop.call_later(self.close_timeout, self.transport.close)
             self._read_on()
+        self.close_sent = True
 
     def _is_open(self) -> bool:
         return self.conn.state is OPEN and not self.transport.is_closing()
@@ -72,13 +82,14 @@ class Socket(WebSocketsSansIOProtocol):
     def _accept(self, message: bytes) -> None:
         if self.close_sent:
             return
-        if self._inbox and not self.read_paused:  # so that a flood backs up at its sender
+        self._inbox.append(message)
+        self._inbox_bytes += len(message) + _BYTES_TO_KEEP_ONE
+        if self._inbox_bytes > MAX_INBOX_BYTES and not self.read_paused:
             self.read_paused = True
             self.transport.pause_reading()
-        self._deliver(message)
+        self._wake_reader()
 
-    def _deliver(self, message: bytes | None) -> None:
-        self._inbox.append(message)
+    def _wake_reader(self) -> None:
         if self._arrival and not self._arrival.done():
             self._arrival.set_result(None)
 
@@ -121,4 +132,4 @@ class Socket(WebSocketsSansIOProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._deliver(None)
+        self._wake_reader()

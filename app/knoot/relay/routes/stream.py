@@ -48,7 +48,8 @@ async def _handshake(
     socket = Socket.beneath(opening)
     try:
         async with asyncio.timeout(HELLO_SECONDS):
-            hello = decode(await socket.next_message() or b"")
+            await socket.has_more()
+        hello = decode(socket.take() or b"")
     except (TimeoutError, BadFrame):
         hello = None
     if not isinstance(hello, wire.Hello):

@@ -33,6 +33,7 @@ _PRAGMAS = (
     "synchronous=FULL",
     "foreign_keys=ON",
     "secure_delete=ON",
+    "wal_autocheckpoint=4000",  # pages. A claim writes five, and most of them again soon after
 )
 _ROWS_IN_A_STATEMENT = 64
 
