@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from knoot.core.commands import Context, Refused
@@ -89,10 +90,12 @@ def settle(state: State, now: datetime, *, is_resuming: bool) -> list[Event]:
 
 
 def has_consequences(events: Iterable[Event]) -> bool:
-    return any(
-        isinstance(event, e.TeamEvent | SessionEnded) and not isinstance(event, e.StepTaken)
-        for event in events
-    )
+    return any(map(_has_consequences, map(type, events)))
+
+
+@cache
+def _has_consequences(kind: type[Event]) -> bool:
+    return issubclass(kind, e.TeamEvent | SessionEnded) and not issubclass(kind, e.StepTaken)
 
 
 def next_due(state: State, now: datetime) -> datetime:

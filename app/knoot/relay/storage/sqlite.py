@@ -33,9 +33,12 @@ _PRAGMAS = (
     "synchronous=FULL",
     "foreign_keys=ON",
     "secure_delete=ON",
-    "wal_autocheckpoint=4000",  # pages. A claim writes five, and most of them again soon after
 )
 _ROWS_IN_A_STATEMENT = 64
+# A longer journal saves a busy relay a tenth of its time. A quiet one keeps SQLite's 1,000 pages,
+# since each sync is slower for as long as the file is still growing.
+BUSY_STREAMS = 8  # in one commit
+BUSY_JOURNAL_PAGES = 4_000
 
 
 class SqliteDatabase(Database):
@@ -123,8 +126,13 @@ class _Appender:
     def __init__(self, database: SqliteDatabase) -> None:
         self._database = database
         self._connection = database.connect()
+        [pages] = self._connection.execute("PRAGMA wal_autocheckpoint").fetchone()
+        self._may_lengthen_journal = pages > 0  # else this process must not checkpoint
 
     def commit(self, rows: Sequence[tuple[object, ...]], news: Iterable[News]) -> None:
+        if self._may_lengthen_journal and len({row[0] for row in rows}) >= BUSY_STREAMS:
+            self._connection.execute(f"PRAGMA wal_autocheckpoint = {BUSY_JOURNAL_PAGES}")
+            self._may_lengthen_journal = False
         try:
             # Few statements, because after each this thread queues for the interpreter's lock.
             with self._database.turn(), self._connection as connection:
