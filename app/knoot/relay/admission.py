@@ -70,10 +70,11 @@ class Admission:
         """The same, for frames that were booked before the latest charge."""
         return self._commands.wait_for(team_id, 0, time.monotonic())
 
-    def committed(self, team_id: str, events: int, paths: int) -> None:
-        """Its frame paid for one event for each path."""
+    def committed(self, team_id: str, events: int, paths: int) -> bool:
+        """Its frame paid for one event for each path. True if it has now been charged more."""
         if (cost := (events - paths) // EVENTS_IN_A_COMMAND) > 0:
             self._commands.charge(team_id, cost, time.monotonic())
+        return cost > 0
 
     async def request(self, caller: Caller, cost: int = 1) -> None:
         """Returns when it is its turn. Raises Busy."""

@@ -38,6 +38,7 @@ class Reader:
         self._team_id = subscriber.row.team_id
         self._admitted: list[wire.Request] = []
         self._paths_paid: list[int] = []  # for each of them
+        self._is_underpaid = False  # an earlier one has cost more since they were booked
 
     async def run(self, socket: Socket, hello: wire.Hello) -> None:
         """Until either side closes. Raises BadFrame or NotNow."""
@@ -57,6 +58,8 @@ class Reader:
             self._sequencer.unsubscribe(subscriber)
 
     async def _admit(self, frame: wire.Frame, size: int) -> None:
+        if not self._admitted:
+            self._is_underpaid = False  # this booking takes any debt into account
         paths = wire.count_paths(frame) if isinstance(frame, wire.Request) else 0
         if (wait := self._admission.book_frame(self._team_id, size, paths)) != 0:
             await self._submit()  # those before it have had their turn
@@ -75,12 +78,14 @@ class Reader:
 
     async def _submit(self) -> None:
         while self._admitted:
+            if self._is_underpaid:
+                self._is_underpaid = False
+                await wait_out(self._admission.wait_after_debt(self._team_id))
             roster = await self._hub.roster(self._subscriber.row)
             decisions = await self._sequencer.submit(self._subscriber, self._admitted, roster)
             for decision, paths in zip(decisions, self._paths_paid, strict=False):
-                self._admission.committed(self._team_id, len(decision.events), paths)
+                if self._admission.committed(self._team_id, len(decision.events), paths):
+                    self._is_underpaid = True
                 if isinstance(decision.command, _FROM_HOOKS):
                     self._hub.note_hook(self._subscriber)
             del self._admitted[: len(decisions)], self._paths_paid[: len(decisions)]
-            if self._admitted:  # they were let in before it was known what the others would cost
-                await wait_out(self._admission.wait_after_debt(self._team_id))
