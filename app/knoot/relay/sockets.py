@@ -18,7 +18,7 @@ from knoot.relay import framing
 
 _EXTENSION = "knoot.socket"
 MAX_INBOX_BYTES = 64 * 1024  # past this nothing is read, so that a flood backs up at its sender
-_BYTES_TO_KEEP_ONE = 64
+_BYTES_TO_KEEP_ONE = 64  # so that empty messages count too
 
 
 class Socket(WebSocketsSansIOProtocol):
