@@ -43,6 +43,18 @@ def test_a_persons_work_is_refused_once_and_then_restorable(repo, bo, is_warm):
     assert (text(repo, AUTH), text(repo, NEW)) == ("by hand\n", "new by hand\n")
 
 
+def test_an_edit_waits_for_a_copy_of_its_own_file_and_the_others_follow(repo, bo, monkeypatch):
+    bo.run("python3 -c pass")
+    with monkeypatch.context() as patched:
+        patched.setattr("knoot.daemon.saving.tree.SOON_SECONDS", 3_600)
+        repo.write(AUTH, "by hand\n")
+        bo.edit(AUTH)
+    assert restored(repo, AUTH) == "by hand\n"
+    repo.write(NEW, "new by hand\n")
+    bo.claim(OTHER)
+    eventually(lambda: b"new by hand\n" in stored(repo))
+
+
 def test_editing_a_persons_file_is_normal_and_leaves_it_theirs_too(repo, bo):
     repo.write(AUTH, LINES)
     assert bo.edit(AUTH, LINES + "one\n") == SILENCE

@@ -43,7 +43,7 @@ class Edits(Struct):
                 scope.coverage.doubts.append(TOO_DEEP)
         targets = await scope.targets_at(effects.writes)
         await self.audit.sweep(effects.writes)
-        saving = self.precautions.start_early(scope)
+        saving = self.precautions.start_early(scope, effects.writes)
         refusal = await self.gate.refusal(scope, tool, effects, targets)
         if refusal:  # it may land all the same
             self.watchlist.secure(x for x in targets if _has_other_owner(scope, x))

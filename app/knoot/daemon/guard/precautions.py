@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec import Struct
 
@@ -37,14 +37,14 @@ class Precautions(Struct):
     saver: Saver
     losses: Losses
 
-    def start_early(self, scope: Scope) -> list[Round]:
+    def start_early(self, scope: Scope, only_for: Collection[str] | None = None) -> list[Round]:
         """While a call is checked. A refusal need not wait for a tree's first, dearer saving."""
-        return self.saver.start(filter(self.saver.is_warm, scope.trees))
+        return self.saver.start(filter(self.saver.is_warm, scope.trees), only_for)
 
     async def before_edit(
         self, scope: Scope, effects: Effects, targets: list[Target], behind: list[Round]
     ) -> None:
-        """An edit can harm only its own files, so it does not wait long for others' copies."""
+        """An edit can harm only its own files, so it waits little or not at all for others."""
         saver = self.saver
         if not (is_covered := saver.is_watching(scope.trees)):
             behind = saver.start(scope.trees)

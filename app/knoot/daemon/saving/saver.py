@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -51,10 +51,16 @@ class Saver:
         self._pruned = uptime() - PRUNE_SECONDS
         self._setbacks = 0
 
-    def start(self, roots: Iterable[str]) -> list[Round]:
-        """Begin to save the files that have been touched, in the trees that are watched."""
-        trees = [tree for tree in self.within(roots) if tree.can_watch]
-        return [tree.catch_up() for tree in self._behind(trees, even_by_head=False)]
+    def start(self, roots: Iterable[str], only_for: Collection[str] | None = None) -> list[Round]:
+        """Begin to save the files that have been touched, in the trees that are watched.
+
+        With `only_for`, a tree in which none of those files needs it is saved a moment later.
+        """
+        trees = self._behind([x for x in self.within(roots) if x.can_watch], even_by_head=False)
+        urgent = [tree for tree in trees if only_for is None or tree.may_lack(only_for)]
+        for tree in {*trees}.difference(urgent):
+            tree.catch_up_soon()
+        return [tree.catch_up() for tree in urgent]
 
     def start_in_full(self, roots: Iterable[str]) -> None:
         for tree in self._behind(self.within(roots), even_by_head=True):

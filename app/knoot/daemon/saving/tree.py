@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 # Past this many touched files, one `git status` is cheaper than looking each up in the index.
 MAX_LOOKUPS = 500
 MAX_IGNORED_FILES = 500
+SOON_SECONDS = 0.005
+_REWATCH = "/.gitignore", "/.git"  # a change to one changes which files matter
 
 
 class SavedTree:
@@ -56,6 +58,7 @@ class SavedTree:
         self._watched_as: object = None  # what `_setting` was then
         self._task: asyncio.Task[None] | None = None
         self._next_round: Round | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     @property
     def worktree(self) -> Worktree:
@@ -80,11 +83,26 @@ class SavedTree:
         self.versions.since = drained  # so no call that had ended is blamed for what comes later
         return False
 
+    def may_lack(self, real_paths: Iterable[str]) -> bool:
+        """False if it is behind only by changes to other files. Drain the watcher first."""
+        touched = self._touched
+        if self._task or touched.new_folders or not touched.is_complete or self._unreported():
+            return True
+        if self._index != self._index_stamp() or not touched.files.isdisjoint(real_paths):
+            return True
+        return any(path.endswith(_REWATCH) for path in touched.files)
+
     def catch_up(self) -> Round:
         """Done once a whole round that began after this call is. It is shared: do not cancel it."""
+        self._cancel_timer()
         self._next_round = self._next_round or asyncio.get_running_loop().create_future()
         self._task = self._task or asyncio.create_task(self._keep_up())
         return self._next_round
+
+    def catch_up_soon(self) -> None:
+        """Once the hook has ended. On a small machine, it would wait for the same core."""
+        loop = asyncio.get_running_loop()
+        self._timer = self._timer or loop.call_later(SOON_SECONDS, self.catch_up)
 
     async def catch_up_without_git(self) -> None:
         """For when git is slow. Only what is staged and differs from the tree is missed."""
@@ -121,8 +139,14 @@ class SavedTree:
         self._scanned = self._index = None
 
     def close(self) -> None:
+        self._cancel_timer()
         self._watcher.forget(self._touched)
         self.can_watch = False
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     async def _keep_up(self) -> None:
         try:
@@ -149,8 +173,8 @@ class SavedTree:
         touched, basis, index = self._touched, self._basis(), self._index_stamp()
         self._taken, touched.files = touched.files | self._unreported(), set()
         is_known = touched.is_complete and await self._follow_new_folders()
-        names = {os.path.basename(real_path) for real_path in self._taken}
-        if not is_known or names & {".gitignore", ".git"} or self._setting() != self._watched_as:
+        is_known = is_known and not any(path.endswith(_REWATCH) for path in self._taken)
+        if not is_known or self._setting() != self._watched_as:
             is_known = False
             await self._watch_all()
         if not self.may_run_git:
