@@ -151,10 +151,12 @@ def test_records_whose_answers_were_lost_are_logged_once(team, cable, repo, ash)
     assert team.events()[before:] == logged
 
 
-def test_a_stash_is_dated_by_when_the_file_was_written(team, cable, repo, ash, bo):
-    ash.claim(AUTH), bo.start()
+@pytest.mark.slow
+def test_a_stash_made_before_the_relay_hears_of_a_write_keeps_it(team, cable, repo, ash):
+    ash.claim(AUTH)
     with cable.holding_requests():
         write(ash, AUTH)
+        ash.stop()
         repo.git("stash", "-q")
         made = int(time.time())
         eventually(lambda: time.time() > made + 1)
