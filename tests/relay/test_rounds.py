@@ -1,7 +1,9 @@
 """Requests that share a commit, on the real sequencer and the simulation's clock and database."""
 
 import asyncio
+import itertools
 import json
+from datetime import timedelta
 
 import pytest
 from msgspec import Raw
@@ -124,6 +126,19 @@ def test_waiting_requests_share_a_commit_and_each_sees_those_before_it(scene):
         heard = [event["seq"] for frame in bo.frames for event in frame.get("events", ())]
         assert heard == [*range(number + 1, len(scene.database.bodies) + 1)]
     scene.assert_states_are_the_logs()
+
+
+def test_each_request_of_a_round_has_its_own_time(scene, monkeypatch):
+    """Daemons tell one write from the next by its time."""
+    ash, ticks, now = scene.join("ash"), itertools.count(), deciding.now
+    monkeypatch.setattr(deciding, "now", lambda: now() + timedelta(microseconds=next(ticks)))
+    scene.commits.clear()
+    wrote = {"type": "wrote", "session": "s", "place": ANNOUNCE["place"], "paths": ["f"]}
+    ash.send({base: wrote | {"base": base * 40} for base in "abc"})
+    scene.settle()
+    [change] = ash.relay.sequencer.state.changes["f"]
+    assert len(scene.commits) == 1
+    assert change.earlier[0].at < change.earlier[1].at < change.at
 
 
 def test_nothing_is_shown_or_refused_on_the_strength_of_a_commit_in_flight(scene):

@@ -64,7 +64,7 @@ class Decider:
         self._draft = Draft()
         self._expiry_due = self._settling_due = self._resumed = NEVER
         self._due_before = NEVER, NEVER
-        self._now = NEVER  # of the whole round
+        self._now = NEVER  # of one job, and of what follows from it
 
     @property
     def due(self) -> datetime:
@@ -84,6 +84,7 @@ class Decider:
             if job.key in done or (job.sender and job.sender.closed_with):
                 decisions.append(Decision(job))
                 continue
+            self._now = now()  # daemons tell one write from the next by its time
             decisions.append(decision := self._attempt(job))
             if decision.events:
                 done.add(job.key)
