@@ -105,15 +105,15 @@ class Mirror(msgspec.Struct):
                 raise OutOfStep(f"event {event.seq} does not fit the state") from error
         if isinstance(frame, wire.Reply):
             self.outbox.pop(frame.id, None)
-        for ended in (x for x in events if ours and isinstance(x, SessionEnded)):
-            self._drop_records_before(ended)
+        ends = (x for x in events if ours and isinstance(x, SessionEnded))
+        ended_here = {x.session for x in ends if self._drop_records_before(x)}
         for session in ours:
-            if session.key not in self.state.sessions:
+            if session.key not in self.state.sessions and session.key not in ended_here:
                 self.departed[session_id(session.key)] = _announcement(session)
         return events
 
-    def _drop_records_before(self, ended: SessionEnded) -> None:
-        """If it was by an `End` whose answer was lost. They would only bring the session back."""
+    def _drop_records_before(self, ended: SessionEnded) -> bool:
+        """Only if it was by an `End` whose answer was lost. They would bring the session back."""
         name, context = session_id(ended.session), self.context(ended.ts, "")
         records = [
             x
@@ -122,9 +122,11 @@ class Mirror(msgspec.Struct):
         ]
         last = next((n for n, x in enumerate(records) if isinstance(x.command, End)), None)
         is_ours = context.owns(ended.session) and ended.reason == "ended"
-        if is_ours and last is not None and records[last].at <= ended.ts:
-            for record in records[: last + 1]:
-                del self.outbox[record.id]
+        if not is_ours or last is None or records[last].at > ended.ts:
+            return False
+        for record in records[: last + 1]:
+            del self.outbox[record.id]
+        return True
 
     def rejoin(self, now: datetime, new_id: Callable[[], str]) -> None:
         """Bring back each departed session that has words or writes queued, or they are refused."""
