@@ -48,6 +48,7 @@ def test_messages_are_framed_as_the_websockets_library_frames_them(size):
         Frame(Opcode.PING, b"").serialize(mask=True),
         b"\xc1\x80mask",  # compressed, which was never agreed
     ],
+    ids=["unmasked", "fragment", "ping", "compressed"],
 )
 def test_any_other_frame_is_left_to_the_library(sent):
     header, payload = framing.measure(bytearray(sent))
