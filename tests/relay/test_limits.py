@@ -109,6 +109,18 @@ def test_a_batch_is_held_to_the_rate_like_separate_frames(world, is_paid_ahead):
     assert team.api("GET", f"events?repo={team.repo_id}&path=more") == (200, [])
 
 
+def test_an_id_that_is_repeated_costs_the_teams_turn_unless_it_is_a_retry(world):
+    relay = world.relay(KNOOT_TEAM_RATE="20")
+    loud = Client(world, world.team(relay))
+    loud.ask(ANNOUNCE, id="once")
+    loud.ask(ANNOUNCE | {"intent": "retried"}, id="once", retry=True)
+    Client(world, world.team(relay)).ask(ANNOUNCE)
+    assert loud.ask(claim("allowed"))["events"]
+    loud.ask(ANNOUNCE | {"intent": "repeated"}, id="once")
+    with pytest.raises(ConnectionClosed, match=r"1013.*more than its share"):
+        loud.ask(claim("refused"))
+
+
 def test_the_manual_states_the_limits_that_the_code_has():
     page = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     stated = dict(re.findall(r"^\| (.+?) \| ([\d,]+)", page, re.MULTILINE))

@@ -1,5 +1,6 @@
 """A repository's stream, and the store behind it."""
 
+import json
 import random
 from urllib.parse import quote
 
@@ -114,7 +115,14 @@ def test_a_bad_command_is_refused_and_the_connection_lives(world, team, command)
     assert seqs(client.ask(claim("..a/b.."))) == [2]
 
 
-@pytest.mark.parametrize("garbage", ["[" * 10_000, '{"type":"batch","requests":[]}'], ids=range(2))
+def batch_of(size):
+    requests = [{"type": "request", "id": str(n), "command": ANNOUNCE} for n in range(size)]
+    return json.dumps({"type": "batch", "requests": requests})
+
+
+@pytest.mark.parametrize(
+    "garbage", ["[" * 10_000, batch_of(0), batch_of(wire.MAX_BATCH + 1)], ids=range(3)
+)
 def test_garbage_closes_the_connection(world, team, garbage):
     client = Client(world, team)
     client.socket.send(garbage)

@@ -104,7 +104,7 @@ class _Hub:
 
 
 class _Unlimited:
-    welcomed = book_frame = wait_after_debt = committed = staticmethod(_nothing)
+    welcomed = book_frame = wait_after_debt = committed = spoiled = staticmethod(_nothing)
 
 
 class _Line:

@@ -20,6 +20,7 @@ from knoot.core.teamwork.commands import TeamCommand
 PROTOCOL_VERSION = 2
 BATCHES_SINCE = 2
 MAX_FRAME_BYTES = 4 * 2**20
+MAX_BATCH = 100
 REPO_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 LOCAL_TEAM = "local"
 OVER_QUOTA = 402  # the HTTP status
@@ -38,7 +39,6 @@ TOO_SLOW = 4408
 STAYS_DELETED = 4410
 
 _ROOM_FOR_A_REQUEST = 200
-_MAX_BATCH = 100
 _TOO_LONG = re.compile(r"Expected `(str|array)` of length <= (\d+) - at `\$\.(.+)`")
 
 ClientCommand = BaseCommand | TeamCommand | ForesightCommand | ReportNeeds
@@ -71,7 +71,7 @@ class Request(Frame):
 class Batch(Frame):
     """Each request is answered with its own reply, in order, as if it had come alone."""
 
-    requests: Annotated[list[Request], Meta(min_length=1)]
+    requests: Annotated[list[Request], Meta(min_length=1, max_length=MAX_BATCH)]
 
 
 class Ping(Frame):
@@ -173,12 +173,12 @@ def pack(frames: Iterable[Frame]) -> Iterator[Frame]:
         if not is_small:
             yield from run
             continue
-        while requests := cast(list[Request], list(islice(run, _MAX_BATCH))):
+        while requests := cast(list[Request], list(islice(run, MAX_BATCH))):
             yield Batch(requests) if len(requests) > 1 else requests[0]
 
 
 def _fits_in_a_batch(frame: Frame) -> bool:
-    return isinstance(frame, Request) and len(frame.command) < MAX_FRAME_BYTES // _MAX_BATCH // 2
+    return isinstance(frame, Request) and len(frame.command) < MAX_FRAME_BYTES // MAX_BATCH // 2
 
 
 def unpack(frame: Frame, size: int) -> list[tuple[Frame, int]]:

@@ -16,6 +16,7 @@ from knoot.relay.teams.caller import Caller
 # What counts as one more command, or as one more request, by what each costs the relay.
 EVENTS_IN_A_COMMAND = 4
 BYTES_IN_A_COMMAND = 2_000
+COMMANDS_IN_A_SPOILED_COMMIT = 500
 EVENTS_IN_A_REQUEST = 200
 SNAPSHOT_BYTES_IN_A_REQUEST = 100_000
 REQUESTS_IN_A_PAGE = 5
@@ -75,6 +76,10 @@ class Admission:
         if (cost := (events - paths) // EVENTS_IN_A_COMMAND) > 0:
             self._commands.charge(team_id, cost, time.monotonic())
         return cost > 0
+
+    def spoiled(self, team_id: str) -> None:
+        """A request repeated an id without saying so. That fails a commit, and its draft too."""
+        self._commands.charge(team_id, COMMANDS_IN_A_SPOILED_COMMIT, time.monotonic())
 
     async def request(self, caller: Caller, cost: int = 1) -> None:
         """Returns when it is its turn. Raises Busy."""

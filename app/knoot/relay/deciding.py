@@ -47,6 +47,7 @@ class Decision(Struct):
     events: Sequence[Event] = ()
     bodies: Sequence[bytes] = ()  # the events, encoded
     failure: Exception | None = None  # Refused, or a bug
+    was_done: bool = False  # the log had it already
 
 
 def own_context() -> Context:
@@ -82,7 +83,7 @@ class Decider:
         decisions, done = self._decide_what_is_due(), {*done}
         for job in jobs:
             if job.key in done or (job.sender and job.sender.closed_with):
-                decisions.append(Decision(job))
+                decisions.append(Decision(job, was_done=job.key in done))
                 continue
             self._now = now()  # daemons tell one write from the next by its time
             decisions.append(decision := self._attempt(job))

@@ -86,6 +86,9 @@ class Reader:
             for decision, paths in zip(decisions, self._paths_paid, strict=False):
                 if self._admission.committed(self._team_id, len(decision.events), paths):
                     self._is_underpaid = True
+                if decision.was_done and not decision.job.is_retry:
+                    self._admission.spoiled(self._team_id)
+                    self._is_underpaid = True
                 if isinstance(decision.command, _FROM_HOOKS):
                     self._hub.note_hook(self._subscriber)
             del self._admitted[: len(decisions)], self._paths_paid[: len(decisions)]
