@@ -94,12 +94,13 @@ class Client:
 
 
 @pytest.fixture
-def scene(request):
+def scene(request, monkeypatch):
     with seams.installed():
         yield (made := Scene(is_shared=getattr(request, "param", False)))
         for relay in made.relays:
             relay.process.kill()
         made.kernel.unwind()
+        monkeypatch.undo()  # or it would put a seam back after the seams have gone
 
 
 on_two_relays = pytest.mark.parametrize("scene", [True], indirect=True)

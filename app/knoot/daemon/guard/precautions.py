@@ -66,7 +66,7 @@ class Precautions(Struct):
         tracked = {x.real_path for x in targets} if saver.is_watching(scope.trees) else set()
         for real_path in filter(scope.root_of, edit.touches.keys() - tracked):
             saver.keep(real_path, even_if_ignored=True)
-        saver.start(scope.trees)
+        saver.start(scope.trees, only_for=())
 
     async def before_command(self, scope: Scope, effects: Effects) -> set[str]:
         """Returns the trees that were saved."""
