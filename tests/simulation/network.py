@@ -30,7 +30,9 @@ class Socket:
         if not self._is_closed:
             self._transmit(frame)
             # A request comes twice only as a retry: a first attempt does not ask to be recognised.
-            if self.repeats and (b'"request"' not in frame[:20] or b'"retry":true' in frame):
+            is_first_attempt = b'"request"' in frame[:20] and b'"retry":true' not in frame
+            # A batch never does. Its first request would follow its last, which TCP rules out.
+            if self.repeats and not (is_first_attempt or b'"batch"' in frame[:20]):
                 self.repeats -= 1
                 self._transmit(frame)
 

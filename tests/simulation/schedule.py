@@ -104,6 +104,11 @@ class Schedule:
         self._settle()
         self.ledger.check_leases(self._log(), self._state)
         deadline = self.kernel.now + CALM_SECONDS
+        self._finish_work(deadline)
+        if checks.open_tasks(self._state):  # a dead daemon's last request may have come only now
+            self._finish_work(deadline)
+
+    def _finish_work(self, deadline):
         while checks.open_tasks(self._state) and self.kernel.now < deadline:
             self._everyone(Agent.clear_board)
             self.kernel.run(2 if checks.open_tasks(self._state) else 0)
