@@ -59,6 +59,17 @@ def test_a_session_that_spoke_and_ended_stays_ended_when_the_answers_were_lost(w
     assert (len(log.letters("b")), [*log.state.changes]) == (1, ["f"])
 
 
+def test_a_lease_given_offline_stands_when_it_is_decided_again_on_a_newer_state():
+    log = Log()
+    log.join("a"), log.join("b"), log.join("c")
+    mirror = Mirror(wire.Identity("team", "ana@example.com", "d"), "epoch", log.state)
+    claim = Pending("claim", log.now, Claim(session="a", place=MAIN, paths=["f"]))
+    Interim(mirror).run(claim)
+    log.claim("b", "f"), log.claim("c", "f"), log.release("b")  # so it is reserved for c
+    (again := Interim(mirror)).run(claim)
+    assert [lease.session for lease in again.state.leases["f"]] == ["d/a"]
+
+
 def test_a_full_outbox_drops_history_for_mail_and_then_takes_no_more_mail():
     mirror, now = Mirror(), Log().now
     letter, claim = (

@@ -169,9 +169,13 @@ class Interim:
     def run(self, pending: Pending) -> Outcome:
         self.expire(pending.at)
         try:
-            return self._run(pending.command, self.context(pending.at, pending.id))
+            events = self._run(pending.command, self.context(pending.at, pending.id))
         except Refused as refusal:
             return refusal
+        if isinstance(pending.command, Claim) and ClaimAcquired in map(type, events):
+            # The write goes ahead, so a later daemon must not refuse it on a newer state.
+            pending.command = msgspec.structs.replace(pending.command, mode="made")
+        return events
 
     def expire(self, now: datetime) -> bool:
         """Whether anything lapsed."""
