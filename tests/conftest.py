@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support import forking, in_process, shortcuts, threads  # noqa: E402, F401
+from tests.support.cable import Cable  # noqa: E402
 from tests.support.memory import SEALING  # noqa: E402
 from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.world import World  # noqa: E402
@@ -217,3 +218,9 @@ def chromium():
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def cable(relay):
+    with closing(Cable(relay.port)) as made:
+        yield made

@@ -3,23 +3,15 @@
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
-from tests.support.cable import Cable
 from tests.support.session import SILENCE
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.slow
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
-
-
-@pytest.fixture
-def cable(relay):
-    with closing(Cable(relay.port)) as made:
-        yield made
 
 
 @pytest.fixture

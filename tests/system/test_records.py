@@ -2,21 +2,13 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
-from tests.support.cable import Cable
 from tests.support.session import SILENCE, edit_call
 from tests.support.world import eventually
 
 AUTH, OTHER = "src/auth.js", "src/other.js"
-
-
-@pytest.fixture
-def cable(relay):
-    with closing(Cable(relay.port)) as made:
-        yield made
 
 
 @pytest.fixture
